@@ -1,0 +1,109 @@
+"""Settings that choose, reach and price a model."""
+
+import os
+import re
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, HttpUrl, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+PROVIDERS = ("openai", "anthropic", "ollama", "openrouter", "local")
+PRICE_NAME = re.compile(r"AI_PRICE_\w+?_(INPUT|OUTPUT|CACHED_INPUT|CACHE_WRITE)_PER_MILLION_USD")
+
+
+def provider_name(written: str) -> str:
+    name = written.strip().lower()
+    name = "anthropic" if name == "claude" else name
+    if name not in PROVIDERS:
+        raise ValueError(f"unknown provider {written!r}; use one of {', '.join(PROVIDERS)}")
+    return name
+
+
+def _price_name(name: str) -> str:
+    if not PRICE_NAME.fullmatch(name):
+        raise ValueError(
+            "a price is named AI_PRICE_<PROVIDER>[_<MODEL>]_"
+            "<INPUT|OUTPUT|CACHED_INPUT|CACHE_WRITE>_PER_MILLION_USD"
+        )
+    return name
+
+
+def _key(key: SecretStr) -> SecretStr:
+    value = key.get_secret_value().strip()
+    if not re.fullmatch(r"[!-~]+", value):
+        raise ValueError("a key has no spaces and only ASCII characters; copy it again")
+    return SecretStr(value)
+
+
+def _prices_in_environment() -> dict[str, Any]:
+    return {
+        name.upper(): value
+        for name, value in os.environ.items()
+        if name.upper().startswith("AI_PRICE_") and value
+    }
+
+
+def lowered(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _either(*names: str) -> Any:
+    return Field(None, validation_alias=AliasChoices(*names))
+
+
+ProviderName = Annotated[str, AfterValidator(provider_name)]
+Key = Annotated[SecretStr, AfterValidator(_key)]
+TokenField = Literal["max_tokens", "max_completion_tokens"]
+
+
+class ModelSettings(BaseSettings):
+    """The second name of a setting is the one in a BinktermPHP board's `.env`."""
+
+    model_config = SettingsConfigDict(env_ignore_empty=True, frozen=True, populate_by_name=True)
+
+    ai_default_provider: ProviderName | None = _either("AI_AI_BOT_PROVIDER", "AI_DEFAULT_PROVIDER")
+    ai_default_model: str | None = _either("AI_AI_BOT_MODEL", "AI_DEFAULT_MODEL")
+
+    openai_api_key: Key | None = None
+    openai_model: str = "gpt-4o-mini"
+    openai_base_url: HttpUrl | None = _either("OPENAI_BASE_URL", "OPENAI_API_BASE")
+    openai_token_field: Annotated[TokenField | None, BeforeValidator(lowered)] = None
+
+    anthropic_api_key: Key | None = None
+    anthropic_model: str = "claude-haiku-5-5"
+    anthropic_base_url: HttpUrl | None = _either("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE")
+
+    ollama_api_key: Key | None = None
+    ollama_default_model: str = "llama3.2"
+    ollama_api_base: HttpUrl | None = None
+
+    openrouter_api_key: Key | None = None
+    openrouter_default_model: str = "openai/gpt-4o-mini"
+    openrouter_api_base: HttpUrl | None = None
+
+    botworker_local_model: str = "HuggingFaceTB/SmolLM2-360M-Instruct"
+    botworker_local_model_url: HttpUrl | None = None
+
+    botworker_max_output_tokens: int = Field(1024, ge=1, le=128_000)
+    botworker_reasoning_effort: Annotated[str | None, BeforeValidator(lowered)] = None
+
+    botworker_prices: dict[
+        Annotated[str, AfterValidator(_price_name)], Annotated[Decimal, Field(ge=0, le=10**7)]
+    ] = Field(default_factory=_prices_in_environment)
+
+    def without_secrets(self) -> dict[str, Any]:
+        """These settings as JSON that says which keys are set, but not what they are."""
+        dump = self.model_dump(mode="json")
+        for name, value in self:
+            if isinstance(value, HttpUrl):
+                dump[name] = f"{value.scheme}://{value.host}:{value.port}{value.path}"
+        return dump
+
+    @classmethod
+    def reported(cls, dump: dict[str, Any]) -> "ModelSettings":
+        """Another process's `without_secrets`, with nothing mixed in from our own environment."""
+        settings = cls.model_construct()
+        known = {name: value for name, value in dump.items() if name in cls.model_fields}
+        cls.__pydantic_validator__.validate_python(known, self_instance=settings)
+        return settings

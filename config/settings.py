@@ -1,0 +1,202 @@
+"""Settings, read once per process from the environment and the `.env` in the root folder."""
+
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import quote, unquote, urlsplit
+
+from dotenv import dotenv_values
+from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from config.home import Home
+from config.models import ModelSettings, lowered
+
+SECRET_SUFFIXES = ("_KEY", "_TOKEN", "_PASSWORD", "_PASS", "_SECRET")
+
+
+class SettingsError(Exception):
+    """A setting is wrong or missing. The message names it, and never repeats its value."""
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(secret: SecretStr) -> SecretStr:
+        with suppress(ValueError):
+            parts = urlsplit(secret.get_secret_value())
+            if parts.scheme in schemes and parts.port != 0:
+                return secret
+        raise ValueError(
+            f"expected {schemes[0]}://USER:PASSWORD@HOST:PORT/DATABASE, "
+            "with special characters in the password percent-encoded"
+        )
+
+    return AfterValidator(check)
+
+
+FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Seconds = Annotated[float, Field(gt=0, le=10**8)]
+LogLevel = Literal["debug", "info", "warning", "error"]
+
+
+class Services(BaseSettings):
+    model_config = SettingsConfigDict(env_ignore_empty=True, frozen=True)
+
+    database_url: (
+        Annotated[SecretStr, _url("postgresql", "postgres", "postgresql+psycopg")] | None
+    ) = None
+    redis_url: Annotated[SecretStr, _url("redis", "rediss")] | None = None
+
+    # How a BinktermPHP board's .env names its database.
+    db_host: str = "localhost"
+    db_port: Port = 5432
+    db_name: str | None = None
+    db_user: str = "postgres"
+    db_pass: SecretStr = SecretStr("")
+    db_ssl: bool = False
+
+    def configured(self) -> dict[str, str]:
+        """The services that the operator has named, by variable name."""
+        urls = {}
+        if self.database_url:
+            urls["DATABASE_URL"] = (
+                "postgresql:" + self.database_url.get_secret_value().partition(":")[2]
+            )
+        elif self.db_name:
+            user, password, host, name = (
+                quote(part, safe="")
+                for part in (
+                    self.db_user,
+                    self.db_pass.get_secret_value(),
+                    self.db_host,
+                    self.db_name,
+                )
+            )
+            ssl = "?sslmode=require" if self.db_ssl else ""
+            urls["DATABASE_URL"] = (
+                f"postgresql://{user}:{password}@{host}:{self.db_port}/{name}{ssl}"
+            )
+        if self.redis_url:
+            urls["REDIS_URL"] = self.redis_url.get_secret_value()
+        return urls
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="BOTWORKER_", env_ignore_empty=True, frozen=True)
+
+    home: FullPath = Path("~/.botworker")
+    root: FullPath = Path()
+    programs: FullPath | None = None
+
+    flower_host: str = "127.0.0.1"
+    flower_port: Port = 5555
+    admin_password: SecretStr | None = None
+
+    log_level: Annotated[LogLevel, BeforeValidator(lowered)] = "info"
+    log_format: Annotated[Literal["text", "json"], BeforeValidator(lowered)] = "text"
+    log_file: FullPath | None = None
+    pid_file: FullPath | None = None
+
+    concurrency: int = Field(200, ge=1, le=2000)
+    database_connections: int = Field(10, ge=1, le=200)
+
+    max_message_chars: int = Field(16_000, ge=1, le=100_000)
+    max_history_chars: int = Field(24_000, ge=0)
+    rate_limit: int = Field(120, ge=0, le=100_000)
+
+    call_seconds: Seconds = 60
+    outage_seconds: Seconds = 1800
+    lease_seconds: Annotated[Seconds, Field(ge=1)] = 15
+    turn_expiry_seconds: Seconds = 86_400
+    turn_retention_days: int = Field(30, ge=1, le=36_500)
+
+
+def settings() -> Settings:
+    return _load()[0]
+
+
+def model_settings() -> ModelSettings:
+    return _load()[1]
+
+
+def configured_services() -> dict[str, str]:
+    return _load()[2].configured()
+
+
+def home() -> Home:
+    return Home(settings().home)
+
+
+def service_url(name: Literal["DATABASE_URL", "REDIS_URL"]) -> str:
+    """The configured address, or else the one that a running `botworker up` has announced."""
+    url = configured_services().get(name) or home().addresses().get(name)
+    if not url:
+        raise SettingsError(
+            f"{name} is not set, and botworker is not running in {settings().home}. "
+            f"Start it with `botworker up`, or set {name}."
+        )
+    return url
+
+
+def flower_password() -> str:
+    chosen = settings().admin_password
+    return chosen.get_secret_value() if chosen else home().secret("flower")
+
+
+@cache
+def secret_values() -> tuple[str, ...]:
+    """Every secret that this process was given, longest first."""
+    _load()
+    variables = home().addresses() | dict(os.environ)
+    found = {value.strip() for name, value in variables.items() if name.endswith(SECRET_SUFFIXES)}
+    for name, value in variables.items():
+        if name.endswith(("_URL", "_BASE")):
+            with suppress(ValueError):
+                password = urlsplit(value).password or ""
+                found |= {password, unquote(password)}
+    # Masking a very short value would garble ordinary words.
+    return tuple(sorted((value for value in found if len(value) >= 8), key=len, reverse=True))
+
+
+def reload_settings() -> None:
+    _load.cache_clear()
+    secret_values.cache_clear()
+
+
+@cache
+def _load() -> tuple[Settings, ModelSettings, Services]:
+    _read_env_file(Path(os.environ.get("BOTWORKER_ROOT") or ".").expanduser() / ".env")
+    try:
+        general = Settings()
+        # A worker started by hand uses the local model of the `botworker up` beside it.
+        if url := Home(general.home).addresses().get("BOTWORKER_LOCAL_MODEL_URL"):
+            return general, ModelSettings(botworker_local_model_url=HttpUrl(url)), Services()
+        return general, ModelSettings(), Services()
+    except ValidationError as error:
+        raise SettingsError(_explain(error)) from None
+
+
+def _read_env_file(file: Path) -> None:
+    try:
+        values = dotenv_values(file, encoding="utf-8-sig", interpolate=False)
+    except UnicodeDecodeError:
+        raise SettingsError(f"{file.resolve()} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise SettingsError(f"Cannot read {file.resolve()}: {error.strerror}.") from None
+    for name, value in values.items():
+        if "\0" in f"{name}{value}":
+            raise SettingsError(f"{file.resolve()} is not UTF-8 text. Save it as UTF-8.")
+        if value and not os.environ.get(name.upper()):
+            os.environ[name.upper()] = value
+
+
+def _explain(error: ValidationError) -> str:
+    prefix = "BOTWORKER_" if error.title == Settings.__name__ else ""
+    problems = []
+    for problem in error.errors():
+        field, *within = problem["loc"]
+        name = within[0] if field == "botworker_prices" and within else f"{prefix}{field}"
+        problems.append(f"{str(name).upper()}: {problem['msg'].removeprefix('Value error, ')}")
+    return "Bad setting. " + "; ".join(problems)
