@@ -1,0 +1,3 @@
+from botworker.cli import main
+
+main()

@@ -1,0 +1,61 @@
+"""The interface of an activity."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from sqlalchemy import Connection
+
+from botworker.activities.config import StoredConfig
+from botworker.bots.bot import Bot
+from botworker.bots.roster import Roster
+from botworker.middleware.context import BotContext
+from botworker.turns.turn import Ending, Turn
+
+Respond = Callable[[BotContext], Ending]
+
+
+@dataclass(frozen=True)
+class Event:
+    """A row of the inbox. Turns keep its payload; its text is only there to route by."""
+
+    key: str
+    payload: Mapping[str, Any]
+    text: str
+
+
+@dataclass(frozen=True)
+class Addressee:
+    """A bot that an event concerns. Turns with the same conversation run one at a time."""
+
+    bot_id: int
+    conversation: str
+    sender: str | None = None
+
+
+class Activity(ABC):
+    type: ClassVar[str]
+    label: ClassVar[str]
+    reactive: ClassVar[bool] = True
+    Config: ClassVar[Any] = StoredConfig
+
+    @abstractmethod
+    def route(self, event: Event, roster: Roster) -> Iterable[Addressee]:
+        """Which bots get a turn for this event. Runs in the listener, so it must be quick."""
+
+    @abstractmethod
+    def handle(self, turn: Turn, respond: Respond) -> Ending:
+        """Decline the turn, or build a context and pass it to `respond`."""
+
+    @abstractmethod
+    def deliver(self, db: Connection, turn: Turn, text: str) -> int | None:
+        """Post a reply in the transaction that ends the turn, or raise `Undeliverable`."""
+
+    def check(self, config: Any) -> None:
+        """Raise `Invalid` if an operator should not be allowed to save this config."""
+        self.Config.parse(config)
+
+    def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
+        """What limits where this bot speaks, for `botworker doctor`."""
+        return iter(())

@@ -1,0 +1,111 @@
+"""Answering DMs and room mentions in the chat tables."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import Connection
+
+from botworker import database
+from botworker.activities.activity import Activity, Addressee, Event, Respond
+from botworker.activities.config import StoredConfig
+from botworker.bots.bot import Bot
+from botworker.bots.roster import Roster
+from botworker.middleware.context import BotContext
+from botworker.providers.prompt import attributed
+from botworker.transports import accounts, chat
+from botworker.turns.turn import Ending, Outcome, Turn
+
+
+class LocalChatConfig(StoredConfig):
+    respond_in_dm: bool = True
+    respond_in_rooms: bool = True
+    allowed_room_ids: tuple[int, ...] = ()
+    blocked_user_ids: tuple[int, ...] = ()
+
+    def objection(self, user_id: int, room_id: int | None) -> str | None:
+        if user_id in self.blocked_user_ids:
+            return f"user {user_id} is in blocked_user_ids"
+        if room_id is None:
+            return None if self.respond_in_dm else "respond_in_dm is off"
+        if not self.respond_in_rooms:
+            return "respond_in_rooms is off"
+        if self.allowed_room_ids and room_id not in self.allowed_room_ids:
+            return f"room {room_id} is not in allowed_room_ids"
+        return None
+
+
+class LocalChat(Activity):
+    type = "local_chat"
+    label = "Local chat"
+    Config = LocalChatConfig
+
+    def route(self, event: Event, roster: Roster) -> Iterator[Addressee]:
+        sender, room_id = event.payload["from_user_id"], event.payload["room_id"]
+        if room_id is None:
+            if bot := roster.by_user_id.get(event.payload["to_user_id"]):
+                yield Addressee(bot.id, f"local:dm:{sender}", f"local:{sender}")
+            return
+        for bot in {bot.id: bot for bot in roster.names.mentioned_in(event.text)}.values():
+            yield Addressee(bot.id, f"local:room:{room_id}", f"local:{sender}")
+
+    def handle(self, turn: Turn, respond: Respond) -> Ending:
+        config = LocalChatConfig.parse(turn.config)
+        place = _place(turn)
+        if objection := config.objection(turn.event["from_user_id"], place.room_id):
+            return Ending(Outcome.SKIPPED, objection)
+
+        with database.connect() as db:
+            message, history = chat.read_conversation(db, turn, place)
+        if message is None:
+            return Ending(Outcome.SKIPPED, "the message was deleted")
+        if message.obstacle:
+            return Ending(Outcome.SKIPPED, message.obstacle)
+        if not message.body.strip():
+            return Ending(Outcome.SKIPPED, "the message is blank")
+
+        return respond(
+            BotContext(
+                system_prompt=turn.bot.system_prompt,
+                incoming_message=message.body,
+                conversation_history=[_as_history(line, turn.bot, place) for line in history],
+                bot=turn.bot,
+                from_user_id=message.from_user_id,
+                from_username=message.username,
+                room_id=place.room_id,
+                to_user_id=turn.event["to_user_id"],
+                activity_config=turn.config or {},
+            )
+        )
+
+    def deliver(self, db: Connection, turn: Turn, text: str) -> int:
+        return chat.post(db, turn.bot.user_id, _place(turn), text)
+
+    def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
+        parsed = LocalChatConfig.parse(config)
+        if not parsed.respond_in_dm:
+            yield "respond_in_dm is off, so it ignores DMs"
+        if not parsed.respond_in_rooms:
+            yield "respond_in_rooms is off, so it ignores mentions"
+        if parsed.blocked_user_ids:
+            yield f"blocked_user_ids: it ignores {accounts.name_users(db, parsed.blocked_user_ids)}"
+        if parsed.allowed_room_ids:
+            rooms = accounts.name_rooms(db, parsed.allowed_room_ids)
+            yield f"allowed_room_ids: it answers mentions only in {rooms}"
+        if banned := accounts.rooms_banning(db, bot.user_id):
+            yield f"it is banned from {accounts.name_rooms(db, banned)}"
+
+
+def _place(turn: Turn) -> chat.Place:
+    if turn.event["room_id"] is None:
+        return chat.Place(to_user_id=turn.event["from_user_id"])
+    return chat.Place(room_id=turn.event["room_id"])
+
+
+def _as_history(line: chat.Line, bot: Bot, place: chat.Place) -> dict[str, str]:
+    if line.from_user_id == bot.user_id:
+        return {"role": "assistant", "content": line.body}
+    in_room = place.room_id is not None
+    return {
+        "role": "user",
+        "content": attributed(line.username, line.body) if in_room else line.body,
+    }

@@ -1,0 +1,1 @@
+"""Bots: what they are, and how operators create and change them."""

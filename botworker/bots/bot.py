@@ -1,0 +1,29 @@
+"""A bot, as a turn sees it."""
+
+from dataclasses import dataclass, fields
+from decimal import Decimal
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Bot:
+    """A row of `ai_bots`, with the username of its system user."""
+
+    id: int
+    user_id: int
+    username: str
+    name: str
+    description: str | None
+    system_prompt: str
+    provider: str | None
+    model: str | None
+    weekly_budget_usd: Decimal
+    context_messages: int
+    is_active: bool
+
+
+BOT_FIELDS = tuple(field.name for field in fields(Bot))
+
+
+def bot_from(row: Any) -> Bot:
+    return Bot(*(getattr(row, name) for name in BOT_FIELDS))

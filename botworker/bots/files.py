@@ -1,0 +1,77 @@
+"""Bots as YAML or JSON files."""
+
+import io
+import json
+from collections.abc import Iterable
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.scalarstring import LiteralScalarString
+
+from botworker.errors import BotworkerError
+
+MAX_FILE_BYTES = 1_000_000
+
+
+def read_text(file: Path) -> str:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise BotworkerError(f"{file} is larger than {MAX_FILE_BYTES:,} bytes.")
+        return content.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise BotworkerError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise BotworkerError(f"Cannot read {file}: {error.strerror}.") from None
+
+
+def read_bots(file: Path) -> list[Any]:
+    """The bots in a file: one, a list, or several YAML documents."""
+    documents = parse_documents(read_text(file), str(file), is_json=file.suffix.lower() == ".json")
+    bots = [bot for item in documents for bot in (item if isinstance(item, list) else [item])]
+    if not bots:
+        raise BotworkerError(f"{file} describes no bot.")
+    return bots
+
+
+def parse_documents(source: str, origin: str, *, is_json: bool = False) -> list[Any]:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = 50
+    try:
+        if is_json:
+            return [json.loads(source)]
+        return [document for document in yaml.load_all(source) if document is not None]
+    except json.JSONDecodeError as error:
+        raise BotworkerError(f"{origin}, line {error.lineno}: {error.msg}.") from None
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1
+        raise BotworkerError(f"{origin}, line {line}: {error.problem}.") from None
+    except RecursionError:
+        raise BotworkerError(f"{origin} is nested too deeply.") from None
+    except (YAMLError, ValueError, TypeError) as error:
+        raise BotworkerError(f"{origin}: {error}") from None
+
+
+def as_yaml(bots: Iterable[dict[str, Any]]) -> str:
+    yaml = YAML()
+    yaml.width = 10_000
+    output = io.StringIO()
+    yaml.dump_all([_readable(bot) for bot in bots], output)
+    return output.getvalue()
+
+
+def _readable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _readable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_readable(item) for item in value]
+    if isinstance(value, Decimal):
+        return float(value)
+    is_prose = isinstance(value, str) and "\n" in value and not value[0].isspace()
+    if is_prose and value.replace("\n", "").isprintable():
+        return LiteralScalarString(value)
+    return value

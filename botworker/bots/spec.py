@@ -1,0 +1,89 @@
+"""A bot as an operator describes it, and the checks that it must pass to be saved."""
+
+from decimal import Decimal
+from typing import Annotated, Any
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StringConstraints,
+    ValidationError,
+)
+
+from botworker.activities import installed_activities
+from botworker.activities.config import EmptyAsObject
+from botworker.errors import Invalid
+from botworker.text import storable
+from config.models import ProviderName
+
+MAX_DEPTH = 20
+MAX_VALUES = 50_000
+
+BlankAsNone = BeforeValidator(lambda value: value.strip() or None if type(value) is str else value)
+
+
+class ActivitySpec(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    is_enabled: bool = True
+    config_json: Annotated[dict[str, JsonValue], EmptyAsObject] = {}
+
+
+class BotSpec(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    username: str = Field(pattern=r"^[A-Za-z0-9_]{1,50}$")
+    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+    description: str | None = Field(None, max_length=10_000)
+    system_prompt: str = Field("", max_length=100_000)
+    provider: Annotated[ProviderName | None, BlankAsNone] = None
+    model: Annotated[Annotated[str, Field(max_length=100)] | None, BlankAsNone] = None
+    weekly_budget_usd: Decimal = Field(Decimal(1), ge=0, lt=10**6, decimal_places=4)
+    context_messages: int = Field(10, ge=0, le=1000)
+    is_active: bool = True
+    activities: Annotated[
+        dict[Annotated[str, Field(max_length=50)], Annotated[ActivitySpec, EmptyAsObject]],
+        EmptyAsObject,
+    ] = Field(default_factory=lambda: {"local_chat": ActivitySpec()})
+
+
+def parse_spec(fields: Any) -> BotSpec:
+    """Check the bot's own fields. Activity configs are checked as they are saved."""
+    _check_shape(fields)
+    if not isinstance(fields, dict):
+        raise Invalid({"": "a bot is a mapping of fields, such as `username: helper`"})
+    try:
+        return BotSpec.model_validate({"name": fields.get("username")} | fields)
+    except ValidationError as error:
+        raise Invalid.of(error) from None
+
+
+def check_activity(kind: str, spec: ActivitySpec) -> None:
+    activity = installed_activities().get(kind)
+    if activity is None:
+        known = ", ".join(installed_activities())
+        raise Invalid({f"activities.{kind}": f"unknown activity; use one of {known}"})
+    try:
+        activity.check(spec.config_json)
+    except Invalid as error:
+        raise error.within(f"activities.{kind}.config_json") from None
+
+
+def _check_shape(document: Any) -> None:
+    # Counts values as it goes, since YAML aliases can make a small file enormous.
+    pending: list[tuple[tuple[str, ...], Any]] = [((), document)]
+    for _ in range(MAX_VALUES):
+        if not pending:
+            return
+        path, value = pending.pop()
+        if len(path) > MAX_DEPTH:
+            raise Invalid({path[0]: f"nested more than {MAX_DEPTH} levels deep"})
+        if any(type(text) is str and storable(text) != text for text in (value, *path[-1:])):
+            raise Invalid({storable(".".join(path)): "contains NUL or invalid Unicode"})
+        if isinstance(value, dict | list):
+            children = value.items() if isinstance(value, dict) else enumerate(value)
+            pending += [((*path, str(key)), child) for key, child in children]
+    raise Invalid({"": f"a bot may hold at most {MAX_VALUES:,} values"})

@@ -1,0 +1,135 @@
+"""Creating, reading, changing and deleting bots. Every operator interface goes through here."""
+
+import json
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from botworker.bots.spec import BotSpec, check_activity, parse_spec
+from botworker.errors import Invalid, NotFound
+from botworker.transports.accounts import system_user
+
+Record = dict[str, Any]
+
+_RECORDS = """
+    SELECT b.id, b.user_id, u.username, b.name, b.description, b.system_prompt, b.provider,
+        b.model, b.weekly_budget_usd, b.context_messages, b.is_active, b.created_at, b.updated_at,
+        coalesce(w.spent, 0) AS weekly_spend_usd,
+        (SELECT coalesce(json_object_agg(activity_type,
+            json_build_object('is_enabled', is_enabled, 'config_json', config_json) ORDER BY id),
+            '{}')
+         FROM ai_bot_activities WHERE bot_id = b.id) AS activities
+    FROM ai_bots b
+    JOIN users u ON u.id = b.user_id
+    LEFT JOIN botworker.weekly_spend w ON w.bot_id = b.id AND w.week = botworker.week_of(now())
+"""
+
+_INSERT = text("""
+    INSERT INTO ai_bots (user_id, name, description, system_prompt, provider, model,
+        weekly_budget_usd, context_messages, is_active)
+    VALUES (:user_id, :name, :description, :system_prompt, :provider, :model,
+        :weekly_budget_usd, :context_messages, :is_active)
+    RETURNING id
+""")
+
+_UPDATE = text("""
+    UPDATE ai_bots SET name = :name, description = :description, system_prompt = :system_prompt,
+        provider = :provider, model = :model, weekly_budget_usd = :weekly_budget_usd,
+        context_messages = :context_messages, is_active = :is_active,
+        updated_at = clock_timestamp()
+    WHERE id = :id
+""")
+
+_SAVE_ACTIVITY = text("""
+    INSERT INTO ai_bot_activities (bot_id, activity_type, is_enabled, config_json)
+    VALUES (:bot_id, :kind, :is_enabled, CAST(:config AS jsonb))
+    ON CONFLICT (bot_id, activity_type)
+    DO UPDATE SET is_enabled = excluded.is_enabled, config_json = excluded.config_json
+""")
+
+
+def list_bots(db: Connection) -> list[Record]:
+    return [dict(row) for row in db.execute(text(_RECORDS + "ORDER BY b.id")).mappings()]
+
+
+def find_bot(db: Connection, username: str) -> Record | None:
+    query = text(_RECORDS + "WHERE lower(u.username) = lower(:username)")
+    row = db.execute(query, {"username": username.removeprefix("@")}).mappings().first()
+    return dict(row) if row else None
+
+
+def get_bot(db: Connection, username: str) -> Record:
+    if bot := find_bot(db, username):
+        return bot
+    raise NotFound(f"There is no bot named {username!r}. `botworker bots list` shows them.")
+
+
+def editable_fields(bot: Record) -> Record:
+    return {name: bot[name] for name in BotSpec.model_fields}
+
+
+def create_bot(db: Connection, fields: Any) -> Record:
+    spec = parse_spec(fields)
+    user_id = system_user(db, spec.username)
+    if find_bot(db, spec.username):
+        raise Invalid({"username": f"there is already a bot named {spec.username!r}"})
+    bot_id = db.scalar(_INSERT, spec.model_dump() | {"user_id": user_id})
+    _save_activities(db, bot_id, spec, stored={})
+    return get_bot(db, spec.username)
+
+
+def update_bot(db: Connection, username: str, changes: Record) -> Record:
+    """Change the given fields and keep the others. `activities` is replaced as a whole."""
+    # Lock before reading, so that two edits of different fields both survive.
+    db.execute(text("SELECT FROM ai_bots WHERE id = :id FOR NO KEY UPDATE"), get_bot(db, username))
+    bot = get_bot(db, username)
+    spec = parse_spec(editable_fields(bot) | changes)
+    if spec.username.lower() != bot["username"].lower():
+        raise Invalid({"username": "a bot's username cannot change; add a new bot instead"})
+    db.execute(_UPDATE, spec.model_dump() | {"id": bot["id"]})
+    _save_activities(db, bot["id"], spec, stored=bot["activities"])
+    return get_bot(db, username)
+
+
+def set_active(db: Connection, username: str, active: bool) -> None:
+    """Unlike an edit, this works on a bot that is otherwise invalid."""
+    db.execute(
+        text("UPDATE ai_bots SET is_active = :on, updated_at = clock_timestamp() WHERE id = :id"),
+        {"id": get_bot(db, username)["id"], "on": active},
+    )
+
+
+def apply_bot(db: Connection, fields: Any) -> str:
+    """Make a bot match a full description. Says what that took."""
+    spec = parse_spec(fields)
+    existing = find_bot(db, spec.username)
+    if existing is None:
+        create_bot(db, fields)
+        return "created"
+    updated = update_bot(db, spec.username, spec.model_dump())
+    return "unchanged" if editable_fields(updated) == editable_fields(existing) else "updated"
+
+
+def delete_bot(db: Connection, username: str) -> None:
+    """The bot's user, messages and ledger rows stay."""
+    db.execute(text("DELETE FROM ai_bots WHERE id = :id"), get_bot(db, username))
+
+
+def _save_activities(db: Connection, bot_id: int, spec: BotSpec, stored: Record) -> None:
+    db.execute(
+        text("DELETE FROM ai_bot_activities WHERE bot_id = :id AND activity_type <> ALL(:kept)"),
+        {"id": bot_id, "kept": list(spec.activities)},
+    )
+    for kind, activity in spec.activities.items():
+        # What is already stored must not block an edit elsewhere, such as a lower budget.
+        if kind not in stored or (stored[kind]["config_json"] or {}) != activity.config_json:
+            check_activity(kind, activity)
+        db.execute(
+            _SAVE_ACTIVITY,
+            {
+                "bot_id": bot_id,
+                "kind": kind,
+                "is_enabled": activity.is_enabled,
+                "config": json.dumps(activity.config_json),
+            },
+        )

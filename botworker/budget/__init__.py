@@ -1,0 +1,1 @@
+"""What calls cost, and keeping each bot within its weekly budget."""

@@ -1,0 +1,122 @@
+"""What a model charges."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import ROUND_UP, Decimal
+from functools import lru_cache
+from typing import Any
+
+import genai_prices
+import structlog
+from genai_prices.types import ModelPrice
+
+from botworker.providers.completion import Usage
+from botworker.providers.prompt import Prompt
+from botworker.providers.selection import Model
+
+log = structlog.get_logger()
+
+# USD per million tokens for a model that nobody has priced: on a par with the dearest ones.
+FALLBACK = {"input_mtok": Decimal(30), "output_mtok": Decimal(180)}
+
+_RATE_NAMES = {
+    "INPUT": "input_mtok",
+    "OUTPUT": "output_mtok",
+    "CACHED_INPUT": "cache_read_mtok",
+    "CACHE_WRITE": "cache_write_mtok",
+}
+_LEDGER_PRECISION = Decimal("0.00000001")
+
+
+@dataclass(frozen=True)
+class Price:
+    rates: ModelPrice
+    is_fallback: bool = False
+
+    def cost(self, usage: Usage) -> Decimal:
+        counts = genai_prices.Usage(
+            input_tokens=usage.input,
+            output_tokens=usage.output,
+            cache_read_tokens=usage.cached,
+            cache_write_tokens=usage.cache_write,
+        )
+        return self.rates.calc_price(counts)["total_price"].quantize(_LEDGER_PRECISION, ROUND_UP)
+
+    def worst_case(self, prompt: Prompt, max_output: int) -> Decimal:
+        """The most that a call can cost, however the prompt is tokenised and cached."""
+        tokens = prompt.most_tokens()
+        usages = [Usage(tokens, max_output)]
+        if self.rates.cache_write_mtok is not None:
+            usages.append(Usage(tokens, max_output, cache_write=tokens))
+        if _base(self.rates.cache_read_mtok) > _base(self.rates.input_mtok):
+            usages.append(Usage(tokens, max_output, cached=tokens))
+        return max(map(self.cost, usages))
+
+
+def price_of(model: Model, overrides: Mapping[str, Decimal]) -> Price:
+    """The operator's price, else the published one, else the fallback; rate by rate."""
+    if model.provider == "local":
+        return Price(ModelPrice())
+    # Keyed by the hour, since some published prices change with the date or the time of day.
+    hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    return _price(model.provider, model.name, model.base_url, tuple(overrides.items()), hour)
+
+
+def price_advice(provider: str, model: str) -> str:
+    prefix = _setting_prefix(provider, model)
+    return (
+        f"no price is known for {provider}/{model}, so it is charged "
+        f"${FALLBACK['input_mtok']} in and ${FALLBACK['output_mtok']} out per million tokens. "
+        f"Set {prefix}_INPUT_PER_MILLION_USD and {prefix}_OUTPUT_PER_MILLION_USD (0 if it is free)"
+    )
+
+
+@lru_cache(maxsize=1024)
+def _price(
+    provider: str, model: str, url: str, overrides: tuple[tuple[str, Decimal], ...], at: datetime
+) -> Price:
+    own = {
+        rate: value
+        for prefix in (_setting_prefix(provider), _setting_prefix(provider, model))
+        for kind, rate in _RATE_NAMES.items()
+        for name, value in overrides
+        if name == f"{prefix}_{kind}_PER_MILLION_USD"
+    }
+    rates = _published(provider, model, url, at)
+    if "input_mtok" in own:
+        # Published cache rates go with the published input rate, not with the operator's.
+        rates = {rate: value for rate, value in rates.items() if not rate.startswith("cache_")}
+    rates |= own
+    is_fallback = not FALLBACK.keys() <= rates.keys()
+    if is_fallback:
+        log.warning("price_unknown", advice=price_advice(provider, model))
+    return Price(ModelPrice(**(FALLBACK | rates)), is_fallback)
+
+
+def _published(provider: str, model: str, url: str, at: datetime) -> dict[str, Any]:
+    # The address comes first: behind OPENAI_BASE_URL there may be another vendor.
+    lookups: list[dict[str, Any]] = [{"provider_api_url": url}, {"provider_id": provider}]
+    for lookup in lookups:
+        try:
+            found = genai_prices.calc_price(
+                genai_prices.Usage(), model, genai_request_timestamp=at, **lookup
+            )
+        except LookupError:
+            continue
+        # A missing or zero rate is not trusted: only the operator can call a model free.
+        return {
+            rate: value
+            for rate in (*_RATE_NAMES.values(), "requests_kcount")
+            if (value := getattr(found.model_price, rate))
+        }
+    return {}
+
+
+def _setting_prefix(*names: str) -> str:
+    return "_".join(["AI_PRICE", *(re.sub("[^A-Z0-9]+", "_", n.upper()).strip("_") for n in names)])
+
+
+def _base(rate: Any) -> Decimal:
+    return Decimal(getattr(rate, "base", rate) or 0)

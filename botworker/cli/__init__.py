@@ -1,0 +1,45 @@
+"""The `botworker` command."""
+
+import logging
+import sys
+
+import structlog
+import typer
+
+from botworker import database
+from botworker.cli import bots, chat, health, processes, turns
+from botworker.cli.output import errors
+from botworker.errors import BotworkerError
+from botworker.operations.services import postgres_problem
+from botworker.text import storable
+from config.settings import SettingsError
+
+app = typer.Typer(
+    help="Run AI chat personas that never lose a reply or overrun a budget.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They would print local variables, and so keys.
+)
+app.add_typer(processes.app)
+app.add_typer(chat.app)
+app.add_typer(bots.app, name="bots")
+app.add_typer(turns.app, name="turns")
+app.add_typer(health.app)
+
+
+def main() -> None:
+    # Commands say what matters themselves, and stdout is for their results.
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL))
+    try:
+        app([storable(argument) for argument in sys.argv[1:]], prog_name="botworker")
+    except (BotworkerError, SettingsError) as error:
+        _fail(str(error))
+    except database.ERRORS as error:
+        _fail(postgres_problem(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _fail(message: str) -> None:
+    errors.print(f"Error: {message}", style="red", soft_wrap=True)
+    sys.exit(1)

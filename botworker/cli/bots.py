@@ -1,0 +1,211 @@
+"""`botworker bots`."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from botworker.bots import files, store
+from botworker.bots.spec import parse_spec
+from botworker.cli.output import AsJson, print_fields, print_json, print_table, say
+from botworker.cli.session import session
+from botworker.errors import BotworkerError, Invalid
+
+app = typer.Typer(help="Add, change and remove bots.", no_args_is_help=True)
+
+Username = Annotated[str, typer.Argument(help="The bot's username.")]
+Name = Annotated[str | None, typer.Option(help="Display name.")]
+Description = Annotated[str | None, typer.Option(help="A note for operators.")]
+Prompt = Annotated[str | None, typer.Option(help="The system prompt.")]
+Provider = Annotated[str | None, typer.Option(help="Empty for the site default.")]
+Model = Annotated[str | None, typer.Option(help="Empty for the provider's default.")]
+Budget = Annotated[str | None, typer.Option(help="Weekly budget in USD.")]
+Context = Annotated[int | None, typer.Option(help="Earlier messages that the model sees.")]
+Config = Annotated[
+    str | None, typer.Option(help="JSON whose keys are set in the local_chat activity's config.")
+]
+
+_FLAG_FIELDS = {
+    "name": "name",
+    "description": "description",
+    "prompt": "system_prompt",
+    "provider": "provider",
+    "model": "model",
+    "budget": "weekly_budget_usd",
+    "context": "context_messages",
+}
+
+
+@app.command("list")
+def list_command(as_json: AsJson = False) -> None:
+    """List the bots with this week's spend."""
+    with session() as db:
+        bots = store.list_bots(db)
+    if as_json:
+        print_json(bots)
+        return
+    columns = ("username", "name", "is_active", "provider", "model")
+    print_table(
+        ("Username", "Name", "Active", "Provider", "Model", "Spent", "Budget"),
+        ([bot[key] for key in (*columns, "weekly_spend_usd", "weekly_budget_usd")] for bot in bots),
+    )
+
+
+@app.command()
+def show(username: Username, as_json: AsJson = False) -> None:
+    """Show everything about a bot."""
+    with session() as db:
+        bot = store.get_bot(db, username)
+    if as_json:
+        print_json(bot)
+    else:
+        activities = bot.pop("activities")
+        print_fields(bot | activities)
+
+
+@app.command()
+def add(
+    invocation: typer.Context,
+    username: Username,
+    name: Name = None,
+    description: Description = None,
+    prompt: Prompt = None,
+    provider: Provider = None,
+    model: Model = None,
+    budget: Budget = None,
+    context: Context = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add a bot. It answers at once."""
+    with session() as db:
+        bot = store.create_bot(db, {"username": username} | _changes(invocation.params, {}))
+    _confirm(bot, "Added", as_json)
+
+
+@app.command()
+def edit(
+    invocation: typer.Context,
+    username: Username,
+    name: Name = None,
+    description: Description = None,
+    prompt: Prompt = None,
+    provider: Provider = None,
+    model: Model = None,
+    budget: Budget = None,
+    context: Context = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change the given fields. With none given, open the bot in $EDITOR."""
+    with session() as db:
+        bot = store.get_bot(db, username)
+        if changes := _changes(invocation.params, bot["activities"]):
+            bot = store.update_bot(db, username, changes)
+    _confirm(bot if changes else _edit_as_file(bot), "Saved", as_json)
+
+
+@app.command()
+def enable(username: Username) -> None:
+    """Let a bot answer."""
+    with session() as db:
+        store.set_active(db, username, True)
+    say(f"Enabled @{username}.")
+
+
+@app.command()
+def disable(username: Username) -> None:
+    """Stop a bot from answering."""
+    with session() as db:
+        store.set_active(db, username, False)
+    say(f"Disabled @{username}.")
+
+
+@app.command()
+def remove(
+    username: Username, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False
+) -> None:
+    """Delete a bot. Its user, its messages and its ledger rows stay."""
+    with session() as db:
+        store.get_bot(db, username)
+    if not yes:
+        typer.confirm(f"Delete @{username} with its prompt and settings?", abort=True)
+    with session() as db:
+        store.delete_bot(db, username)
+    say(f"Removed @{username}.")
+
+
+@app.command()
+def export(
+    usernames: Annotated[list[str] | None, typer.Argument(help="Default: every bot.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print bots as a file that `apply` reads."""
+    with session() as db:
+        bots = [store.get_bot(db, name) for name in usernames or ()] or store.list_bots(db)
+    described = [store.editable_fields(bot) for bot in bots]
+    if as_json:
+        print_json(described)
+    else:
+        print(files.as_yaml(described), end="")
+
+
+@app.command()
+def apply(file: Annotated[Path, typer.Argument(help="YAML, or JSON if named .json.")]) -> None:
+    """Create or update the bots in a file: all of them, or none."""
+    described, results = files.read_bots(file), {}
+    with session() as db:
+        for number, fields in enumerate(described, 1):
+            try:
+                result = store.apply_bot(db, fields)
+            except Invalid as error:
+                raise BotworkerError(f"{file}, bot {number}: {error}. Nothing was saved.") from None
+            username = str(fields["username"]).lower()
+            if username in results:
+                raise BotworkerError(f"{file} describes {username} twice. Nothing was saved.")
+            results[username] = result
+    for username, result in results.items():
+        say(f"@{username} {result}")
+
+
+def _changes(flags: dict[str, Any], activities: dict[str, Any]) -> dict[str, Any]:
+    changes = {
+        field: flags[flag] for flag, field in _FLAG_FIELDS.items() if flags[flag] is not None
+    }
+    if flags["config"] is not None:
+        [keys] = files.parse_documents(flags["config"], "--config", is_json=True)
+        if not isinstance(keys, dict):
+            raise BotworkerError("--config takes a JSON object.")
+        activity = activities.get("local_chat", {})
+        stored = activity.get("config_json")
+        config = (stored if isinstance(stored, dict) else {}) | keys
+        changes["activities"] = activities | {"local_chat": activity | {"config_json": config}}
+    return changes
+
+
+def _edit_as_file(bot: store.Record) -> store.Record:
+    draft = Path(tempfile.mkdtemp(prefix="botworker-")) / "bot.yaml"
+    draft.write_text(files.as_yaml([store.editable_fields(bot)]), encoding="utf-8")
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    try:
+        if subprocess.run([*shlex.split(editor), draft]).returncode:
+            raise BotworkerError(f"{editor} reported an error")
+        fields = files.read_bots(draft)[0]
+        with session() as db:
+            saved = store.update_bot(db, bot["username"], parse_spec(fields).model_dump())
+    except BotworkerError as error:
+        raise BotworkerError(f"{error}. Nothing was saved; your edit is in {draft}") from None
+    shutil.rmtree(draft.parent)
+    return saved
+
+
+def _confirm(bot: store.Record, done: str, as_json: bool) -> None:
+    if as_json:
+        print_json(bot)
+    else:
+        say(f"{done} @{bot['username']}.")

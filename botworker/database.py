@@ -1,0 +1,123 @@
+"""Connections to Postgres."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, ParamSpec, TypeVar
+
+import psycopg
+import sqlalchemy
+import structlog
+import tenacity
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import Connection, Engine
+
+from botworker.text import explanation
+from config.settings import service_url, settings
+
+log = structlog.get_logger()
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+CHANNEL = "botworker"
+
+ERRORS = (psycopg.Error, sqlalchemy.exc.SQLAlchemyError)
+
+# Postgres is away, restarting, out of connections, or picked us as a deadlock's victim.
+UNAVAILABLE = (
+    psycopg.OperationalError,
+    psycopg.errors.IdleInTransactionSessionTimeout,
+    sqlalchemy.exc.TimeoutError,
+)
+
+# Without these a half-open socket looks like a quiet server for two hours.
+_CONNECTION_DEFAULTS = {
+    "application_name": "botworker",
+    "client_encoding": "utf8",
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
+}
+
+_pools: dict[str, tuple[Engine, Engine]] = {}
+_first_use = threading.Lock()
+
+
+def open_connection() -> psycopg.Connection[Any]:
+    """A connection outside the pool, in autocommit mode."""
+    options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(service_url("DATABASE_URL"))
+    connection = psycopg.connect(autocommit=True, **options)
+    # The time-out frees the locks of a process that froze in mid-transaction.
+    connection.execute("SET idle_in_transaction_session_timeout = '10s'; SET jit = off")
+    return connection
+
+
+def connect() -> Connection:
+    """A pooled connection on which each statement commits by itself."""
+    return _engines("work")[0].connect()
+
+
+def connect_for_upkeep() -> Connection:
+    """Like `connect`, from a pool of its own, so that leases never queue behind turns."""
+    return _engines("upkeep")[0].connect()
+
+
+def transaction() -> AbstractContextManager[Connection]:
+    return _engines("work")[1].begin()
+
+
+def disconnect() -> None:
+    """Close the pools. The next use opens new ones."""
+    while _pools:
+        _pools.popitem()[1][0].dispose()
+
+
+def is_unavailable(error: BaseException) -> bool:
+    return isinstance(getattr(error, "orig", error), UNAVAILABLE)
+
+
+def cause_of(error: BaseException) -> str:
+    """What Postgres or its driver said, without the statement and its parameters."""
+    return explanation(str(getattr(error, "orig", error)).partition("\n")[0])
+
+
+@contextmanager
+def outage_logged(**fields: object) -> Iterator[None]:
+    """Leave the block with one log line if Postgres is away. For work that comes round again."""
+    try:
+        yield
+    except Exception as error:
+        if not is_unavailable(error):
+            raise
+        log.warning("postgres_unavailable", cause=cause_of(error), **fields)
+
+
+def persistently(write: Callable[P, T]) -> Callable[P, T]:
+    """Repeat an idempotent write through a restart of Postgres, so that paid work is kept."""
+    return tenacity.retry(
+        retry=tenacity.retry_if_exception(is_unavailable),
+        stop=tenacity.stop_after_delay(30),
+        wait=tenacity.wait_random_exponential(0.1, max=2),
+        reraise=True,
+    )(write)
+
+
+def _engines(pool: str) -> tuple[Engine, Engine]:
+    # Without the lock, threads that start together would each build a pool.
+    with _first_use:
+        if pool not in _pools:
+            engine = sqlalchemy.create_engine(
+                "postgresql+psycopg://",
+                creator=open_connection,
+                isolation_level="AUTOCOMMIT",
+                pool_size=settings().database_connections if pool == "work" else 1,
+                max_overflow=0,
+                pool_use_lifo=True,
+                hide_parameters=True,
+                use_native_hstore=False,
+            )
+            _pools[pool] = engine, engine.execution_options(isolation_level="READ COMMITTED")
+        return _pools[pool]

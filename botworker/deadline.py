@@ -1,0 +1,84 @@
+"""HTTP with a deadline for the whole exchange.
+
+An HTTP client's time-out applies to each read, so a trickling response outlives it, and Celery's
+thread pool ignores time limits. A watchdog thread shuts the socket of an overdue exchange instead.
+"""
+
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+from weakref import WeakSet
+
+import httpx2
+
+_deadlines: dict["Line", float] = {}
+_lock = threading.Lock()
+
+
+class Line:
+    """An HTTP client for one exchange at a time."""
+
+    def __init__(self) -> None:
+        self.client = httpx2.Client(verify=_trust(), event_hooks={"request": [self._observe]})
+        self.request_sent = False
+        self._sockets: WeakSet[socket.socket] = WeakSet()
+        self._overdue = False
+
+    @contextmanager
+    def limit(self, seconds: float) -> Iterator[None]:
+        """Raise `TimeoutError` if the block's exchange takes longer than this."""
+        self.request_sent = self._overdue = False
+        with _lock:
+            _start_watchdog()
+            _deadlines[self] = time.monotonic() + seconds
+        try:
+            yield
+        finally:
+            with _lock:
+                del _deadlines[self]
+            # Whatever a cut socket looked like to the client, the cause was the deadline.
+            if self._overdue:
+                raise TimeoutError(f"no complete answer within {seconds:.0f} s")
+
+    def cut(self) -> None:
+        self._overdue = True
+        for open_socket in self._sockets:
+            with suppress(OSError):
+                # The plain method: the TLS one would pull state from under the reading thread.
+                socket.socket.shutdown(open_socket, socket.SHUT_RDWR)
+
+    def _observe(self, request: httpx2.Request) -> None:
+        request.extensions["trace"] = self._trace
+
+    def _trace(self, event: str, info: dict[str, Any]) -> None:
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            with _lock:
+                self._sockets.add(info["return_value"].get_extra_info("socket"))
+        elif event.endswith("send_request_body.started") and info["request"].method != b"CONNECT":
+            self.request_sent = True
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    # Loading the certificates is most of what a new client costs.
+    return httpx2.create_ssl_context()
+
+
+@cache
+def _start_watchdog() -> None:
+    threading.Thread(target=_watch, name="deadlines", daemon=True).start()
+
+
+def _watch() -> None:
+    while True:
+        time.sleep(0.1)
+        with _lock:
+            now = time.monotonic()
+            for line, deadline in _deadlines.items():
+                if deadline <= now:
+                    line.cut()

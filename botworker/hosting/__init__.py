@@ -1,0 +1,1 @@
+"""Running botworker's processes, and the services that it brings along."""

@@ -1,0 +1,55 @@
+"""Installing programs from conda-forge, with no conda and no root needed."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+from botworker.errors import BotworkerError
+from botworker.text import explanation
+from config.settings import home, settings
+
+# Run as root, Postgres drops to `nobody`, who cannot enter root's home folder.
+ROOTS_PROGRAMS = Path("/var/cache/botworker")
+
+
+def programs_folder() -> Path:
+    if settings().programs is None and os.geteuid() != 0:
+        return home().folder("programs")
+    return settings().programs or ROOTS_PROGRAMS
+
+
+def install(name: str, packages: list[str]) -> Path:
+    """Install these packages unless that is done, and return the folder of their programs."""
+    prefix = programs_folder() / name
+    receipt, wanted = prefix / "botworker-packages.txt", "\n".join(packages)
+    umask = os.umask(0o022)
+    try:
+        prefix.mkdir(parents=True, exist_ok=True)
+        with FileLock(prefix.parent / f"{name}.lock"):
+            if not receipt.exists() or receipt.read_text() != wanted:
+                print(f"Installing {name} from conda-forge into {prefix}", file=sys.stderr)
+                asyncio.run(_download(prefix, packages))
+                receipt.write_text(wanted)
+    except Exception as error:  # rattler's errors share no base class.
+        raise BotworkerError(f"Cannot install {name}: {explanation(str(error))}") from None
+    finally:
+        os.umask(umask)
+    return prefix / "bin"
+
+
+async def _download(prefix: Path, packages: list[str]) -> None:
+    import rattler  # Large, and needed only the first time.
+
+    cache = prefix.parent / "cache"
+    records = await rattler.solve(
+        ["conda-forge"],
+        packages,
+        gateway=rattler.Gateway(cache_dir=cache / "index", show_progress=True),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    megabytes = sum(record.size or 0 for record in records) / 1e6
+    print(f"Downloading {len(records)} packages, {megabytes:.0f} MB", file=sys.stderr)
+    await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=True)

@@ -1,0 +1,126 @@
+"""Starting children, restarting those that die, and stopping them in reverse order."""
+
+import json
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+from typing import Self
+
+import psutil
+import structlog
+
+from botworker.errors import BotworkerError
+from botworker.hosting.child import Child
+from config.home import write_private
+
+log = structlog.get_logger()
+
+TICK = 0.1
+STEADY_SECONDS = 30
+LONGEST_RESTART_WAIT = 10
+
+
+@dataclass
+class _Run:
+    child: Child
+    process: subprocess.Popen[bytes]
+    started: float
+    quick_deaths: int = 0
+    restart_at: float | None = None
+
+
+class Supervisor:
+    def __init__(self, record: Path) -> None:
+        self._record = record
+        self._stages: list[list[_Run]] = []
+        self._interruptions = 0
+
+    def __enter__(self) -> Self:
+        self._end_leftovers()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                signal.signal(number, self._interrupt)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._interruptions = 1
+        if self._stages:
+            log.info("stopping", hint="calls in flight finish first; Ctrl-C again to cut them")
+        for stage in reversed(self._stages):
+            self._stop(stage)
+        self._record.unlink(missing_ok=True)
+
+    def start(self, *children: Child) -> None:
+        """Start children together, and wait until all are ready."""
+        stage: list[_Run] = []
+        self._stages.append(stage)
+        for child in children:
+            stage.append(_Run(child, child.spawn(), time.monotonic()))
+            self._write_record()
+        for run in stage:
+            while not run.child.is_ready(run.process.pid):
+                name, late = run.child.name, time.monotonic() - run.started
+                if run.process.poll() is not None or late > run.child.start_seconds:
+                    raise BotworkerError(f"{name} did not start. {run.child.last_words()}")
+                time.sleep(TICK)
+
+    def watch(self) -> None:
+        """Runs until a signal raises `KeyboardInterrupt`."""
+        while True:
+            time.sleep(TICK)
+            for stage in self._stages:
+                for run in stage:
+                    if run.process.poll() is not None:
+                        self._revive(run)
+
+    def _revive(self, run: _Run) -> None:
+        now = time.monotonic()
+        if run.restart_at is None:
+            run.quick_deaths = run.quick_deaths + 1 if now - run.started < STEADY_SECONDS else 0
+            run.restart_at = now + min(run.quick_deaths / 2, LONGEST_RESTART_WAIT)
+            log.warning("restarting", child=run.child.name, exit_code=run.process.returncode)
+        elif now >= run.restart_at:
+            run.process, run.started, run.restart_at = run.child.spawn(), now, None
+            self._write_record()
+
+    def _stop(self, stage: list[_Run]) -> None:
+        began, interruptions = time.monotonic(), self._interruptions
+        for run in stage:
+            run.process.send_signal(run.child.stop_signal)
+        for run in stage:
+            while run.process.poll() is None:
+                overdue = time.monotonic() - began > run.child.stop_seconds
+                if overdue or self._interruptions > interruptions:
+                    run.process.kill()
+                time.sleep(TICK / 4)
+
+    def _interrupt(self, _number: int, _frame: FrameType | None) -> None:
+        self._interruptions += 1
+        if self._interruptions == 1:
+            raise KeyboardInterrupt
+
+    def _write_record(self) -> None:
+        children = []
+        for run in (run for stage in reversed(self._stages) for run in stage):
+            with suppress(psutil.Error):
+                born = psutil.Process(run.process.pid).create_time()
+                children.append((run.process.pid, born, run.child.stop_signal))
+        write_private(self._record, json.dumps(children))
+
+    def _end_leftovers(self) -> None:
+        """Stop the children of an earlier run that was killed."""
+        if not self._record.exists():
+            return
+        for pid, born, stop_signal in json.loads(self._record.read_text() or "[]"):
+            with suppress(psutil.Error):
+                process = psutil.Process(pid)
+                # The time of birth tells our child from a stranger with a reused pid.
+                if abs(process.create_time() - born) < 0.5:
+                    process.send_signal(stop_signal)
+                    if psutil.wait_procs([process], timeout=5)[1]:
+                        process.kill()
+                        process.wait(5)

@@ -1,0 +1,135 @@
+"""`botworker up`: the services, the migration, then every process."""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
+
+from filelock import FileLock, Timeout
+
+from botworker import database
+from botworker.bots.store import list_bots
+from botworker.errors import BotworkerError
+from botworker.hosting.child import Child
+from botworker.hosting.local_model import local_model
+from botworker.hosting.ports import port_for, require_free
+from botworker.hosting.postgres import embedded_postgres
+from botworker.hosting.program import command_for
+from botworker.hosting.redis_server import embedded_redis
+from botworker.hosting.supervisor import Supervisor
+from botworker.operations.heartbeats import live_processes
+from botworker.operations.services import check_redis
+from botworker.providers.selection import HOW_TO_GET_A_MODEL, default_provider
+from botworker.schema import migrate
+from config.settings import (
+    configured_services,
+    home,
+    model_settings,
+    reload_settings,
+    service_url,
+    settings,
+)
+
+ROLES = ("listener", "worker", "beat", "flower")
+
+
+def run_everything(*, with_local_model: bool) -> None:
+    with _supervising() as supervisor:
+        require_free(settings().flower_host, settings().flower_port, "BOTWORKER_FLOWER_PORT")
+        _start_services(supervisor, with_local_model=with_local_model)
+        supervisor.start(*map(_process, ROLES))
+        print(_banner(), flush=True)
+        supervisor.watch()
+
+
+def run_services() -> None:
+    with _supervising() as supervisor:
+        _start_services(supervisor, with_local_model=False)
+        print("Postgres and Redis are ready, and the database is migrated.", flush=True)
+        supervisor.watch()
+
+
+@contextmanager
+def _supervising() -> Iterator[Supervisor]:
+    lock = FileLock(home().folder("run") / "up.lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise BotworkerError(
+            f"botworker is already running in {home().path}. "
+            "Stop it first, or set BOTWORKER_HOME to run a second one."
+        ) from None
+    try:
+        home().addresses_file.unlink(missing_ok=True)  # Left by a run that was killed.
+        with suppress(KeyboardInterrupt), Supervisor(home().folder("run") / "children.json") as s:
+            yield s
+    finally:
+        home().addresses_file.unlink(missing_ok=True)
+        lock.release()
+
+
+def _start_services(supervisor: Supervisor, *, with_local_model: bool) -> None:
+    urls, children = configured_services(), []
+    if "DATABASE_URL" not in urls:
+        child, urls["DATABASE_URL"] = embedded_postgres(home(), port_for("postgres"))
+        children.append(child)
+    if "REDIS_URL" not in urls:
+        child, urls["REDIS_URL"] = embedded_redis(home(), port_for("redis"))
+        children.append(child)
+    if with_local_model:
+        name = model_settings().botworker_local_model
+        child, urls["BOTWORKER_LOCAL_MODEL_URL"] = local_model(home(), port_for("model"), name)
+        children.append(child)
+        os.environ.setdefault("BOTWORKER_CALL_SECONDS", "300")  # It serves one call at a time.
+    supervisor.start(*children)
+    home().announce(urls)
+    os.environ.update(urls)
+    reload_settings()
+    check_redis()
+    migrate()
+
+
+def _process(role: str) -> Child:
+    def has_heartbeat(pid: int) -> bool:
+        with database.connect() as db:
+            alive = {(p["role"], p["host"], p["pid"]) for p in live_processes(db)}
+        return (role, socket.gethostname(), pid) in alive
+
+    return Child(
+        role,
+        command_for(role),
+        is_ready=has_heartbeat,
+        stop_seconds=settings().call_seconds + 15,
+        env={"BOTWORKER_PID_FILE": str(home().folder("run") / f"up-{role}.pid")},
+    )
+
+
+def _banner() -> str:
+    with database.connect() as db:
+        bots = [f"@{bot['username']}" for bot in list_bots(db) if bot["is_active"]]
+    password = (
+        "BOTWORKER_ADMIN_PASSWORD"
+        if settings().admin_password
+        else f"in {home().secret_file('flower')}"
+    )
+    flower = f"http://{settings().flower_host}:{settings().flower_port}"
+    lines = {
+        "Home": home().path,
+        "Postgres": _address(service_url("DATABASE_URL")),
+        "Redis": _address(service_url("REDIS_URL")),
+        "Flower": f"{flower}  (user admin, password {password})",
+        "Bots": ", ".join(bots[:10]) + (", …" if len(bots) > 10 else "") or "none yet",
+        "Model": default_provider(model_settings()) or f"none yet. {HOW_TO_GET_A_MODEL}.",
+    }
+    table = "\n".join(f"  {label:<9} {value}" for label, value in lines.items())
+    return (
+        f"\nbotworker is up.\n{table}\n\n"
+        "Talk to a bot from another terminal with `botworker chat`\n"
+        "(in a checkout: scripts/botworker chat). Ctrl-C stops everything.\n"
+    )
+
+
+def _address(url: str) -> str:
+    parts = urlsplit(url)
+    return parts.netloc.rpartition("@")[2] + parts.path

@@ -1,0 +1,1 @@
+"""The steps between an activity and the model."""

@@ -1,0 +1,128 @@
+"""Why a bot might not answer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import Connection
+
+from botworker import database
+from botworker.activities import installed_activities
+from botworker.bots import store
+from botworker.bots.bot import BOT_FIELDS, Bot
+from botworker.budget.prices import price_advice, price_of
+from botworker.errors import BotworkerError, Invalid
+from botworker.operations.heartbeats import live_processes
+from botworker.operations.services import check_postgres, check_redis
+from botworker.operations.status import NEEDED_ROLES
+from botworker.providers.prompt import Prompt
+from botworker.providers.selection import select_model
+from botworker.turns.records import list_turns
+from botworker.turns.turn import CHAT_QUEUE, Outcome
+from config.models import ModelSettings
+from config.settings import SettingsError, model_settings
+
+Level = Literal["ok", "warning", "problem"]
+Remarks = Iterator[tuple[Level, str]]
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Level
+    subject: str
+    message: str
+
+
+def examine(username: str | None = None) -> list[Finding]:
+    findings = []
+    for subject, check in (("postgres", check_postgres), ("redis", check_redis)):
+        try:
+            check()
+            findings.append(Finding("ok", subject, "reachable"))
+        except (BotworkerError, SettingsError) as error:
+            findings.append(Finding("problem", subject, str(error)))
+    if findings[0].level == "problem":
+        return findings
+
+    with database.connect() as db:
+        processes = live_processes(db)
+        findings += _processes(processes)
+        models = _workers_settings(processes)
+        bots = [store.get_bot(db, username)] if username else store.list_bots(db)
+        if not bots:
+            findings.append(Finding("warning", "bots", "there are none; see `botworker bots add`"))
+        for record in bots:
+            remarks = _bot(db, record, models)
+            findings += [Finding(level, f"@{record['username']}", text) for level, text in remarks]
+    return findings
+
+
+def _processes(processes: list[dict[str, Any]]) -> Iterator[Finding]:
+    for role in NEEDED_ROLES:
+        alive = [process for process in processes if process["role"] == role]
+        if not alive:
+            yield Finding(
+                "problem", role, f"not running; start `botworker up` or `botworker {role}`"
+            )
+        elif role == "worker" and all(CHAT_QUEUE not in p["details"]["queues"] for p in alive):
+            yield Finding("problem", role, f"none serves the {CHAT_QUEUE} queue")
+        else:
+            yield Finding("ok", role, f"{len(alive)} running")
+
+
+def _workers_settings(processes: list[dict[str, Any]]) -> ModelSettings:
+    """The workers' keys and prices are the ones that count, and this terminal may have others."""
+    for process in processes:
+        if reported := process["details"].get("models"):
+            return ModelSettings.reported(reported)
+    return model_settings()
+
+
+def _bot(db: Connection, record: store.Record, models: ModelSettings) -> Remarks:
+    bot = Bot(*(record[name] for name in BOT_FIELDS))
+    if not bot.is_active:
+        yield "warning", f"is_active is off; see `botworker bots enable {bot.username}`"
+        return
+    yield from _activities(db, bot, record["activities"])
+    yield from _model_and_budget(bot, record, models)
+    for turn in list_turns(db, bot_id=bot.id, limit=1):
+        if turn["outcome"] == Outcome.FAILED:
+            yield "problem", f"its last turn ({turn['id']}) failed: {turn['reason']}"
+        elif turn["outcome"] == Outcome.OVER_BUDGET or (turn["reason"] and not turn["outcome"]):
+            yield "warning", f"its last turn ({turn['id']}) got no answer: {turn['reason']}"
+
+
+def _activities(db: Connection, bot: Bot, activities: dict[str, Any]) -> Remarks:
+    if not activities:
+        yield "problem", "it has no activity, so it never speaks; add local_chat"
+    for kind, row in activities.items():
+        activity = installed_activities().get(kind)
+        if not row["is_enabled"]:
+            yield "warning", f"{kind}: is_enabled is off"
+        elif activity is None:
+            yield "problem", f"{kind}: no such activity is installed"
+        else:
+            try:
+                for obstacle in activity.obstacles(db, bot, row["config_json"]):
+                    yield "warning", f"{kind}: {obstacle}"
+                activity.check(row["config_json"])
+            except Invalid as error:
+                yield "problem", f"{kind}: bad config_json: {error}"
+
+
+def _model_and_budget(bot: Bot, record: store.Record, models: ModelSettings) -> Remarks:
+    try:
+        model = select_model(bot, models)
+    except BotworkerError as error:
+        yield "problem", str(error)
+        return
+    price = price_of(model, models.botworker_prices)
+    if price.is_fallback:
+        yield "warning", price_advice(model.provider, model.name)
+    spent, budget = record["weekly_spend_usd"], bot.weekly_budget_usd
+    least = price.worst_case(Prompt(bot.system_prompt, ()), model.max_output)
+    standing = f"${spent:.4f} of ${budget:.2f} spent this week"
+    if least and spent + least > budget:
+        yield "problem", f"the weekly budget is used up: {standing}; a call needs ${least:.4f}"
+    else:
+        yield "ok", f"{model.provider}/{model.name}, {standing}"

@@ -1,0 +1,33 @@
+"""Deleting what is past its retention. The ledger is kept."""
+
+from datetime import timedelta
+
+from sqlalchemy import text
+
+from botworker import database
+from config.settings import settings
+
+BATCH = 5000
+
+
+def keep_house() -> None:
+    retention = timedelta(days=settings().turn_retention_days)
+    _prune("botworker.turns", "state = 'done' AND finished_at < now() - :age", retention)
+    # Only events of an activity that no listener has are ever left in the inbox.
+    _prune("botworker.inbox", "created_at < now() - :age", retention)
+    # A weekly notice has to be remembered for its whole week.
+    _prune("botworker.notices", "created_at < now() - :age", max(retention, timedelta(days=8)))
+    _prune("botworker.processes", "seen_at < now() - :age", timedelta(days=1))
+    _prune(
+        "sse_events",
+        "created_at < now() - :age AND (SELECT owns_chat_tables FROM botworker.installation)",
+        timedelta(hours=1),
+    )
+
+
+def _prune(table: str, condition: str, age: timedelta) -> None:
+    batch = f"SELECT ctid FROM {table} WHERE {condition} LIMIT {BATCH}"
+    delete = text(f"DELETE FROM {table} WHERE ctid = ANY(ARRAY({batch})) AND {condition}")
+    with database.connect() as db:
+        while db.execute(delete, {"age": age}).rowcount == BATCH:
+            pass

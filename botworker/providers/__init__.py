@@ -1,0 +1,1 @@
+"""Choosing a model, and calling it through its provider's SDK."""

@@ -1,0 +1,122 @@
+"""One call to a model: reserve, send and settle, with short retries under one deadline."""
+
+import random
+import time
+from decimal import Decimal
+
+import structlog
+import tenacity
+
+from botworker.budget import ledger
+from botworker.budget.prices import price_of
+from botworker.errors import BotworkerError
+from botworker.providers.completion import Completion, ProviderError
+from botworker.providers.pool import borrowed
+from botworker.providers.prompt import Prompt
+from botworker.providers.selection import Model
+from botworker.turns.turn import Postponed, Turn
+from config.settings import model_settings, settings
+
+log = structlog.get_logger()
+
+QUICK_ATTEMPTS = 3
+# A longer wait is spent in the database, not on a thread.
+LONGEST_QUICK_WAIT = 3
+LONGEST_OUTAGE_WAIT = 30
+# Attempts that fail and are charged all the same must not drain a budget.
+MAX_PAID_FAILURES = 4
+
+_backoff = tenacity.wait_random_exponential(0.5, max=2, min=0.1)
+
+
+def call_model(turn: Turn, model: Model, prompt: Prompt) -> Completion:
+    """Raises `Postponed` to try again later, and `BotworkerError` when that would not help."""
+    call = _Call(turn, model, prompt)
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(call.is_worth_repeating),
+        wait=_pause,
+        stop=call.should_free_the_thread,
+        reraise=True,
+    )
+    try:
+        return retrying(call.attempt)
+    except ProviderError as error:
+        if error.permanent:
+            raise
+        if not call.is_worth_repeating(error):
+            raise BotworkerError(f"gave up after {MAX_PAID_FAILURES} paid tries: {error}") from None
+        if turn.outage_seconds >= settings().outage_seconds:
+            raise BotworkerError(f"gave up after {turn.outage_seconds:.0f} s: {error}") from None
+        backoff = min(2 ** min(turn.outages + 1, 10), LONGEST_OUTAGE_WAIT) * random.uniform(0.5, 1)
+        wait = max(backoff, error.retry_after or 0)
+        raise Postponed(str(error), wait, is_outage=True, paid_failures=call.paid) from None
+    except Postponed as wait:
+        wait.paid_failures = call.paid
+        raise
+
+
+class _Call:
+    def __init__(self, turn: Turn, model: Model, prompt: Prompt) -> None:
+        self.turn, self.model, self.prompt = turn, model, prompt
+        self.price = price_of(model, model_settings().botworker_prices)
+        self.worst_case = self.price.worst_case(prompt, model.max_output)
+        self.deadline = time.monotonic() + settings().call_seconds
+        self.paid = 0
+
+    def attempt(self) -> Completion:
+        with borrowed(self.model) as connection:
+            reservation = ledger.reserve(self.turn, self.model, self.worst_case)
+            started = time.monotonic()
+            try:
+                seconds = max(self.deadline - started, 0.5)
+                completion = connection.complete(self.model, self.prompt, seconds)
+            except ProviderError as error:
+                self.paid += error.may_be_billed
+                ledger.settle(reservation, _failed(error, started))
+                log.debug("attempt_failed", cause=str(error))
+                raise
+        ledger.settle(reservation, self._succeeded(completion, started))
+        return completion
+
+    def is_worth_repeating(self, error: BaseException) -> bool:
+        return (
+            isinstance(error, ProviderError)
+            and not error.permanent
+            and self.turn.paid_failures + self.paid < MAX_PAID_FAILURES
+        )
+
+    def should_free_the_thread(self, state: tenacity.RetryCallState) -> bool:
+        time_left = self.deadline - time.monotonic()
+        too_long = state.upcoming_sleep > min(LONGEST_QUICK_WAIT, time_left - 1)
+        return too_long or state.attempt_number >= QUICK_ATTEMPTS
+
+    def _succeeded(self, completion: Completion, started: float) -> ledger.Attempt:
+        usage = completion.usage if completion.usage and completion.usage.is_plausible() else None
+        cost = self.price.cost(usage) if usage else None
+        if cost and cost > self.worst_case:
+            log.warning(
+                "cost_above_reservation",
+                reason="the server added to the prompt or ignored the output limit",
+                usd=str(cost),
+                reserved=str(self.worst_case),
+            )
+        return ledger.Attempt(cost, usage, _ms_since(started), completion.request_id, 200)
+
+
+def _failed(error: ProviderError, started: float) -> ledger.Attempt:
+    return ledger.Attempt(
+        cost=None if error.may_be_billed else Decimal(0),
+        duration_ms=_ms_since(started),
+        http_status=error.http_status,
+        error_code=error.code,
+        error_message=str(error),
+    )
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    asked_for = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
+    return _backoff(state) if asked_for is None else asked_for + random.uniform(0, 0.25)
+
+
+def _ms_since(started: float) -> int:
+    return round((time.monotonic() - started) * 1000)

@@ -1,0 +1,77 @@
+"""Bringing a database up to this release."""
+
+from importlib.resources import files
+
+from alembic import command
+from alembic.config import Config
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, text
+
+from botworker import database
+from botworker.bots.starter import seed_starter_bots
+from botworker.errors import BotworkerError
+
+CHAT_TABLES = (
+    "users",
+    "chat_rooms",
+    "chat_messages",
+    "chat_room_bans",
+    "sse_events",
+    "ai_bots",
+    "ai_bot_activities",
+    "ai_requests",
+)
+
+
+def migrate() -> None:
+    """Apply what is missing, all or nothing. Several callers at once take turns."""
+    with database.transaction() as db:
+        db.execute(text("SET LOCAL idle_in_transaction_session_timeout = '5min'"))
+        db.execute(text("SELECT pg_advisory_xact_lock(hashtext('botworker.migrate'))"))
+        if _revision(db) is None:
+            _check_chat_tables(db)
+            db.execute(text("CREATE SCHEMA IF NOT EXISTS botworker"))
+        config = _alembic_config()
+        config.attributes["connection"] = db
+        command.upgrade(config, "head")
+        seed_starter_bots(db)
+
+
+def require_current_schema() -> None:
+    with database.connect() as db:
+        if _revision(db) != ScriptDirectory.from_config(_alembic_config()).get_current_head():
+            raise BotworkerError(
+                "The database is not set up for this release. Run `botworker migrate`."
+            )
+
+
+def _alembic_config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
+    return config
+
+
+def _revision(db: Connection) -> str | None:
+    if db.scalar(text("SELECT to_regclass('botworker.alembic_version')")) is None:
+        return None
+    revision: str | None = db.scalar(text("SELECT version_num FROM botworker.alembic_version"))
+    known = ScriptDirectory.from_config(_alembic_config()).walk_revisions()
+    if revision and revision not in {script.revision for script in known}:
+        raise BotworkerError(
+            f"The database was migrated by a newer release (revision {revision}). "
+            "Upgrade botworker."
+        )
+    return revision
+
+
+def _check_chat_tables(db: Connection) -> None:
+    missing = [
+        table
+        for table in CHAT_TABLES
+        if db.scalar(text("SELECT to_regclass(:name)"), {"name": f"public.{table}"}) is None
+    ]
+    if 0 < len(missing) < len(CHAT_TABLES):
+        raise BotworkerError(
+            f"The database has some chat tables but lacks {', '.join(missing)}. "
+            "Use an empty database, or a BinktermPHP board that has the AI Bots tables."
+        )

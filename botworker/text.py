@@ -1,0 +1,25 @@
+"""Making text from users, models and errors fit to store and show."""
+
+import re
+
+from config.settings import secret_values
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """Drop NUL and lone surrogates, which Postgres rejects."""
+    return _UNSTORABLE.sub("", text)
+
+
+def redacted(text: str) -> str:
+    """Mask every key and password that this process knows."""
+    for secret in secret_values():
+        text = text.replace(secret, "[redacted]")
+    return text
+
+
+def explanation(text: str, limit: int = 1000) -> str:
+    """An error's text as one short line that is safe to store, log and show."""
+    line = " ".join(redacted(storable(text)).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -1,0 +1,1 @@
+"""Transports read history from a chat platform and deliver to it."""

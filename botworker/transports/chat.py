@@ -1,0 +1,149 @@
+"""Reading and posting messages in the chat tables, ours or a BinktermPHP board's."""
+
+from dataclasses import asdict, dataclass
+
+from sqlalchemy import Connection, text
+
+from botworker.transports.markup import safe_html
+from botworker.turns.turn import Turn, Undeliverable
+from config.settings import settings
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a message goes: a room, or one user."""
+
+    room_id: int | None = None
+    to_user_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Line:
+    id: int
+    from_user_id: int
+    username: str
+    body: str
+    obstacle: str | None = None
+
+
+def _obstacle(user: str, room: str, who: str) -> str:
+    """SQL for why a user may not post in a room, or NULL."""
+    return f"""CASE
+        WHEN {room} IS NULL THEN NULL
+        WHEN NOT EXISTS (SELECT FROM chat_rooms WHERE id = {room} AND is_active)
+            THEN 'the room is closed or deleted'
+        WHEN EXISTS (SELECT FROM chat_room_bans WHERE room_id = {room} AND user_id = {user}
+                     AND (expires_at IS NULL OR expires_at > now()))
+            THEN '{who} is banned from the room'
+    END"""
+
+
+def _latest(column: str, value: str, also: str = "true") -> str:
+    """SQL for the ids of the last messages before this one.
+
+    The range, in place of `=`, ties the plan to the (column, id) index. Otherwise Postgres may
+    walk every message of the bot to find the few of one user.
+    """
+    return f"""(
+        SELECT id FROM chat_messages
+        WHERE {column} >= {value} AND {column} <= {value} AND id < :message_id AND {also}
+        ORDER BY {column} DESC, id DESC LIMIT :limit
+    )"""
+
+
+def _conversation(earlier: str) -> str:
+    # In a burst, replies are posted after later questions. Each is put back behind its question.
+    return f"""
+        WITH replies AS (
+            SELECT reply_id AS id, CAST(event ->> 'message_id' AS bigint) AS question_id
+            FROM botworker.turns
+            WHERE conversation = :conversation AND bot_id = :bot_id AND id < :turn_id
+                AND reply_id IS NOT NULL
+            ORDER BY turns.id DESC LIMIT :limit
+        )
+        SELECT m.id, m.from_user_id,
+            (SELECT username FROM users WHERE id = m.from_user_id),
+            left(m.body, :max_chars + 1),
+            CASE WHEN m.id = :message_id THEN coalesce(
+                {_obstacle(":bot_user_id", "m.room_id", "the bot")},
+                {_obstacle("m.from_user_id", "m.room_id", "the sender")}
+            ) END
+        FROM chat_messages m
+        WHERE m.id = ANY(ARRAY(
+            {earlier} UNION ALL SELECT id FROM replies UNION ALL SELECT :message_id
+        ))
+        ORDER BY m.id = :message_id,
+            coalesce((SELECT question_id FROM replies WHERE id = m.id), m.id), m.id
+    """
+
+
+_ROOM = text(_conversation(_latest("room_id", ":room_id")))
+_DM = text(
+    _conversation(
+        _latest("from_user_id", ":to_user_id", also="to_user_id + 0 = :bot_user_id")
+        + " UNION ALL "
+        + _latest("to_user_id", ":to_user_id", also="from_user_id + 0 = :bot_user_id")
+    )
+)
+
+_POST = text(f"""
+    WITH place AS (
+        SELECT CAST(:room_id AS integer) AS room, CAST(:to_user_id AS integer) AS recipient
+    ), verdict AS (
+        SELECT CASE
+            WHEN NOT EXISTS (SELECT FROM users WHERE id = :user_id)
+                THEN 'the sender''s account was deleted'
+            WHEN room IS NULL AND NOT EXISTS (SELECT FROM users WHERE id = recipient)
+                THEN 'the recipient''s account was deleted'
+            ELSE {_obstacle(":user_id", "room", "the sender")}
+        END AS obstacle FROM place
+    ), posted AS (
+        INSERT INTO chat_messages (room_id, to_user_id, from_user_id, body)
+        SELECT room, recipient, :user_id, :body FROM place, verdict WHERE obstacle IS NULL
+        RETURNING id
+    )
+    SELECT (SELECT id FROM posted), obstacle FROM verdict
+""")
+
+# The message's trigger has just added this event, so it is among the newest.
+_ADD_MARKUP = text("""
+    UPDATE sse_events
+    SET payload = payload || jsonb_build_object('markup_html', CAST(:html AS text))
+    WHERE id = (
+        SELECT id FROM (SELECT * FROM sse_events ORDER BY id DESC LIMIT 10000) newest
+        WHERE event_type = 'chat_message' AND payload ->> 'id' = :message_id LIMIT 1
+    )
+""")
+
+
+def read_conversation(db: Connection, turn: Turn, place: Place) -> tuple[Line | None, list[Line]]:
+    """The turn's message, unless it has been deleted, and the history that leads up to it."""
+    limit, max_chars = max(turn.bot.context_messages, 0), settings().max_message_chars
+    rows = db.execute(
+        _DM if place.room_id is None else _ROOM,
+        asdict(place)
+        | {
+            "message_id": turn.event["message_id"],
+            "turn_id": turn.id,
+            "conversation": turn.conversation,
+            "bot_id": turn.bot.id,
+            "bot_user_id": turn.bot.user_id,
+            "limit": limit,
+            "max_chars": max_chars,
+        },
+    )
+    lines = [Line(*row) for row in rows]
+    if not lines or lines[-1].id != turn.event["message_id"]:
+        return None, []
+    history = [line for line in lines[:-1] if line.body.strip() and len(line.body) <= max_chars]
+    return lines[-1], history[max(len(history) - limit, 0) :]
+
+
+def post(db: Connection, user_id: int, place: Place, body: str) -> int:
+    """Post a message. Call it in a transaction, so that live pages get it with its markup."""
+    html = safe_html(body)
+    posted = db.execute(_POST, asdict(place) | {"user_id": user_id, "body": body}).one()
+    if posted.obstacle:
+        raise Undeliverable(posted.obstacle)
+    db.execute(_ADD_MARKUP, {"html": html, "message_id": str(posted.id)})
+    return int(posted.id)

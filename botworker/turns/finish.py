@@ -1,0 +1,97 @@
+"""Ending a turn, or putting it off. Both happen only under the turn's fencing token."""
+
+from dataclasses import asdict, replace
+
+import structlog
+from sqlalchemy import Connection, text
+
+from botworker import database
+from botworker.activities import installed_activities
+from botworker.text import explanation, storable
+from botworker.turns.turn import Claim, Ending, LeaseLost, Outcome, Postponed, Turn, Undeliverable
+
+log = structlog.get_logger()
+
+_FIRST_TIME = text("""
+    INSERT INTO botworker.notices (bot_id, key) VALUES (:bot_id, :key)
+    ON CONFLICT DO NOTHING RETURNING true
+""")
+
+# This turn's call has settled, so turns that waited for its reservation may fit now. Waking two
+# lets a crowd grow back, without all of it storming the budget at once.
+_DONE = text("""
+    WITH done AS (
+        UPDATE botworker.turns
+        SET state = 'done', token = NULL, outcome = :outcome, reason = :reason,
+            reply_id = :reply_id, finished_at = clock_timestamp()
+        WHERE id = :turn_id AND token = :token
+        RETURNING bot_id
+    ), woken AS (
+        UPDATE botworker.turns SET due_at = now(), awaits_budget = false
+        WHERE id = ANY(ARRAY(
+            SELECT id FROM botworker.turns
+            WHERE state = 'ready' AND awaits_budget AND bot_id = (SELECT bot_id FROM done)
+            ORDER BY id LIMIT 2 FOR NO KEY UPDATE SKIP LOCKED
+        ))
+    )
+    SELECT true FROM done
+""")
+
+_POSTPONE = text("""
+    UPDATE botworker.turns
+    SET state = 'ready', token = NULL, reason = :reason, awaits_budget = :awaits_budget,
+        due_at = now() + make_interval(secs => :seconds),
+        paid_failures = paid_failures + :paid_failures,
+        outages = outages + CAST(:is_outage AS integer),
+        failing_since = coalesce(failing_since, CASE WHEN :is_outage THEN now() END)
+    WHERE id = :turn_id AND token = :token
+""")
+
+
+def finish(claim: Claim, turn: Turn | None, ending: Ending) -> None:
+    """Commit the reply and "done" together, or neither."""
+    try:
+        _commit(claim, turn, ending)
+    except Undeliverable as error:
+        ending = Ending(Outcome.SKIPPED, f"the reply could not be posted: {error}")
+        _commit(claim, turn, ending)
+    except Exception as error:
+        if isinstance(error, LeaseLost) or database.is_unavailable(error):
+            raise
+        # Left running, the turn would pay for another call and then fail the same way.
+        ending = Ending(Outcome.FAILED, f"posting the reply failed: {database.cause_of(error)}")
+        _commit(claim, turn, ending)
+    report = log.error if ending.outcome is Outcome.FAILED else log.info
+    report("turn_finished", outcome=ending.outcome.value, reason=explanation(ending.reason))
+
+
+@database.persistently
+def postpone(claim: Claim, wait: Postponed) -> None:
+    wait = replace(wait, reason=explanation(wait.reason))
+    with database.connect() as db:
+        if not db.execute(_POSTPONE, asdict(claim) | asdict(wait)).rowcount:
+            raise LeaseLost
+    report = log.debug if wait.awaits_budget else log.warning
+    report("turn_postponed", seconds=round(wait.seconds, 1), reason=wait.reason)
+
+
+@database.persistently
+def _commit(claim: Claim, turn: Turn | None, ending: Ending) -> None:
+    with database.transaction() as db:
+        values = {
+            "turn_id": claim.turn_id,
+            "token": claim.token,
+            "outcome": ending.outcome.value,
+            "reason": explanation(ending.reason),
+            "reply_id": _post(db, turn, ending) if turn else None,
+        }
+        if not db.scalar(_DONE, values):
+            raise LeaseLost  # Rolls the reply back.
+
+
+def _post(db: Connection, turn: Turn, ending: Ending) -> int | None:
+    if ending.reply is None:
+        return None
+    if ending.once and not db.scalar(_FIRST_TIME, {"bot_id": turn.bot.id, "key": ending.once}):
+        return None
+    return installed_activities()[turn.activity].deliver(db, turn, storable(ending.reply))

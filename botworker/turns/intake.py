@@ -1,0 +1,62 @@
+"""From inbox rows to turns."""
+
+import json
+
+from sqlalchemy import Connection, text
+
+from botworker.activities import installed_activities
+from botworker.activities.activity import Event
+from botworker.bots.roster import Roster
+from botworker.turns.turn import CHAT_QUEUE, SCHEDULED_QUEUE
+
+BATCH = 500
+
+# Rows are deleted, not passed by a cursor, so one that commits late is still found. The roster's
+# version comes from the same snapshot, so a bot created along with a message is known in time.
+_TAKE = text("""
+    WITH taken AS (
+        DELETE FROM botworker.inbox WHERE id = ANY(ARRAY(
+            SELECT id FROM botworker.inbox WHERE activity = ANY(:activities)
+            ORDER BY id LIMIT :batch
+        ))
+        RETURNING *
+    )
+    SELECT taken.*, (SELECT roster_version FROM botworker.installation) FROM taken ORDER BY id
+""")
+
+_CREATE = text("""
+    INSERT INTO botworker.turns
+        (bot_id, activity, event_key, event, conversation, sender, queue, created_at)
+    SELECT * FROM jsonb_to_recordset(CAST(:turns AS jsonb)) AS new (bot_id integer, activity text,
+        event_key text, event jsonb, conversation text, sender text, queue text,
+        created_at timestamptz)
+    ON CONFLICT ON CONSTRAINT once DO NOTHING
+""")
+
+
+def admit(db: Connection, roster: Roster) -> int:
+    """Make a turn for each bot that a new event concerns. Returns the number of events."""
+    activities = installed_activities()
+    rows = db.execute(_TAKE, {"activities": list(activities), "batch": BATCH}).all()
+    if not rows:
+        return 0
+    roster.update(db, rows[0].roster_version)
+    turns = []
+    for row in rows:
+        activity = activities[row.activity]
+        turns += [
+            {
+                "bot_id": addressee.bot_id,
+                "activity": row.activity,
+                "event_key": row.key,
+                "event": row.payload,
+                "conversation": addressee.conversation,
+                "sender": addressee.sender,
+                "queue": CHAT_QUEUE if activity.reactive else SCHEDULED_QUEUE,
+                "created_at": row.created_at.isoformat(),
+            }
+            for addressee in activity.route(Event(row.key, row.payload, row.text), roster)
+        ]
+    if turns:
+        db.execute(_CREATE, {"turns": json.dumps(turns)})
+    return len(rows)

@@ -1,0 +1,78 @@
+"""Turns as an operator looks at them."""
+
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from botworker.errors import BotworkerError, NotFound
+from botworker.turns.turn import Outcome
+
+Record = dict[str, Any]
+
+# Outcomes in which the user got no answer, so that another try cannot double one.
+RETRYABLE = (Outcome.FAILED, Outcome.EXPIRED, Outcome.OVER_BUDGET)
+
+_TURNS = """
+    SELECT t.id, t.bot_id,
+        (SELECT u.username FROM ai_bots b JOIN users u ON u.id = b.user_id
+         WHERE b.id = t.bot_id) AS bot,
+        t.activity, t.conversation, t.state, t.outcome, t.reason,
+        (SELECT coalesce(sum(r.estimated_cost_usd), 0)
+         FROM botworker.attempts a JOIN ai_requests r ON r.id = a.request_id
+         WHERE a.turn_id = t.id) AS cost_usd,
+        t.created_at, t.finished_at, t.event, t.reply_id, t.worker, t.crashes
+    FROM botworker.turns t
+"""
+
+_ATTEMPTS = text("""
+    SELECT r.created_at, r.provider, r.model, r.status, r.input_tokens, r.cached_input_tokens,
+        r.output_tokens, r.duration_ms, r.estimated_cost_usd AS cost_usd, r.http_status,
+        r.error_message
+    FROM botworker.attempts a JOIN ai_requests r ON r.id = a.request_id
+    WHERE a.turn_id = :id ORDER BY r.id
+""")
+
+_RETRY = text("""
+    UPDATE botworker.turns
+    SET state = 'waiting', outcome = NULL, reason = 'retried by an operator', finished_at = NULL,
+        retried_at = now(), crashes = 0, outages = 0, paid_failures = 0, failing_since = NULL
+    WHERE id = :id AND state = 'done' AND outcome = ANY(:retryable)
+""")
+
+
+def list_turns(
+    db: Connection, *, bot_id: int | None = None, outcome: str | None = None, limit: int = 20
+) -> list[Record]:
+    """The newest turns first. The outcome `pending` selects those that have not ended."""
+    filters = {
+        "t.bot_id = :bot_id": bot_id is not None,
+        "t.state <> 'done'": outcome == "pending",
+        "t.outcome = :outcome": outcome not in (None, "pending"),
+    }
+    where = " AND ".join(["true", *(clause for clause, wanted in filters.items() if wanted)])
+    query = text(f"{_TURNS} WHERE {where} ORDER BY t.id DESC LIMIT :limit")
+    rows = db.execute(query, {"bot_id": bot_id, "outcome": outcome, "limit": limit})
+    return [dict(row) for row in rows.mappings()]
+
+
+def get_turn(db: Connection, turn_id: int) -> Record:
+    row = db.execute(text(f"{_TURNS} WHERE t.id = :id"), {"id": turn_id}).mappings().first()
+    if row is None:
+        raise NotFound(f"There is no turn {turn_id}. `botworker turns list` shows them.")
+    attempts = db.execute(_ATTEMPTS, {"id": turn_id}).mappings()
+    return dict(row) | {"attempts": [dict(attempt) for attempt in attempts]}
+
+
+def turn_for_event(db: Connection, bot_id: int, activity: str, key: str) -> Record | None:
+    query = text(f"{_TURNS} WHERE t.event_key = :key AND t.activity = :kind AND t.bot_id = :bot")
+    row = db.execute(query, {"key": key, "kind": activity, "bot": bot_id}).mappings().first()
+    return dict(row) if row else None
+
+
+def retry_turn(db: Connection, turn_id: int) -> None:
+    if not db.execute(_RETRY, {"id": turn_id, "retryable": list(map(str, RETRYABLE))}).rowcount:
+        turn = get_turn(db, turn_id)
+        raise BotworkerError(
+            f"Turn {turn_id} is {turn['outcome'] or turn['state']}. "
+            f"Only these can be retried: {', '.join(RETRYABLE)}."
+        )

@@ -1,0 +1,65 @@
+"""From an activity's context to what the bot says: limits, then middleware, then the model."""
+
+import time
+from datetime import UTC, datetime
+
+from botworker.budget.ledger import BudgetSpent
+from botworker.middleware.context import BotContext
+from botworker.providers.call import call_model
+from botworker.providers.completion import Completion, Stop
+from botworker.providers.prompt import build_prompt
+from botworker.providers.selection import NoModel, select_model
+from botworker.turns.turn import Ending, Outcome, Turn, failure
+from config.settings import model_settings, settings
+
+BUDGET_NOTICE = "I've reached my weekly limit and will be back on Sunday."
+UNAVAILABLE_NOTICE = "Chat is unavailable right now: the server admin needs to set up an API key."
+RATE_NOTICE = "You're sending messages faster than I can take them. Please wait a minute."
+DECLINED = "Sorry, I can't help with that."
+
+
+def respond(turn: Turn, context: BotContext) -> Ending:
+    # The middleware pipeline belongs between these two.
+    return _refusal(turn, context) or _ask_model(turn, context)
+
+
+def _refusal(turn: Turn, context: BotContext) -> Ending | None:
+    rate, size = settings().rate_limit, settings().max_message_chars
+    if rate and turn.recent_messages >= rate:
+        reason = f"the sender is over the limit of {rate} messages a minute"
+        minute = int(time.time() - turn.age_seconds) // 60
+        return Ending(Outcome.REFUSED, reason, RATE_NOTICE, once=f"rate:{turn.sender}:{minute}")
+    if len(context.incoming_message) > size:
+        reply = f"That message is too long for me. Please keep it within {size:,} characters."
+        return Ending(Outcome.REFUSED, f"the message is longer than {size:,} characters", reply)
+    return None
+
+
+def _ask_model(turn: Turn, context: BotContext) -> Ending:
+    try:
+        model = select_model(turn.bot, model_settings())
+        return _ending_for(turn, call_model(turn, model, build_prompt(context)))
+    except NoModel as error:
+        once = f"unavailable:{turn.sender}:{datetime.now(UTC):%G-%V}"
+        return Ending(Outcome.FAILED, str(error), UNAVAILABLE_NOTICE, once)
+    except BudgetSpent as error:
+        return Ending(Outcome.OVER_BUDGET, str(error), BUDGET_NOTICE, f"budget:{error.week}")
+
+
+def _ending_for(turn: Turn, completion: Completion) -> Ending:
+    text = completion.visible_text()
+    if completion.stop is Stop.REFUSED:
+        return Ending(Outcome.REPLIED, "the model declined to answer", text or DECLINED)
+    if text == "NO_RESPONSE":
+        return Ending(Outcome.SILENT, "the model answered NO_RESPONSE")
+    if completion.stop is Stop.CUT_OFF:
+        if text:
+            return Ending(Outcome.REPLIED, "the answer was cut off at the output limit", text + "…")
+        return failure(
+            turn,
+            "the model used up its output limit before it wrote any text. Raise "
+            "BOTWORKER_MAX_OUTPUT_TOKENS, or set BOTWORKER_REASONING_EFFORT=low",
+        )
+    if not text:
+        return failure(turn, "the model's answer was empty")
+    return Ending(Outcome.REPLIED, "the model answered", text)

@@ -1,0 +1,86 @@
+"""A claimed turn, and the ways in which work on it can end."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+from uuid import UUID
+
+from botworker.bots.bot import Bot
+
+CHAT_QUEUE = "chat"
+SCHEDULED_QUEUE = "scheduled"
+
+APOLOGY = "Sorry, something went wrong and I couldn't answer that."
+
+
+class Outcome(StrEnum):
+    REPLIED = "replied"
+    SILENT = "silent"
+    SKIPPED = "skipped"
+    REFUSED = "refused"
+    OVER_BUDGET = "over_budget"
+    FAILED = "failed"
+    EXPIRED = "expired"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The right to work on a turn. Every write checks that the token is still the turn's."""
+
+    turn_id: int
+    token: UUID
+
+
+@dataclass(frozen=True)
+class Turn:
+    id: int
+    token: UUID
+    bot: Bot
+    activity: str
+    is_enabled: bool | None
+    """None if the bot does not have the activity."""
+    config: Any
+    event: Mapping[str, Any]
+    conversation: str
+    sender: str | None
+    age_seconds: float
+    recent_messages: int
+    """How many the sender had sent this bot in the minute before, counted up to the limit."""
+    crashes: int
+    outages: int
+    outage_seconds: float
+    paid_failures: int
+
+
+@dataclass(frozen=True)
+class Ending:
+    outcome: Outcome
+    reason: str
+    reply: str | None = None
+    once: str | None = None
+    """With a key here, the reply is posted only the first time that this bot uses the key."""
+
+
+def failure(turn: Turn, reason: str) -> Ending:
+    """The end of a turn that has failed for good, with one apology however often it is retried."""
+    return Ending(Outcome.FAILED, reason, APOLOGY, once=f"apology:{turn.id}")
+
+
+@dataclass
+class Postponed(Exception):
+    """The turn cannot go on yet. It waits in the database, and holds no thread."""
+
+    reason: str
+    seconds: float
+    awaits_budget: bool = False
+    is_outage: bool = False
+    paid_failures: int = 0
+
+
+class LeaseLost(Exception):
+    """The turn has been given to another worker."""
+
+
+class Undeliverable(Exception):
+    """The reply has nowhere to go, and trying again will not help."""

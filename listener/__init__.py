@@ -1,0 +1,1 @@
+"""Turns Postgres notifications into Celery tasks. It never calls a model."""

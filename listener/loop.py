@@ -1,0 +1,64 @@
+"""The listener's loop. A notification only wakes it; what to do is always read from the tables."""
+
+import signal
+import time
+from typing import NoReturn
+
+import kombu.exceptions
+import redis
+import structlog
+
+from botworker import database
+from botworker.bots.roster import Roster
+from botworker.budget.ledger import charge_abandoned
+from botworker.operations.heartbeats import start_heartbeat
+from botworker.turns import dispatch, recovery
+from tasks import queues
+
+log = structlog.get_logger()
+
+SWEEP_SECONDS = 1.0
+# How soon to look again at a backlog. It doubles while the workers take nothing.
+BACKLOG_SECONDS = 0.02
+
+
+def listen_forever() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    start_heartbeat("listener")
+    pause = 0.0
+    while True:
+        started = time.monotonic()
+        try:
+            with database.outage_logged():
+                _listen()
+        except (redis.RedisError, kombu.exceptions.OperationalError) as error:
+            log.warning("redis_unavailable", cause=str(error))
+        pause = 0.25 if time.monotonic() - started > 10 else min(pause * 2 + 0.25, 3)
+        time.sleep(pause)
+
+
+def _listen() -> NoReturn:
+    with database.open_connection() as notifications:
+        # LISTEN comes before the first look, so nothing falls between the two.
+        notifications.execute(f"LISTEN {database.CHANNEL}")
+        roster, next_sweep, patience = Roster(), 0.0, SWEEP_SECONDS
+        while True:
+            if time.monotonic() >= next_sweep:
+                notifications.execute("SELECT 1")  # A dead connection looks like a quiet one.
+                _sweep()
+                next_sweep = time.monotonic() + SWEEP_SECONDS
+
+            tickets, more = dispatch.advance(roster)
+            if tickets:
+                queues.publish(tickets)
+
+            patience = BACKLOG_SECONDS if more else min(patience * 2, SWEEP_SECONDS)
+            timeout = max(min(patience, next_sweep - time.monotonic()), 0)
+            if list(notifications.notifies(timeout=timeout, stop_after=1)):
+                list(notifications.notifies(timeout=0))  # One pass serves them all.
+
+
+def _sweep() -> None:
+    recovery.release_expired_leases()
+    charge_abandoned()
+    recovery.release_lost_tasks(queues.oldest_in)

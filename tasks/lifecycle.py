@@ -1,0 +1,44 @@
+"""Logs and heartbeats for Celery's processes, however they were started."""
+
+import gc
+import warnings
+from typing import Any
+
+from celery import signals
+from celery.exceptions import SecurityWarning
+
+from botworker.logs import configure_logs
+from botworker.operations.heartbeats import start_heartbeat
+from botworker.providers.pool import warm_up
+from config.settings import model_settings
+
+
+@signals.celeryd_init.connect
+def _worker_starting(**_: Any) -> None:
+    configure_logs("worker")
+    # Its concern is pickled messages, and we accept only JSON.
+    warnings.filterwarnings("ignore", "You.re running the worker with superuser", SecurityWarning)
+    warm_up(model_settings())
+    # Modules live for good. Frozen, they cost no time in each garbage collection.
+    gc.freeze()
+
+
+@signals.worker_ready.connect
+def _worker_ready(sender: Any, **_: Any) -> None:
+    start_heartbeat(
+        "worker",
+        slots=sender.controller.concurrency,
+        queues=sorted(sender.app.amqp.queues.consume_from),
+        models=model_settings().without_secrets(),
+    )
+
+
+@signals.beat_init.connect
+def _beat_ready(**_: Any) -> None:
+    configure_logs("beat")
+    start_heartbeat("beat")
+
+
+@signals.setup_logging.connect
+def _keep_our_logging(**_: Any) -> None:
+    """With a receiver connected, Celery leaves logging alone."""
