@@ -1,6 +1,7 @@
 """Logs and heartbeats for Celery's processes, however they were started."""
 
 import gc
+import sys
 import warnings
 from typing import Any
 
@@ -21,6 +22,8 @@ def _worker_starting(**_: Any) -> None:
     warm_up(model_settings())
     # Modules live for good. Frozen, they cost no time in each garbage collection.
     gc.freeze()
+    # Each thread that waits for the GIL wakes once per interval. Turns yield at every query anyway.
+    sys.setswitchinterval(0.1)
 
 
 @signals.worker_ready.connect

@@ -45,10 +45,12 @@ _STANDING = text("""
 
 # Deleting the reservation makes this happen once. The row is dated when it was reserved, so the
 # cost falls in the week that allowed it. A trigger on the ledger adds it to the week's total.
-# The bot is locked before the total, in the order that deleting a bot locks them.
+# The bot is locked before the total, in the order that deleting a bot locks them. The commit
+# need not wait for the disk: the turn's own will, and a crash before it charges the reservation.
 _SETTLE = text("""
     WITH held AS (
-        DELETE FROM botworker.reservations WHERE id = :id RETURNING *
+        DELETE FROM botworker.reservations WHERE id = :id
+        RETURNING *, set_config('synchronous_commit', 'off', true)
     ), released AS (
         UPDATE botworker.weekly_spend total SET reserved = reserved - held.amount
         FROM held

@@ -35,7 +35,8 @@ _PROMOTE = text("""
 """)
 
 # `lanes` skips through the index from one (queue, bot) to the next, whatever their backlog.
-_QUEUE = text("""
+# With the window as a parameter, Postgres would plan this anew each time.
+_QUEUE = text(f"""
     WITH RECURSIVE lanes AS (
         (SELECT queue, bot_id FROM botworker.turns WHERE state = 'ready'
          ORDER BY queue, bot_id LIMIT 1)
@@ -57,7 +58,7 @@ _QUEUE = text("""
             SELECT id, due_at FROM botworker.turns
             WHERE state = 'ready' AND queue = lanes.queue AND bot_id = lanes.bot_id
                 AND due_at <= now()
-            ORDER BY due_at, id LIMIT greatest(:window - ahead.turns, 0)
+            ORDER BY due_at, id LIMIT greatest({WINDOW} - ahead.turns, 0)
             FOR NO KEY UPDATE SKIP LOCKED
         ) due
     ), marked AS (
@@ -85,5 +86,5 @@ def advance(roster: Roster) -> tuple[list[Ticket], bool]:
         db.execute(_BEGIN)
         events = intake.admit(db, roster)
         db.execute(_PROMOTE)
-        tickets = [Ticket(*row) for row in db.execute(_QUEUE, {"window": WINDOW})]
+        tickets = [Ticket(*row) for row in db.execute(_QUEUE)]
     return tickets, events == intake.BATCH or any(t.position == WINDOW - 1 for t in tickets)

@@ -1,0 +1,83 @@
+"""Latency, throughput, CPU and memory: python -m benchmarks.speed"""
+
+import argparse
+import statistics
+import time
+
+from benchmarks.stack import SERVICES, machine, running_stack
+from tests.support.provider import Say
+
+MODEL = "gpt-4o-mini"
+REPLY = "A short answer of the length that is usual in a chat, with a little **Markdown** in it."
+CONVERSATIONS, MESSAGES = 200, 5
+IDLE_MESSAGES = 100
+
+
+def idle_latencies(site):
+    """Milliseconds from just before the INSERT until the reply's commit is announced."""
+    bot, user = site.bot(model=MODEL), site.user()
+    bot.model.always(Say(REPLY))
+    latencies = []
+    with site.connect(autocommit=True) as events:
+        events.execute("LISTEN binkstream")
+        for number in range(IDLE_MESSAGES):
+            time.sleep(0.1)
+            started = time.perf_counter()
+            site.send(user, bot, f"Question {number}")
+            # One notification for the question, and one for its answer.
+            assert len(list(events.notifies(timeout=30, stop_after=2))) == 2
+            latencies.append((time.perf_counter() - started) * 1000)
+    return latencies
+
+
+def burst(stack, model_seconds):
+    """Replies a second, and CPU milliseconds a reply by process."""
+    site = stack.site
+    bot = site.bot(model=MODEL)
+    bot.model.always(Say(REPLY, delay=model_seconds))
+    users = [site.user() for _ in range(CONVERSATIONS)]
+    total, cpu_before = CONVERSATIONS * MESSAGES, stack.cpu_seconds()
+    started = site.value("SELECT clock_timestamp()")
+    for number in range(MESSAGES):
+        for user in users:
+            site.send(user, bot, f"Question {number}")
+
+    progress = """SELECT count(*), max(created_at) FROM chat_messages
+        WHERE from_user_id = %s AND body = %s"""
+    deadline = time.monotonic() + 300
+    while (done := site.sql(progress, bot.user_id, REPLY)[0]).count < total:
+        assert time.monotonic() < deadline, f"only {done.count} of {total} replies"
+        time.sleep(0.25)
+    cpu = stack.cpu_seconds() - cpu_before
+    rate = total / (done.max - started).total_seconds()
+    return rate, {name: seconds * 1000 / total for name, seconds in cpu.items()}
+
+
+def itemised(amounts, digits):
+    return ", ".join(f"{name} {value:.{digits}f}" for name, value in sorted(amounts.items()))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=3, help="bursts per model; default 3")
+    runs = parser.parse_args().runs
+    print(machine())
+    with running_stack() as stack:
+        burst(stack, 0)  # Starts the threads and opens the connections.
+        latencies = idle_latencies(stack.site)
+        median, p95 = statistics.median(latencies), statistics.quantiles(latencies, n=20)[-1]
+        print(f"Idle latency: median {median:.1f} ms, p95 {p95:.1f} ms")
+        for label, seconds in (("Instant model", 0), ("1 s model", 1)):
+            results = sorted((burst(stack, seconds) for _ in range(runs)), key=lambda run: run[0])
+            rate, cpu = results[runs // 2]
+            print(f"{label}: {rate:.0f} replies/s ({results[0][0]:.0f} to {results[-1][0]:.0f})")
+            print(f"  CPU per reply: {sum(cpu.values()):.1f} ms ({itemised(cpu, 1)})")
+        memory = stack.memory_mib()
+        ours = sum(size for name, size in memory.items() if name not in SERVICES)
+        print(f"Memory without services: {ours:.0f} MiB ({itemised(memory, 0)})")
+        connections = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'botworker'"
+        print(f"Postgres connections: {stack.site.value(connections)}")
+
+
+if __name__ == "__main__":
+    main()
