@@ -5,16 +5,20 @@ import subprocess
 import time
 from contextlib import suppress
 
+from botworker import database
 from botworker.errors import BotworkerError
-from config.settings import home, settings
+from botworker.hosting.up import READY_LINES, ROLES
+from botworker.operations.heartbeats import has_heartbeat
+from config.settings import SettingsError, home, settings
 
 
 def start_daemon(role: str, command: list[str]) -> str:
-    """Returns once the process has written its pid file, and says where to find it."""
+    """Returns once the process is ready for work, and says where to find it."""
     pid_file = settings().pid_file or home().folder("run") / f"{role}.pid"
     log_file = settings().log_file or home().folder("logs") / f"{role}.log"
     log_file.parent.mkdir(parents=True, exist_ok=True)
     with log_file.open("ab") as output:
+        start = output.tell()
         process = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
@@ -24,12 +28,25 @@ def start_daemon(role: str, command: list[str]) -> str:
             | {"BOTWORKER_PID_FILE": str(pid_file), "BOTWORKER_LOG_FILE": str(log_file)},
             start_new_session=True,
         )
-    while process.poll() is None:
-        with suppress(FileNotFoundError):
-            if pid_file.read_text().strip() == str(process.pid):
+    with log_file.open("rb") as log:
+        log.seek(start)
+        said = b""
+        while process.poll() is None:
+            said += log.read()
+            if _is_ready(role, process.pid, said):
                 return f"Started {role} with pid {process.pid}. It logs to {log_file}."
-        time.sleep(0.1)
+            time.sleep(0.1)
+        said += log.read()
     if process.returncode == 0:
         return f"{role} has finished. It logged to {log_file}."
-    last_line = log_file.read_bytes()[-2000:].decode(errors="replace").strip().rpartition("\n")[2]
-    raise BotworkerError(f"{role} did not start. {last_line}")
+    last_line = said.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("Error: ")
+    raise BotworkerError(f"{role} did not start; its log is {log_file}. {last_line}")
+
+
+def _is_ready(role: str, pid: int, said: bytes) -> bool:
+    if role in READY_LINES:
+        return READY_LINES[role].encode() in said
+    # The process reports an unusable database itself.
+    with suppress(SettingsError, *database.ERRORS):
+        return role in ROLES and has_heartbeat(role, pid)
+    return False

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from botworker.errors import BotworkerError
 from botworker.logs import configure_logs
 from botworker.operations.services import check_postgres, check_redis
-from config.settings import SettingsError, secret_values, settings
+from config.settings import SettingsError, home, secret_values, settings
 
 log = structlog.get_logger()
 
@@ -70,9 +70,23 @@ def _wait_for_services() -> None:
             check_redis()
             return
         except (BotworkerError, SettingsError) as error:
-            if time.monotonic() > deadline:
+            if _services_are_being_set_up():
+                deadline = time.monotonic() + PATIENCE_SECONDS
+            elif time.monotonic() > deadline:
                 raise
             if not reported:
                 log.info("waiting_for_services", cause=str(error), seconds=PATIENCE_SECONDS)
             reported = True
             time.sleep(0.5)
+
+
+def _services_are_being_set_up() -> bool:
+    """A first `botworker services` downloads them, which can outlast any fixed patience."""
+    lock = home().path / "run" / "up.lock"
+    try:
+        if lock.exists() and not home().addresses():
+            with FileLock(lock, timeout=0):
+                pass
+    except OSError as error:
+        return isinstance(error, Timeout)
+    return False

@@ -1,9 +1,9 @@
 """`botworker up`: the services, the migration, then every process."""
 
 import os
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
@@ -18,8 +18,9 @@ from botworker.hosting.postgres import embedded_postgres
 from botworker.hosting.program import command_for
 from botworker.hosting.redis_server import embedded_redis
 from botworker.hosting.supervisor import Supervisor
-from botworker.operations.heartbeats import live_processes
+from botworker.operations.heartbeats import has_heartbeat
 from botworker.operations.services import check_redis
+from botworker.operations.status import NEEDED_ROLES
 from botworker.providers.selection import HOW_TO_GET_A_MODEL, default_provider
 from botworker.schema import migrate
 from config.settings import (
@@ -31,14 +32,22 @@ from config.settings import (
     settings,
 )
 
-ROLES = ("listener", "worker", "beat", "flower")
+ROLES = (*NEEDED_ROLES, "flower")
+
+# What the two supervising commands print once they have started everything.
+READY_LINES = {
+    "up": "botworker is up.",
+    "services": "Postgres and Redis are ready, and the database is migrated.",
+}
 
 
 def run_everything(*, with_local_model: bool) -> None:
     with _supervising() as supervisor:
         require_free(settings().flower_host, settings().flower_port, "BOTWORKER_FLOWER_PORT")
         _start_services(supervisor, with_local_model=with_local_model)
-        supervisor.start(*map(_process, ROLES))
+        supervisor.start(*map(_process, NEEDED_ROLES))
+        # Flower asks the workers about themselves as it starts, and warns if none answers.
+        supervisor.start(_process("flower"))
         print(_banner(), flush=True)
         supervisor.watch()
 
@@ -46,13 +55,14 @@ def run_everything(*, with_local_model: bool) -> None:
 def run_services() -> None:
     with _supervising() as supervisor:
         _start_services(supervisor, with_local_model=False)
-        print("Postgres and Redis are ready, and the database is migrated.", flush=True)
+        print(READY_LINES["services"], flush=True)
         supervisor.watch()
 
 
 @contextmanager
 def _supervising() -> Iterator[Supervisor]:
-    lock = FileLock(home().folder("run") / "up.lock", timeout=0)
+    # A process that waits for the services may hold the lock for an instant, to test it.
+    lock = FileLock(home().folder("run") / "up.lock", timeout=0.5)
     try:
         lock.acquire()
     except Timeout:
@@ -91,15 +101,10 @@ def _start_services(supervisor: Supervisor, *, with_local_model: bool) -> None:
 
 
 def _process(role: str) -> Child:
-    def has_heartbeat(pid: int) -> bool:
-        with database.connect() as db:
-            alive = {(p["role"], p["host"], p["pid"]) for p in live_processes(db)}
-        return (role, socket.gethostname(), pid) in alive
-
     return Child(
         role,
         command_for(role),
-        is_ready=has_heartbeat,
+        is_ready=partial(has_heartbeat, role),
         stop_seconds=settings().call_seconds + 15,
         env={"BOTWORKER_PID_FILE": str(home().folder("run") / f"up-{role}.pid")},
     )
@@ -124,7 +129,7 @@ def _banner() -> str:
     }
     table = "\n".join(f"  {label:<9} {value}" for label, value in lines.items())
     return (
-        f"\nbotworker is up.\n{table}\n\n"
+        f"\n{READY_LINES['up']}\n{table}\n\n"
         "Talk to a bot from another terminal with `botworker chat`\n"
         "(in a checkout: scripts/botworker chat). Ctrl-C stops everything.\n"
     )

@@ -54,5 +54,12 @@ def start_heartbeat(role: str, **details: Any) -> None:
     log.info("ready", pid=os.getpid())
 
 
+def has_heartbeat(role: str, pid: int) -> bool:
+    """Whether this process of this host has said that it is ready."""
+    with database.connect() as db:
+        alive = {(p["role"], p["host"], p["pid"]) for p in live_processes(db)}
+    return (role, socket.gethostname(), pid) in alive
+
+
 def live_processes(db: Connection) -> list[dict[str, Any]]:
     return [dict(row) for row in db.execute(_ALIVE, {"seconds": ALIVE_SECONDS}).mappings()]

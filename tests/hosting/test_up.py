@@ -1,0 +1,112 @@
+import re
+import signal
+import socket
+import stat
+
+import httpx2
+import psutil
+import psycopg
+import pytest
+import redis
+
+from tests.hosting.installation import is_gone
+from tests.support.provider import OPENAI_KEY
+from tests.support.waiting import wait_for
+
+
+def query(machine, sql):
+    with psycopg.connect(machine.home.addresses()["DATABASE_URL"]) as connection:
+        return [row[0] for row in connection.execute(sql)]
+
+
+def without_password(url):
+    return re.sub(r":[^:@/]+@", "@", url).replace("//@", "//")
+
+
+def assert_closed_to_strangers(machine):
+    urls = machine.home.addresses()
+    with pytest.raises(psycopg.OperationalError, match="password"):
+        psycopg.connect(without_password(urls["DATABASE_URL"]))
+    with (
+        redis.Redis.from_url(without_password(urls["REDIS_URL"])) as client,
+        pytest.raises(redis.AuthenticationError),
+    ):
+        client.ping()
+    assert stat.S_IMODE(machine.home.path.stat().st_mode) == 0o700
+    listening = {
+        connection.laddr.ip
+        for child in machine.children()
+        for connection in child.net_connections()
+        if connection.status == psutil.CONN_LISTEN
+    }
+    assert listening == {"127.0.0.1"}
+
+
+def test_up_on_an_empty_home_answers_guards_itself_heals_and_stops(machine, provider):
+    up = machine.up(BOTWORKER_LOG_LEVEL="debug", **provider.env)
+    address = f"http://127.0.0.1:{machine.flower_port}"
+    assert "@guide" in machine.output()
+    assert address in machine.output()
+    assert query(machine, "SELECT name FROM chat_rooms") == ["Lobby"]
+    assert "already running" in machine.cli("up", ok=False).stderr
+    assert machine.cli("chat", "hello").stdout == "re: hello\n"
+    assert_closed_to_strangers(machine)
+
+    secrets = [OPENAI_KEY, *map(machine.home.secret, ("postgres", "redis", "flower"))]
+    login = ("admin", machine.home.secret("flower"))
+    with httpx2.Client(base_url=address, trust_env=False, timeout=30) as flower:
+        assert flower.get("/api/tasks").status_code == 401
+        assert flower.get("/api/tasks", auth=("admin", "admin")).status_code == 401
+        wait_for(lambda: "run_turn" in flower.get("/api/tasks", auth=login).text, "the task")
+        paths = ("/api/workers?refresh=1", "/api/tasks", "/broker")
+        pages = "".join(flower.get(path, auth=login).text for path in paths)
+    assert "worker-" in pages
+
+    psutil.Process(int((machine.home.path / "run" / "up-listener.pid").read_text())).kill()
+    assert "again" in machine.cli("chat", "again", "--room", "lobby", "--timeout", 60).stdout
+
+    children = machine.children()
+    commands = " ".join(word for child in children for word in child.cmdline())
+    up.terminate()
+    assert up.wait(60) == 0
+    assert len(children) == 6
+    assert all(map(is_gone, children))
+    assert "Traceback" not in machine.output()
+    assert [secret for secret in secrets if secret in machine.output() + pages + commands] == []
+    assert "botworker is not running" in machine.cli("status", ok=False).stderr
+
+
+def test_up_without_a_key_says_how_to_get_a_model_and_keeps_its_data_when_killed(machine):
+    up = machine.up()
+    assert "OPENAI_API_KEY" in machine.output()
+    assert "--local-model" in machine.output()
+    assert "no model key is set" in machine.cli("chat", "remember me", ok=False).stderr
+
+    first = machine.postgres()
+    first.kill()
+
+    def is_back():
+        try:
+            return query(machine, "SELECT 1") and machine.postgres().pid != first.pid
+        except psycopg.OperationalError:
+            return False
+
+    wait_for(is_back, "Postgres to be restarted")
+    orphans = machine.children()
+    up.kill()
+    up.wait()
+
+    up = machine.up()
+    assert all(map(is_gone, orphans))
+    assert query(machine, "SELECT body FROM chat_messages ORDER BY id")[0] == "remember me"
+    assert query(machine, "SELECT name FROM ai_bots") == ["Guide"]
+    up.send_signal(signal.SIGINT)
+    assert up.wait(60) == 0
+
+
+@pytest.mark.parametrize("flags", [[], ["--daemon"]])
+def test_a_busy_port_is_named_with_the_setting_that_moves_it(machine, flags):
+    with socket.create_server(("127.0.0.1", machine.flower_port)):
+        message = machine.cli("up", *flags, ok=False).stderr
+    assert f"127.0.0.1:{machine.flower_port}" in message
+    assert "BOTWORKER_FLOWER_PORT" in message
