@@ -9,7 +9,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.scalarstring import LiteralScalarString
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from botworker.errors import BotworkerError
 
@@ -71,7 +71,7 @@ def _readable(value: Any) -> Any:
         return [_readable(item) for item in value]
     if isinstance(value, Decimal):
         return float(value)
+    if isinstance(value, str) and not value.replace("\n", "").isprintable():
+        return DoubleQuotedScalarString(value)  # The only style that escapes such characters.
     is_prose = isinstance(value, str) and "\n" in value and not value[0].isspace()
-    if is_prose and value.replace("\n", "").isprintable():
-        return LiteralScalarString(value)
-    return value
+    return LiteralScalarString(value) if is_prose else value

@@ -1,5 +1,6 @@
 """The `botworker` command."""
 
+import io
 import logging
 import sys
 
@@ -30,6 +31,8 @@ app.add_typer(health.app)
 def main() -> None:
     # Commands say what matters themselves, and stdout is for their results.
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A reply may hold what the locale cannot.
     try:
         app([storable(argument) for argument in sys.argv[1:]], prog_name="botworker")
     except (BotworkerError, SettingsError) as error:

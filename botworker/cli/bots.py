@@ -152,7 +152,7 @@ def export(
     if as_json:
         print_json(described)
     else:
-        print(files.as_yaml(described), end="")
+        typer.echo(files.as_yaml(described).encode(), nl=False)  # UTF-8, whatever the locale.
 
 
 @app.command()
