@@ -1,0 +1,58 @@
+import pytest
+
+from botworker.hosting.ports import free_port
+from botworker.operations.doctor import examine
+
+
+def remarks(subject, username=None):
+    return "\n".join(f"{f.level} {f.message}" for f in examine(username) if f.subject == subject)
+
+
+def about(bot):
+    return remarks(f"@{bot.username}", bot.username)
+
+
+@pytest.mark.usefixtures("db")
+@pytest.mark.parametrize(
+    ("bot", "expected"),
+    [
+        ({}, "ok openai/"),
+        ({"is_active": False}, "warning is_active is off"),
+        ({"activity": None}, "problem it has no activity"),
+        ({"activity": "chess"}, "problem chess: no such activity"),
+        ({"config": {"respond_in_dm": False}}, "respond_in_dm is off"),
+        ({"config": {"respond_in_rooms": False}}, "respond_in_rooms is off"),
+        ({"config": {"allowed_room_ids": [1]}}, "only in Lobby"),
+        ({"config": {"blocked_user_ids": [10**6]}}, "blocked_user_ids"),
+        ({"config": {"blocked_user_ids": "bob"}}, "problem local_chat: bad config_json"),
+        ({"weekly_budget_usd": 0}, "problem the weekly budget is used up"),
+        ({"provider": "openrouter"}, "OPENROUTER_API_KEY"),
+    ],
+)
+def test_doctor_names_what_keeps_a_bot_quiet(site, bot, expected):
+    assert expected in about(site.bot(**bot))
+
+
+@pytest.mark.usefixtures("db")
+def test_doctor_names_a_disabled_activity(site):
+    bot = site.bot()
+    site.sql("UPDATE ai_bot_activities SET is_enabled = false WHERE bot_id = %s", bot.id)
+    assert "is_enabled is off" in about(bot)
+
+
+def test_doctor_judges_by_the_workers_keys_and_not_the_terminals(site, environment):
+    environment(**site.env | {"OPENAI_API_KEY": "", "ANTHROPIC_API_KEY": ""})
+    assert about(site.bot()).startswith("ok openai/")
+
+
+def test_doctor_names_stopped_processes_a_lost_redis_and_a_guessed_price(own_site, environment):
+    env = {name: value for name, value in own_site.env.items() if "PRICE" not in name}
+    environment(**env | {"REDIS_URL": f"redis://127.0.0.1:{free_port()}"})
+    assert remarks("listener").startswith("problem not running")
+    assert remarks("redis").startswith("problem Cannot use Redis")
+    assert "AI_PRICE_" in about(own_site.bot())
+
+
+def test_doctor_asks_for_a_migration_of_an_empty_database(site, new_database, environment):
+    environment(**site.env | {"DATABASE_URL": new_database()})
+    assert "botworker migrate" in remarks("postgres")

@@ -1,0 +1,35 @@
+from botworker.operations import housekeeping
+
+
+def test_only_what_is_past_its_retention_is_deleted(own_site, environment, monkeypatch):
+    environment(BOTWORKER_TURN_RETENTION_DAYS=2, **own_site.env)
+    monkeypatch.setattr(housekeeping, "BATCH", 2)
+    own_site.sql("""
+        INSERT INTO botworker.turns (bot_id, activity, event_key, event, conversation, queue,
+            state, outcome, reason, created_at, finished_at)
+        SELECT 1, 'local_chat', key, '{}', key, 'chat', state, 'replied', '-', at, at
+        FROM (VALUES ('new', 'done', 1), ('a', 'done', 3), ('b', 'done', 4), ('c', 'done', 5),
+            ('pending', 'ready', 9)) v (key, state, days),
+            LATERAL (SELECT now() - make_interval(days => days) AS at) t;
+        INSERT INTO botworker.notices VALUES
+            (1, 'this week', now() - interval '6 days'), (1, 'old', now() - interval '9 days');
+        INSERT INTO botworker.processes VALUES
+            ('beat', 'here', 1, '{}', now()), ('beat', 'gone', 1, '{}', now() - interval '2 days')
+    """)
+    housekeeping.keep_house()
+    assert own_site.sql("SELECT event_key FROM botworker.turns ORDER BY 1") == [
+        ("new",),
+        ("pending",),
+    ]
+    assert own_site.sql("SELECT key FROM botworker.notices") == [("this week",)]
+    assert own_site.sql("SELECT host FROM botworker.processes") == [("here",)]
+
+
+def test_old_events_are_deleted_unless_a_board_owns_them(own_site, environment):
+    environment(**own_site.env)
+    own_site.sql("""INSERT INTO sse_events (event_type, payload, created_at)
+        VALUES ('old', '{}', now() - interval '2 hours'), ('new', '{}', now())""")
+    for is_ours, left in ((False, 2), (True, 1)):
+        own_site.sql("UPDATE botworker.installation SET owns_chat_tables = %s", is_ours)
+        housekeeping.keep_house()
+        assert own_site.value("SELECT count(*) FROM sse_events") == left
