@@ -1,0 +1,16 @@
+FROM python:3.13-slim
+
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
+WORKDIR /src
+COPY requirements.lock ./
+RUN pip install --require-hashes --requirement requirements.lock
+COPY . ./
+RUN pip install --no-deps .
+
+RUN useradd --create-home --uid 1000 botworker
+RUN install --directory --owner botworker --group botworker --mode 700 /data
+USER 1000
+WORKDIR /data
+ENV BOTWORKER_HOME=/data PYTHONUNBUFFERED=1
+EXPOSE 5555
+CMD ["botworker", "up"]
