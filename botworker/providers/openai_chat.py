@@ -78,9 +78,11 @@ class OpenAIChat(Connection):
         if isinstance(content, list):
             content = "".join(str(part.text) for part in content if part.type == "text")
         refusal = choice.message.refusal
+        stop = Stop.REFUSED if refusal else _STOPS.get(choice.finish_reason or "", Stop.COMPLETE)
         return Completion(
-            text=refusal or content,
-            stop=Stop.REFUSED if refusal else _STOPS.get(choice.finish_reason or "", Stop.COMPLETE),
+            # Content that a filter stopped is the start of the answer that was withheld.
+            text=(refusal or "") if stop is Stop.REFUSED else content,
+            stop=stop,
             usage=_usage(body.usage) if body.usage else None,
             request_id=response.headers.get("x-request-id"),
         )
