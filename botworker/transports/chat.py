@@ -92,10 +92,10 @@ _POST = text(f"""
     ), verdict AS (
         SELECT CASE
             WHEN NOT EXISTS (SELECT FROM users WHERE id = :user_id)
-                THEN 'the sender''s account was deleted'
+                THEN 'the author''s account was deleted'
             WHEN room IS NULL AND NOT EXISTS (SELECT FROM users WHERE id = recipient)
                 THEN 'the recipient''s account was deleted'
-            ELSE {_obstacle(":user_id", "room", "the sender")}
+            ELSE {_obstacle(":user_id", "room", "the author")}
         END AS obstacle FROM place
     ), posted AS (
         INSERT INTO chat_messages (room_id, to_user_id, from_user_id, body)
