@@ -1,0 +1,61 @@
+from types import SimpleNamespace
+
+import pytest
+
+from botworker.errors import BotworkerError
+from botworker.providers.selection import NoModel, select_model
+from config.models import ModelSettings
+
+BOTH = {"openai_api_key": "o", "anthropic_api_key": "a"}
+MODELS = {"openai_model": "gpt", "anthropic_model": "claude"}
+SITE = BOTH | {"ai_default_provider": "anthropic", "ai_default_model": "site"}
+
+
+def select(settings, provider=None, model=None):
+    bot = SimpleNamespace(provider=provider, model=model)
+    return select_model(bot, ModelSettings(**MODELS | settings))
+
+
+@pytest.mark.parametrize(
+    ("settings", "bot", "chosen"),
+    [
+        (BOTH, {}, ("openai", "gpt")),
+        ({"anthropic_api_key": "a"}, {}, ("anthropic", "claude")),
+        (SITE, {}, ("anthropic", "site")),
+        (SITE, {"model": "own"}, ("anthropic", "own")),
+        (SITE, {"provider": "openai"}, ("openai", "gpt")),
+        (BOTH, {"provider": "Claude", "model": " "}, ("anthropic", "claude")),
+        (BOTH, {"provider": ""}, ("openai", "gpt")),
+        ({"openai_base_url": "http://llm.test/v1"}, {}, ("openai", "gpt")),
+    ],
+)
+def test_the_bot_outranks_the_site_default_which_outranks_the_keys(settings, bot, chosen):
+    model = select(settings, **bot)
+
+    assert (model.provider, model.name) == chosen
+
+
+def test_with_no_key_the_operator_is_told_how_to_get_a_model():
+    with pytest.raises(NoModel, match=r"OPENAI_API_KEY.*--local-model"):
+        select({})
+
+
+def test_a_bots_own_provider_is_not_swapped_for_one_with_a_key():
+    with pytest.raises(NoModel, match="ANTHROPIC_API_KEY"):
+        select({"openai_api_key": "o"}, provider="anthropic")
+
+
+def test_an_unknown_provider_is_named():
+    with pytest.raises(BotworkerError, match="unknown provider 'opneai'"):
+        select(BOTH, provider="opneai")
+
+
+def test_a_boards_anthropic_address_loses_its_v1():
+    model = select(SITE | {"anthropic_base_url": "http://llm.test/v1/"})
+
+    assert model.base_url == "http://llm.test"
+
+
+def test_a_compatible_server_gets_the_older_name_for_the_output_limit():
+    assert select(BOTH).token_field == "max_completion_tokens"
+    assert select({"openai_base_url": "http://llm.test/v1"}).token_field == "max_tokens"
