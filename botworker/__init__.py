@@ -2,5 +2,6 @@
 
 from botworker.bots.bot import Bot
 from botworker.middleware.context import BotContext
+from botworker.middleware.step import Middleware, Next
 
-__all__ = ["Bot", "BotContext"]
+__all__ = ["Bot", "BotContext", "Middleware", "Next"]

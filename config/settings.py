@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from dotenv import dotenv_values
 from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from config.home import Home
 from config.models import ModelSettings, lowered
@@ -33,6 +33,10 @@ def _url(*schemes: str) -> AfterValidator:
         )
 
     return AfterValidator(check)
+
+
+def _path_list(value: object) -> object:
+    return [part for part in value.split(os.pathsep) if part] if isinstance(value, str) else value
 
 
 FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
@@ -89,6 +93,7 @@ class Settings(BaseSettings):
     home: FullPath = Path("~/.botworker")
     root: FullPath = Path()
     programs: FullPath | None = None
+    readable_paths: Annotated[tuple[FullPath, ...], NoDecode, BeforeValidator(_path_list)] = ()
 
     flower_host: str = "127.0.0.1"
     flower_port: Port = 5555
@@ -110,6 +115,7 @@ class Settings(BaseSettings):
     outage_seconds: Seconds = 1800
     lease_seconds: Annotated[Seconds, Field(ge=1)] = 15
     turn_expiry_seconds: Seconds = 86_400
+    trace_retention_days: int = Field(7, ge=0, le=36_500)
     turn_retention_days: int = Field(30, ge=1, le=36_500)
 
 

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 from sqlalchemy import Connection
 
-from botworker.activities.config import StoredConfig
 from botworker.bots.bot import Bot
 from botworker.bots.roster import Roster
 from botworker.middleware.context import BotContext
+from botworker.middleware.entries import PipelineConfig, check_entries
 from botworker.turns.turn import Ending, Turn
 
 Respond = Callable[[BotContext], Ending]
@@ -38,7 +38,7 @@ class Activity(ABC):
     type: ClassVar[str]
     label: ClassVar[str]
     reactive: ClassVar[bool] = True
-    Config: ClassVar[Any] = StoredConfig
+    Config: ClassVar[Any] = PipelineConfig
 
     @abstractmethod
     def route(self, event: Event, roster: Roster) -> Iterable[Addressee]:
@@ -54,7 +54,7 @@ class Activity(ABC):
 
     def check(self, config: Any) -> None:
         """Raise `Invalid` if an operator should not be allowed to save this config."""
-        self.Config.parse(config)
+        check_entries(self.Config.parse(config).middleware)
 
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         """What limits where this bot speaks, for `botworker doctor`."""

@@ -7,16 +7,16 @@ from sqlalchemy import Connection
 
 from botworker import database
 from botworker.activities.activity import Activity, Addressee, Event, Respond
-from botworker.activities.config import StoredConfig
 from botworker.bots.bot import Bot
 from botworker.bots.roster import Roster
 from botworker.middleware.context import BotContext
+from botworker.middleware.entries import PipelineConfig
 from botworker.providers.prompt import attributed
 from botworker.transports import accounts, chat
 from botworker.turns.turn import Ending, Outcome, Turn
 
 
-class LocalChatConfig(StoredConfig):
+class LocalChatConfig(PipelineConfig):
     respond_in_dm: bool = True
     respond_in_rooms: bool = True
     allowed_room_ids: tuple[int, ...] = ()

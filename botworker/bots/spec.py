@@ -14,8 +14,8 @@ from pydantic import (
 )
 
 from botworker.activities import installed_activities
-from botworker.activities.config import EmptyAsObject
 from botworker.errors import Invalid
+from botworker.stored_config import EmptyAsObject
 from botworker.text import storable
 from config.models import ProviderName
 

@@ -1,10 +1,14 @@
 """From an activity's context to what the bot says: limits, then middleware, then the model."""
 
 import time
+from dataclasses import asdict
 from datetime import UTC, datetime
 
 from botworker.budget.ledger import BudgetSpent
+from botworker.budget.prices import price_of
 from botworker.middleware.context import BotContext
+from botworker.middleware.entries import PipelineConfig
+from botworker.middleware.pipeline import Pipeline
 from botworker.providers.call import call_model
 from botworker.providers.completion import Completion, Stop
 from botworker.providers.prompt import build_prompt
@@ -18,9 +22,44 @@ RATE_NOTICE = "You're sending messages faster than I can take them. Please wait 
 DECLINED = "Sorry, I can't help with that."
 
 
+class _NoAnswer(Exception):
+    """The model gave nothing for the steps to work on, so the turn ends as this says."""
+
+    def __init__(self, ending: Ending) -> None:
+        self.ending = ending
+
+
 def respond(turn: Turn, context: BotContext) -> Ending:
-    # The middleware pipeline belongs between these two.
-    return _refusal(turn, context) or _ask_model(turn, context)
+    if refusal := _refusal(turn, context):
+        return refusal
+    asked: list[Ending] = []
+
+    def ask_model(context: BotContext) -> None:
+        asked.append(ending := _ask_model(turn, context))
+        if ending.outcome is not Outcome.REPLIED:
+            raise _NoAnswer(ending)
+        context.response = ending.reply
+
+    pipeline = Pipeline(PipelineConfig.parse(turn.config).middleware, ask_model)
+    try:
+        pipeline.run(context)
+    except _NoAnswer as stop:
+        return stop.ending
+    finally:
+        turn.trace["steps"] = [asdict(step) for step in pipeline.traces]
+
+    reason = asked[0].reason if asked else _why_steps_ended(pipeline)
+    if context.response is None and not (asked or context.aborted):
+        return failure(turn, reason)
+    if context.aborted or not (context.response or "").strip():
+        return Ending(Outcome.SILENT, f"{reason}, and a step withheld it" if asked else reason)
+    return Ending(Outcome.REPLIED, reason, context.response)
+
+
+def _why_steps_ended(pipeline: Pipeline) -> str:
+    last = pipeline.traces[-1]
+    did = "returned without calling next()" if last.result == "swallowed" else last.result
+    return f"step {len(pipeline.traces)} ({last.name}) {did}"
 
 
 def _refusal(turn: Turn, context: BotContext) -> Ending | None:
@@ -36,9 +75,16 @@ def _refusal(turn: Turn, context: BotContext) -> Ending | None:
 
 
 def _ask_model(turn: Turn, context: BotContext) -> Ending:
+    prompt = build_prompt(context)
+    turn.trace["prompt"] = asdict(prompt)
     try:
         model = select_model(turn.bot, model_settings())
-        return _ending_for(turn, call_model(turn, model, build_prompt(context)))
+        price = price_of(model, model_settings().botworker_prices)
+        turn.trace["model"] = f"{model.provider}/{model.name}"
+        turn.trace["worst_case_usd"] = float(price.worst_case(prompt, model.max_output))
+        if turn.is_dry_run:
+            return Ending(Outcome.SILENT, "a dry run calls no model")
+        return _ending_for(turn, call_model(turn, model, prompt))
     except NoModel as error:
         once = f"unavailable:{turn.sender}:{datetime.now(UTC):%G-%V}"
         return Ending(Outcome.FAILED, str(error), UNAVAILABLE_NOTICE, once)

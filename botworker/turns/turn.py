@@ -1,7 +1,7 @@
 """A claimed turn, and the ways in which work on it can end."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 from uuid import UUID
@@ -51,6 +51,13 @@ class Turn:
     outages: int
     outage_seconds: float
     paid_failures: int
+    trace: dict[str, Any] = field(default_factory=dict)
+    """Filled in as the turn runs, and stored when it ends."""
+
+    @property
+    def is_dry_run(self) -> bool:
+        """A dry run calls no model, and leaves nothing behind but its trace."""
+        return bool(self.event.get("dry_run"))
 
 
 @dataclass(frozen=True)

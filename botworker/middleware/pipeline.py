@@ -1,0 +1,103 @@
+"""Running a bot's steps in order, around the model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import structlog
+
+from botworker.errors import BotworkerError
+from botworker.middleware.catalogue import UnknownStep, short_name, step_class
+from botworker.middleware.context import BotContext
+from botworker.middleware.entries import Entry
+from botworker.middleware.trace import StepTrace, Stopwatch
+from botworker.stored_config import parse_config
+
+log = structlog.get_logger()
+
+
+class StepFailed(BotworkerError):
+    """A step raised. The message names it."""
+
+
+class _Unwinding(BaseException):
+    """Carries an error from further down past the `except Exception` of the steps above it."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+@dataclass
+class Pipeline:
+    entries: Sequence[Entry]
+    ask_model: Callable[[BotContext], None]
+    traces: list[StepTrace] = field(default_factory=list)
+
+    def run(self, ctx: BotContext) -> None:
+        try:
+            self._run_from(0, ctx)
+        except _Unwinding as unwinding:
+            raise unwinding.error from None
+
+    def _run_from(self, index: int, ctx: BotContext) -> None:
+        if ctx.aborted or ctx.response is not None:
+            return
+        try:
+            if index < len(self.entries):
+                self._run_step(index, ctx)
+            else:
+                self.ask_model(ctx)
+        except Exception as error:
+            raise _Unwinding(error) from None
+
+    def _run_step(self, index: int, ctx: BotContext) -> None:
+        entry = self.entries[index]
+        trace = StepTrace(short_name(entry.name))
+        self.traces.append(trace)
+        logger, watch, undo = trace.logger(), Stopwatch(trace, ctx), _checkpoint(ctx)
+        went_on = False
+
+        def go_on() -> None:
+            nonlocal went_on, undo
+            if went_on:
+                raise RuntimeError("next() may be called only once")
+            watch.stop()
+            went_on, trace.result = True, _verdict(ctx) or "continued"
+            self._run_from(index + 1, ctx)
+            undo = _checkpoint(ctx)
+            watch.start()
+
+        try:
+            step = step_class(entry.name)
+            step(parse_config(step.Config, entry.config), logger).handle(ctx, go_on)
+            watch.stop()
+        except Exception as error:
+            known = isinstance(error, BotworkerError)
+            cause = str(error) if known else f"{type(error).__name__}: {error}"
+            if entry.on_error == "fail" and not isinstance(error, UnknownStep):
+                trace.result = "failed"
+                if not known:
+                    log.exception("step_raised", step=trace.name)
+                raise StepFailed(f"step {index + 1} ({trace.name}) failed: {cause}") from None
+            logger.warning("step_skipped", cause=cause)
+            undo()
+            if not went_on:
+                go_on()
+            trace.result = "skipped"
+        if not went_on:
+            trace.result = _verdict(ctx) or "swallowed"
+
+
+def _verdict(ctx: BotContext) -> str | None:
+    return "aborted" if ctx.aborted else "answered" if ctx.response is not None else None
+
+
+def _checkpoint(ctx: BotContext) -> Callable[[], None]:
+    """Returns a function that takes back what a failed step has half done."""
+    texts = ctx.system_prompt, ctx.incoming_message, ctx.response, ctx.aborted
+    history = [dict(entry) for entry in ctx.conversation_history]
+
+    def undo() -> None:
+        ctx.system_prompt, ctx.incoming_message, ctx.response, ctx.aborted = texts
+        ctx.conversation_history = history
+
+    return undo

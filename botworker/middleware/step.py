@@ -1,0 +1,34 @@
+"""The interface of a middleware step."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from pydantic import BaseModel
+from structlog.typing import FilteringBoundLogger
+
+from botworker.middleware.context import BotContext
+from botworker.stored_config import StoredConfig
+
+Next = Callable[[], None]
+
+
+class Middleware(ABC):
+    """One step of a bot's pipeline. A new instance is made for each turn.
+
+    What a step logs, at any level, also goes into the turn's trace.
+    """
+
+    Config: ClassVar[type[BaseModel]] = StoredConfig
+
+    def __init__(self, config: Any, logger: FilteringBoundLogger) -> None:
+        self.config = config
+        self.logger = logger
+
+    @abstractmethod
+    def handle(self, ctx: BotContext, next: Next) -> None:
+        """Call `next()` to go on, or set `ctx.response` or `ctx.aborted` and return."""
+
+    @classmethod  # noqa: B027
+    def check(cls, config: Any) -> None:
+        """Raise `Invalid` to stop an operator from saving a config that is well typed."""

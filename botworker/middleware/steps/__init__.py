@@ -1,0 +1,1 @@
+"""The built-in steps. They use the same interface as custom ones."""
