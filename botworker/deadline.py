@@ -8,7 +8,7 @@ import socket
 import ssl
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
@@ -23,7 +23,9 @@ _lock = threading.Lock()
 class Line:
     """An HTTP client for one exchange at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, check_peer: Callable[[str], None] | None = None) -> None:
+        """`check_peer` gets the address of each new connection, and may raise to refuse it."""
+        self._check_peer = check_peer
         self.client = httpx2.Client(verify=_trust(), event_hooks={"request": [self._observe]})
         self.request_sent = False
         self._sockets: WeakSet[socket.socket] = WeakSet()
@@ -57,8 +59,11 @@ class Line:
 
     def _trace(self, event: str, info: dict[str, Any]) -> None:
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            opened = info["return_value"].get_extra_info("socket")
+            if self._check_peer:
+                self._check_peer(opened.getpeername()[0])
             with _lock:
-                self._sockets.add(info["return_value"].get_extra_info("socket"))
+                self._sockets.add(opened)
         elif event.endswith("send_request_body.started") and info["request"].method != b"CONNECT":
             self.request_sent = True
 

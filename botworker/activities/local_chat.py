@@ -1,12 +1,15 @@
 """Answering DMs and room mentions in the chat tables."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
+from uuid import uuid4
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 
 from botworker import database
 from botworker.activities.activity import Activity, Addressee, Event, Respond
+from botworker.activities.inbox import submit
 from botworker.bots.bot import Bot
 from botworker.bots.roster import Roster
 from botworker.middleware.context import BotContext
@@ -56,6 +59,8 @@ class LocalChat(Activity):
 
         with database.connect() as db:
             message, history = chat.read_conversation(db, turn, place)
+        if turn.is_dry_run:
+            message = chat.Line(0, turn.event["from_user_id"], **turn.event["dry_run"])
         if message is None:
             return Ending(Outcome.SKIPPED, "the message was deleted")
         if message.obstacle:
@@ -93,6 +98,19 @@ class LocalChat(Activity):
             yield f"allowed_room_ids: it answers mentions only in {rooms}"
         if banned := accounts.rooms_banning(db, bot.user_id):
             yield f"it is banned from {accounts.name_rooms(db, banned)}"
+
+
+def submit_dry_run(db: Connection, user_id: int, place: chat.Place, body: str) -> str:
+    """Have a worker treat this as the user's next message, and post nothing. Returns its key."""
+    username = db.scalar(text("SELECT username FROM users WHERE id = :id"), {"id": user_id})
+    payload = asdict(place) | {
+        "message_id": 2**62,  # After every real one.
+        "from_user_id": user_id,
+        "dry_run": {"username": username, "body": body},
+    }
+    event = Event(f"dry-run:{uuid4()}", payload, body)
+    submit(db, LocalChat.type, event)
+    return event.key
 
 
 def _place(turn: Turn) -> chat.Place:

@@ -39,3 +39,9 @@ class Names(Generic[T]):
                     found += owners
                     break
         return found
+
+
+def without_leading_mentions(text: str, display_name: str) -> str:
+    """What a message says after `@bot`, `@Display Name,` or several of them."""
+    mention = rf"@(?:{re.escape(display_name.strip())}|\w+)(?!{_CONTINUATION.pattern})[\s,:]*"
+    return re.sub(rf"\A\s*(?:{mention})*+", "", text, flags=re.IGNORECASE)

@@ -11,15 +11,17 @@ import typer
 from sqlalchemy import Connection, text
 
 from botworker import database
+from botworker.activities.local_chat import submit_dry_run
 from botworker.bots import store
 from botworker.bots.mentions import Names
 from botworker.cli.output import AsJson, console, errors, print_json, say, shown
 from botworker.cli.session import session
+from botworker.cli.traces import print_trace
 from botworker.errors import BotworkerError
 from botworker.operations.status import read_status
 from botworker.text import storable
 from botworker.transports import accounts, chat
-from botworker.turns.records import turn_for_event
+from botworker.turns.records import get_turn, turn_for_event
 from botworker.turns.turn import Outcome, Undeliverable
 
 app = typer.Typer()
@@ -34,13 +36,18 @@ def chat_command(
     user: Annotated[str | None, typer.Option(help="Default: your login name.")] = None,
     room: Annotated[str | None, typer.Option(help="Mention the bot in this room.")] = None,
     timeout: Annotated[float, typer.Option(help="Seconds to wait for a reply.")] = 300,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Only show the prompt and its worst-case cost."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Talk to a bot."""
     with session() as db:
         record = store.get_bot(db, bot) if bot else _first_active(db)
         room_id = accounts.room_named(db, room) if room else None
-        talk = _Talk(record, accounts.person(db, user or getpass.getuser()), room_id, timeout)
+        user_id = accounts.person(db, user or getpass.getuser())
+        talk = _Talk(record, user_id, room_id, timeout, dry_run)
         for role in {"listener", "worker"} & set(read_status(db)["missing"]):
             errors.print(f"No {role} is running, so messages wait until one is.", style="yellow")
     if message is None:
@@ -55,6 +62,7 @@ class _Talk:
     user_id: int
     room_id: int | None
     timeout: float
+    dry_run: bool
 
     def send(self, message: str) -> dict[str, Any]:
         message = storable(message)
@@ -67,19 +75,22 @@ class _Talk:
                 message = f"@{self.bot['username']} {message}"
         try:
             with database.transaction() as db:
-                message_id = chat.post(db, self.user_id, place, message)
+                key = (submit_dry_run if self.dry_run else chat.post)(
+                    db, self.user_id, place, message
+                )
         except Undeliverable as error:
             raise BotworkerError(f"Cannot post: {error}.") from None
-        return self._await_turn(message_id)
+        return self._await_turn(str(key))
 
-    def _await_turn(self, message_id: int) -> dict[str, Any]:
+    def _await_turn(self, key: str) -> dict[str, Any]:
         deadline, turn = time.monotonic() + self.timeout, None
         with errors.status(shown(f"{self.bot['username']} is working")):
             while time.monotonic() < deadline:
                 with database.outage_logged(), database.connect() as db:
-                    turn = turn_for_event(db, self.bot["id"], "local_chat", str(message_id))
+                    turn = turn_for_event(db, self.bot["id"], "local_chat", key)
                     if turn and turn["state"] == "done":
                         body = text("SELECT body FROM chat_messages WHERE id = :reply_id")
+                        turn = get_turn(db, turn["id"]) if self.dry_run else turn
                         return turn | {"reply": db.scalar(body, turn)}
                 time.sleep(0.05)
         cause = f": {turn['reason']}" if turn and turn["reason"] else ""
@@ -120,6 +131,8 @@ def _report(turn: dict[str, Any], as_json: bool) -> bool:
         print_json(turn)
     elif turn["reply"]:
         say(turn["reply"])
+    elif turn.get("trace"):
+        print_trace(turn["trace"])
     if turn["outcome"] != Outcome.REPLIED and not as_json:
         verdict = shown(f"Turn {turn['id']} {turn['outcome']}: {turn['reason']}")
         errors.print(verdict, style="yellow", soft_wrap=True)

@@ -7,6 +7,7 @@ import typer
 from botworker.bots.store import get_bot
 from botworker.cli.output import AsJson, console, print_fields, print_json, print_table, say
 from botworker.cli.session import session
+from botworker.cli.traces import print_trace
 from botworker.errors import BotworkerError
 from botworker.turns import records
 from botworker.turns.turn import Outcome
@@ -51,14 +52,15 @@ def list_command(
 
 @app.command()
 def show(turn_id: TurnId, as_json: AsJson = False) -> None:
-    """Show a turn's outcome, its reason and each call that it made."""
+    """Show a turn's outcome and reason, its trace, and each call that it made."""
     with session() as db:
         turn = records.get_turn(db, turn_id)
     if as_json:
         print_json(turn)
         return
-    attempts = turn.pop("attempts")
+    attempts, trace = turn.pop("attempts"), turn.pop("trace")
     print_fields(turn)
+    print_trace(trace or {})
     if attempts:
         console.print()
         keys = ("model", "input_tokens", "output_tokens", "duration_ms", "cost_usd")

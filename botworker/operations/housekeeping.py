@@ -13,6 +13,8 @@ BATCH = 5000
 def keep_house() -> None:
     retention = timedelta(days=settings().turn_retention_days)
     _prune("botworker.turns", "state = 'done' AND finished_at < now() - :age", retention)
+    trace_retention = timedelta(days=settings().trace_retention_days)
+    _prune("botworker.traces", "created_at < now() - :age", trace_retention)
     # Only events of an activity that no listener has are ever left in the inbox.
     _prune("botworker.inbox", "created_at < now() - :age", retention)
     # A weekly notice has to be remembered for its whole week.

@@ -133,10 +133,9 @@ def read_conversation(db: Connection, turn: Turn, place: Place) -> tuple[Line | 
         },
     )
     lines = [Line(*row) for row in rows]
-    if not lines or lines[-1].id != turn.event["message_id"]:
-        return None, []
-    history = [line for line in lines[:-1] if line.body.strip() and len(line.body) <= max_chars]
-    return lines[-1], history[max(len(history) - limit, 0) :]
+    message = lines.pop() if lines and lines[-1].id == turn.event["message_id"] else None
+    history = [line for line in lines if line.body.strip() and len(line.body) <= max_chars]
+    return message, history[max(len(history) - limit, 0) :]
 
 
 def post(db: Connection, user_id: int, place: Place, body: str) -> int:

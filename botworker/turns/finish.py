@@ -1,14 +1,17 @@
 """Ending a turn, or putting it off. Both happen only under the turn's fencing token."""
 
+import json
 from dataclasses import asdict, replace
+from typing import Any
 
 import structlog
 from sqlalchemy import Connection, text
 
 from botworker import database
 from botworker.activities import installed_activities
-from botworker.text import explanation, storable
+from botworker.text import explanation, redacted, storable
 from botworker.turns.turn import Claim, Ending, LeaseLost, Outcome, Postponed, Turn, Undeliverable
+from config.settings import settings
 
 log = structlog.get_logger()
 
@@ -25,7 +28,12 @@ _DONE = text("""
         SET state = 'done', token = NULL, outcome = :outcome, reason = :reason,
             reply_id = :reply_id, finished_at = clock_timestamp()
         WHERE id = :turn_id AND token = :token
-        RETURNING bot_id
+        RETURNING bot_id, conversation
+    ), traced AS (
+        INSERT INTO botworker.traces (turn_id, bot_id, conversation, trace)
+        SELECT :turn_id, bot_id, conversation, CAST(:trace AS json) FROM done
+        WHERE CAST(:trace AS json) IS NOT NULL
+        ON CONFLICT (turn_id) DO UPDATE SET trace = excluded.trace, created_at = now()
     ), woken AS (
         UPDATE botworker.turns SET due_at = now(), awaits_budget = false
         WHERE id = ANY(ARRAY(
@@ -77,20 +85,37 @@ def postpone(claim: Claim, wait: Postponed) -> None:
 
 @database.persistently
 def _commit(claim: Claim, turn: Turn | None, ending: Ending) -> None:
+    trace = _trace(turn, ending) if turn else None
     with database.transaction() as db:
         values = {
             "turn_id": claim.turn_id,
             "token": claim.token,
             "outcome": ending.outcome.value,
             "reason": explanation(ending.reason),
+            "trace": trace,
             "reply_id": _post(db, turn, ending) if turn else None,
         }
         if not db.scalar(_DONE, values):
             raise LeaseLost  # Rolls the reply back.
 
 
+def _trace(turn: Turn, ending: Ending) -> str | None:
+    if not (turn.is_dry_run or (turn.trace and settings().trace_retention_days)):
+        return None
+    trace = turn.trace | ({"reply": ending.reply} if turn.is_dry_run else {})
+    return json.dumps(_scrubbed(trace), ensure_ascii=False)
+
+
+def _scrubbed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _scrubbed(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_scrubbed(item) for item in value]
+    return redacted(storable(value)) if isinstance(value, str) else value
+
+
 def _post(db: Connection, turn: Turn, ending: Ending) -> int | None:
-    if ending.reply is None:
+    if ending.reply is None or turn.is_dry_run:
         return None
     if ending.once and not db.scalar(_FIRST_TIME, {"bot_id": turn.bot.id, "key": ending.once}):
         return None

@@ -60,7 +60,10 @@ def get_turn(db: Connection, turn_id: int) -> Record:
     if row is None:
         raise NotFound(f"There is no turn {turn_id}. `botworker turns list` shows them.")
     attempts = db.execute(_ATTEMPTS, {"id": turn_id}).mappings()
-    return dict(row) | {"attempts": [dict(attempt) for attempt in attempts]}
+    trace = db.scalar(
+        text("SELECT trace FROM botworker.traces WHERE turn_id = :id"), {"id": turn_id}
+    )
+    return dict(row) | {"attempts": [dict(attempt) for attempt in attempts], "trace": trace}
 
 
 def turn_for_event(db: Connection, bot_id: int, activity: str, key: str) -> Record | None:

@@ -75,6 +75,8 @@ def _refusal(turn: Turn, context: BotContext) -> Ending | None:
 
 
 def _ask_model(turn: Turn, context: BotContext) -> Ending:
+    if not context.incoming_message.strip():
+        return Ending(Outcome.SILENT, "the steps left nothing of the message")
     prompt = build_prompt(context)
     turn.trace["prompt"] = asdict(prompt)
     try:

@@ -1,0 +1,1 @@
+"""PHP's regular expressions, on the same engine: PCRE2."""

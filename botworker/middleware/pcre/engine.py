@@ -1,0 +1,66 @@
+"""A program that answers one JSON request a line. It imports nothing of ours, to start quickly."""
+
+import json
+import re
+import signal
+import sys
+from functools import lru_cache
+from typing import Any
+
+import pcre2
+
+MAX_RESULT_BYTES = 1_000_000
+
+# The binding turns on JavaScript's reading of \x and \u, which PHP does not.
+_ALT_BSUX = 0x2
+_REFERENCE = re.compile(rb"\\([\\$])|[\\$](\d\d?)|\$\{(\d\d?)\}")
+
+
+@lru_cache(maxsize=256)
+def _compile(expression: bytes, options: int) -> Any:
+    code = pcre2._cy.compile(expression, options, _ALT_BSUX)
+    return pcre2.Pattern(code, expression, options, False, None)
+
+
+def _replace(pattern: Any, replacement: bytes, subject: bytes) -> bytes | None:
+    """What preg_replace gives, or None if nothing matches."""
+    result, end, matched = bytearray(), 0, False
+
+    def expand(reference: re.Match[bytes]) -> bytes:
+        if reference[1]:
+            return reference[1]
+        number = int(reference[2] or reference[3])
+        return (match[number] or b"") if number <= pattern.groups else b""
+
+    for match in pattern.finditer(subject):
+        result += subject[end : match.start()] + _REFERENCE.sub(expand, replacement)
+        end, matched = match.end(), True
+        if len(result) > MAX_RESULT_BYTES:
+            raise OverflowError(f"the result is larger than {MAX_RESULT_BYTES:,} bytes")
+    return bytes(result + subject[end:]) if matched else None
+
+
+def _answer(expression: str, options: int, replacement: str | None, subject: str) -> dict[str, Any]:
+    try:
+        pattern = _compile(expression.encode(), options)
+    except pcre2.PatternError as error:
+        return {"invalid": str(error)}
+    try:
+        if replacement is None:
+            return {"result": subject if pattern.search(subject.encode()) else None}
+        result = _replace(pattern, replacement.encode(), subject.encode())
+    except (pcre2.LibraryError, OverflowError) as error:
+        return {"failed": str(error)}
+    # Without /u a pattern works on bytes, and can leave half a character.
+    return {"result": None if result is None else result.decode(errors="ignore")}
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Our parent decides when we stop.
+    for line in sys.stdin:
+        request = json.loads(line)
+        # The timer's signal ends this process, even in the middle of a match.
+        signal.setitimer(signal.ITIMER_PROF, request.pop("cpu_seconds"))
+        answer = _answer(**request)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        print(json.dumps(answer), flush=True)

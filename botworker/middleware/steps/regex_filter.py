@@ -1,0 +1,46 @@
+"""Dropping, answering or rewriting messages that match a pattern."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from botworker.errors import Invalid
+from botworker.middleware.context import BotContext
+from botworker.middleware.pcre.matching import MatchFailed, matches, replace
+from botworker.middleware.pcre.syntax import BadPattern
+from botworker.middleware.step import Middleware, Next
+from botworker.stored_config import StoredConfig
+from config.models import lowered
+
+
+class RegexFilterConfig(StoredConfig):
+    pattern: str
+    action: Annotated[Literal["abort", "reply", "rewrite"], BeforeValidator(lowered)] = "abort"
+    replacement: str = ""
+
+
+class RegexFilterMiddleware(Middleware):
+    Config = RegexFilterConfig
+    config: RegexFilterConfig
+
+    @classmethod
+    def check(cls, config: RegexFilterConfig) -> None:
+        try:
+            matches(config.pattern, "")
+        except (BadPattern, MatchFailed) as error:
+            raise Invalid({"pattern": str(error)}) from None
+
+    def handle(self, ctx: BotContext, next: Next) -> None:
+        pattern, message = self.config.pattern, ctx.incoming_message
+        try:
+            if self.config.action == "abort":
+                ctx.aborted = matches(pattern, message)
+            elif (result := replace(pattern, self.config.replacement, message)) is not None:
+                if self.config.action == "reply":
+                    ctx.response = result
+                else:
+                    ctx.incoming_message = result
+        except BadPattern as error:
+            self.logger.warning("invalid_pattern_skipped", cause=str(error))
+        if not ctx.aborted and ctx.response is None:
+            next()

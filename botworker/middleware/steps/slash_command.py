@@ -1,0 +1,36 @@
+"""Fixed replies to `/commands`."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from botworker.bots.mentions import without_leading_mentions
+from botworker.errors import Invalid
+from botworker.middleware.context import BotContext
+from botworker.middleware.step import Middleware, Next
+from botworker.stored_config import EmptyAsObject, StoredConfig
+
+
+class SlashCommandConfig(StoredConfig):
+    commands: Annotated[dict[str, str], EmptyAsObject] = Field(default_factory=dict)
+    case_sensitive: bool = False
+
+
+class SlashCommandMiddleware(Middleware):
+    Config = SlashCommandConfig
+    config: SlashCommandConfig
+
+    @classmethod
+    def check(cls, config: SlashCommandConfig) -> None:
+        for command in config.commands:
+            if command.split() != [command]:
+                raise Invalid({"commands": f"{command!r} is not one word, so it can never match"})
+
+    def handle(self, ctx: BotContext, next: Next) -> None:
+        words = without_leading_mentions(ctx.incoming_message, ctx.bot.name).split(maxsplit=1)
+        fold = str if self.config.case_sensitive else str.casefold
+        for command, reply in self.config.commands.items():
+            if words and fold(words[0]) == fold(command):
+                ctx.response = reply
+                return
+        next()

@@ -1,0 +1,53 @@
+"""Steps that misbehave, for the pipeline's tests."""
+
+from botworker import Middleware
+
+
+class Append(Middleware):
+    def handle(self, ctx, next):
+        ctx.system_prompt += "<in>"
+        next()
+        ctx.response += "<out>"
+
+
+class Crash(Middleware):
+    def handle(self, ctx, next):
+        ctx.system_prompt += "half done"
+        raise ValueError("boom")
+
+
+class CrashAfter(Middleware):
+    def handle(self, ctx, next):
+        next()
+        ctx.response = "half done"
+        raise ValueError("boom")
+
+
+class Forget(Middleware):
+    def handle(self, ctx, next):
+        pass
+
+
+class Twice(Middleware):
+    def handle(self, ctx, next):
+        next()
+        next()
+
+
+class CatchAll(Middleware):
+    def handle(self, ctx, next):
+        try:
+            next()
+        except Exception:
+            ctx.response = "hidden"
+
+
+class Withhold(Middleware):
+    def handle(self, ctx, next):
+        next()
+        ctx.aborted = True
+
+
+class NotAStep:
+    def __init__(self, *_):
+        raise AssertionError("must never be instantiated")
