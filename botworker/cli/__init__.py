@@ -7,7 +7,7 @@ import structlog
 import typer
 
 from botworker import database
-from botworker.cli import bots, chat, health, processes, turns
+from botworker.cli import bots, cache, chat, health, processes, rag, turns
 from botworker.cli.output import errors
 from botworker.errors import BotworkerError
 from botworker.operations.services import postgres_problem
@@ -24,6 +24,8 @@ app.add_typer(processes.app)
 app.add_typer(chat.app)
 app.add_typer(bots.app, name="bots")
 app.add_typer(turns.app, name="turns")
+app.add_typer(rag.app, name="rag")
+app.add_typer(cache.app, name="cache")
 app.add_typer(health.app)
 
 

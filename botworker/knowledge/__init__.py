@@ -1,0 +1,1 @@
+"""Indexes of documents, and finding the passages that answer a question."""

@@ -1,0 +1,69 @@
+"""Bringing an index up to date with its documents."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from botworker.errors import BotworkerError
+from botworker.knowledge.chunks import Chunk
+from botworker.knowledge.documents import read_chunks
+from botworker.knowledge.embedding import embed
+from botworker.knowledge.index import BadIndex, Index, write_index
+
+BATCH = 32
+LOCK_WAIT_SECONDS = 30
+
+Progress = Callable[[int, int], None]
+"""Told how many chunks are done, and how many there are."""
+
+
+@dataclass(frozen=True)
+class Built:
+    files: int
+    chunks: int
+    embedded: int
+
+
+def build_index(
+    path: Path, documents: Mapping[str, Path], progress: Progress = lambda _done, _total: None
+) -> Built:
+    """Afterwards the index holds exactly these documents. A failure leaves it as it was."""
+    chunks = read_chunks(documents)
+    if not chunks:
+        raise BotworkerError("The files hold no text to index.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(f"{path}.lock", timeout=LOCK_WAIT_SECONDS))
+        except Timeout:
+            raise BotworkerError(f"Another process is building {path}.") from None
+        old = stack.enter_context(closing(_existing(path))) if path.exists() else None
+        kept = old.chunks() if old and old.is_current_format else {}
+        known = {chunk.embedded_text: id_ for id_, chunk in kept.items()}
+
+        def entries() -> Iterator[tuple[Chunk, bytes]]:
+            for start in range(0, len(chunks), BATCH):
+                progress(start, len(chunks))
+                batch = chunks[start : start + BATCH]
+                # Texts of like length together, because each is padded to the longest in its run.
+                new = sorted({chunk.embedded_text for chunk in batch} - known.keys(), key=len)
+                fresh = dict(zip(new, embed(new), strict=True))
+                for chunk in batch:
+                    text = chunk.embedded_text
+                    reused = old.vector(known[text]) if old and text in known else None
+                    yield chunk, reused or fresh[text].tobytes()
+
+        if list(kept.values()) != chunks:
+            write_index(path, entries())
+    progress(len(chunks), len(chunks))
+    return Built(len(documents), len(chunks), sum(c.embedded_text not in known for c in chunks))
+
+
+def _existing(path: Path) -> Index:
+    try:
+        return Index(path)
+    except BadIndex as error:  # A mistyped path must not cost the operator a file.
+        raise BadIndex(f"{error}. Remove it, or choose another path.") from None

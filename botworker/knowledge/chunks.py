@@ -1,0 +1,81 @@
+"""Cutting a document into passages that each stand under one heading."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+# Small enough to be about one thing, which is what a single vector can express.
+CHUNK_CHARS = 800
+HEADING_CHARS = 120
+
+
+@dataclass(frozen=True)
+class Heading:
+    level: int
+    title: str
+
+
+@dataclass(frozen=True)
+class Block:
+    """A paragraph, list, listing or table."""
+
+    text: str
+    header: str = ""
+    """A table's first lines, which each of its pieces repeats."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    source: str
+    heading: str
+    content: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.source} > {self.heading}" if self.heading else self.source
+
+    @property
+    def embedded_text(self) -> str:
+        return f"{self.heading}\n{self.content}".strip()
+
+
+def chunks_of(source: str, parts: Iterable[Heading | Block]) -> Iterator[Chunk]:
+    for heading, section in groupby(_under_headings(parts), key=lambda pair: pair[0]):
+        pieces = (piece for _, block in section for piece in _pieces(block))
+        for content in _packed(pieces, "\n\n"):
+            yield Chunk(source, heading, content)
+
+
+def _under_headings(parts: Iterable[Heading | Block]) -> Iterator[tuple[str, Block]]:
+    trail: list[Heading] = []
+    for part in parts:
+        if isinstance(part, Heading):
+            trail = [*(above for above in trail if above.level < part.level), part]
+        elif part.text.strip() or part.header:
+            titles = (" ".join(heading.title.split())[:HEADING_CHARS] for heading in trail)
+            yield " > ".join(filter(None, titles)), part
+
+
+def _pieces(block: Block) -> Iterator[str]:
+    header, text = block.header, block.text
+    if len(header) > CHUNK_CHARS or not text.strip():
+        header, text = "", f"{header}\n{text}"
+    lines = (
+        short
+        for line in text.split("\n")
+        for short in (textwrap.wrap(line, CHUNK_CHARS) if len(line) > CHUNK_CHARS else [line])
+    )
+    for piece in _packed(lines, "\n"):
+        yield f"{header}\n{piece}" if header else piece
+
+
+def _packed(texts: Iterable[str], joint: str) -> Iterator[str]:
+    pack = ""
+    for text in texts:
+        if pack.strip() and len(pack) + len(joint) + len(text) > CHUNK_CHARS:
+            yield pack.rstrip()
+            pack = ""
+        pack = pack + joint + text if pack.strip() else text
+    if pack.strip():
+        yield pack.rstrip()

@@ -1,0 +1,67 @@
+"""Adds the passages of an index that bear on the message to the system prompt."""
+
+import re
+from pathlib import Path
+
+from pydantic import Field
+
+from botworker.errors import BotworkerError, NotFound
+from botworker.knowledge import own_docs
+from botworker.knowledge.index import shared_index
+from botworker.knowledge.search import MIN_SIMILARITY, search
+from botworker.middleware.context import BotContext
+from botworker.middleware.paths import permitted_path
+from botworker.middleware.step import Middleware, Next
+from botworker.middleware.steps.injection import InjectionConfig
+
+MAX_TOP_K = 50
+INTRODUCTION = "Passages from the knowledge base, each after its source:"
+
+
+class RagPromptConfig(InjectionConfig):
+    db_path: str = Field("tools/support-bot/binkterm_knowledge.db", min_length=1)
+    script_path: str = ""
+    """Accepted for BinktermPHP's configs, and never run."""
+    top_k: int = Field(4, ge=1, le=MAX_TOP_K)
+    min_similarity: float = Field(MIN_SIMILARITY, ge=-1, le=1)
+
+
+class RagPromptInjectorMiddleware(Middleware):
+    Config = RagPromptConfig
+    config: RagPromptConfig
+
+    @classmethod
+    def check(cls, config: RagPromptConfig) -> None:
+        if config.db_path != own_docs.NAME:
+            permitted_path("db_path", config.db_path)
+
+    def handle(self, ctx: BotContext, next: Next) -> None:
+        mention = rf"(?<!\w)@{re.escape(ctx.bot.username)}(?![\w-])"
+        question = re.sub(mention, "", ctx.incoming_message, flags=re.IGNORECASE)
+        try:
+            if passages := self._passages(question):
+                self.config.inject(ctx, "\n\n".join([INTRODUCTION, *passages]))
+        except NotFound:
+            self.logger.debug("index_missing", db_path=self.config.db_path)
+        except (BotworkerError, OSError) as error:
+            self.logger.warning("index_unusable", cause=str(error))
+        next()
+
+    def _passages(self, question: str) -> list[str]:
+        index = shared_index(self._path())
+        found = search(index, question, self.config.top_k, self.config.min_similarity)
+        if found.warning:
+            self.logger.warning("searched_without_model", cause=found.warning)
+        if not found.hits:
+            self.logger.debug("nothing_relevant")
+        for hit in found.hits:
+            similarity = hit.similarity and round(hit.similarity, 2)
+            self.logger.debug(
+                "hit", source=hit.chunk.label, similarity=similarity, by="+".join(hit.found_by)
+            )
+        return [f"[{hit.chunk.label}]\n{hit.chunk.content}" for hit in found.hits]
+
+    def _path(self) -> Path:
+        if self.config.db_path == own_docs.NAME:
+            return own_docs.ready_index()
+        return permitted_path("db_path", self.config.db_path)
