@@ -12,6 +12,7 @@ from botworker import database
 from botworker.bots.store import list_bots
 from botworker.errors import BotworkerError
 from botworker.hosting.child import Child
+from botworker.hosting.docs_index import refreshing_docs_index
 from botworker.hosting.local_model import local_model
 from botworker.hosting.ports import port_for, require_free
 from botworker.hosting.postgres import embedded_postgres
@@ -39,8 +40,9 @@ def run_everything(*, with_local_model: bool) -> None:
         require_free(settings().flower_host, settings().flower_port, "BOTWORKER_FLOWER_PORT")
         _start_services(supervisor, with_local_model=with_local_model)
         supervisor.start(*map(_process, ROLES))
-        print(_banner(), flush=True)
-        supervisor.watch()
+        with refreshing_docs_index():
+            print(_banner(), flush=True)
+            supervisor.watch()
 
 
 def run_services() -> None:
