@@ -1,0 +1,33 @@
+"""Indexes as an operator meets them: through the CLI, a worker and `up`."""
+
+import json
+
+from botworker.hosting.docs_index import refreshing_docs_index
+from botworker.knowledge import own_docs
+from tests.support.waiting import wait_for
+
+
+def test_a_worker_answers_from_an_index_and_notices_a_rebuild(site):
+    page = site.folder / "club-docs/club.md"
+    page.parent.mkdir()
+    step = {"class": "RagPromptInjectorMiddleware", "config": {"db_path": "club.db"}}
+    bot, user = site.bot({"middleware": [step]}), site.user()
+    for day in ("Tuesday", "Friday"):
+        page.write_text(f"# Meetings\n\nWe meet every {day}.")
+        site.cli("rag", "build", "club-docs", "--db", "club.db")
+        assert site.ask(user, bot, "When are the meetings?").outcome == "replied"
+        assert f"[club.md > Meetings]\nWe meet every {day}." in bot.model.calls[-1].system
+
+    [hit] = json.loads(site.cli("rag", "query", "meetings", "--db", "club.db", "--json").stdout)
+    assert (hit["source"], hit["found_by"]) == ("club.md", ["meaning", "words"])
+
+
+def test_the_commands_name_what_is_missing(site):
+    assert "nowhere: No such file" in site.cli("rag", "build", "nowhere", ok=False).stderr
+    assert "no index at" in site.cli("rag", "query", "x", "--db", "none.db", ok=False).stderr
+
+
+def test_up_builds_the_docs_index_for_the_starter_bot(own_site, environment):
+    environment(**own_site.env)
+    with refreshing_docs_index():
+        wait_for(own_docs.index_path().exists, "the docs index")

@@ -1,0 +1,231 @@
+"""Building and searching, with the real embedding model."""
+
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import apsw
+import pytest
+import sqlite_vec
+
+from botworker.errors import BotworkerError, Invalid
+from botworker.knowledge import embedding, own_docs
+from botworker.knowledge.build import build_index
+from botworker.knowledge.chunks import CHUNK_CHARS
+from botworker.knowledge.documents import find_documents, read_chunks
+from botworker.knowledge.index import shared_index
+from botworker.knowledge.search import search
+from botworker.middleware.steps.rag_prompt import RagPromptConfig, RagPromptInjectorMiddleware
+from botworker.testing import run_step
+
+CLUB = """# Club
+
+## Meetings
+
+We meet every Tuesday at seven in the old boathouse.
+
+## Fees
+
+Membership costs forty euros a year.
+
+## Uploads
+
+The gallery cuts each picture at `zq_limit`.
+"""
+WHEN = "When are the meetings?"
+
+
+@pytest.fixture
+def root(tmp_path, environment):
+    environment(BOTWORKER_ROOT=tmp_path, BOTWORKER_HOME=tmp_path / "home")
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/club.md").write_text(CLUB)
+    return tmp_path
+
+
+def build(root, **options):
+    return build_index(root / "club.db", find_documents([root / "docs"]), **options)
+
+
+def best(root, question):
+    return search(shared_index(root / "club.db"), question).hits[0].chunk
+
+
+def step(message, **config):
+    config = {"db_path": "club.db"} | config
+    return run_step(RagPromptInjectorMiddleware, message, config, system_prompt="Be kind.")
+
+
+def chunks_in(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content.encode())
+    return [(c.heading, c.content) for c in read_chunks(find_documents([tmp_path / name]))]
+
+
+def test_a_passage_is_injected_with_its_source_and_breadcrumb(root):
+    build(root)
+    result = step(f"@bot {WHEN}", top_k=1, position="prepend", separator="|", script_path="x.py")
+    assert result.ctx.system_prompt.endswith(
+        "[club.md > Club > Meetings]\nWe meet every Tuesday at seven in the old boathouse.|Be kind."
+    )
+    assert result.notes[0].startswith("hit source=club.md > Club > Meetings")
+
+
+@pytest.mark.parametrize("message", ["How do black holes evaporate?", "@bot", '" OR ( NEAR *', "_"])
+def test_nothing_relevant_passes_through(root, message):
+    build(root)
+    result = step(message)
+    assert (result.ctx.system_prompt, result.notes) == ("Be kind.", ["nothing_relevant"])
+
+
+def test_an_exact_name_is_found_however_low_its_similarity(root):
+    build(root)
+    assert "gallery" in step("zq_limit?", top_k=1, min_similarity=1).ctx.system_prompt
+
+
+@pytest.mark.parametrize(
+    ("db_path", "note"),
+    [("none.db", "index_missing"), ("docs/club.md", "index_unusable"), ("../x.db", "outside")],
+)
+def test_an_index_that_cannot_be_used_passes_through(root, db_path, note):
+    result = step(WHEN, db_path=db_path)
+    assert result.called_model
+    assert result.ctx.system_prompt == "Be kind."
+    assert note in result.notes[0]
+
+
+def test_a_path_outside_the_root_cannot_be_saved(root):
+    with pytest.raises(Invalid, match="db_path"):
+        RagPromptInjectorMiddleware.check(RagPromptConfig(db_path="../x.db"))
+
+
+def test_an_index_in_binktermphps_layout_opens_as_it_is(root):
+    texts = ["We meet every Tuesday at seven.", "Membership costs forty euros a year."]
+    with closing(apsw.Connection(str(root / "club.db"))) as db:
+        db.enable_load_extension(True)
+        db.load_extension(sqlite_vec.loadable_path())
+        db.execute("""
+            CREATE TABLE chunks (id INTEGER PRIMARY KEY, source, heading_context, content);
+            CREATE VIRTUAL TABLE chunks_vec USING vec0(embedding FLOAT[384])""")
+        for id_, text, vector in zip((7, 9), texts, embedding.embed(texts), strict=True):
+            db.execute("INSERT INTO chunks VALUES (?, 'FAQ.md', NULL, ?)", (id_, text))
+            db.execute(
+                "INSERT INTO chunks_vec (rowid, embedding) VALUES (?, ?)", (id_, vector.tobytes())
+            )
+    before = (root / "club.db").read_bytes()
+    assert step(WHEN, top_k=1).ctx.system_prompt.endswith(f"[FAQ.md]\n{texts[0]}")
+    assert (root / "club.db").read_bytes() == before
+
+
+def test_a_rebuild_embeds_only_what_changed_and_forgets_what_is_gone(root):
+    (root / "docs/boats.txt").write_text("The club owns three canoes.")
+    assert (build(root).embedded, build(root).embedded) == (4, 0)
+    (root / "docs/boats.txt").unlink()
+    (root / "docs/club.md").write_text(CLUB.replace("Tuesday", "Friday"))
+    built = build(root)
+    assert (built.chunks, built.embedded) == (3, 1)
+    assert "Friday" in best(root, WHEN).content
+    assert "forty" in best(root, "What is the price of joining?").content
+
+
+def test_searches_see_a_whole_index_throughout_swaps(root):
+    build(root)
+    stop, seen = threading.Event(), set()
+
+    def keep_searching():
+        while not stop.is_set():
+            seen.add(best(root, WHEN).heading)
+
+    with ThreadPoolExecutor() as pool:
+        searchers = [pool.submit(keep_searching) for _ in range(4)]
+        try:
+            for day in ("Monday", "Friday", "Sunday"):
+                (root / "docs/club.md").write_text(CLUB.replace("Tuesday", day))
+                build(root)
+                assert day in best(root, WHEN).content
+        finally:
+            stop.set()
+    assert [searcher.result() for searcher in searchers] == [None] * 4
+    assert seen == {"Club > Meetings"}
+
+
+def test_an_interrupted_build_leaves_the_old_index(root):
+    def interrupt(_done, _total):
+        raise KeyboardInterrupt
+
+    build(root)
+    (root / "docs/club.md").write_text("Something else.")
+    with pytest.raises(KeyboardInterrupt):
+        build(root, progress=interrupt)
+    assert "Tuesday" in best(root, WHEN).content
+    assert not list(root.glob("*.draft"))
+
+
+def test_a_file_that_is_not_an_index_is_not_overwritten(root):
+    (root / "club.db").write_text("My notes")
+    with pytest.raises(BotworkerError, match="not a usable index"):
+        build(root)
+    assert (root / "club.db").read_text() == "My notes"
+
+
+def test_without_the_model_words_are_searched_and_loading_is_tried_once(root, monkeypatch):
+    build(root)
+    attempts = []
+
+    def fail(_cache):
+        attempts.append(1)
+        raise OSError("no network")
+
+    monkeypatch.setattr(embedding, "_loader", embedding._Loader())
+    monkeypatch.setattr(embedding, "_model_folder", fail)
+    result = step(WHEN)
+    assert "Tuesday" in result.ctx.system_prompt
+    assert "no network" in result.notes[0]
+    assert step("Do black holes meet?").ctx.system_prompt == "Be kind."
+    assert attempts == [1]
+
+
+def test_our_own_docs_are_indexed_on_first_use(root):
+    assert (
+        "OLLAMA_API_BASE" in step("How do I use Ollama?", db_path=own_docs.NAME).ctx.system_prompt
+    )
+
+
+def test_a_bom_and_crlf_change_nothing(tmp_path):
+    windows = "\ufeff" + CLUB.replace("\n", "\r\n")
+    assert chunks_in(tmp_path, "a.MD", windows) == chunks_in(tmp_path, "b.md", CLUB)
+
+
+def test_a_file_that_is_not_utf8_is_named(root):
+    (root / "docs/old.txt").write_bytes("café".encode("latin-1"))
+    with pytest.raises(BotworkerError, match=r"old\.txt is not UTF-8"):
+        build(root)
+
+
+def test_front_matter_and_comments_in_code_are_not_headings(tmp_path):
+    code = "```sh\n# comment\nls\n```"
+    assert chunks_in(tmp_path, "a.md", f"---\ntitle: x\n---\nTop\n===\n{code}") == [("Top", code)]
+
+
+def test_html_is_read_by_heading_without_its_scripts(tmp_path):
+    page = """<nav>Home</nav><h1>Club</h1><div><h2>Fees</h2><p>For<b>ty</b> &amp; up</p>
+        <script>x()</script><h2>Boats</h2>Three</div>"""
+    assert chunks_in(tmp_path, "a.html", page) == [
+        ("Club > Fees", "Forty & up"),
+        ("Club > Boats", "Three"),
+    ]
+
+
+def test_long_tables_repeat_their_header_and_long_lines_are_cut(tmp_path):
+    header = "| Key | Value |\n|---|---|\n"
+    pieces = chunks_in(tmp_path, "a.md", header + "| key | value |\n" * 200)
+    assert all(content.startswith(header) for _, content in pieces)
+    assert sum(content.count("| key |") for _, content in pieces) == 200
+    assert max(len(text) for _, text in chunks_in(tmp_path, "a.txt", "x" * 5000)) == CHUNK_CHARS
+
+
+def test_the_cli_and_the_step_import_no_model():
+    code = """import sys, botworker.cli, botworker.middleware.steps.rag_prompt
+assert not {"numpy", "onnxruntime"} & sys.modules.keys()"""
+    subprocess.run([sys.executable, "-c", code], check=True)
