@@ -12,6 +12,7 @@ from botworker import database
 from botworker.bots.store import list_bots
 from botworker.errors import BotworkerError
 from botworker.hosting.child import Child
+from botworker.hosting.docs_index import refreshing_docs_index
 from botworker.hosting.local_model import local_model
 from botworker.hosting.ports import port_for, require_free
 from botworker.hosting.postgres import embedded_postgres
@@ -48,8 +49,9 @@ def run_everything(*, with_local_model: bool) -> None:
         supervisor.start(*map(_process, NEEDED_ROLES))
         # Flower asks the workers about themselves as it starts, and warns if none answers.
         supervisor.start(_process("flower"))
-        print(_banner(), flush=True)
-        supervisor.watch()
+        with refreshing_docs_index():
+            print(_banner(), flush=True)
+            supervisor.watch()
 
 
 def run_services() -> None:
