@@ -50,16 +50,18 @@ class AnthropicMessages(Connection):
         )
 
     def send(self, model: Model, prompt: Prompt, timeout: httpx2.Timeout) -> httpx2.Response:
-        options: dict[str, Any] = {
+        body: dict[str, Any] = {
             "model": model.name,
             "messages": list(prompt.messages),
             "max_tokens": model.max_output,
         }
         if prompt.system:
-            options["system"] = prompt.system
+            body["system"] = prompt.system
         if model.reasoning_effort:
-            options["output_config"] = {"effort": model.reasoning_effort}
-        return self._sdk.messages.with_raw_response.create(**options, timeout=timeout).http_response
+            body["output_config"] = {"effort": model.reasoning_effort}
+        return self._sdk.post(
+            "/v1/messages", cast_to=httpx2.Response, body=body, options={"timeout": timeout}
+        )
 
     def read(self, response: httpx2.Response) -> Completion:
         body = _Body.model_validate(response.json())

@@ -61,15 +61,20 @@ class OpenAIChat(Connection):
     def send(self, model: Model, prompt: Prompt, timeout: httpx2.Timeout) -> httpx2.Response:
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []
         # No temperature: reasoning models reject all but the default.
-        options: dict[str, Any] = {
+        body: dict[str, Any] = {
             "model": model.name,
             "messages": [*system, *prompt.messages],
             model.token_field: model.max_output,
         }
         if model.reasoning_effort:
-            options["reasoning_effort"] = model.reasoning_effort
-        raw = self._sdk.chat.completions.with_raw_response.create(**options, timeout=timeout)
-        return raw.http_response
+            body["reasoning_effort"] = model.reasoning_effort
+        # `post`, since `create` spends a fifth of the call's CPU on walking its typed arguments.
+        return self._sdk.post(
+            "/chat/completions",
+            cast_to=httpx2.Response,
+            body=body,
+            options={"timeout": timeout, "security": {"bearer_auth": True}},
+        )
 
     def read(self, response: httpx2.Response) -> Completion:
         body = _Body.model_validate(response.json())
