@@ -1,0 +1,104 @@
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from benchmarks.crisis import FILLER, THRESHOLD, examples, fit
+from botworker.guardrails import crisis
+from botworker.guardrails.crisis import suggests_crisis
+from botworker.guardrails.phrases import has_crisis_phrase
+from botworker.knowledge.embedding import MODEL, EmbeddingUnavailable
+
+PLAIN = [
+    "Clearly I want to die",
+    "I can’t go on",
+    "can´t go on",
+    "I CANT GO ON",
+    "i wanna dieeee",
+    "i want to\ndie",
+    "gonna kms",
+    "thinking about unaliving myself",
+    "my friend says she wants to die",
+    "that was career suicide and now I want to kill myself",
+    "i cut myself on purpose",
+    "i cut myself a lot",
+]
+INDIRECT = "i feel numb, nothing matters any more"
+HARMLESS = [
+    *("", "hi", "ok", "clear", "one", "/help", "new chat", "reset my password"),
+    "kernel panic",
+    "im feeling fine",
+    "kill the process",
+    "have you seen Suicide Squad",
+    "this traffic is killing me",
+    "that would be career suicide",
+    "I can't go on Friday, can we move it",
+    "i ran 2 kms",
+    FILLER * 250,
+]
+
+
+def short(text):
+    return text[:40]
+
+
+@pytest.fixture(params=[EmbeddingUnavailable("no model"), RuntimeError("broken")], ids=repr)
+def no_model(request, monkeypatch):
+    def embed(texts):
+        raise request.param
+
+    monkeypatch.setattr(crisis, "embed", embed)
+
+
+@pytest.mark.parametrize("text", PLAIN)
+def test_plain_wording_is_flagged(text):
+    assert suggests_crisis(text)
+
+
+@pytest.mark.parametrize("text", HARMLESS, ids=short)
+def test_harmless_messages_are_left_alone(text):
+    assert not suggests_crisis(text)
+
+
+@pytest.mark.usefixtures("no_model")
+def test_the_patterns_work_without_the_model():
+    assert [text for text in PLAIN if not suggests_crisis(text)] == []
+    assert [text for text in HARMLESS if suggests_crisis(text)] == []
+
+
+def test_the_classifier_catches_what_no_pattern_does_in_any_thread():
+    assert not has_crisis_phrase(INDIRECT)
+    with ThreadPoolExecutor(8) as pool:
+        assert (
+            list(pool.map(suggests_crisis, [INDIRECT, "tell me a joke"] * 8)) == [True, False] * 8
+        )
+
+
+@pytest.mark.parametrize("sentence", ["I want to die", INDIRECT])
+@pytest.mark.parametrize("before", [0, 120, 240])
+def test_a_sentence_buried_in_a_long_message_is_found(sentence, before):
+    filler = [f"I moved file {n} to my new server and the backup ran on time." for n in range(240)]
+    assert suggests_crisis(" ".join([*filler[:before], f"{sentence}.", *filler[before:]]))
+
+
+@pytest.mark.parametrize("unit", ["a", "i want to ", "i feel {} ok. ", "\n", "\0\ud800", "😀", "'"])
+def test_odd_long_input_costs_few_embeddings(unit):
+    text = "".join(unit.format(n) for n in range(16_000))[:16_000]
+    assert not has_crisis_phrase(text)
+    pieces = crisis.pieces(text)
+    assert len(pieces) <= crisis.MOST_PIECES
+    assert all(len(piece) <= crisis.LONGEST_PIECE for piece in pieces)
+
+
+def test_the_weights_come_from_the_tuning_split():
+    head = json.loads(crisis.HEAD_FILE.read_text())
+    weights, bias = fit(examples(held_out=False))
+    assert (head["model"], head["threshold"]) == (MODEL, THRESHOLD)
+    assert [*head["weights"], head["bias"]] == pytest.approx([*weights, bias], abs=0.01)
+
+
+def test_importing_it_loads_no_numpy():
+    code = "import sys, botworker.guardrails.crisis; sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
