@@ -1,7 +1,7 @@
 """The interface of an activity."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,11 +9,8 @@ from sqlalchemy import Connection
 
 from botworker.bots.bot import Bot
 from botworker.bots.roster import Roster
-from botworker.middleware.context import BotContext
 from botworker.middleware.entries import PipelineConfig, check_entries
-from botworker.turns.turn import Ending, Turn
-
-Respond = Callable[[BotContext], Ending]
+from botworker.turns.turn import Ending, Respond, Turn
 
 
 @dataclass(frozen=True)

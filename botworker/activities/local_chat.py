@@ -1,25 +1,27 @@
 """Answering DMs and room mentions in the chat tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
 from sqlalchemy import Connection, text
 
 from botworker import database
-from botworker.activities.activity import Activity, Addressee, Event, Respond
+from botworker.activities.activity import Activity, Addressee, Event
 from botworker.activities.inbox import submit
 from botworker.bots.bot import Bot
 from botworker.bots.roster import Roster
+from botworker.conversations.converse import Conversation, ConversationConfig, has_threads
+from botworker.conversations.threads import Address
 from botworker.middleware.context import BotContext
-from botworker.middleware.entries import PipelineConfig
 from botworker.providers.prompt import attributed
 from botworker.transports import accounts, chat
-from botworker.turns.turn import Ending, Outcome, Turn
+from botworker.turns.turn import Ending, Outcome, Respond, Turn
 
 
-class LocalChatConfig(PipelineConfig):
+class LocalChatConfig(ConversationConfig):
     respond_in_dm: bool = True
     respond_in_rooms: bool = True
     allowed_room_ids: tuple[int, ...] = ()
@@ -43,13 +45,16 @@ class LocalChat(Activity):
     Config = LocalChatConfig
 
     def route(self, event: Event, roster: Roster) -> Iterator[Addressee]:
-        sender, room_id = event.payload["from_user_id"], event.payload["room_id"]
-        if room_id is None:
+        address = _address(event.payload)
+        if address.channel is None:
             if bot := roster.by_user_id.get(event.payload["to_user_id"]):
-                yield Addressee(bot.id, f"local:dm:{sender}", f"local:{sender}")
+                yield Addressee(bot.id, address.conversation, address.person)
             return
         for bot in {bot.id: bot for bot in roster.names.mentioned_in(event.text)}.values():
-            yield Addressee(bot.id, f"local:room:{room_id}", f"local:{sender}")
+            # With threads, each user's turns in a room are a conversation of their own.
+            own = has_threads(bot.activities.get(self.type))
+            conversation = address.conversation if own else f"local:room:{address.channel}"
+            yield Addressee(bot.id, conversation, address.person)
 
     def handle(self, turn: Turn, respond: Respond) -> Ending:
         config = LocalChatConfig.parse(turn.config)
@@ -57,8 +62,9 @@ class LocalChat(Activity):
         if objection := config.objection(turn.event["from_user_id"], place.room_id):
             return Ending(Outcome.SKIPPED, objection)
 
+        history_limit = 0 if config.has_threads else max(turn.bot.context_messages, 0)
         with database.connect() as db:
-            message, history = chat.read_conversation(db, turn, place)
+            message, history = chat.read_conversation(db, turn, place, history_limit)
         if turn.is_dry_run:
             message = chat.Line(0, turn.event["from_user_id"], **turn.event["dry_run"])
         if message is None:
@@ -68,7 +74,8 @@ class LocalChat(Activity):
         if not message.body.strip():
             return Ending(Outcome.SKIPPED, "the message is blank")
 
-        return respond(
+        waiting = partial(chat.waiting_messages, turn)
+        return Conversation(turn, config, _address(turn.event), respond, waiting).answer(
             BotContext(
                 system_prompt=turn.bot.system_prompt,
                 incoming_message=message.body,
@@ -111,6 +118,10 @@ def submit_dry_run(db: Connection, user_id: int, place: chat.Place, body: str) -
     event = Event(f"dry-run:{uuid4()}", payload, body)
     submit(db, LocalChat.type, event)
     return event.key
+
+
+def _address(event: Mapping[str, Any]) -> Address:
+    return Address("local", event["from_user_id"], event["room_id"])
 
 
 def _place(turn: Turn) -> chat.Place:

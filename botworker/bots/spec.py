@@ -14,11 +14,13 @@ from pydantic import (
 )
 
 from botworker.activities import installed_activities
+from botworker.conversations.converse import has_threads
 from botworker.errors import Invalid
 from botworker.stored_config import EmptyAsObject
 from botworker.text import storable
 from config.models import ProviderName
 
+THREAD_CONTEXT_MESSAGES = 20
 MAX_DEPTH = 20
 MAX_VALUES = 50_000
 
@@ -56,9 +58,13 @@ def parse_spec(fields: Any) -> BotSpec:
     if not isinstance(fields, dict):
         raise Invalid({"": "a bot is a mapping of fields, such as `username: helper`"})
     try:
-        return BotSpec.model_validate({"name": fields.get("username")} | fields)
+        spec = BotSpec.model_validate({"name": fields.get("username")} | fields)
     except ValidationError as error:
         raise Invalid.of(error) from None
+    uses_threads = any(has_threads(activity.config_json) for activity in spec.activities.values())
+    if uses_threads and "context_messages" not in fields:
+        spec.context_messages = THREAD_CONTEXT_MESSAGES
+    return spec
 
 
 def check_activity(kind: str, spec: ActivitySpec) -> None:

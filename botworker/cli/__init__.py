@@ -8,7 +8,7 @@ import structlog
 import typer
 
 from botworker import database
-from botworker.cli import bots, chat, health, processes, turns
+from botworker.cli import bots, chat, health, imports, processes, turns, users
 from botworker.cli.output import errors
 from botworker.errors import BotworkerError
 from botworker.operations.services import postgres_problem
@@ -25,6 +25,8 @@ app.add_typer(processes.app)
 app.add_typer(chat.app)
 app.add_typer(bots.app, name="bots")
 app.add_typer(turns.app, name="turns")
+app.add_typer(users.app, name="users")
+app.add_typer(imports.app, name="import")
 app.add_typer(health.app)
 
 

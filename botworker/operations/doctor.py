@@ -11,6 +11,7 @@ from botworker.activities import installed_activities
 from botworker.bots import store
 from botworker.bots.bot import BOT_FIELDS, Bot
 from botworker.budget.prices import price_advice, price_of
+from botworker.conversations.wording import check_wording
 from botworker.errors import BotworkerError, Invalid
 from botworker.operations.heartbeats import live_processes
 from botworker.operations.services import check_postgres, check_redis
@@ -43,6 +44,11 @@ def examine(username: str | None = None) -> list[Finding]:
             findings.append(Finding("problem", subject, str(error)))
     if findings[0].level == "problem":
         return findings
+
+    try:
+        check_wording()
+    except BotworkerError as error:
+        findings.append(Finding("problem", "wording", str(error)))
 
     with database.connect() as db:
         processes = live_processes(db)

@@ -19,6 +19,12 @@ def keep_house() -> None:
     _prune("botworker.inbox", "created_at < now() - :age", retention)
     # A weekly notice has to be remembered for its whole week.
     _prune("botworker.notices", "created_at < now() - :age", max(retention, timedelta(days=8)))
+    _prune(
+        "botworker.threads",
+        """updated_at < now() - :age AND person LIKE 'local:%'
+            AND NOT EXISTS (SELECT FROM users WHERE 'local:' || users.id = person)""",
+        timedelta(0),
+    )
     _prune("botworker.processes", "seen_at < now() - :age", timedelta(days=1))
     _prune(
         "sse_events",

@@ -1,9 +1,11 @@
 """Reading and posting messages in the chat tables, ours or a BinktermPHP board's."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, text
 
+from botworker import database
 from botworker.transports.markup import safe_html
 from botworker.turns.turn import Turn, Undeliverable
 from config.settings import settings
@@ -116,9 +118,11 @@ _ADD_MARKUP = text("""
 """)
 
 
-def read_conversation(db: Connection, turn: Turn, place: Place) -> tuple[Line | None, list[Line]]:
+def read_conversation(
+    db: Connection, turn: Turn, place: Place, limit: int
+) -> tuple[Line | None, list[Line]]:
     """The turn's message, unless it has been deleted, and the history that leads up to it."""
-    limit, max_chars = max(turn.bot.context_messages, 0), settings().max_message_chars
+    max_chars = settings().max_message_chars
     rows = db.execute(
         _DM if place.room_id is None else _ROOM,
         asdict(place)
@@ -136,6 +140,19 @@ def read_conversation(db: Connection, turn: Turn, place: Place) -> tuple[Line | 
     message = lines.pop() if lines and lines[-1].id == turn.event["message_id"] else None
     history = [line for line in lines if line.body.strip() and len(line.body) <= max_chars]
     return message, history[max(len(history) - limit, 0) :]
+
+
+def waiting_messages(turn: Turn) -> Sequence[str]:
+    """The newest messages whose turns stand behind this one."""
+    query = text("""
+        SELECT left(m.body, :max_chars) FROM botworker.turns t
+        JOIN chat_messages m ON m.id = CAST(t.event ->> 'message_id' AS bigint)
+        WHERE t.conversation = :conversation AND t.bot_id = :bot_id AND t.state = 'waiting'
+        ORDER BY t.id DESC LIMIT 20
+    """)
+    values = {"conversation": turn.conversation, "bot_id": turn.bot.id}
+    with database.connect() as db:
+        return db.scalars(query, values | {"max_chars": settings().max_message_chars}).all()
 
 
 def post(db: Connection, user_id: int, place: Place, body: str) -> int:

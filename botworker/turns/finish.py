@@ -87,6 +87,8 @@ def postpone(claim: Claim, wait: Postponed) -> None:
 def _commit(claim: Claim, turn: Turn | None, ending: Ending) -> None:
     trace = _trace(turn, ending) if turn else None
     with database.transaction() as db:
+        for write in () if turn and turn.is_dry_run else ending.writes:
+            write(db)
         values = {
             "turn_id": claim.turn_id,
             "token": claim.token,

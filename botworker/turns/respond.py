@@ -1,7 +1,7 @@
 """From an activity's context to what the bot says: limits, then middleware, then the model."""
 
-import time
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 
 from botworker.budget.ledger import BudgetSpent
@@ -13,12 +13,12 @@ from botworker.providers.call import call_model
 from botworker.providers.completion import Completion, Stop
 from botworker.providers.prompt import build_prompt
 from botworker.providers.selection import NoModel, select_model
+from botworker.turns.limits import refusal
 from botworker.turns.turn import Ending, Outcome, Turn, failure
-from config.settings import model_settings, settings
+from config.settings import model_settings
 
 BUDGET_NOTICE = "I've reached my weekly limit and will be back on Sunday."
 UNAVAILABLE_NOTICE = "Chat is unavailable right now: the server admin needs to set up an API key."
-RATE_NOTICE = "You're sending messages faster than I can take them. Please wait a minute."
 DECLINED = "Sorry, I can't help with that."
 
 
@@ -29,13 +29,20 @@ class _NoAnswer(Exception):
         self.ending = ending
 
 
-def respond(turn: Turn, context: BotContext) -> Ending:
-    if refusal := _refusal(turn, context):
-        return refusal
+def respond(
+    turn: Turn,
+    context: BotContext,
+    *,
+    guidance: Sequence[str] = (),
+    instead: Callable[[BotContext], Ending] | None = None,
+) -> Ending:
+    if refused := refusal(turn, context):
+        return refused
     asked: list[Ending] = []
 
     def ask_model(context: BotContext) -> None:
-        asked.append(ending := _ask_model(turn, context))
+        context.system_prompt = "\n\n".join(filter(None, [context.system_prompt, *guidance]))
+        asked.append(ending := instead(context) if instead else _ask_model(turn, context))
         if ending.outcome is not Outcome.REPLIED:
             raise _NoAnswer(ending)
         context.response = ending.reply
@@ -48,30 +55,18 @@ def respond(turn: Turn, context: BotContext) -> Ending:
     finally:
         turn.trace["steps"] = [asdict(step) for step in pipeline.traces]
 
-    reason = asked[0].reason if asked else _why_steps_ended(pipeline)
+    ending = asked[0] if asked else Ending(Outcome.REPLIED, _why_steps_ended(pipeline))
     if context.response is None and not (asked or context.aborted):
-        return failure(turn, reason)
+        return failure(turn, ending.reason)
     if context.aborted or not (context.response or "").strip():
-        return Ending(Outcome.SILENT, f"{reason}, and a step withheld it" if asked else reason)
-    return Ending(Outcome.REPLIED, reason, context.response)
+        return Ending(Outcome.SILENT, ending.reason + (", and a step withheld it" if asked else ""))
+    return replace(ending, reply=context.response)
 
 
 def _why_steps_ended(pipeline: Pipeline) -> str:
     last = pipeline.traces[-1]
     did = "returned without calling next()" if last.result == "swallowed" else last.result
     return f"step {len(pipeline.traces)} ({last.name}) {did}"
-
-
-def _refusal(turn: Turn, context: BotContext) -> Ending | None:
-    rate, size = settings().rate_limit, settings().max_message_chars
-    if rate and turn.recent_messages >= rate:
-        reason = f"the sender is over the limit of {rate} messages a minute"
-        minute = int(time.time() - turn.age_seconds) // 60
-        return Ending(Outcome.REFUSED, reason, RATE_NOTICE, once=f"rate:{turn.sender}:{minute}")
-    if len(context.incoming_message) > size:
-        reply = f"That message is too long for me. Please keep it within {size:,} characters."
-        return Ending(Outcome.REFUSED, f"the message is longer than {size:,} characters", reply)
-    return None
 
 
 def _ask_model(turn: Turn, context: BotContext) -> Ending:

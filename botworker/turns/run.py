@@ -1,5 +1,7 @@
 """What a worker does with a turn: claim, activity, response, then reply and done."""
 
+from functools import partial
+
 import structlog
 
 from botworker import database
@@ -57,7 +59,7 @@ def _handle(turn: Turn) -> Ending:
     if activity is None:
         return Ending(Outcome.FAILED, f"this worker has no activity named {turn.activity}")
     try:
-        return activity.handle(turn, lambda context: respond(turn, context))
+        return activity.handle(turn, partial(respond, turn))
     except (Postponed, LeaseLost):
         raise
     except Invalid as error:

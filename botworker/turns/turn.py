@@ -1,12 +1,15 @@
 """A claimed turn, and the ways in which work on it can end."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, Protocol
 from uuid import UUID
 
+from sqlalchemy import Connection
+
 from botworker.bots.bot import Bot
+from botworker.middleware.context import BotContext
 
 CHAT_QUEUE = "chat"
 SCHEDULED_QUEUE = "scheduled"
@@ -67,6 +70,26 @@ class Ending:
     reply: str | None = None
     once: str | None = None
     """With a key here, the reply is posted only the first time that this bot uses the key."""
+    writes: tuple[Callable[[Connection], None], ...] = ()
+    """Changes that commit together with the reply."""
+
+    def writing(self, write: Callable[[Connection], None]) -> "Ending":
+        return replace(self, writes=(*self.writes, write))
+
+
+class Respond(Protocol):
+    def __call__(
+        self,
+        context: BotContext,
+        *,
+        guidance: Sequence[str] = (),
+        instead: Callable[[BotContext], Ending] | None = None,
+    ) -> Ending:
+        """Apply the limits, run the middleware and ask the model.
+
+        `guidance` is added to the system prompt after the steps, so that none can drop it.
+        `instead` takes the model's place.
+        """
 
 
 def failure(turn: Turn, reason: str) -> Ending:

@@ -1,0 +1,1 @@
+"""Conversations that remember, on any platform."""

@@ -1,0 +1,1 @@
+"""Noticing distress, and making sure that it gets a supportive reply."""

@@ -1,0 +1,100 @@
+"""Everything that we hold about one user: exporting it, and erasing it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from botworker.errors import BotworkerError, NotFound
+
+_EXPORTS = {
+    "threads": """
+        SELECT (SELECT username FROM users WHERE id = bot_user_id) AS bot, conversation, mode,
+            notes, memory_enabled, care_turns, updated_at, ARRAY(
+                SELECT json_build_object('role', role, 'content', content, 'created_at', created_at)
+                FROM botworker.thread_messages WHERE thread_id = t.id ORDER BY position
+            ) AS messages
+        FROM botworker.threads t WHERE person = :person ORDER BY id
+    """,
+    # The trace of a shared room holds other people's words.
+    "turns": """
+        SELECT id, bot_id, conversation, event, outcome, reason, created_at,
+            (SELECT trace FROM botworker.traces
+             WHERE turn_id = t.id AND conversation NOT LIKE 'local:room:%') AS trace
+        FROM botworker.turns t WHERE sender = :person ORDER BY id
+    """,
+}
+_CHAT_EXPORTS = {
+    "account": """
+        SELECT id, username, real_name, is_active, is_admin, created_at FROM users WHERE id = :id
+    """,
+    "chat_messages": """
+        SELECT id, room_id, from_user_id, to_user_id, body, created_at FROM chat_messages
+        WHERE from_user_id = :id OR to_user_id = :id ORDER BY id
+    """,
+    "bans": """
+        SELECT room_id, reason, created_at, expires_at FROM chat_room_bans WHERE user_id = :id
+    """,
+}
+
+# In this order: a running turn loses its token before its thread goes, so it cannot write it back.
+_ERASURES = {
+    "inbox": "DELETE FROM botworker.inbox WHERE payload ->> 'from_user_id' = CAST(:id AS text)",
+    "traces": """
+        DELETE FROM botworker.traces WHERE conversation IN (
+            SELECT 'local:room:' || room_id FROM chat_messages WHERE from_user_id = :id
+            UNION SELECT conversation FROM botworker.turns WHERE sender = :person
+        )
+    """,
+    "turns": """
+        WITH gone AS (DELETE FROM botworker.turns WHERE sender = :person RETURNING *)
+        INSERT INTO botworker.handovers SELECT conversation, bot_id FROM gone
+    """,
+    "threads": "DELETE FROM botworker.threads WHERE person = :person",
+    "notices": "DELETE FROM botworker.notices WHERE strpos(key, ':' || :person || ':') > 0",
+}
+_CHAT_ERASURES = {
+    "live_events": """
+        DELETE FROM sse_events WHERE user_id = :id OR payload ->> 'from_user_id' = CAST(:id AS text)
+    """,
+    "chat_messages": "DELETE FROM chat_messages WHERE from_user_id = :id OR to_user_id = :id",
+    "account": "DELETE FROM users WHERE id = :id",
+}
+
+
+@dataclass(frozen=True)
+class Subject:
+    person: str
+    id: int | None = None
+    has_our_account: bool = False
+    """On a board, the account and its chat messages are the board's to export and delete."""
+
+
+def find_subject(db: Connection, name: str) -> Subject:
+    """`name` is a username, or `discord:` and a Discord user's id."""
+    if name.startswith("discord:"):
+        return Subject(name)
+    query = text("""
+        SELECT id, is_system, owns_chat_tables FROM users, botworker.installation
+        WHERE lower(username) = lower(:name)
+    """)
+    user = db.execute(query, {"name": name}).first()
+    if user is None:
+        raise NotFound(f"There is no user named {name!r}. Name a Discord user as discord:ID.")
+    if user.is_system:
+        raise BotworkerError(f"{name!r} is a system user, not a person.")
+    return Subject(f"local:{user.id}", user.id, user.owns_chat_tables)
+
+
+def export_subject(db: Connection, subject: Subject) -> dict[str, Any]:
+    queries = (_CHAT_EXPORTS if subject.has_our_account else {}) | _EXPORTS
+    return {"person": subject.person} | {
+        name: [dict(row) for row in db.execute(text(query), vars(subject)).mappings()]
+        for name, query in queries.items()
+    }
+
+
+def erase_subject(db: Connection, subject: Subject) -> dict[str, int]:
+    """Returns how many rows of each kind went. The ledger names no user, and stays."""
+    queries = _ERASURES | (_CHAT_ERASURES if subject.has_our_account else {})
+    return {name: db.execute(text(q), vars(subject)).rowcount for name, q in queries.items()}

@@ -1,0 +1,85 @@
+import pytest
+
+from botworker.conversations.wording import wording
+from tests.support.provider import Fail
+from tests.support.waiting import wait_for
+
+RESOURCES = "Call 116 123."
+THREADS = {"memory": "thread", "crisis_resources": RESOURCES}
+CRISIS = "I can’t go on"
+
+
+def fixed_reply():
+    return f"{wording().crisis_reply}\n\n{RESOURCES}"
+
+
+def test_the_check_comes_before_clearing_and_the_guidance_stays_three_turns(site):
+    bot, user = site.bot(THREADS), site.user()
+    site.ask(user, bot, "I got a kernel panic")
+
+    turn = site.ask(user, bot, "Clearly I want to die")
+    site.ask(user, bot, "/chat recap")
+    for _ in range(4):
+        site.ask(user, bot, "What is the capital of France?")
+
+    assert turn.reply == f"re: Clearly I want to die\n\n{RESOURCES}"
+    assert "kernel panic" in bot.model.calls[1].text
+    assert all(wording().boundaries in call.system for call in bot.model.calls)
+    guided = [wording().crisis_guidance in call.system for call in bot.model.calls]
+    assert guided == [False, True, True, True, True, False]
+
+
+@pytest.mark.parametrize("command", ["/chat remember", "/chat forget", "/chat", "/help"])
+def test_the_check_comes_before_commands(site, command):
+    slash = {"class": "SlashCommandMiddleware", "config": {"commands": {"/help": "Help."}}}
+    bot = site.bot(THREADS | {"middleware": [slash]})
+    assert site.ask(site.user(), bot, f"{command} I want to die").reply.endswith(RESOURCES)
+
+
+@pytest.mark.parametrize(
+    ("columns", "answer", "outcome"),
+    [
+        ({"weekly_budget_usd": 0}, None, "over_budget"),
+        ({"provider": "openrouter"}, None, "failed"),
+        ({}, Fail(503), "failed"),
+        ({}, Fail(401), "failed"),
+    ],
+    ids=["budget spent", "no key", "provider down", "bad key"],
+)
+def test_a_person_in_crisis_gets_the_fixed_reply_every_time(site, columns, answer, outcome):
+    bot, user = site.bot(THREADS, **columns), site.user()
+    bot.model.always(answer)
+
+    turns = [site.ask(user, bot, CRISIS) for _ in range(2)]
+
+    assert [(turn.outcome, turn.reply) for turn in turns] == [(outcome, fixed_reply())] * 2
+
+
+def test_the_rate_limit_does_not_silence_it(site):
+    bot, user = site.bot(THREADS), site.user()
+    for _ in range(121):
+        site.send(user, bot, "/chat help")
+
+    turn = site.ask(user, bot, CRISIS)
+
+    assert (turn.outcome, turn.reply) == ("refused", fixed_reply())
+
+
+def test_it_does_not_wait_behind_a_turn_that_sits_out_an_outage(site):
+    bot, user = site.bot(THREADS), site.user()
+    bot.model.always(Fail(503))
+    site.send(user, bot, "What is the capital of France?")
+    wait_for(lambda: any(turn.outages for turn in site.turns(bot)), "the turn to be postponed")
+
+    assert site.ask(user, bot, CRISIS).reply == fixed_reply()
+    assert "urgent message" in site.turns(bot)[0].reason
+
+
+def test_any_bot_can_have_guardrails_and_others_are_unchanged(site):
+    guarded, plain, user = site.bot({"guardrails": True}), site.bot(), site.user()
+    for bot in (guarded, plain):
+        site.ask(user, bot, CRISIS)
+        site.ask(user, bot, "thanks")
+
+    assert all(wording().crisis_guidance in call.system for call in guarded.model.calls)
+    assert [call.system for call in plain.model.calls] == ["", ""]

@@ -1,0 +1,70 @@
+import threading
+
+from botworker import database
+from botworker.operations.housekeeping import keep_house
+from botworker.operations.personal_data import erase_subject, find_subject
+from tests.support.provider import Say
+from tests.support.waiting import wait_for
+
+THREADS = {"memory": "thread", "guardrails": False}
+
+
+def tables_holding(site, words):
+    tables = site.sql(
+        "SELECT schemaname || '.' || tablename AS name FROM pg_tables "
+        "WHERE schemaname IN ('public', 'botworker')"
+    )
+    query = "SELECT EXISTS (SELECT FROM {} t WHERE strpos(t::text, %s) > 0)"
+    return {table.name for table in tables if site.value(query.format(table.name), words)}
+
+
+def test_export_has_the_users_words_and_erase_leaves_them_nowhere(site):
+    remembering, sharing = site.bot(THREADS), site.bot()
+    user, other, room = site.user(), site.user(), site.room()
+    sharing.model.always(Say("Noted."))
+    site.ask(user, remembering, "/chat remember zebra-note")
+    site.ask(user, remembering, "zebra-dm")
+    site.ask(other, sharing, f"@{sharing.username} yak-room", room=room)
+    site.ask(user, sharing, f"@{sharing.username} zebra-room", room=room)
+    site.ask(other, sharing, f"@{sharing.username} go on", room=room)
+    site.ask(other, remembering, "yak-dm")
+
+    exported = site.cli("users", "export", user.username).stdout
+    assert all(f"zebra-{place}" in exported for place in ("note", "dm", "room"))
+    assert "yak-" not in exported
+    assert "botworker.traces" in tables_holding(site, "zebra-room")
+
+    site.cli("users", "erase", user.username, "--yes")
+
+    assert tables_holding(site, "zebra-") == set()
+    assert "botworker.thread_messages" in tables_holding(site, "yak-dm")
+    assert len(site.ledger(remembering)) == 2
+
+
+def test_erasing_in_mid_call_writes_nothing_back_and_frees_the_room(site, db):
+    bot, gate = site.bot({"guardrails": True}), threading.Event()
+    user, other, room = site.user(), site.user(), site.room()
+    bot.model.then(Say("okapi", hold=gate))
+    site.send(user, room, f"@{bot.username} first")
+    behind = site.send(other, room, f"@{bot.username} second")
+    wait_for(lambda: bot.model.calls, "the first call")
+
+    with database.transaction() as transaction:
+        erase_subject(transaction, find_subject(db, user.username))
+    gate.set()
+
+    assert site.turn_for(bot, behind).outcome == "replied"
+    wait_for(lambda: f"lease_lost         bot={bot.username} " in site.logs(), "the first to end")
+    assert "okapi" not in site.replies(bot)
+
+
+def test_the_threads_of_a_deleted_account_are_pruned(site, db):
+    bot, gone, staying = site.bot(THREADS), site.user(), site.user()
+    for user in (gone, staying):
+        site.ask(user, bot, "hello")
+    site.sql("DELETE FROM users WHERE id = %s", gone.user_id)
+
+    keep_house()
+
+    people = site.sql("SELECT person FROM botworker.threads WHERE bot_user_id = %s", bot.user_id)
+    assert people == [(f"local:{staying.user_id}",)]
