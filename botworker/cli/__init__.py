@@ -8,7 +8,7 @@ import structlog
 import typer
 
 from botworker import database
-from botworker.cli import bots, cache, chat, health, processes, rag, turns
+from botworker.cli import bots, cache, chat, health, imports, processes, rag, turns, users
 from botworker.cli.output import errors
 from botworker.errors import BotworkerError
 from botworker.operations.services import postgres_problem
@@ -27,6 +27,8 @@ app.add_typer(bots.app, name="bots")
 app.add_typer(turns.app, name="turns")
 app.add_typer(rag.app, name="rag")
 app.add_typer(cache.app, name="cache")
+app.add_typer(users.app, name="users")
+app.add_typer(imports.app, name="import")
 app.add_typer(health.app)
 
 

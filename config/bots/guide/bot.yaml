@@ -6,11 +6,11 @@ system_prompt: |
   Answer briefly and plainly. Answer questions about botworker only from the passages below, if
   there are any. If you do not know something, say so.
 weekly_budget_usd: 1.00
-context_messages: 10
 activities:
   local_chat:
     is_enabled: true
     config_json:
+      memory: thread
       middleware:
         - class: RagPromptInjectorMiddleware
           config:
