@@ -25,7 +25,8 @@ REDIS_TIMEOUTS: dict[str, Any] = {"socket_timeout": 10, "socket_connect_timeout"
 
 
 def _every(seconds: int, task: str) -> dict[str, Any]:
-    return {"task": task, "schedule": seconds, "options": {"expires": seconds}}
+    # No retries: while Redis is away, beat must go on making the bots' turns.
+    return {"task": task, "schedule": seconds, "options": {"expires": seconds, "retry": False}}
 
 
 def _configuration() -> dict[str, Any]:
@@ -51,8 +52,7 @@ def _configuration() -> dict[str, Any]:
         # A turn is safe under its lease, whatever happens to the broker.
         "worker_cancel_long_running_tasks_on_connection_loss": False,
         "worker_enable_prefetch_count_reduction": False,
-        # In memory: both jobs are idempotent, and a file would tie beat to a folder.
-        "beat_scheduler": "celery.beat:Scheduler",
+        "beat_scheduler": "tasks.scheduler:DatabaseScheduler",
         "beat_schedule": {
             "refresh-bots": _every(60, REFRESH_BOTS),
             "keep-house": _every(300, KEEP_HOUSE),

@@ -1,16 +1,24 @@
 """The interface of an activity."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 
+from botworker import database
 from botworker.bots.bot import Bot
 from botworker.bots.roster import Roster
 from botworker.middleware.entries import PipelineConfig, check_entries
 from botworker.turns.turn import Ending, Respond, Turn
+
+_SUBMIT = text(f"""
+    INSERT INTO botworker.inbox (activity, key, payload, text)
+    VALUES (:activity, :key, CAST(:payload AS jsonb), :text)
+    RETURNING pg_notify('{database.CHANNEL}', '')
+""")
 
 
 @dataclass(frozen=True)
@@ -35,11 +43,13 @@ class Activity(ABC):
     type: ClassVar[str]
     label: ClassVar[str]
     reactive: ClassVar[bool] = True
+    listens_to: ClassVar[str | None] = None
+    """Another activity whose events this one is offered too, such as `local_chat`."""
     Config: ClassVar[Any] = PipelineConfig
 
-    @abstractmethod
     def route(self, event: Event, roster: Roster) -> Iterable[Addressee]:
         """Which bots get a turn for this event. Runs in the listener, so it must be quick."""
+        return ()
 
     @abstractmethod
     def handle(self, turn: Turn, respond: Respond) -> Ending:
@@ -49,7 +59,13 @@ class Activity(ABC):
     def deliver(self, db: Connection, turn: Turn, text: str) -> int | None:
         """Post a reply in the transaction that ends the turn, or raise `Undeliverable`."""
 
-    def check(self, config: Any) -> None:
+    @classmethod
+    def submit(cls, db: Connection, event: Event) -> None:
+        """Put an event into the inbox. One whose key has been seen before makes no second turn."""
+        payload = json.dumps(event.payload)
+        db.execute(_SUBMIT, vars(event) | {"activity": cls.type, "payload": payload})
+
+    def check(self, db: Connection, config: Any) -> None:
         """Raise `Invalid` if an operator should not be allowed to save this config."""
         check_entries(self.Config.parse(config).middleware)
 

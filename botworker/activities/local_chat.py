@@ -10,7 +10,6 @@ from sqlalchemy import Connection, text
 
 from botworker import database
 from botworker.activities.activity import Activity, Addressee, Event
-from botworker.activities.inbox import submit
 from botworker.bots.bot import Bot
 from botworker.bots.roster import Roster
 from botworker.conversations.converse import Conversation, ConversationConfig, has_threads
@@ -116,7 +115,7 @@ def submit_dry_run(db: Connection, user_id: int, place: chat.Place, body: str) -
         "dry_run": {"username": username, "body": body},
     }
     event = Event(f"dry-run:{uuid4()}", payload, body)
-    submit(db, LocalChat.type, event)
+    LocalChat.submit(db, event)
     return event.key
 
 

@@ -12,6 +12,7 @@ from pydantic import (
     StringConstraints,
     ValidationError,
 )
+from sqlalchemy import Connection
 
 from botworker.activities import installed_activities
 from botworker.conversations.converse import has_threads
@@ -67,13 +68,13 @@ def parse_spec(fields: Any) -> BotSpec:
     return spec
 
 
-def check_activity(kind: str, spec: ActivitySpec) -> None:
+def check_activity(db: Connection, kind: str, spec: ActivitySpec) -> None:
     activity = installed_activities().get(kind)
     if activity is None:
         known = ", ".join(installed_activities())
         raise Invalid({f"activities.{kind}": f"unknown activity; use one of {known}"})
     try:
-        activity.check(spec.config_json)
+        activity.check(db, spec.config_json)
     except Invalid as error:
         raise error.within(f"activities.{kind}.config_json") from None
 

@@ -123,7 +123,7 @@ def _save_activities(db: Connection, bot_id: int, spec: BotSpec, stored: Record)
     for kind, activity in spec.activities.items():
         # What is already stored must not block an edit elsewhere, such as a lower budget.
         if kind not in stored or (stored[kind]["config_json"] or {}) != activity.config_json:
-            check_activity(kind, activity)
+            check_activity(db, kind, activity)
         db.execute(
             _SAVE_ACTIVITY,
             {

@@ -8,7 +8,18 @@ import structlog
 import typer
 
 from botworker import database
-from botworker.cli import bots, cache, chat, health, imports, processes, rag, turns, users
+from botworker.cli import (
+    bots,
+    cache,
+    chat,
+    health,
+    imports,
+    processes,
+    rag,
+    schedules,
+    turns,
+    users,
+)
 from botworker.cli.output import errors
 from botworker.errors import BotworkerError
 from botworker.operations.services import postgres_problem
@@ -23,6 +34,7 @@ app = typer.Typer(
 )
 app.add_typer(processes.app)
 app.add_typer(chat.app)
+bots.app.add_typer(schedules.app)
 app.add_typer(bots.app, name="bots")
 app.add_typer(turns.app, name="turns")
 app.add_typer(rag.app, name="rag")

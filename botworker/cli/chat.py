@@ -2,27 +2,26 @@
 
 import getpass
 import sys
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
 from botworker import database
 from botworker.activities.local_chat import submit_dry_run
 from botworker.bots import store
 from botworker.bots.mentions import Names
-from botworker.cli.output import AsJson, console, errors, print_json, say, shown
+from botworker.cli.output import AsJson, console, errors, shown
 from botworker.cli.session import session
-from botworker.cli.traces import print_trace
+from botworker.cli.waiting import await_turn, report_turn
 from botworker.errors import BotworkerError
 from botworker.operations.status import read_status
 from botworker.text import storable
 from botworker.transports import accounts, chat
-from botworker.turns.records import get_turn, turn_for_event
-from botworker.turns.turn import Outcome, Undeliverable
+from botworker.turns.records import turn_for_event
+from botworker.turns.turn import Undeliverable
 
 app = typer.Typer()
 
@@ -52,7 +51,7 @@ def chat_command(
             errors.print(f"No {role} is running, so messages wait until one is.", style="yellow")
     if message is None:
         _converse(talk, as_json)
-    elif not _report(talk.send(sys.stdin.read() if message == "-" else message), as_json):
+    elif not report_turn(talk.send(sys.stdin.read() if message == "-" else message), as_json):
         raise typer.Exit(1)
 
 
@@ -80,23 +79,9 @@ class _Talk:
                 )
         except Undeliverable as error:
             raise BotworkerError(f"Cannot post: {error}.") from None
-        return self._await_turn(str(key))
-
-    def _await_turn(self, key: str) -> dict[str, Any]:
-        deadline, turn = time.monotonic() + self.timeout, None
-        with errors.status(shown(f"{self.bot['username']} is working")):
-            while time.monotonic() < deadline:
-                with database.outage_logged(), database.connect() as db:
-                    turn = turn_for_event(db, self.bot["id"], "local_chat", key)
-                    if turn and turn["state"] == "done":
-                        body = text("SELECT body FROM chat_messages WHERE id = :reply_id")
-                        turn = get_turn(db, turn["id"]) if self.dry_run else turn
-                        return turn | {"reply": db.scalar(body, turn)}
-                time.sleep(0.05)
-        cause = f": {turn['reason']}" if turn and turn["reason"] else ""
-        raise BotworkerError(
-            f"No reply within {self.timeout:g} s{cause}. The message is stored and will still be "
-            "answered. `botworker doctor` may say why it is slow."
+        bot_id = self.bot["id"]
+        return await_turn(
+            lambda db: turn_for_event(db, bot_id, "local_chat", str(key)), self.timeout
         )
 
 
@@ -119,21 +104,8 @@ def _converse(talk: _Talk, as_json: bool) -> None:
                 turn = talk.send(message)
                 if at_keyboard and turn["reply"] and not as_json:
                     console.print(f"{shown(talk.bot['username'])}> ", style="bold cyan", end="")
-                all_answered &= _report(turn, as_json)
+                all_answered &= report_turn(turn, as_json)
     if at_keyboard:
         console.print()
     elif not all_answered:
         raise typer.Exit(1)
-
-
-def _report(turn: dict[str, Any], as_json: bool) -> bool:
-    if as_json:
-        print_json(turn)
-    elif turn["reply"]:
-        say(turn["reply"])
-    elif turn.get("trace"):
-        print_trace(turn["trace"])
-    if turn["outcome"] != Outcome.REPLIED and not as_json:
-        verdict = shown(f"Turn {turn['id']} {turn['outcome']}: {turn['reason']}")
-        errors.print(verdict, style="yellow", soft_wrap=True)
-    return turn["outcome"] in (Outcome.REPLIED, Outcome.SILENT)

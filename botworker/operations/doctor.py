@@ -111,7 +111,7 @@ def _activities(db: Connection, bot: Bot, activities: dict[str, Any]) -> Remarks
             try:
                 for obstacle in activity.obstacles(db, bot, row["config_json"]):
                     yield "warning", f"{kind}: {obstacle}"
-                activity.check(row["config_json"])
+                activity.check(db, row["config_json"])
             except Invalid as error:
                 yield "problem", f"{kind}: bad config_json: {error}"
 

@@ -44,6 +44,7 @@ _ERASURES = {
         DELETE FROM botworker.traces WHERE conversation IN (
             SELECT 'local:room:' || room_id FROM chat_messages WHERE from_user_id = :id
             UNION SELECT conversation FROM botworker.turns WHERE sender = :person
+            UNION SELECT conversation FROM botworker.turns WHERE conversation LIKE 'schedule:%'
         )
     """,
     "turns": """

@@ -41,6 +41,14 @@ def room_named(db: Connection, name: str) -> int:
     return room_id
 
 
+def room_exists(db: Connection, room_id: int) -> bool:
+    return bool(db.scalar(text("SELECT true FROM chat_rooms WHERE id = :id"), {"id": room_id}))
+
+
+def user_exists(db: Connection, user_id: int) -> bool:
+    return bool(db.scalar(text("SELECT true FROM users WHERE id = :id"), {"id": user_id}))
+
+
 def rooms_banning(db: Connection, user_id: int) -> Sequence[int]:
     query = text("""
         SELECT room_id FROM chat_room_bans

@@ -88,20 +88,23 @@ _DM = text(
     )
 )
 
+_VERDICT = f"""
+    SELECT room, recipient, CASE
+        WHEN NOT EXISTS (SELECT FROM users WHERE id = :user_id)
+            THEN 'the author''s account was deleted'
+        WHEN room IS NULL AND NOT EXISTS (SELECT FROM users WHERE id = recipient)
+            THEN 'the recipient''s account was deleted'
+        ELSE {_obstacle(":user_id", "room", "the author")}
+    END AS obstacle
+    FROM (SELECT CAST(:room_id AS integer) AS room, CAST(:to_user_id AS integer) AS recipient) place
+"""
+
 _POST = text(f"""
-    WITH place AS (
-        SELECT CAST(:room_id AS integer) AS room, CAST(:to_user_id AS integer) AS recipient
-    ), verdict AS (
-        SELECT CASE
-            WHEN NOT EXISTS (SELECT FROM users WHERE id = :user_id)
-                THEN 'the author''s account was deleted'
-            WHEN room IS NULL AND NOT EXISTS (SELECT FROM users WHERE id = recipient)
-                THEN 'the recipient''s account was deleted'
-            ELSE {_obstacle(":user_id", "room", "the author")}
-        END AS obstacle FROM place
+    WITH verdict AS (
+        {_VERDICT}
     ), posted AS (
         INSERT INTO chat_messages (room_id, to_user_id, from_user_id, body)
-        SELECT room, recipient, :user_id, :body FROM place, verdict WHERE obstacle IS NULL
+        SELECT room, recipient, :user_id, :body FROM verdict WHERE obstacle IS NULL
         RETURNING id
     )
     SELECT (SELECT id FROM posted), obstacle FROM verdict
@@ -153,6 +156,26 @@ def waiting_messages(turn: Turn) -> Sequence[str]:
     values = {"conversation": turn.conversation, "bot_id": turn.bot.id}
     with database.connect() as db:
         return db.scalars(query, values | {"max_chars": settings().max_message_chars}).all()
+
+
+def said_since(db: Connection, place: Place, since: int, limit: int, chars: int) -> list[Line]:
+    """What people, not bots, have written in a room after the message `since`. Newest first."""
+    query = text("""
+        SELECT id, from_user_id, (SELECT username FROM users WHERE id = from_user_id),
+            left(body, :chars)
+        FROM chat_messages
+        WHERE room_id = :room_id AND id > :since
+            AND NOT EXISTS (SELECT FROM ai_bots WHERE user_id = from_user_id)
+        ORDER BY id DESC LIMIT :limit
+    """)
+    values = {"room_id": place.room_id, "since": since, "limit": limit, "chars": chars}
+    return [Line(*row) for row in db.execute(query, values) if row[3].strip()]
+
+
+def obstacle(db: Connection, user_id: int, place: Place) -> str | None:
+    """Why a post would be refused, asked before paying for its text."""
+    found: str | None = db.execute(text(_VERDICT), asdict(place) | {"user_id": user_id}).one()[-1]
+    return found
 
 
 def post(db: Connection, user_id: int, place: Place, body: str) -> int:

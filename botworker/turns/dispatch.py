@@ -6,7 +6,9 @@ from sqlalchemy import text
 
 from botworker import database
 from botworker.bots.roster import Roster
+from botworker.operations.heartbeats import ALIVE_SECONDS
 from botworker.turns import intake
+from botworker.turns.turn import CHAT_QUEUE, SCHEDULED_QUEUE
 
 # How many of one bot's turns may wait in a queue. The rest of a backlog waits in Postgres,
 # so that other bots never stand behind it.
@@ -34,33 +36,57 @@ _PROMOTE = text("""
     ))
 """)
 
-# `lanes` skips through the index from one (queue, bot) to the next, whatever their backlog.
-# With the window as a parameter, Postgres would plan this anew each time.
-_QUEUE = text(f"""
+# `lanes` skips through the index from one bot to the next, whatever their backlog.
+_CHAT_TURNS = f"""
     WITH RECURSIVE lanes AS (
-        (SELECT queue, bot_id FROM botworker.turns WHERE state = 'ready'
-         ORDER BY queue, bot_id LIMIT 1)
+        (SELECT bot_id FROM botworker.turns WHERE state = 'ready' AND queue = '{CHAT_QUEUE}'
+         ORDER BY bot_id LIMIT 1)
         UNION ALL
         SELECT next.* FROM lanes, LATERAL (
-            SELECT queue, bot_id FROM botworker.turns
-            WHERE state = 'ready' AND (queue, bot_id) > (lanes.queue, lanes.bot_id)
-            ORDER BY queue, bot_id LIMIT 1
+            SELECT bot_id FROM botworker.turns
+            WHERE state = 'ready' AND queue = '{CHAT_QUEUE}' AND bot_id > lanes.bot_id
+            ORDER BY bot_id LIMIT 1
         ) next
+    )
+    SELECT due.id, due.queue, ahead.turns - 1 + row_number() OVER (
+        PARTITION BY lanes.bot_id ORDER BY due.due_at, due.id) AS position
+    FROM lanes,
+    LATERAL (
+        SELECT count(*) AS turns FROM botworker.turns
+        WHERE state = 'queued' AND queue = '{CHAT_QUEUE}' AND bot_id = lanes.bot_id
+    ) ahead,
+    LATERAL (
+        SELECT id, queue, due_at FROM botworker.turns
+        WHERE state = 'ready' AND queue = '{CHAT_QUEUE}' AND bot_id = lanes.bot_id
+            AND due_at <= now()
+        ORDER BY due_at, id LIMIT greatest({WINDOW} - ahead.turns, 0)
+        FOR NO KEY UPDATE SKIP LOCKED
+    ) due
+"""
+
+# Scheduled turns get at most half the slots of workers that also chat, so a reply finds one free.
+_SCHEDULED_ROOM = f"""
+    SELECT greatest(ceil(sum(CAST(details ->> 'slots' AS numeric)
+        / CASE WHEN details -> 'queues' ? '{CHAT_QUEUE}' THEN 2 ELSE 1 END)), 1)
+        - (SELECT count(*) FROM botworker.turns
+           WHERE (state = 'queued' OR state = 'running') AND queue = '{SCHEDULED_QUEUE}')
+    FROM botworker.processes
+    WHERE details -> 'queues' ? '{SCHEDULED_QUEUE}'
+        AND seen_at > now() - interval '{ALIVE_SECONDS} seconds'
+"""
+
+_SCHEDULED_READY = f"""
+    FROM botworker.turns WHERE state = 'ready' AND queue = '{SCHEDULED_QUEUE}' AND due_at <= now()
+"""
+
+_QUEUE = text(f"""
+    WITH scheduled AS (
+        SELECT id, queue, 1 AS position {_SCHEDULED_READY} ORDER BY due_at, id
+        LIMIT CASE WHEN EXISTS (SELECT {_SCHEDULED_READY})
+            THEN greatest(({_SCHEDULED_ROOM}), 0) ELSE 0 END
+        FOR NO KEY UPDATE SKIP LOCKED
     ), picked AS (
-        SELECT due.id, lanes.queue, ahead.turns - 1 + row_number() OVER (
-            PARTITION BY lanes.queue, lanes.bot_id ORDER BY due.due_at, due.id) AS position
-        FROM lanes,
-        LATERAL (
-            SELECT count(*) AS turns FROM botworker.turns
-            WHERE state = 'queued' AND queue = lanes.queue AND bot_id = lanes.bot_id
-        ) ahead,
-        LATERAL (
-            SELECT id, due_at FROM botworker.turns
-            WHERE state = 'ready' AND queue = lanes.queue AND bot_id = lanes.bot_id
-                AND due_at <= now()
-            ORDER BY due_at, id LIMIT greatest({WINDOW} - ahead.turns, 0)
-            FOR NO KEY UPDATE SKIP LOCKED
-        ) due
+        ({_CHAT_TURNS}) UNION ALL SELECT * FROM scheduled
     ), marked AS (
         UPDATE botworker.turns SET state = 'queued', queued_at = now()
         WHERE id = ANY(ARRAY(SELECT id FROM picked))
@@ -72,7 +98,7 @@ _QUEUE = text(f"""
 
 @dataclass(frozen=True)
 class Ticket:
-    """A turn to publish. `position` is how many of its bot's turns are queued ahead of it."""
+    """A turn to publish. One at `position` 0 is a chat turn of a bot with no other queued."""
 
     turn_id: int
     queue: str

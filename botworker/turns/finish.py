@@ -119,6 +119,8 @@ def _scrubbed(value: Any) -> Any:
 def _post(db: Connection, turn: Turn, ending: Ending) -> int | None:
     if ending.reply is None or turn.is_dry_run:
         return None
+    if turn.is_scheduled and ending.outcome is not Outcome.REPLIED:
+        return None  # Nobody asked, so nobody is owed a notice or an apology.
     if ending.once and not db.scalar(_FIRST_TIME, {"bot_id": turn.bot.id, "key": ending.once}):
         return None
     return installed_activities()[turn.activity].deliver(db, turn, storable(ending.reply))

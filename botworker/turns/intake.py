@@ -2,12 +2,15 @@
 
 import json
 
+import structlog
 from sqlalchemy import Connection, text
 
 from botworker.activities import installed_activities
-from botworker.activities.activity import Event
+from botworker.activities.activity import Activity, Addressee, Event
 from botworker.bots.roster import Roster
-from botworker.turns.turn import CHAT_QUEUE, SCHEDULED_QUEUE
+from botworker.turns.turn import CHAT_QUEUE
+
+log = structlog.get_logger()
 
 BATCH = 500
 
@@ -41,22 +44,30 @@ def admit(db: Connection, roster: Roster) -> int:
     if not rows:
         return 0
     roster.update(db, rows[0].roster_version)
-    turns = []
-    for row in rows:
-        activity = activities[row.activity]
-        turns += [
-            {
-                "bot_id": addressee.bot_id,
-                "activity": row.activity,
-                "event_key": row.key,
-                "event": row.payload,
-                "conversation": addressee.conversation,
-                "sender": addressee.sender,
-                "queue": CHAT_QUEUE if activity.reactive else SCHEDULED_QUEUE,
-                "created_at": row.created_at.isoformat(),
-            }
-            for addressee in activity.route(Event(row.key, row.payload, row.text), roster)
-        ]
+    turns = [
+        {
+            "bot_id": addressee.bot_id,
+            "activity": activity.type,
+            "event_key": row.key,
+            "event": row.payload,
+            "conversation": addressee.conversation,
+            "sender": addressee.sender,
+            "queue": CHAT_QUEUE,
+            "created_at": row.created_at.isoformat(),
+        }
+        for row in rows
+        for activity in activities.values()
+        if row.activity in (activity.type, activity.listens_to)
+        for addressee in _route(activity, Event(row.key, row.payload, row.text), roster)
+    ]
     if turns:
         db.execute(_CREATE, {"turns": json.dumps(turns)})
     return len(rows)
+
+
+def _route(activity: Activity, event: Event, roster: Roster) -> list[Addressee]:
+    try:
+        return list(activity.route(event, roster))
+    except Exception:  # Kept, the event would stop the listener again and again.
+        log.exception("event_not_routed", activity=activity.type, key=event.key)
+        return []

@@ -14,7 +14,7 @@ from sqlalchemy import text
 
 from botworker import database
 from botworker.bots.bot import bot_from
-from botworker.turns.turn import Claim, Turn
+from botworker.turns.turn import SCHEDULED_QUEUE, Claim, Turn
 from config.settings import settings
 
 log = structlog.get_logger()
@@ -30,8 +30,8 @@ _CLAIM = text("""
         WHERE id = :id AND state || '' = 'queued'
         RETURNING *, set_config('synchronous_commit', 'off', true)
     )
-    SELECT t.token, t.activity, t.event, t.conversation, t.sender, t.crashes, t.outages,
-        t.paid_failures,
+    SELECT t.token, t.activity, t.event, t.conversation, t.sender, t.queue, t.crashes,
+        t.outages, t.paid_failures,
         extract(epoch FROM now() - coalesce(t.retried_at, t.created_at)) AS age_seconds,
         extract(epoch FROM now() - coalesce(t.failing_since, now())) AS outage_seconds,
         (SELECT count(*) FROM (
@@ -100,6 +100,7 @@ def _turn(turn_id: int, row: Any) -> Turn:
         event=row.event,
         conversation=row.conversation,
         sender=row.sender,
+        is_scheduled=row.queue == SCHEDULED_QUEUE,
         age_seconds=float(row.age_seconds),
         recent_messages=row.recent_messages,
         crashes=row.crashes,

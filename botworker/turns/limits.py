@@ -10,6 +10,8 @@ RATE_NOTICE = "You're sending messages faster than I can take them. Please wait 
 
 
 def refusal(turn: Turn, context: BotContext) -> Ending | None:
+    if turn.is_scheduled:
+        return None  # The limits are for users, and this is the operator's.
     rate, size = settings().rate_limit, settings().max_message_chars
     if rate and turn.recent_messages >= rate:
         reason = f"the sender is over the limit of {rate} messages a minute"

@@ -10,7 +10,7 @@ from botworker.turns.turn import Outcome
 Record = dict[str, Any]
 
 # Outcomes in which the user got no answer, so that another try cannot double one.
-RETRYABLE = (Outcome.FAILED, Outcome.EXPIRED, Outcome.OVER_BUDGET)
+RETRYABLE = (Outcome.FAILED, Outcome.EXPIRED, Outcome.OVER_BUDGET, Outcome.MISSED)
 
 _TURNS = """
     SELECT t.id, t.bot_id,

@@ -25,6 +25,7 @@ class Outcome(StrEnum):
     OVER_BUDGET = "over_budget"
     FAILED = "failed"
     EXPIRED = "expired"
+    MISSED = "missed"
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Turn:
     event: Mapping[str, Any]
     conversation: str
     sender: str | None
+    is_scheduled: bool
     age_seconds: float
     recent_messages: int
     """How many the sender had sent this bot in the minute before, counted up to the limit."""

@@ -3,8 +3,8 @@ import threading
 import pytest
 
 from botworker.errors import BotworkerError
-from botworker.turns.records import retry_turn
 from botworker.turns.limits import RATE_NOTICE
+from botworker.turns.records import retry_turn
 from botworker.turns.turn import APOLOGY
 from tests.support.provider import Fail, Say
 from tests.support.waiting import wait_for

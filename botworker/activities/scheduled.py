@@ -1,0 +1,85 @@
+"""The base of activities that run by the clock."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from botworker.activities.activity import Activity
+from botworker.errors import Invalid
+from botworker.middleware.entries import PipelineConfig
+from botworker.schedules.timing import Schedule
+from botworker.turns.turn import Ending, Outcome, Respond, Turn
+
+
+class ScheduledConfig(PipelineConfig):
+    # Entries are read one by one, so that a bad one stops only itself.
+    schedules: list[Any] = Field(default_factory=list)
+
+
+class ScheduledActivity(Activity):
+    reactive = False
+    Config: ClassVar[Any] = ScheduledConfig
+    Entry: ClassVar[Any] = Schedule
+
+    @abstractmethod
+    def run(self, turn: Turn, schedule: Any, respond: Respond) -> Ending:
+        """Handle one slot. `schedule` is an instance of `Entry`."""
+
+    def check_entry(self, db: Connection, schedule: Any) -> None:
+        """Raise `Invalid` if the entry names something that does not exist."""
+
+    def handle(self, turn: Turn, respond: Respond) -> Ending:
+        schedule = self.schedule_of(turn)
+        if schedule is None:
+            return Ending(Outcome.SKIPPED, "the schedule was removed")
+        if turn.age_seconds > schedule.grace:
+            late = f"{turn.age_seconds:.0f} s late, past the grace of {schedule.grace} s"
+            return Ending(Outcome.MISSED, f"it would have been {late}")
+        return self.run(turn, schedule, respond)
+
+    def schedule_of(self, turn: Turn) -> Any:
+        """The turn's entry as it is now, or None if it has been removed."""
+        for stored in _stored_entries(turn.config):
+            if name_in(stored) == turn.event["schedule"]:
+                return self.Entry.parse(stored)
+        return None
+
+    def entries(self, config: Any) -> Iterator[tuple[str | None, Schedule | Invalid]]:
+        """Each entry's name, with the entry or with what is wrong with it."""
+        seen = set()
+        for stored in _stored_entries(config):
+            name = name_in(stored)
+            try:
+                if name and name in seen:
+                    raise Invalid({"name": f"{name!r} is used twice"})
+                seen.add(name)
+                yield name, self.Entry.parse(stored)
+            except Invalid as error:
+                yield name, error
+
+    def check(self, db: Connection, config: Any) -> None:
+        super().check(db, config)
+        problems = {}
+        for index, (name, entry) in enumerate(self.entries(config)):
+            try:
+                if isinstance(entry, Invalid):
+                    raise entry
+                self.check_entry(db, entry)
+            except Invalid as error:
+                for field, what in error.within(f"schedules.{index}").problems.items():
+                    problems[field] = f"{what} (schedule {name!r})" if name else what
+        if problems:
+            raise Invalid(problems)
+
+
+def name_in(stored: Any) -> str | None:
+    name = stored.get("name") if isinstance(stored, dict) else None
+    return None if name is None else str(name)
+
+
+def _stored_entries(config: Any) -> list[Any]:
+    entries = config.get("schedules") if isinstance(config, dict) else None
+    return entries if isinstance(entries, list) else []

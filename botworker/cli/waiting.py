@@ -1,0 +1,49 @@
+"""Waiting for a turn to end."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from botworker import database
+from botworker.cli.output import errors, print_json, say, shown
+from botworker.cli.traces import print_trace
+from botworker.errors import BotworkerError
+from botworker.turns.records import Record, get_turn
+from botworker.turns.turn import Outcome
+
+
+def await_turn(find: Callable[[Connection], Record | None], timeout: float) -> dict[str, Any]:
+    """The finished turn, with the text of its reply. Only a dry run's trace is kept in it."""
+    deadline, turn = time.monotonic() + timeout, None
+    with errors.status("The bot is working"):
+        while time.monotonic() < deadline:
+            with database.outage_logged(), database.connect() as db:
+                turn = find(db)
+                if turn and turn["state"] == "done":
+                    turn = get_turn(db, turn["id"])
+                    if "dry_run" not in turn["event"]:
+                        del turn["trace"]
+                    body = text("SELECT body FROM chat_messages WHERE id = :reply_id")
+                    return turn | {"reply": db.scalar(body, turn)}
+            time.sleep(0.05)
+    cause = f": {turn['reason']}" if turn and turn["reason"] else ""
+    raise BotworkerError(
+        f"No reply within {timeout:g} s{cause}. The message is stored and will still be "
+        "answered. `botworker doctor` may say why it is slow."
+    )
+
+
+def report_turn(turn: dict[str, Any], as_json: bool) -> bool:
+    """Print how a turn ended, and return whether that was well."""
+    if as_json:
+        print_json(turn)
+    elif turn["reply"]:
+        say(turn["reply"])
+    elif turn.get("trace"):
+        print_trace(turn["trace"])
+    if turn["outcome"] != Outcome.REPLIED and not as_json:
+        verdict = shown(f"Turn {turn['id']} {turn['outcome']}: {turn['reason']}")
+        errors.print(verdict, style="yellow", soft_wrap=True)
+    return turn["outcome"] in (Outcome.REPLIED, Outcome.SILENT)

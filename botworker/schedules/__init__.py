@@ -1,0 +1,1 @@
+"""Making a turn for each slot of each schedule."""

@@ -1,0 +1,34 @@
+"""Beat's scheduler: Celery's periodic tasks, and the bots' schedules in the database."""
+
+from typing import Any
+
+from celery.beat import Scheduler
+
+from botworker import database
+from botworker.schedules.sync import outdate_all
+from botworker.schedules.tick import BATCH, tick
+
+TICK_SECONDS = 0.5
+
+
+class DatabaseScheduler(Scheduler):
+    """It makes turns itself, not through a task, so that busy workers cannot make it late.
+
+    Nothing is kept in a file: the periodic tasks are idempotent, and schedules are in Postgres.
+    """
+
+    _has_read_all = False
+
+    # Celery's own producer would block until Redis is back. Without one, each task borrows one.
+    producer: Any = None
+
+    def tick(self, *args: Any, **kwargs: Any) -> float:
+        with database.outage_logged():
+            if not self._has_read_all:
+                with database.connect() as db:
+                    outdate_all(db)
+                self._has_read_all = True
+            while tick() == BATCH:
+                pass
+            return min(super().tick(*args, **kwargs), TICK_SECONDS)
+        return 4 * TICK_SECONDS
