@@ -49,6 +49,7 @@ class Raw:
     trickle: float = 0
 
 
+@dataclass
 class Drop:
     """Reads the request, then closes the connection."""
 
