@@ -22,6 +22,7 @@ from botworker.knowledge.search import search
 
 QUESTIONS = YAML(typ="safe").load(Path(__file__).with_name("retrieval_questions.yaml"))
 ANSWERABLE, OFF_TOPIC = QUESTIONS["answerable"], QUESTIONS["off_topic"]
+HELD_OUT = QUESTIONS["held_out"]
 
 
 def holds(chunks, answer):
@@ -30,30 +31,26 @@ def holds(chunks, answer):
 
 def report_quality(index):
     chunks = index.chunks().values()
-    stale = [answer for answer in ANSWERABLE.values() if not holds(chunks, answer)]
+    stale = [answer for answer in (ANSWERABLE | HELD_OUT).values() if not holds(chunks, answer)]
     print(f"{len(chunks)} chunks. Answers that are in no chunk: {stale or 'none'}")
     for name, full_text in (("fused", True), ("vectors alone", False)):
-        missed = [
-            question
-            for question, answer in ANSWERABLE.items()
-            if not holds(
-                [hit.chunk for hit in search(index, question, full_text=full_text).hits], answer
+        hits = {
+            question: [hit.chunk for hit in search(index, question, full_text=full_text).hits]
+            for question in (*ANSWERABLE, *HELD_OUT, *OFF_TOPIC)
+        }
+        for label, questions in (("tuning", ANSWERABLE), ("held out", HELD_OUT)):
+            found = sum(holds(hits[question], answer) for question, answer in questions.items())
+            print(
+                f"{name}, {label}: recall@4 {found}/{len(questions)} = {found / len(questions):.2f}"
             )
-        ]
-        found = len(ANSWERABLE) - len(missed)
-        injected = [q for q in OFF_TOPIC if search(index, q, full_text=full_text).hits]
-        print(
-            f"{name}: recall@4 {found}/{len(ANSWERABLE)} = {found / len(ANSWERABLE):.2f}; "
-            f"off-topic with nothing injected {len(OFF_TOPIC) - len(injected)}/{len(OFF_TOPIC)}"
-        )
-        for question in missed + injected:
-            print(f"    wrong: {question}")
+        quiet = sum(not hits[question] for question in OFF_TOPIC)
+        print(f"{name}, off-topic with nothing injected: {quiet}/{len(OFF_TOPIC)}")
 
 
 def padded(index, size):
     """The real chunks, then filler: random unit vectors, and words drawn from the docs."""
     real = index.chunks()
-    yield from ((chunk, index.vector(id_)) for id_, chunk in real.items())
+    yield from ((chunk, index.vectors(id_)) for id_, chunk in real.items())
     words = " ".join(chunk.content for chunk in real.values()).split()
     texts, vectors = random.Random(0), np.random.default_rng(0)
     for _ in range(size - len(real)):

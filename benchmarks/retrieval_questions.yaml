@@ -54,3 +54,25 @@ off_topic:
   - How far away is the Moon?
   - Which laptop should I buy for school?
   - thanks, that was helpful!
+# Model-labelled too. No setting is chosen on these.
+held_out:
+  How can a user wipe what the bot knows about them?: Clears history, mode and notes
+  How many things can the bot memorise for one person?: 20 notes
+  Someone asked me to delete all their data, how?: botworker users erase
+  Can I move my chats over from OmegaBot?: botworker import omegabot
+  Can I add my own tone of voice?: add a mode
+  What does the bot do if someone sounds suicidal?: stronger guidance
+  How do I set the helpline for my country?: crisis_resources
+  Can the bot say good morning every weekday?: 0 9 * * MON-FRI
+  What happens to timed posts when daylight saving starts?: skipped hour
+  The server was off overnight, will it spam old posts?: Only the latest slot runs
+  How do I trigger a schedule right away?: botworker bots run
+  How do I make a /rules command?: SlashCommandMiddleware
+  How do I flush cached web pages?: botworker cache clear
+  Is there a size limit on files added to the prompt?: 256,000 bytes
+  Can I preview the prompt without paying?: --dry-run
+  How do I unit test my own middleware?: run_step
+  What if a regex takes forever?: 100 ms of CPU
+  How do I index my documents?: botworker rag build
+  How long are traces kept?: BOTWORKER_TRACE_RETENTION_DAYS
+  What happens if my plugin step throws an exception?: The turn fails and names it

@@ -48,18 +48,24 @@ def build_index(
             for start in range(0, len(chunks), BATCH):
                 progress(start, len(chunks))
                 batch = chunks[start : start + BATCH]
+                changed = [chunk for chunk in batch if chunk.embedded_text not in known]
                 # Texts of like length together, because each is padded to the longest in its run.
-                new = sorted({chunk.embedded_text for chunk in batch} - known.keys(), key=len)
+                new = sorted({text for chunk in changed for text in _texts(chunk)}, key=len)
                 fresh = dict(zip(new, embed(new), strict=True))
                 for chunk in batch:
-                    text = chunk.embedded_text
-                    reused = old.vector(known[text]) if old and text in known else None
-                    yield chunk, reused or fresh[text].tobytes()
+                    if old and chunk.embedded_text in known:
+                        yield chunk, old.vectors(known[chunk.embedded_text])
+                    else:
+                        yield chunk, b"".join(fresh[text].tobytes() for text in _texts(chunk))
 
         if list(kept.values()) != chunks:
             write_index(path, entries())
     progress(len(chunks), len(chunks))
     return Built(len(documents), len(chunks), sum(c.embedded_text not in known for c in chunks))
+
+
+def _texts(chunk: Chunk) -> list[str]:
+    return [chunk.embedded_text, *chunk.sentences]
 
 
 def _existing(path: Path) -> Index:

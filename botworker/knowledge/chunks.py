@@ -1,5 +1,6 @@
 """Cutting a document into passages that each stand under one heading."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from itertools import groupby
 # Small enough to be about one thing, which is what a single vector can express.
 CHUNK_CHARS = 800
 HEADING_CHARS = 120
+
+_SENTENCE_END = re.compile(r"(?<=[.!?:]) (?=[A-Z`])")
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,15 @@ class Chunk:
     @property
     def embedded_text(self) -> str:
         return f"{self.heading}\n{self.content}".strip()
+
+    @property
+    def sentences(self) -> list[str]:
+        """Its sentences, table rows, list items and lines of code."""
+        found = []
+        for block in self.content.split("\n\n"):
+            is_prose = not block.lstrip().startswith(("|", "```", "- ")) and "\n|" not in block
+            found += _SENTENCE_END.split(" ".join(block.split())) if is_prose else block.split("\n")
+        return [text for text in found if len(re.findall(r"\w+", text)) > 1]
 
 
 def chunks_of(source: str, parts: Iterable[Heading | Block]) -> Iterator[Chunk]:

@@ -1,4 +1,4 @@
-"""The index file: BinktermPHP's two tables, and in ours a third for full-text search."""
+"""The index file: BinktermPHP's two tables, and in ours two more for words and sentences."""
 
 import threading
 from collections.abc import Iterable
@@ -15,12 +15,15 @@ from botworker.knowledge.embedding import DIMENSIONS
 from botworker.text import storable
 
 # Raise it when the same chunk would get another vector, so that old vectors are not reused.
-FORMAT = 1
+FORMAT = 2
+VECTOR_BYTES = DIMENSIONS * 4
 
 _SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
     CREATE TABLE chunks (id INTEGER PRIMARY KEY, source TEXT, heading_context TEXT, content TEXT);
     CREATE VIRTUAL TABLE chunks_vec USING vec0(embedding FLOAT[{DIMENSIONS}]);
+    CREATE TABLE sentences (chunk_id INTEGER, embedding BLOB);
+    CREATE INDEX sentences_by_chunk ON sentences (chunk_id);
     CREATE VIRTUAL TABLE chunks_fts USING fts5(heading_context, content,
         content = chunks, content_rowid = id, tokenize = 'porter unicode61');
 """
@@ -44,6 +47,7 @@ class Index:
         if not {"chunks", "chunks_vec"} <= tables:
             raise BadIndex(f"{path} is not a usable index: it lacks chunks or chunks_vec")
         self.has_full_text = "chunks_fts" in tables
+        self.has_sentences = "sentences" in tables
         self.is_current_format = self._rows("PRAGMA user_version") == [(FORMAT,)]
 
     def close(self) -> None:
@@ -63,8 +67,20 @@ class Index:
         query = "SELECT 1 - vec_distance_cosine(embedding, ?) FROM chunks_vec WHERE rowid = ?"
         return next((cosine or 0.0 for (cosine,) in self._rows(query, vector, id_)), 0.0)
 
-    def vector(self, id_: int) -> bytes:
-        return bytes(self._rows("SELECT embedding FROM chunks_vec WHERE rowid = ?", id_)[0][0])
+    def by_closest_sentence(self, ids: list[int], vector: bytes) -> list[int]:
+        if not self.has_sentences:
+            return []
+        query = f"""
+            SELECT chunk_id FROM sentences WHERE chunk_id IN ({", ".join("?" * len(ids))})
+            GROUP BY chunk_id ORDER BY min(vec_distance_cosine(embedding, ?))
+        """
+        return [id_ for (id_,) in self._rows(query, *ids, vector)]
+
+    def vectors(self, id_: int) -> bytes:
+        """The chunk's vector, then those of its sentences."""
+        rows = self._rows("SELECT embedding FROM chunks_vec WHERE rowid = ?", id_)
+        rows += self._rows("SELECT embedding FROM sentences WHERE chunk_id = ?", id_)
+        return b"".join(vector for (vector,) in rows)
 
     def chunks(self, ids: list[int] | None = None) -> dict[int, Chunk]:
         where = "" if ids is None else f" WHERE id IN ({', '.join('?' * len(ids))})"
@@ -104,7 +120,10 @@ def _slot(_path: Path) -> dict[tuple[int, int, int], Index]:
 
 
 def write_index(path: Path, entries: Iterable[tuple[Chunk, bytes]]) -> None:
-    """Replace the index in one step. The caller keeps other writers away."""
+    """Replace the index in one step. Entries are as `Index.vectors` gives them.
+
+    The caller keeps other writers away.
+    """
     draft = path.with_name(path.name + ".draft")
     draft.unlink(missing_ok=True)  # Left by a build that was killed.
     try:
@@ -112,7 +131,12 @@ def write_index(path: Path, entries: Iterable[tuple[Chunk, bytes]]) -> None:
             db.pragma("journal_mode", "memory")
             with db:
                 db.execute(_SCHEMA)
-                for id_, (chunk, vector) in enumerate(entries, 1):
+                for id_, (chunk, vectors) in enumerate(entries, 1):
+                    starts = range(0, len(vectors), VECTOR_BYTES)
+                    vector, *others = (vectors[at : at + VECTOR_BYTES] for at in starts)
+                    db.executemany(
+                        "INSERT INTO sentences VALUES (?, ?)", [(id_, v) for v in others]
+                    )
                     row = (id_, chunk.source, chunk.heading, chunk.content)
                     db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?)", row)
                     db.execute(

@@ -64,6 +64,9 @@ def search(
         if not closest or closest[0] < min_similarity:
             return Found([])
 
+    if vector and full_text:
+        # A chunk's own vector blurs the one sentence in it that answers the question.
+        rankings["sentence"] = index.by_closest_sentence(list(chunks), vector)
     scores: defaultdict[int, float] = defaultdict(float)
     for ids in rankings.values():
         for rank, id_ in enumerate(ids, 1):
