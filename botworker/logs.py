@@ -22,6 +22,8 @@ _TALKATIVE = (
     "markdown_it",
     "openai",
     "tornado",
+    "uvicorn",
+    "python_multipart",
     "filelock",
     "asyncio",
     "psycopg",

@@ -95,6 +95,8 @@ class Settings(BaseSettings):
     programs: FullPath | None = None
     readable_paths: Annotated[tuple[FullPath, ...], NoDecode, BeforeValidator(_path_list)] = ()
 
+    web_host: str = "127.0.0.1"
+    web_port: Port = 8080
     flower_host: str = "127.0.0.1"
     flower_port: Port = 5555
     admin_password: SecretStr | None = None

@@ -106,15 +106,19 @@ class LocalChat(Activity):
             yield f"it is banned from {accounts.name_rooms(db, banned)}"
 
 
-def submit_dry_run(db: Connection, user_id: int, place: chat.Place, body: str) -> str:
-    """Have a worker treat this as the user's next message, and post nothing. Returns its key."""
+def dry_run_payload(db: Connection, user_id: int, place: chat.Place, body: str) -> dict[str, Any]:
+    """An event that a worker treats as the user's next message, without posting anything."""
     username = db.scalar(text("SELECT username FROM users WHERE id = :id"), {"id": user_id})
-    payload = asdict(place) | {
+    return asdict(place) | {
         "message_id": 2**62,  # After every real one.
         "from_user_id": user_id,
         "dry_run": {"username": username, "body": body},
     }
-    event = Event(f"dry-run:{uuid4()}", payload, body)
+
+
+def submit_dry_run(db: Connection, user_id: int, place: chat.Place, body: str) -> str:
+    """Returns the event's key."""
+    event = Event(f"dry-run:{uuid4()}", dry_run_payload(db, user_id, place, body), body)
     LocalChat.submit(db, event)
     return event.key
 

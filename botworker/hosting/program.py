@@ -23,7 +23,7 @@ PATIENCE_SECONDS = 20
 
 def command_for(role: str, *arguments: str) -> list[str]:
     # -P keeps the working folder off the path, so an operator's config.py cannot shadow ours.
-    program = ["listener"] if role == "listener" else ["tasks", role]
+    program = {"listener": ["listener"], "web": ["botworker.web"]}.get(role, ["tasks", role])
     return [sys.executable, "-P", "-m", *program, *arguments]
 
 

@@ -25,6 +25,8 @@ def keep_house() -> None:
             AND NOT EXISTS (SELECT FROM users WHERE 'local:' || users.id = person)""",
         timedelta(0),
     )
+    _prune("botworker.credentials", "expires_at < now() - :age", timedelta(0))
+    _prune("botworker.login_attempts", "created_at < now() - :age", timedelta(hours=1))
     _prune("botworker.processes", "seen_at < now() - :age", timedelta(days=1))
     _prune(
         "sse_events",

@@ -51,6 +51,7 @@ _ERASURES = {
         WITH gone AS (DELETE FROM botworker.turns WHERE sender = :person RETURNING *)
         INSERT INTO botworker.handovers SELECT conversation, bot_id FROM gone
     """,
+    "logins": "DELETE FROM botworker.credentials WHERE user_id = :id",
     "threads": "DELETE FROM botworker.threads WHERE person = :person",
     "notices": "DELETE FROM botworker.notices WHERE strpos(key, ':' || :person || ':') > 0",
 }

@@ -10,10 +10,11 @@ from functools import cache
 from typing import Any
 
 import structlog
+from pydantic import TypeAdapter
 from sqlalchemy import text
 
 from botworker import database
-from botworker.bots.bot import bot_from
+from botworker.bots.bot import Bot, bot_from
 from botworker.turns.turn import SCHEDULED_QUEUE, Claim, Turn
 from config.settings import settings
 
@@ -74,7 +75,8 @@ def claim(turn_id: int) -> tuple[Claim, Turn | None] | None:
         row = db.execute(_CLAIM, values).first()
     if row is None:
         return None
-    return Claim(turn_id, row.token), None if row.id is None else _turn(turn_id, row)
+    is_gone = row.id is None and "draft" not in row.event
+    return Claim(turn_id, row.token), None if is_gone else _turn(turn_id, row)
 
 
 @contextmanager
@@ -90,13 +92,20 @@ def renewed(held: Claim) -> Iterator[None]:
 
 
 def _turn(turn_id: int, row: Any) -> Turn:
+    bot, is_enabled, config = bot_from(row), row.is_enabled, row.config_json
+    if draft := row.event.get("draft"):
+        bot, is_enabled, config = (
+            TypeAdapter(Bot).validate_python(draft["bot"]),
+            True,
+            draft["config"],
+        )
     return Turn(
         id=turn_id,
         token=row.token,
-        bot=bot_from(row),
+        bot=bot,
         activity=row.activity,
-        is_enabled=row.is_enabled,
-        config=row.config_json,
+        is_enabled=is_enabled,
+        config=config,
         event=row.event,
         conversation=row.conversation,
         sender=row.sender,

@@ -79,7 +79,7 @@ def _ask_model(turn: Turn, context: BotContext) -> Ending:
         price = price_of(model, model_settings().botworker_prices)
         turn.trace["model"] = f"{model.provider}/{model.name}"
         turn.trace["worst_case_usd"] = float(price.worst_case(prompt, model.max_output))
-        if turn.is_dry_run:
+        if turn.is_dry_run and not turn.event.get("live"):
             return Ending(Outcome.SILENT, "a dry run calls no model")
         return _ending_for(turn, call_model(turn, model, prompt))
     except NoModel as error:

@@ -61,7 +61,7 @@ class Turn:
 
     @property
     def is_dry_run(self) -> bool:
-        """A dry run calls no model, and leaves nothing behind but its trace."""
+        """A dry run posts and remembers nothing. It calls the model only if it is live."""
         return bool(self.event.get("dry_run"))
 
 

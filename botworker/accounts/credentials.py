@@ -1,0 +1,125 @@
+"""Logins, browser sessions and API tokens."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+from sqlalchemy import Connection, text
+
+from botworker import database
+from botworker.accounts.passwords import is_correct
+from botworker.errors import BotworkerError, Invalid, NotFound
+
+Kind = Literal["session", "token"]
+
+SESSION_LIFE = timedelta(days=14)
+THROTTLE_WINDOW = timedelta(minutes=5)
+TRIES_PER_USERNAME = 5
+TRIES_PER_ADDRESS = 30
+
+_CAN_LOG_IN = (
+    "u.is_active AND NOT u.is_system AND NOT EXISTS (SELECT FROM ai_bots WHERE user_id = u.id)"
+)
+# A new password ends the user's sessions and tokens, even when a board sets it.
+_STAMP = "sha256(convert_to(u.password_hash, 'UTF8'))"
+
+_VIEWER = text(f"""
+    WITH found AS (
+        SELECT u.id, u.username, coalesce(u.is_admin, false) AS is_admin, c.id AS credential_id
+        FROM botworker.credentials c JOIN users u ON u.id = c.user_id
+        WHERE c.digest = :digest AND c.kind = :kind AND c.password_stamp = {_STAMP}
+            AND (c.expires_at IS NULL OR c.expires_at > now()) AND {_CAN_LOG_IN}
+    ), seen AS (
+        UPDATE botworker.credentials SET seen_at = now()
+        WHERE id = (SELECT credential_id FROM found)
+            AND (seen_at IS NULL OR seen_at < now() - interval '1 minute')
+    )
+    SELECT * FROM found
+""")
+
+_ISSUE = text(f"""
+    INSERT INTO botworker.credentials (user_id, kind, name, digest, password_stamp, expires_at)
+    SELECT u.id, :kind, :name, :digest, {_STAMP}, now() + CAST(:life AS interval)
+    FROM users u WHERE u.id = :user_id
+""")
+
+# A try is counted before the password is checked, so a burst cannot outrun the count.
+_TRY = text("""
+    INSERT INTO botworker.login_attempts (address, username)
+    SELECT :address, lower(:username) FROM botworker.login_attempts
+    WHERE address = :address AND created_at > now() - :window
+    HAVING count(*) < :per_address
+        AND count(*) FILTER (WHERE username = lower(:username)) < :per_username
+""")
+
+
+class Throttled(BotworkerError):
+    """Too many wrong passwords."""
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """Who is making a request."""
+
+    id: int
+    username: str
+    is_admin: bool
+    credential_id: int
+
+
+def log_in(username: str, password: str, address: str) -> str | None:
+    """A new session's secret, or None. No connection is held while bcrypt runs."""
+    who = {"username": username.strip()[:100], "address": address}
+    limits = {"per_address": TRIES_PER_ADDRESS, "per_username": TRIES_PER_USERNAME}
+    with database.transaction() as db:
+        db.execute(text("SELECT pg_advisory_xact_lock(hashtext('botworker.login'))"))
+        if not db.execute(_TRY, who | limits | {"window": THROTTLE_WINDOW}).rowcount:
+            raise Throttled("Too many wrong passwords. Try again in five minutes.")
+        account = "SELECT id, password_hash FROM users u WHERE lower(username) = lower(:username)"
+        user = db.execute(text(f"{account} AND {_CAN_LOG_IN}"), who).first()
+    if not is_correct(password, user.password_hash if user else None) or user is None:
+        return None
+    with database.transaction() as db:
+        forgive = "DELETE FROM botworker.login_attempts WHERE address = :address"
+        db.execute(text(f"{forgive} AND username = lower(:username)"), who)
+        return _issue(db, user.id, "session", "", SESSION_LIFE)
+
+
+def viewer_for(db: Connection, kind: Kind, secret: str) -> Viewer | None:
+    row = db.execute(_VIEWER, {"kind": kind, "digest": _digest(secret)}).first()
+    return Viewer(*row) if row else None
+
+
+def create_token(db: Connection, user_id: int, name: str) -> str:
+    """The token acts as that user. It cannot be shown again."""
+    if not 1 <= len(name.strip()) <= 100:
+        raise Invalid({"name": "must have 1 to 100 characters"})
+    return _issue(db, user_id, "token", name.strip(), None)
+
+
+def list_tokens(db: Connection) -> list[dict[str, Any]]:
+    query = text(f"""
+        SELECT c.id, c.name, u.username, c.created_at, c.seen_at
+        FROM botworker.credentials c JOIN users u ON u.id = c.user_id
+        WHERE c.kind = 'token' AND c.password_stamp = {_STAMP} ORDER BY c.id
+    """)
+    return [dict(row) for row in db.execute(query).mappings()]
+
+
+def revoke(db: Connection, credential_id: int) -> None:
+    query = text("DELETE FROM botworker.credentials WHERE id = :id")
+    if not db.execute(query, {"id": credential_id}).rowcount:
+        raise NotFound(f"There is no token {credential_id}.")
+
+
+def _issue(db: Connection, user_id: int, kind: Kind, name: str, life: timedelta | None) -> str:
+    secret = "bw_" + secrets.token_urlsafe(32)
+    values = {"user_id": user_id, "kind": kind, "name": name, "life": life}
+    db.execute(_ISSUE, values | {"digest": _digest(secret)})
+    return secret
+
+
+def _digest(secret: str) -> bytes:
+    return hashlib.sha256(secret.encode()).digest()

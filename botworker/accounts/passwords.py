@@ -1,0 +1,32 @@
+"""Passwords, as bcrypt hashes that PHP reads and writes too."""
+
+import secrets
+from contextlib import suppress
+
+import bcrypt
+
+from botworker.errors import Invalid
+
+MIN_CHARS = 8
+MAX_BYTES = 72  # bcrypt reads no further, and PHP cuts there without a word.
+
+# Checked when there is no usable hash, so that the time taken does not tell which users exist.
+_DECOY = bcrypt.gensalt()
+
+
+def new_password() -> str:
+    return secrets.token_urlsafe(12)
+
+
+def hashed(password: str) -> str:
+    if len(password) < MIN_CHARS or len(password.encode()) > MAX_BYTES:
+        raise Invalid({"password": f"must have {MIN_CHARS} characters to {MAX_BYTES} bytes"})
+    return bcrypt.hashpw(password.encode(), bcrypt.gensalt()).decode()
+
+
+def is_correct(password: str, stored: str | None) -> bool:
+    given = password.encode()[:MAX_BYTES]
+    with suppress(ValueError):
+        return bcrypt.checkpw(given, (stored or "").encode())
+    bcrypt.hashpw(given, _DECOY)
+    return False

@@ -1,0 +1,1 @@
+"""The web app: admin pages, chat and the JSON API."""

@@ -1,0 +1,55 @@
+"""Who may use a route. Give it a `Member` or `Admin` parameter."""
+
+import hashlib
+import hmac
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from botworker import database
+from botworker.accounts.credentials import Viewer, viewer_for
+from botworker.web.guard import SAFE_METHODS
+
+COOKIE = "botworker_session"
+
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def csrf_token(request: Request) -> str:
+    """Derived from the session's secret, which no other site can read."""
+    return hashlib.sha256(b"csrf:" + request.cookies.get(COOKIE, "").encode()).hexdigest()
+
+
+def identify(request: Request) -> Viewer | None:
+    """Asks the database each time, so a long-lived stream can ask again."""
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    with database.connect() as db:
+        if scheme.lower() == "bearer":
+            return viewer_for(db, "token", token.strip())
+        return viewer_for(db, "session", request.cookies.get(COOKIE, ""))
+
+
+async def member(request: Request, bearer: Bearer) -> Viewer:
+    viewer = await run_in_threadpool(identify, request)
+    if viewer is None:
+        raise HTTPException(401, "Log in, or send a valid token.", {"WWW-Authenticate": "Bearer"})
+    request.state.viewer = viewer
+    if bearer is None and request.method not in SAFE_METHODS:
+        sent = request.headers.get("x-csrf-token") or (await request.form()).get("csrf")
+        if not hmac.compare_digest(str(sent).encode(), csrf_token(request).encode()):
+            raise HTTPException(403, "The form is out of date. Reload the page and try again.")
+    return viewer
+
+
+Member = Annotated[Viewer, Depends(member)]
+
+
+async def admin(viewer: Member) -> Viewer:
+    if not viewer.is_admin:
+        raise HTTPException(403, "This is for admins only.")
+    return viewer
+
+
+Admin = Annotated[Viewer, Depends(admin)]

@@ -1,0 +1,1 @@
+"""Turns, costs, status, users and rooms."""

@@ -1,0 +1,78 @@
+"""Logging in and out, and the probes that need no login."""
+
+import re
+
+from fastapi import APIRouter, HTTPException, Request, Response
+
+from botworker import database
+from botworker.accounts import credentials
+from botworker.errors import BotworkerError
+from botworker.operations.services import check_postgres, check_redis
+from botworker.web.access import COOKIE, Member
+from botworker.web.pages import Form, redirect, render
+
+router = APIRouter()
+
+
+@router.get("/healthz", tags=["Monitoring"])
+async def alive() -> dict[str, str]:
+    """The web process is running. Needs no login."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz", tags=["Monitoring"])
+def ready() -> dict[str, str]:
+    """Postgres and Redis can be used; otherwise 503. Needs no login."""
+    for name, check in (("Postgres", check_postgres), ("Redis", check_redis)):
+        try:
+            check()
+        except BotworkerError:
+            raise HTTPException(503, f"{name} is not ready.") from None  # The cause names hosts.
+    return {"status": "ok"}
+
+
+@router.get("/", include_in_schema=False)
+def home(viewer: Member) -> Response:
+    return redirect("/admin/bots" if viewer.is_admin else "/chat")
+
+
+@router.get("/login", include_in_schema=False)
+def login_page(request: Request, next: str = "/") -> Response:
+    return render(request, "login.html", next=next)
+
+
+@router.post("/login", include_in_schema=False)
+def log_in(request: Request, form: Form) -> Response:
+    username, password, target = (str(form.get(n, "")) for n in ("username", "password", "next"))
+    typed = {"username": username, "next": target}
+    try:
+        secret = credentials.log_in(
+            username, password, request.client.host if request.client else ""
+        )
+    except credentials.Throttled as error:
+        refusal = render(request, "login.html", status=429, problem=str(error), **typed)
+        refusal.headers["Retry-After"] = str(credentials.THROTTLE_WINDOW.seconds)
+        return refusal
+    if secret is None:
+        problem = "That username and password do not match."
+        return render(request, "login.html", status=401, problem=problem, **typed)
+    # Only a path of ours: browsers read // and /\ as another host.
+    response = redirect(target if re.fullmatch(r"/(?![/\\])[!-~]*", target) else "/")
+    response.set_cookie(
+        COOKIE,
+        secret,
+        max_age=int(credentials.SESSION_LIFE.total_seconds()),
+        httponly=True,
+        samesite="lax",
+        secure=request.url.scheme == "https",
+    )
+    return response
+
+
+@router.post("/logout", include_in_schema=False)
+def log_out(viewer: Member) -> Response:
+    with database.connect() as db:
+        credentials.revoke(db, viewer.credential_id)
+    response = redirect("/login")
+    response.delete_cookie(COOKIE)
+    return response

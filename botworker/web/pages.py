@@ -1,0 +1,64 @@
+"""Rendering pages. Every value is escaped unless a template says otherwise."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Annotated, Any
+from urllib.parse import quote, unquote
+
+import jinja2
+from fastapi import Depends, Path, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.datastructures import FormData
+
+from botworker.web.access import csrf_token
+
+_NOTICE_COOKIE = "botworker_notice"
+
+
+def _usd(amount: Decimal | float, places: int = 2) -> str:
+    """A small amount gets more places, so that it never reads as nothing."""
+    return f"${amount:,.{places if amount == 0 or amount >= 0.1 else max(places, 4)}f}"
+
+
+def _utc(moment: datetime | None) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if moment else "never"
+
+
+templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("botworker.web"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.filters.update(usd=_usd, utc=_utc)
+
+
+async def _form(request: Request) -> FormData:
+    return await request.form()
+
+
+Form = Annotated[FormData, Depends(_form)]
+RowId = Annotated[int, Path(ge=1, lt=2**31)]
+
+
+def render(request: Request, template: str, *, status: int = 200, **values: Any) -> HTMLResponse:
+    notice = unquote(request.cookies.get(_NOTICE_COOKIE, ""))
+    page = templates.get_template(template).render(
+        request=request,
+        viewer=getattr(request.state, "viewer", None),
+        csrf=csrf_token(request),
+        notice=notice,
+        **values,
+    )
+    response = HTMLResponse(page, status)
+    if notice:
+        response.delete_cookie(_NOTICE_COOKIE)
+    return response
+
+
+def redirect(url: str, notice: str = "") -> RedirectResponse:
+    """After a POST. The next page shows the notice once."""
+    response = RedirectResponse(url, 303)
+    if notice:
+        response.set_cookie(_NOTICE_COOKIE, quote(notice[:300]), max_age=30, httponly=True)
+    return response
