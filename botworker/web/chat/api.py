@@ -1,0 +1,119 @@
+"""The chat's JSON routes and its event stream."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, HTTPException, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from botworker import database
+from botworker.transports import messages, presence
+from botworker.transports.chat import Place
+from botworker.transports.cursor import LAST_ID, Cursor
+from botworker.web.access import Member
+from botworker.web.chat.hub import hub
+from botworker.web.chat.stream import Stream
+
+router = APIRouter(prefix="/api/chat", tags=["Chat"])
+
+Id = Annotated[int | None, Query(ge=1, le=LAST_ID)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Offset = Annotated[int, Query(ge=0, le=LAST_ID)]
+
+
+class Rooms(BaseModel):
+    rooms: list[presence.Room]
+
+
+class Users(BaseModel):
+    users: list[presence.User]
+
+
+class History(BaseModel):
+    messages: list[messages.Message]
+    next_before: int | None = Field(description="Send it as `before` for the older page.")
+
+
+class Draft(BaseModel):
+    room_id: int | None = Field(None, ge=1, le=LAST_ID)
+    to_user_id: int | None = Field(None, ge=1, le=LAST_ID)
+    body: str
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+
+@router.get("/rooms")
+def list_rooms(viewer: Member, limit: Limit = 1000, offset: Offset = 0) -> Rooms:
+    """The open rooms."""
+    with database.connect() as db:
+        return Rooms(rooms=presence.rooms(db, limit, offset))
+
+
+@router.get("/online")
+def list_online(viewer: Member, limit: Limit = 1000, offset: Offset = 0) -> Users:
+    """Every active bot, then the people who had a page open in the last two minutes."""
+    with database.connect() as db:
+        return Users(users=presence.online(db, limit, offset))
+
+
+@router.get("/dms")
+def list_dms(viewer: Member, limit: Limit = 50, offset: Offset = 0) -> Users:
+    """Those with whom you have lately exchanged DMs, newest first."""
+    with database.connect() as db:
+        return Users(users=presence.partners(db, viewer.id, limit, offset))
+
+
+@router.get("/messages")
+def read_messages(
+    viewer: Member,
+    room_id: Id = None,
+    to_user_id: Id = None,
+    before: Id = None,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+) -> History:
+    """The latest messages of a room, or between you and one user. A page is oldest first."""
+    with database.connect() as db:
+        found = messages.history(db, viewer.id, Place(room_id, to_user_id), before, limit + 1)
+    page = found[-limit:]
+    return History(messages=page, next_before=page[0].id if len(found) > limit else None)
+
+
+@router.post("/messages", status_code=201)
+def send_message(viewer: Member, draft: Draft) -> messages.Message:
+    """Post to a room or to one user. Each user may send 30 messages a minute, then gets 429."""
+    try:
+        with database.transaction() as db:
+            return messages.send(db, viewer.id, Place(draft.room_id, draft.to_user_id), draft.body)
+    except messages.TooFast as refusal:
+        raise HTTPException(429, str(refusal), {"Retry-After": "60"}) from None
+
+
+@router.get("/stream", response_class=EventStream, status_code=200)
+async def stream_events(
+    request: Request,
+    viewer: Member,
+    after: str | None = None,
+    last_event_id: Annotated[str | None, Header()] = None,
+) -> EventStream:
+    """Server-sent events, without end: `ready`, each `message`, and `working` when the list of
+    bots that owe a reply changes.
+
+    To resume with nothing missing or doubled, send the last event's id as `Last-Event-ID` or
+    `after`. A message's id works too, but misses a lower id that commits later.
+    """
+    resumed = last_event_id or after
+    asked = Cursor.parse(resumed) if resumed else None
+    present = await run_in_threadpool(_present_cursor)
+    hub.start(present)
+    # An id from the future, as after a restore from backup, must not hide new messages.
+    cursor = asked.up_to(present.high) if asked else present
+    events = Stream(request, viewer.id, cursor).events()
+    return EventStream(events, headers={"X-Accel-Buffering": "no"})
+
+
+def _present_cursor() -> Cursor:
+    with database.connect() as db:
+        return messages.present_cursor(db)

@@ -1,0 +1,121 @@
+"""One LISTEN connection for the process, fanned out to every open stream."""
+
+import asyncio
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import structlog
+
+from botworker import database
+from botworker.transports import messages, presence
+from botworker.transports.cursor import Cursor
+from botworker.transports.messages import Message
+
+log = structlog.get_logger()
+
+PAGE = 100
+MAX_QUEUED = 200
+POLL_SECONDS = 0.5
+
+Delivery = tuple[Message, Cursor]
+"""A message, and the hub's cursor once it had read it."""
+
+
+class Subscriber:
+    def __init__(self, user_id: int) -> None:
+        self.user_id = user_id
+        self.queue: deque[Delivery] = deque()
+        self.is_behind = True
+        """Nothing is queued while this is set. The stream catches up from the table."""
+        self.has_news = asyncio.Event()
+
+    def offer(self, delivery: Delivery) -> None:
+        if len(self.queue) >= MAX_QUEUED:
+            self.queue.clear()
+            self.is_behind = True
+        if not self.is_behind:
+            self.queue.append(delivery)
+        self.has_news.set()
+
+
+class Hub:
+    """Its thread only reads the database. All state changes on the event loop."""
+
+    def __init__(self) -> None:
+        self.cursor = Cursor()
+        self.working: list[presence.Work] = []
+        self._subscribers: set[Subscriber] = set()
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def start(self, present: Cursor) -> None:
+        if self._loop is None:
+            self._loop, self.cursor = asyncio.get_running_loop(), present
+            arguments = (self._loop, present)
+            threading.Thread(target=self._run, args=arguments, name="chat", daemon=True).start()
+
+    @contextmanager
+    def subscribed(self, user_id: int) -> Iterator[Subscriber]:
+        subscriber = Subscriber(user_id)
+        self._subscribers.add(subscriber)
+        try:
+            yield subscriber
+        finally:
+            self._subscribers.remove(subscriber)
+
+    def _run(self, loop: asyncio.AbstractEventLoop, cursor: Cursor) -> None:
+        next_look = 0.0
+        while not loop.is_closed():
+            try:
+                with database.outage_logged(), database.open_connection() as listening:
+                    listening.execute("LISTEN binkstream")
+                    while True:
+                        cursor, has_more = self._relay(loop, cursor)
+                        if self._subscribers and time.monotonic() >= next_look:
+                            next_look = time.monotonic() + POLL_SECONDS
+                            self._look_at_turns(loop)
+                        # A notice only wakes us: sse_events is pruned, and emptied by a crash.
+                        wait = 0 if has_more else POLL_SECONDS
+                        list(listening.notifies(timeout=wait, stop_after=1))
+            except Exception:
+                if not loop.is_closed():
+                    log.exception("chat_hub_failed")
+            time.sleep(1)
+
+    def _relay(self, loop: asyncio.AbstractEventLoop, cursor: Cursor) -> tuple[Cursor, bool]:
+        with database.connect() as db:
+            page = messages.unread(db, cursor, PAGE)
+            if not page:
+                return cursor, False
+            rooms = messages.open_rooms(db)
+        deliveries = []
+        for message in page:
+            cursor = cursor.including(message.id)
+            deliveries.append((message, cursor))
+        loop.call_soon_threadsafe(self._publish, deliveries, rooms)
+        return cursor, len(page) == PAGE
+
+    def _look_at_turns(self, loop: asyncio.AbstractEventLoop) -> None:
+        with database.connect() as db:
+            working = presence.working(db)
+            rooms = messages.open_rooms(db) if working else frozenset()
+        shown = [work for work in working if work.room_id is None or work.room_id in rooms]
+        loop.call_soon_threadsafe(self._show_work, shown)
+
+    def _publish(self, deliveries: list[Delivery], rooms: frozenset[int]) -> None:
+        self.cursor = deliveries[-1][1]
+        for subscriber in self._subscribers:
+            for delivery in deliveries:
+                if delivery[0].is_for(subscriber.user_id, rooms):
+                    subscriber.offer(delivery)
+
+    def _show_work(self, working: list[presence.Work]) -> None:
+        if working != self.working:
+            self.working = working
+            for subscriber in self._subscribers:
+                subscriber.has_news.set()
+
+
+hub = Hub()

@@ -1,0 +1,34 @@
+export const byId = (id) => document.getElementById(id);
+
+/** Children that are strings become text, never HTML. */
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+export function avatar(name, isBot) {
+  if (isBot) return element("img", { className: "avatar", src: "/static/robot.svg", alt: "Bot" });
+  const initial = [...name][0]?.toUpperCase() ?? "";
+  return element("span", { className: "avatar", ariaHidden: "true" }, initial);
+}
+
+export function messageElement(message) {
+  // The server renders this from Markdown, with HTML and images turned off.
+  const body = element("div", { className: "body", innerHTML: message.markup_html });
+  for (const link of body.querySelectorAll("a")) {
+    if (!["http:", "https:", "mailto:"].includes(link.protocol)) link.removeAttribute("href");
+    Object.assign(link, { target: "_blank", rel: "noopener noreferrer nofollow", title: link.href });
+  }
+  const header = element("header", {}, element("strong", {}, message.from_username));
+  if (message.created_at) {
+    const sent = new Date(message.created_at);
+    const isToday = sent.toDateString() === new Date().toDateString();
+    const shown = sent.toLocaleString([], { timeStyle: "short", dateStyle: isToday ? undefined : "medium" });
+    header.append(element("time", { dateTime: message.created_at }, shown));
+  }
+  const icon = avatar(message.from_username, message.is_bot);
+  const article = element("article", { className: "message" }, icon, header, body);
+  article.dataset.id = message.id;
+  return article;
+}
