@@ -2,4 +2,5 @@ services: botworker services
 listener: botworker listener
 worker: botworker worker
 beat: botworker beat
+web: botworker web
 flower: botworker flower

@@ -1,5 +1,6 @@
 # Start:            docker compose up --detach --scale worker=3
-# Chat:             docker compose exec listener botworker chat --user me
+# Web login:        admin, with BOTWORKER_ADMIN_PASSWORD from .env or else the password in
+#                   docker compose logs web
 # Flower's login:   admin, with BOTWORKER_ADMIN_PASSWORD from .env or else the output of
 #                   docker compose exec flower cat /data/secrets/flower
 #
@@ -12,6 +13,8 @@ x-environment: &environment
   REDIS_URL: redis://:${REDIS_PASSWORD:-compose-network-only}@redis:6379/0
   # These override what a .env written for the host may say.
   BOTWORKER_HOME: /data
+  BOTWORKER_WEB_HOST: 0.0.0.0
+  BOTWORKER_WEB_PORT: "8080"
   BOTWORKER_FLOWER_HOST: 0.0.0.0
   BOTWORKER_FLOWER_PORT: "5555"
   BOTWORKER_LOG_FILE: ""
@@ -104,6 +107,15 @@ services:
     healthcheck:
       <<: *check
       test: [CMD, botworker, status, --role, beat]
+
+  web:
+    <<: *process
+    command: [botworker, web]
+    ports:
+      - 127.0.0.1:${BOTWORKER_WEB_PORT:-8080}:8080
+    healthcheck:
+      <<: *check
+      test: [CMD, botworker, status, --role, web]
 
   flower:
     <<: *process

@@ -51,6 +51,7 @@ def running_stack(**settings):
             "BOTWORKER_HOME": str(folder / "home"),
             "BOTWORKER_ROOT": name,
             "BOTWORKER_PROGRAMS": str(programs_folder()),
+            "BOTWORKER_WEB_PORT": str(free_port()),
             "BOTWORKER_FLOWER_PORT": str(free_port()),
         }
         child = Child("up", [BOTWORKER, "up"], lambda _: "is up." in log.read_text(), log, env=env)

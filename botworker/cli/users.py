@@ -4,13 +4,52 @@ from typing import Annotated
 
 import typer
 
+from botworker.accounts import people
+from botworker.accounts.credentials import create_token
+from botworker.accounts.passwords import new_password
 from botworker.cli.output import AsJson, print_fields, print_json, say
 from botworker.cli.session import session
 from botworker.operations.personal_data import erase_subject, export_subject, find_subject
 
-app = typer.Typer(help="Export or erase what is stored about a user.", no_args_is_help=True)
+app = typer.Typer(
+    help="Add people, reset passwords, and export or erase their data.", no_args_is_help=True
+)
 
+Ask = Annotated[bool, typer.Option("--ask", help="Type a password, in place of a random one.")]
 User = Annotated[str, typer.Argument(help="A username, or discord:ID.")]
+
+
+@app.command()
+def add(
+    username: str,
+    admin: Annotated[bool, typer.Option("--admin", help="May manage everything.")] = False,
+    ask: Ask = False,
+) -> None:
+    """Add a person who can log in to the web app."""
+    password = _password(ask)
+    with session() as db:
+        people.create_person(db, username, password, is_admin=admin)
+    say(f"Added {username}." if ask else f"Added {username} with the password {password}")
+
+
+@app.command("reset-password")
+def reset_password(username: str, ask: Ask = False) -> None:
+    """Set a new password and enable the account. Its sessions and tokens end."""
+    password = _password(ask)
+    with session() as db:
+        people.set_password(db, username, password)
+        people.set_enabled(db, username, True)
+    say("The password is changed." if ask else f"The new password of {username} is {password}")
+
+
+@app.command()
+def token(
+    username: str, name: Annotated[str, typer.Option(help="What it is for.")] = "cli"
+) -> None:
+    """Print a new API token that acts as this user."""
+    with session() as db:
+        secret = create_token(db, people.get_person(db, username)["id"], name)
+    say(secret)
 
 
 @app.command()
@@ -41,3 +80,9 @@ def erase(
     print_fields(counts)
     if subject.id and not subject.has_our_account:
         say("The account and its chat messages belong to the board. Delete them there.")
+
+
+def _password(ask: bool) -> str:
+    if ask:
+        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
+    return new_password()

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 
 from botworker import database
+from botworker.accounts.people import ensure_admin
 from botworker.bots.store import list_bots
 from botworker.errors import BotworkerError
 from botworker.hosting.child import Child
@@ -33,7 +34,7 @@ from config.settings import (
     settings,
 )
 
-ROLES = (*NEEDED_ROLES, "flower")
+ROLES = (*NEEDED_ROLES, "web", "flower")
 
 # What the two supervising commands print once they have started everything.
 READY_LINES = {
@@ -45,12 +46,14 @@ READY_LINES = {
 def run_everything(*, with_local_model: bool) -> None:
     with _supervising() as supervisor:
         require_free(settings().flower_host, settings().flower_port, "BOTWORKER_FLOWER_PORT")
+        require_free(settings().web_host, settings().web_port, "BOTWORKER_WEB_PORT")
         _start_services(supervisor, with_local_model=with_local_model)
         supervisor.start(*map(_process, NEEDED_ROLES))
+        admin_password = ensure_admin()
         # Flower asks the workers about themselves as it starts, and warns if none answers.
-        supervisor.start(_process("flower"))
+        supervisor.start(_process("web"), _process("flower"))
         with refreshing_docs_index():
-            print(_banner(), flush=True)
+            print(_banner(admin_password), flush=True)
             supervisor.watch()
 
 
@@ -112,7 +115,7 @@ def _process(role: str) -> Child:
     )
 
 
-def _banner() -> str:
+def _banner(admin_password: str | None) -> str:
     with database.connect() as db:
         bots = [f"@{bot['username']}" for bot in list_bots(db) if bot["is_active"]]
     password = (
@@ -121,7 +124,11 @@ def _banner() -> str:
         else f"in {home().secret_file('flower')}"
     )
     flower = f"http://{settings().flower_host}:{settings().flower_port}"
+    web = f"http://{settings().web_host}:{settings().web_port}"
+    if admin_password:
+        web += f"  (user admin, password {admin_password} - shown only now)"
     lines = {
+        "Web": web,
         "Home": home().path,
         "Postgres": _address(service_url("DATABASE_URL")),
         "Redis": _address(service_url("REDIS_URL")),
@@ -132,7 +139,7 @@ def _banner() -> str:
     table = "\n".join(f"  {label:<9} {value}" for label, value in lines.items())
     return (
         f"\n{READY_LINES['up']}\n{table}\n\n"
-        "Talk to a bot from another terminal with `botworker chat`\n"
+        "Talk to a bot in the web app, or from another terminal with `botworker chat`\n"
         "(in a checkout: scripts/botworker chat). Ctrl-C stops everything.\n"
     )
 

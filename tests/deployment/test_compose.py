@@ -31,10 +31,10 @@ def resolve(tmp_path):
     return services
 
 
-def test_only_flower_is_published_and_only_on_loopback(resolve):
+def test_only_the_web_app_and_flower_are_published_and_only_on_loopback(resolve):
     services = resolve()
     published = [(name, p["host_ip"]) for name, s in services.items() for p in s.get("ports", ())]
-    assert published == [("flower", "127.0.0.1")]
+    assert published == [("flower", "127.0.0.1"), ("web", "127.0.0.1")]
     assert services["flower"]["environment"]["BOTWORKER_FLOWER_HOST"] == "0.0.0.0"
     assert "BOTWORKER_ADMIN_PASSWORD" not in services["flower"]["environment"]
 

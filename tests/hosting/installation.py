@@ -29,6 +29,7 @@ class Installation:
         self.env = os.environ | {
             "BOTWORKER_HOME": str(self.home.path),
             "BOTWORKER_ROOT": str(folder),
+            "BOTWORKER_WEB_PORT": str(free_port()),
             "BOTWORKER_FLOWER_PORT": str(self.flower_port),
             "PATH": f"{Path(botworker).parent}{os.pathsep}{os.environ['PATH']}",
         }
