@@ -3,4 +3,5 @@ listener: botworker listener
 worker: botworker worker
 beat: botworker beat
 web: botworker web
+discord: botworker discord
 flower: botworker flower

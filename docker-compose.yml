@@ -117,6 +117,14 @@ services:
       <<: *check
       test: [CMD, botworker, status, --role, web]
 
+  # It idles until a bot has the discord_chat activity.
+  discord:
+    <<: *process
+    command: [botworker, discord]
+    healthcheck:
+      <<: *check
+      test: [CMD, botworker, status, --role, discord]
+
   flower:
     <<: *process
     command: [botworker, flower]

@@ -11,6 +11,7 @@ from dotenv import dotenv_values
 from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from config.discord import DiscordSettings
 from config.home import Home
 from config.models import ModelSettings, lowered
 
@@ -129,6 +130,10 @@ def model_settings() -> ModelSettings:
     return _load()[1]
 
 
+def discord_settings() -> DiscordSettings:
+    return _load()[3]
+
+
 def configured_services() -> dict[str, str]:
     return _load()[2].configured()
 
@@ -174,14 +179,14 @@ def reload_settings() -> None:
 
 
 @cache
-def _load() -> tuple[Settings, ModelSettings, Services]:
+def _load() -> tuple[Settings, ModelSettings, Services, DiscordSettings]:
     _read_env_file(Path(os.environ.get("BOTWORKER_ROOT") or ".").expanduser() / ".env")
     try:
         general = Settings()
         # A worker started by hand uses the local model of the `botworker up` beside it.
         if url := Home(general.home).addresses().get("BOTWORKER_LOCAL_MODEL_URL"):
-            return general, ModelSettings(botworker_local_model_url=HttpUrl(url)), Services()
-        return general, ModelSettings(), Services()
+            return general, ModelSettings(botworker_local_model_url=HttpUrl(url)), Services(), DiscordSettings()
+        return general, ModelSettings(), Services(), DiscordSettings()
     except ValidationError as error:
         raise SettingsError(_explain(error)) from None
 
@@ -201,7 +206,7 @@ def _read_env_file(file: Path) -> None:
 
 
 def _explain(error: ValidationError) -> str:
-    prefix = "BOTWORKER_" if error.title == Settings.__name__ else ""
+    prefix = {"Settings": "BOTWORKER_", "DiscordSettings": "DISCORD_"}.get(error.title, "")
     problems = []
     for problem in error.errors():
         field, *within = problem["loc"]

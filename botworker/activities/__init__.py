@@ -13,6 +13,7 @@ log = structlog.get_logger()
 ENTRY_POINT_GROUP = "botworker.activities"
 _BUILT_IN = (
     "botworker.activities.local_chat:LocalChat",
+    "botworker.activities.discord_chat:DiscordChat",
     "botworker.activities.scheduled_post:ScheduledPost",
 )
 

@@ -72,3 +72,11 @@ class Activity(ABC):
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         """What limits where this bot speaks, for `botworker doctor`."""
         return iter(())
+
+    def trouble(self, db: Connection, bot_id: int) -> str | None:
+        """Why the activity cannot work at all just now."""
+        return None
+
+    def facts(self, db: Connection, bot_id: int) -> dict[str, str]:
+        """What an operator should see beside the bot, such as a link."""
+        return {}

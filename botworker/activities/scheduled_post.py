@@ -8,11 +8,13 @@ from pydantic import ConfigDict, Field, model_validator
 from sqlalchemy import Connection, text
 
 from botworker import database
+from botworker.activities.discord_chat import DiscordChat, Snowflake
 from botworker.activities.scheduled import ScheduledActivity
 from botworker.bots.bot import Bot
 from botworker.conversations.converse import Conversation, ConversationConfig
 from botworker.conversations.requests import Request
 from botworker.conversations.threads import Address, Thread
+from botworker.discord import store as discord
 from botworker.errors import Invalid
 from botworker.middleware.context import BotContext
 from botworker.providers.prompt import attributed
@@ -30,6 +32,10 @@ Words = Annotated[str, Field(pattern=r"\S", max_length=16_000)]
 _THIS_SCHEDULE = "(bot_id, activity, name) = (:bot_id, :activity, :name)"
 _DIGESTED = text(f"SELECT digested_id FROM botworker.schedules WHERE {_THIS_SCHEDULE}")
 _MARK_DIGESTED = text(f"UPDATE botworker.schedules SET digested_id = :id WHERE {_THIS_SCHEDULE}")
+_IS_ON_DISCORD = text(f"""
+    SELECT is_enabled FROM ai_bot_activities
+    WHERE bot_id = :bot_id AND activity_type = '{DiscordChat.type}'
+""")
 
 
 class Post(Schedule):
@@ -38,6 +44,7 @@ class Post(Schedule):
 
     room_id: RowId | None = None
     to_user_id: RowId | None = None
+    discord_channel_id: Snowflake | None = None
     text: Words | None = None
     prompt: Words | None = None
     digest: bool = False
@@ -45,10 +52,10 @@ class Post(Schedule):
 
     @model_validator(mode="after")
     def _check_what_and_where(self) -> Self:
+        targets = [self.room_id, self.to_user_id, self.discord_channel_id]
         faults = {
-            "set exactly one of room_id and to_user_id": bool(self.room_id)
-            == bool(self.to_user_id),
-            "digest needs room_id": self.digest and not self.room_id,
+            "set exactly one of room_id, to_user_id and discord_channel_id": targets.count(None) != 2,
+            "digest needs a room or a channel": self.digest and self.to_user_id,
             "checkin needs to_user_id": self.checkin and not self.to_user_id,
             "text is fixed, so it goes with none of prompt, digest and checkin": self.text
             and (self.prompt or self.digest or self.checkin),
@@ -68,7 +75,10 @@ class Post(Schedule):
         return Address("local", self.to_user_id or 0)
 
     def conversation(self) -> str:
-        return self.address.conversation if self.checkin else super().conversation()
+        if self.checkin:
+            return self.address.conversation
+        # With a new target comes a new conversation, and a digest starts afresh.
+        return f"{super().conversation()}:{self.room_id or self.to_user_id or self.discord_channel_id}"
 
     def person(self) -> str | None:
         return self.address.person if self.to_user_id else None
@@ -80,11 +90,11 @@ class ScheduledPost(ScheduledActivity):
     Entry = Post
 
     def run(self, turn: Turn, schedule: Post, respond: Respond) -> Ending:
+        with database.connect() as db:
+            if obstacle := _obstacle(db, turn.bot, schedule):
+                return Ending(Outcome.SKIPPED, obstacle)
         if schedule.text:
             return Ending(Outcome.REPLIED, "posted the fixed text", schedule.text)
-        with database.connect() as db:
-            if obstacle := chat.obstacle(db, turn.bot.user_id, schedule.place):
-                return Ending(Outcome.SKIPPED, obstacle)
         ctx = BotContext(
             system_prompt=turn.bot.system_prompt,
             incoming_message=schedule.prompt or "",
@@ -99,9 +109,12 @@ class ScheduledPost(ScheduledActivity):
             return _check_in(turn, schedule, ctx, respond)
         return respond(ctx)
 
-    def deliver(self, db: Connection, turn: Turn, text: str) -> int:
+    def deliver(self, db: Connection, turn: Turn, text: str) -> int | None:
         if (schedule := self.schedule_of(turn)) is None:
             raise Undeliverable("the schedule was removed")
+        if schedule.discord_channel_id:
+            discord.enqueue(db, turn.id, turn.bot.id, schedule.discord_channel_id, text)
+            return None
         return chat.post(db, turn.bot.user_id, schedule.place, text)
 
     def check_entry(self, db: Connection, schedule: Post) -> None:
@@ -112,15 +125,26 @@ class ScheduledPost(ScheduledActivity):
 
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         for name, post in self.entries(config):
-            if isinstance(post, Post) and (obstacle := chat.obstacle(db, bot.user_id, post.place)):
+            if isinstance(post, Post) and (obstacle := _obstacle(db, bot, post)):
                 yield f"schedule {name!r} cannot post: {obstacle}"
+
+
+def _obstacle(db: Connection, bot: Bot, post: Post) -> str | None:
+    if post.discord_channel_id:
+        is_on = db.scalar(_IS_ON_DISCORD, {"bot_id": bot.id})
+        return None if is_on else f"the bot needs the {DiscordChat.type} activity to post on Discord"
+    return chat.obstacle(db, bot.user_id, post.place)
 
 
 def _digest(turn: Turn, post: Post, ctx: BotContext, respond: Respond) -> Ending:
     key = {"bot_id": turn.bot.id, "activity": turn.activity, "name": post.name}
     with database.connect() as db:
         since = db.scalar(_DIGESTED, key) or 0
-        said = chat.said_since(db, post.place, since, DIGEST_MESSAGES + 1, DIGEST_MESSAGE_CHARS)
+        bounds = since, DIGEST_MESSAGES + 1, DIGEST_MESSAGE_CHARS
+        if post.discord_channel_id:
+            said = discord.said_since(db, turn.bot.id, post.discord_channel_id, *bounds)
+        else:
+            said = chat.said_since(db, post.place, *bounds)
     if not said:
         return Ending(Outcome.SKIPPED, "nobody has spoken since the last digest")
 

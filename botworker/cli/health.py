@@ -8,10 +8,10 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from botworker.cli.output import AsJson, console, print_fields, print_json, print_table, shown
+from botworker.cli.output import AsJson, console, print_fields, print_json, print_table, say, shown
 from botworker.cli.session import session
 from botworker.errors import BotworkerError
-from botworker.operations.doctor import examine
+from botworker.operations.doctor import activity_reports, examine
 from botworker.operations.services import check_redis
 from botworker.operations.status import read_status
 
@@ -29,7 +29,7 @@ def status(
 ) -> None:
     """Show the processes and the backlog. Fails if something that is needed is down."""
     with session() as db:
-        report = read_status(db)
+        report = read_status(db) | {"activities": activity_reports(db)}
     if as_json:
         print_json(report)
     else:
@@ -50,6 +50,10 @@ def status(
                 "Last hour": _counts(report["last_hour"]) or "no turns",
             }
         )
+        for one in report["activities"]:
+            say(f"\n@{one['bot']} on {one['activity']}: {one['trouble'] or 'connected'}")
+            for name, fact in one["facts"].items():
+                say(f"  {name}: {fact}")
     check_redis()
     here = {p["role"] for p in report["processes"] if p["host"] == socket.gethostname()}
     if missing := sorted({role} - here) if role else report["missing"]:

@@ -80,6 +80,7 @@ def _add_command(role: str, summary: str, work: Callable[[], None] | None = None
 _add_command("listener", "Turn new messages into tasks, and recover lost ones.")
 _add_command("beat", "Refresh the bot list and run periodic work.")
 _add_command("web", "Serve the admin pages, the chat and the API.")
+_add_command("discord", "Connect the bots that have discord_chat to Discord.")
 _add_command("flower", "Serve the dashboard of workers and tasks.")
 _add_command("migrate", "Create or upgrade the tables.", _migrate)
 _add_command("services", "Run only the embedded Postgres and Redis, and migrate.", run_services)

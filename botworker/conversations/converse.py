@@ -1,7 +1,7 @@
 """One turn of a conversation: the crisis check, then a command or the model, then memory."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Literal
 
@@ -78,6 +78,13 @@ class Conversation:
     def _in_thread(
         self, ctx: BotContext, thread: Thread, request: Request, care: Sequence[str]
     ) -> Ending:
+        if request.mode:
+            chosen = actions.perform(thread, Request("mode", request.mode))
+            if not chosen.writes or request == Request("send", "", request.mode):
+                return refusal(self.turn, ctx) or chosen
+            thread, request = replace(thread, mode=request.mode), replace(request, mode="")
+            ending = self._in_thread(ctx, thread, request, care)
+            return replace(ending, writes=ending.writes + chosen.writes)
         if request.action == "remember" and request.text.strip():
             # A note ends up in prompts, so it passes the same filters as a message.
             ctx.incoming_message = request.text

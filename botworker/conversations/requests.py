@@ -16,6 +16,8 @@ _COMMAND = re.compile(r"/chat(?:\s+(\S+)\s*(.*))?", re.IGNORECASE | re.DOTALL)
 class Request:
     action: str
     text: str = ""
+    mode: str = ""
+    """A mode to set along with the action."""
 
 
 def parse_request(message: str, bot_name: str) -> Request:

@@ -20,10 +20,12 @@ log = structlog.get_logger()
 # Processes that start together with their services give those this long to come up.
 PATIENCE_SECONDS = 20
 
+_OWN_PROGRAMS = {"listener": ["listener"], "web": ["botworker.web"], "discord": ["botworker.discord"]}
+
 
 def command_for(role: str, *arguments: str) -> list[str]:
     # -P keeps the working folder off the path, so an operator's config.py cannot shadow ours.
-    program = {"listener": ["listener"], "web": ["botworker.web"]}.get(role, ["tasks", role])
+    program = _OWN_PROGRAMS.get(role, ["tasks", role])
     return [sys.executable, "-P", "-m", *program, *arguments]
 
 

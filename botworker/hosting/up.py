@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from botworker import database
 from botworker.accounts.people import ensure_admin
 from botworker.bots.store import list_bots
+from botworker.discord.applications import has_a_token
 from botworker.errors import BotworkerError
 from botworker.hosting.child import Child
 from botworker.hosting.docs_index import refreshing_docs_index
@@ -34,7 +35,7 @@ from config.settings import (
     settings,
 )
 
-ROLES = (*NEEDED_ROLES, "web", "flower")
+ROLES = (*NEEDED_ROLES, "web", "discord", "flower")
 
 # What the two supervising commands print once they have started everything.
 READY_LINES = {
@@ -51,7 +52,8 @@ def run_everything(*, with_local_model: bool) -> None:
         supervisor.start(*map(_process, NEEDED_ROLES))
         admin_password = ensure_admin()
         # Flower asks the workers about themselves as it starts, and warns if none answers.
-        supervisor.start(_process("web"), _process("flower"))
+        others = ["web", "flower", *(["discord"] if has_a_token() else [])]
+        supervisor.start(*map(_process, others))
         with refreshing_docs_index():
             print(_banner(admin_password), flush=True)
             supervisor.watch()

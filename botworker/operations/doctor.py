@@ -63,6 +63,22 @@ def examine(username: str | None = None) -> list[Finding]:
     return findings
 
 
+def activity_reports(db: Connection) -> list[dict[str, Any]]:
+    """For each activity that connects to something outside, how that stands."""
+    reports = [
+        {
+            "bot": bot["username"],
+            "activity": activity.label,
+            "trouble": activity.trouble(db, bot["id"]),
+            "facts": activity.facts(db, bot["id"]),
+        }
+        for bot in store.list_bots(db)
+        for kind, activity in installed_activities().items()
+        if bot["is_active"] and bot["activities"].get(kind, {}).get("is_enabled")
+    ]
+    return [report for report in reports if report["trouble"] or report["facts"]]
+
+
 def _processes(processes: list[dict[str, Any]]) -> Iterator[Finding]:
     for role in NEEDED_ROLES:
         alive = [process for process in processes if process["role"] == role]
@@ -108,6 +124,10 @@ def _activities(db: Connection, bot: Bot, activities: dict[str, Any]) -> Remarks
         elif activity is None:
             yield "problem", f"{kind}: no such activity is installed"
         else:
+            if trouble := activity.trouble(db, bot.id):
+                yield "problem", f"{kind}: {trouble}"
+            for name, fact in activity.facts(db, bot.id).items():
+                yield "ok", f"{kind}: {name}: {fact}"
             try:
                 for obstacle in activity.obstacles(db, bot, row["config_json"]):
                     yield "warning", f"{kind}: {obstacle}"

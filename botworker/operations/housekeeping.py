@@ -27,6 +27,9 @@ def keep_house() -> None:
     )
     _prune("botworker.credentials", "expires_at < now() - :age", timedelta(0))
     _prune("botworker.login_attempts", "created_at < now() - :age", timedelta(hours=1))
+    _prune("botworker.discord_chatter", "created_at < now() - :age", retention)
+    unanswerable = timedelta(days=1, seconds=settings().turn_expiry_seconds)
+    _prune("botworker.discord_messages", "created_at < now() - :age", unanswerable)
     _prune("botworker.processes", "seen_at < now() - :age", timedelta(days=1))
     _prune(
         "sse_events",

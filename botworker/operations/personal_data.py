@@ -16,6 +16,12 @@ _EXPORTS = {
             ) AS messages
         FROM botworker.threads t WHERE person = :person ORDER BY id
     """,
+    "discord_messages": """
+        SELECT key AS id, text, created_at FROM botworker.discord_messages
+        WHERE person = :person AND text <> ''
+        UNION SELECT key, text, created_at FROM botworker.discord_chatter WHERE person = :person
+        ORDER BY created_at
+    """,
     # The trace of a shared room holds other people's words.
     "turns": """
         SELECT id, bot_id, conversation, event, outcome, reason, created_at,
@@ -39,7 +45,10 @@ _CHAT_EXPORTS = {
 
 # In this order: a running turn loses its token before its thread goes, so it cannot write it back.
 _ERASURES = {
-    "inbox": "DELETE FROM botworker.inbox WHERE payload ->> 'from_user_id' = CAST(:id AS text)",
+    "inbox": """
+        DELETE FROM botworker.inbox WHERE :person IN
+            ('local:' || (payload ->> 'from_user_id'), 'discord:' || (payload ->> 'user_id'))
+    """,
     "traces": """
         DELETE FROM botworker.traces WHERE conversation IN (
             SELECT 'local:room:' || room_id FROM chat_messages WHERE from_user_id = :id
@@ -52,6 +61,8 @@ _ERASURES = {
         INSERT INTO botworker.handovers SELECT conversation, bot_id FROM gone
     """,
     "logins": "DELETE FROM botworker.credentials WHERE user_id = :id",
+    "discord_messages": "DELETE FROM botworker.discord_messages WHERE person = :person",
+    "discord_chatter": "DELETE FROM botworker.discord_chatter WHERE person = :person",
     "threads": "DELETE FROM botworker.threads WHERE person = :person",
     "notices": "DELETE FROM botworker.notices WHERE strpos(key, ':' || :person || ':') > 0",
 }

@@ -39,6 +39,8 @@ _STORE = text("""
     SELECT * FROM wanted
     ON CONFLICT (bot_id, activity, name) DO UPDATE
     SET timing = excluded.timing, conversation = excluded.conversation, person = excluded.person,
+        digested_id = CASE WHEN old.conversation = excluded.conversation
+            THEN old.digested_id ELSE 0 END,
         next_at = CASE
             WHEN excluded.next_at IS NOT NULL AND old.timing - 'grace' = excluded.timing - 'grace'
             THEN coalesce(old.next_at, excluded.next_at) ELSE excluded.next_at

@@ -125,7 +125,7 @@ def test_a_deleted_room_a_ban_and_a_bad_entry_stop_only_themselves(site, run):
         ({"every": 60}, "exactly one of cron and every"),
         ({"room_id": 999_999}, r"0\.room_id: there is no room"),
         ({"room_id": None, "to_user_id": 999_999}, r"0\.to_user_id: there is no user"),
-        ({"room_id": None}, "exactly one of room_id and to_user_id"),
+        ({"room_id": None}, "exactly one of room_id, to_user_id"),
         ({"checkin": True}, "checkin needs to_user_id"),
         ({"prompt": "Both"}, "text is fixed"),
         ({"name": "twin"}, r"1\.name: 'twin' is used twice"),

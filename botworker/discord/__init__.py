@@ -1,0 +1,1 @@
+"""Discord. Workers use `store` and `splitting`; only the gateway process imports discord.py."""

@@ -1,0 +1,100 @@
+"""One bot's connection to Discord: which messages concern it, and paced requests."""
+
+import asyncio
+import re
+import time
+from contextlib import suppress
+from typing import Any
+
+import aiohttp
+import discord
+from discord.http import Route
+
+from botworker.discord.applications import Wanted
+from botworker.discord.command import options_of
+from botworker.discord.inbound import Arrival, Inbound
+from botworker.text import storable
+from config.settings import discord_settings
+
+# Discord allows 50 a second. discord.py heeds each route's limit, but this one only after a 429.
+REQUESTS_PER_SECOND = 40
+
+NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
+
+_CALLOUT = re.compile(r"@(everyone|here)\b")
+_WRITTEN = (discord.MessageType.default, discord.MessageType.reply)
+
+
+class BotClient(discord.Client):
+    def __init__(self, wanted: Wanted, inbound: Inbound) -> None:
+        intents = discord.Intents(guilds=True, guild_messages=True, dm_messages=True)
+        intents.message_content = discord_settings().enable_message_content_intent
+        super().__init__(intents=intents, max_messages=None)
+        self.wanted, self._inbound = wanted, inbound
+        self._next_request = 0.0
+
+    @property
+    def is_backed_up(self) -> bool:
+        return self._next_request > time.monotonic() + 0.25
+
+    async def call(self, route: Route, **options: Any) -> Any:
+        now = time.monotonic()
+        mine = max(self._next_request, now)
+        self._next_request = mine + 1 / REQUESTS_PER_SECOND
+        await asyncio.sleep(mine - now)
+        return await self.http.request(route, **options)
+
+    async def on_message(self, message: discord.Message) -> None:
+        if message.author.bot or message.webhook_id or message.type not in _WRITTEN:
+            return
+        guild_id = message.guild.id if message.guild else None
+        payload = self._payload(message.id, message.author, message.channel, guild_id)
+        if payload["channel_id"] in self.wanted.digest_channels and message.content.strip():
+            self._inbound.add(Arrival(payload, message.clean_content, is_chatter=True))
+        if message.guild is None or self._is_addressed(message):
+            ours = "|".join(map(str, self._own_ids(message)))
+            self._inbound.add(Arrival(payload, re.sub(rf"<@[!&]?({ours})>", "", message.content).strip()))
+
+    async def on_interaction(self, interaction: discord.Interaction) -> None:
+        if interaction.type is not discord.InteractionType.application_command:
+            return
+        options = options_of(dict(interaction.data or {}), self.wanted.config.command_path)
+        if options is None:
+            return
+        private = options.get("private") is not False
+        # It fails if another gateway was first, or if we are late. The answer finds its way.
+        with suppress(discord.HTTPException, *NETWORK_ERRORS):
+            await interaction.response.defer(ephemeral=private, thinking=True)
+        channel = interaction.channel or discord.Object(interaction.channel_id or 0)
+        payload = self._payload(interaction.id, interaction.user, channel, interaction.guild_id)
+        action, mode = options.get("action") or "send", options.get("mode") or ""
+        payload["command"] = {"action": action, "mode": mode, "private": private}
+        self._inbound.add(Arrival(payload, (options.get("message") or "").strip(), interaction.token))
+
+    def _is_addressed(self, message: discord.Message) -> bool:
+        if message.mention_everyone or _CALLOUT.search(message.content):
+            return False
+        named = [one.id for one in (*message.mentions, *message.role_mentions)]
+        replied_to = message.reference and message.reference.resolved
+        if isinstance(replied_to, discord.Message):
+            named.append(replied_to.author.id)
+        return not self._own_ids(message).isdisjoint(named)
+
+    def _own_ids(self, message: discord.Message) -> set[int]:
+        """The bot's user, and its managed role, which autocomplete often picks in its place."""
+        role = message.guild.self_role if message.guild else None
+        return {one.id for one in (self.user, role) if one}
+
+    def _payload(
+        self, event_id: int, author: discord.abc.User, channel: Any, guild_id: int | None
+    ) -> dict[str, Any]:
+        parent_id = channel.parent_id if isinstance(channel, discord.Thread) else None
+        return {
+            "bot_id": self.wanted.bot_id,
+            "id": str(event_id),
+            "user_id": str(author.id),
+            "username": storable(author.display_name),
+            "channel_id": str(channel.id),
+            "parent_id": str(parent_id) if parent_id else None,
+            "guild_id": str(guild_id) if guild_id else None,
+        }
