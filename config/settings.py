@@ -185,7 +185,12 @@ def _load() -> tuple[Settings, ModelSettings, Services, DiscordSettings]:
         general = Settings()
         # A worker started by hand uses the local model of the `botworker up` beside it.
         if url := Home(general.home).addresses().get("BOTWORKER_LOCAL_MODEL_URL"):
-            return general, ModelSettings(botworker_local_model_url=HttpUrl(url)), Services(), DiscordSettings()
+            return (
+                general,
+                ModelSettings(botworker_local_model_url=HttpUrl(url)),
+                Services(),
+                DiscordSettings(),
+            )
         return general, ModelSettings(), Services(), DiscordSettings()
     except ValidationError as error:
         raise SettingsError(_explain(error)) from None

@@ -29,7 +29,9 @@ Snowflake = Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]
 class DiscordChatConfig(ConversationConfig):
     memory: Annotated[Literal["thread"], BeforeValidator(lowered)] = "thread"
     token_env: str = Field("DISCORD_TOKEN", pattern=r"^[A-Z][A-Z0-9_]*$", max_length=60)
-    command: str = Field("/fun utility chat", pattern=r"^/?[a-z0-9_-]{1,32}( [a-z0-9_-]{1,32}){0,2}$")
+    command: str = Field(
+        "/fun utility chat", pattern=r"^/?[a-z0-9_-]{1,32}( [a-z0-9_-]{1,32}){0,2}$"
+    )
     respond_in_dm: bool = True
     allowed_guild_ids: tuple[Snowflake, ...] = ()
     allowed_channel_ids: tuple[Snowflake, ...] = ()
@@ -120,12 +122,16 @@ class DiscordChat(Activity):
         )
         request = parse_request(message, turn.bot.name)
         if command := turn.event.get("command"):
-            request = request if command["action"] == "send" else Request(command["action"], message)
+            request = (
+                request if command["action"] == "send" else Request(command["action"], message)
+            )
             request = replace(request, mode=command["mode"])
         if request == Request("send", ""):
             return refusal(turn, ctx) or Ending(Outcome.REPLIED, "the message has no text", HINT)
         waiting = partial(store.waiting_messages, turn)
-        return Conversation(turn, config, _address(turn.event), respond, waiting).answer(ctx, request)
+        return Conversation(turn, config, _address(turn.event), respond, waiting).answer(
+            ctx, request
+        )
 
 
 def _address(event: Mapping[str, Any]) -> Address:

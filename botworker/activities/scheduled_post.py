@@ -54,7 +54,8 @@ class Post(Schedule):
     def _check_what_and_where(self) -> Self:
         targets = [self.room_id, self.to_user_id, self.discord_channel_id]
         faults = {
-            "set exactly one of room_id, to_user_id and discord_channel_id": targets.count(None) != 2,
+            "set exactly one of room_id, to_user_id and discord_channel_id": targets.count(None)
+            != 2,
             "digest needs a room or a channel": self.digest and self.to_user_id,
             "checkin needs to_user_id": self.checkin and not self.to_user_id,
             "text is fixed, so it goes with none of prompt, digest and checkin": self.text
@@ -78,7 +79,9 @@ class Post(Schedule):
         if self.checkin:
             return self.address.conversation
         # With a new target comes a new conversation, and a digest starts afresh.
-        return f"{super().conversation()}:{self.room_id or self.to_user_id or self.discord_channel_id}"
+        return (
+            f"{super().conversation()}:{self.room_id or self.to_user_id or self.discord_channel_id}"
+        )
 
     def person(self) -> str | None:
         return self.address.person if self.to_user_id else None
@@ -132,7 +135,9 @@ class ScheduledPost(ScheduledActivity):
 def _obstacle(db: Connection, bot: Bot, post: Post) -> str | None:
     if post.discord_channel_id:
         is_on = db.scalar(_IS_ON_DISCORD, {"bot_id": bot.id})
-        return None if is_on else f"the bot needs the {DiscordChat.type} activity to post on Discord"
+        return (
+            None if is_on else f"the bot needs the {DiscordChat.type} activity to post on Discord"
+        )
     return chat.obstacle(db, bot.user_id, post.place)
 
 

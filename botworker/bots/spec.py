@@ -62,7 +62,9 @@ def parse_spec(fields: Any) -> BotSpec:
         spec = BotSpec.model_validate({"name": fields.get("username")} | fields)
     except ValidationError as error:
         raise Invalid.of(error) from None
-    uses_threads = "discord_chat" in spec.activities or any(has_threads(activity.config_json) for activity in spec.activities.values())
+    uses_threads = "discord_chat" in spec.activities or any(
+        has_threads(activity.config_json) for activity in spec.activities.values()
+    )
     if uses_threads and "context_messages" not in fields:
         spec.context_messages = THREAD_CONTEXT_MESSAGES
     return spec

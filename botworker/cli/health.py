@@ -29,7 +29,8 @@ def status(
 ) -> None:
     """Show the processes and the backlog. Fails if something that is needed is down."""
     with session() as db:
-        report = read_status(db) | {"activities": activity_reports(db)}
+        report = read_status(db)
+        report["activities"] = activity_reports(db)
     if as_json:
         print_json(report)
     else:

@@ -53,7 +53,9 @@ class BotClient(discord.Client):
             self._inbound.add(Arrival(payload, message.clean_content, is_chatter=True))
         if message.guild is None or self._is_addressed(message):
             ours = "|".join(map(str, self._own_ids(message)))
-            self._inbound.add(Arrival(payload, re.sub(rf"<@[!&]?({ours})>", "", message.content).strip()))
+            self._inbound.add(
+                Arrival(payload, re.sub(rf"<@[!&]?({ours})>", "", message.content).strip())
+            )
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         if interaction.type is not discord.InteractionType.application_command:
@@ -69,7 +71,9 @@ class BotClient(discord.Client):
         payload = self._payload(interaction.id, interaction.user, channel, interaction.guild_id)
         action, mode = options.get("action") or "send", options.get("mode") or ""
         payload["command"] = {"action": action, "mode": mode, "private": private}
-        self._inbound.add(Arrival(payload, (options.get("message") or "").strip(), interaction.token))
+        self._inbound.add(
+            Arrival(payload, (options.get("message") or "").strip(), interaction.token)
+        )
 
     def _is_addressed(self, message: discord.Message) -> bool:
         if message.mention_everyone or _CALLOUT.search(message.content):

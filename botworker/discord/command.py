@@ -45,11 +45,15 @@ async def register(call: Call, application_id: int, path: Sequence[str], old: st
 
 
 def _definition() -> Node:
-    def option(name: str, description: str, choices: Sequence[str] = (), kind: int = _STRING) -> Node:
+    def option(
+        name: str, description: str, choices: Sequence[str] = (), kind: int = _STRING
+    ) -> Node:
         listed = {"choices": [{"name": one, "value": one} for one in choices]} if choices else {}
         return {"type": kind, "name": name, "description": description, **listed}
 
-    private = "Only you see the reply (default). It still informs my later public replies to you here."
+    private = (
+        "Only you see the reply (default). It still informs my later public replies to you here."
+    )
     return {
         "description": "Talk to the bot, in the same thread as your DMs or mentions here.",
         "options": [

@@ -142,10 +142,15 @@ class Gateway:
     async def _follow_configs(self) -> None:
         while True:
             with database.outage_logged():
-                wanted = {bot.bot_id: bot for bot in await asyncio.to_thread(applications.wanted_bots)}
+                wanted = {
+                    bot.bot_id: bot for bot in await asyncio.to_thread(applications.wanted_bots)
+                }
                 for bot_id, link in list(self._links.items()):
                     bot = wanted.get(bot_id)
-                    if not bot or (bot.token, bot.problem) != (link.wanted.token, link.wanted.problem):
+                    if not bot or (bot.token, bot.problem) != (
+                        link.wanted.token,
+                        link.wanted.problem,
+                    ):
                         self._links.pop(bot_id).task.cancel()
                 for bot_id, bot in wanted.items():
                     if bot_id not in self._links:

@@ -20,7 +20,11 @@ log = structlog.get_logger()
 # Processes that start together with their services give those this long to come up.
 PATIENCE_SECONDS = 20
 
-_OWN_PROGRAMS = {"listener": ["listener"], "web": ["botworker.web"], "discord": ["botworker.discord"]}
+_OWN_PROGRAMS = {
+    "listener": ["listener"],
+    "web": ["botworker.web"],
+    "discord": ["botworker.discord"],
+}
 
 
 def command_for(role: str, *arguments: str) -> list[str]:

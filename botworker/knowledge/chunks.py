@@ -45,7 +45,7 @@ class Chunk:
     @property
     def sentences(self) -> list[str]:
         """Its sentences, table rows, list items and lines of code."""
-        found = []
+        found: list[str] = []
         for block in self.content.split("\n\n"):
             is_prose = not block.lstrip().startswith(("|", "```", "- ")) and "\n|" not in block
             found += _SENTENCE_END.split(" ".join(block.split())) if is_prose else block.split("\n")

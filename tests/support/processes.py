@@ -10,7 +10,16 @@ from botworker.hosting.program import command_for
 from tests.support.waiting import wait_for
 
 BOTWORKER = str(Path(sys.executable).with_name("botworker"))
-OUR_VARIABLES = ("BOTWORKER_", "AI_", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "OPENROUTER_", "DB_", "DISCORD_")
+OUR_VARIABLES = (
+    "BOTWORKER_",
+    "AI_",
+    "OPENAI_",
+    "ANTHROPIC_",
+    "OLLAMA_",
+    "OPENROUTER_",
+    "DB_",
+    "DISCORD_",
+)
 
 
 def forget_the_developers_settings():
