@@ -4,6 +4,7 @@ import argparse
 import statistics
 import time
 
+from benchmarks.bare import BareWorker
 from benchmarks.stack import SERVICES, machine, running_stack
 from tests.support.provider import Say
 
@@ -72,6 +73,11 @@ def main():
             rate, cpu = results[runs // 2]
             print(f"{label}: {rate:.0f} replies/s ({results[0][0]:.0f} to {results[-1][0]:.0f})")
             print(f"  CPU per reply: {sum(cpu.values()):.1f} ms ({itemised(cpu, 1)})")
+        with BareWorker(stack.site) as bare:
+            stack.site.provider.models[MODEL].always(Say(REPLY))
+            bare.seconds_for(MODEL, 500)
+            rate, idle = 1000 / bare.seconds_for(MODEL, 1000), bare.idle_ms(MODEL)
+        print(f"A bare Celery task, instant model: {rate:.0f}/s, idle median {idle:.1f} ms")
         memory = stack.memory_mib()
         ours = sum(size for name, size in memory.items() if name not in SERVICES)
         print(f"Memory without services: {ours:.0f} MiB ({itemised(memory, 0)})")

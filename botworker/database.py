@@ -1,8 +1,9 @@
 """Connections to Postgres."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import psycopg
@@ -10,7 +11,9 @@ import sqlalchemy
 import structlog
 import tenacity
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import namedtuple_row
 from sqlalchemy import Connection, Engine
+from sqlalchemy.dialects.postgresql.base import PGDialect
 
 from botworker.text import explanation
 from config.settings import service_url, settings
@@ -44,6 +47,26 @@ _CONNECTION_DEFAULTS = {
 
 _pools: dict[str, tuple[Engine, Engine]] = {}
 _first_use = threading.Lock()
+
+
+class Statement:
+    """SQL that runs for every turn. It goes straight to psycopg, which saves half its CPU."""
+
+    def __init__(self, sql: str) -> None:
+        self._sql = str(sqlalchemy.text(sql).compile(dialect=PGDialect(paramstyle="pyformat")))
+
+    def all(self, db: Connection, values: Mapping[str, Any] | None = None) -> list[Any]:
+        driver: Any = db.connection.driver_connection
+        try:
+            cursor = driver.cursor(row_factory=namedtuple_row).execute(self._sql, values or {})
+        except psycopg.Error:
+            if driver.broken:
+                db.exec_driver_sql("SELECT")  # Fails too, and tells the pool to drop them all.
+            raise
+        return list(cursor) if cursor.rownumber is not None else []
+
+    def first(self, db: Connection, values: Mapping[str, Any]) -> Any:
+        return next(iter(self.all(db, values)), None)
 
 
 def open_connection() -> psycopg.Connection[Any]:
@@ -97,12 +120,24 @@ def outage_logged(**fields: object) -> Iterator[None]:
 
 def persistently(write: Callable[P, T]) -> Callable[P, T]:
     """Repeat an idempotent write through a restart of Postgres, so that paid work is kept."""
-    return tenacity.retry(
+    repeated = tenacity.retry(
         retry=tenacity.retry_if_exception(is_unavailable),
         stop=tenacity.stop_after_delay(30),
         wait=tenacity.wait_random_exponential(0.1, max=2),
         reraise=True,
     )(write)
+
+    @wraps(write)
+    def first_try(*args: P.args, **kwargs: P.kwargs) -> T:
+        # Outside tenacity, whose set-up costs as much as a query.
+        try:
+            return write(*args, **kwargs)
+        except ERRORS as error:
+            if not is_unavailable(error):
+                raise
+        return repeated(*args, **kwargs)
+
+    return first_try
 
 
 def _engines(pool: str) -> tuple[Engine, Engine]:

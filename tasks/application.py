@@ -36,6 +36,8 @@ def _configuration() -> dict[str, Any]:
         | {
             "global_keyprefix": KEY_PREFIX,
             "priority_steps": [FIRST, BACKLOG],
+            # Leases and the sweep recover tasks, so Redis need not keep a copy of each.
+            "ack_emulation": False,
             "sep": PRIORITY_SEPARATOR,
         },
         "broker_connection_max_retries": None,
@@ -44,6 +46,7 @@ def _configuration() -> dict[str, Any]:
         "task_default_queue": UPKEEP_QUEUE,
         "task_acks_late": True,
         "task_ignore_result": True,
+        "worker_consumer": "tasks.consumer:BatchingConsumer",
         "worker_pool": "threads",
         "worker_concurrency": settings().concurrency,
         "worker_prefetch_multiplier": 1,

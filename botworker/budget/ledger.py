@@ -18,7 +18,7 @@ from botworker.turns.turn import LeaseLost, Postponed, Turn
 
 log = structlog.get_logger()
 
-_RESERVE = text("""
+_RESERVE = database.Statement("""
     WITH allowed AS (
         SELECT b.weekly_budget_usd AS budget FROM ai_bots b, botworker.turns t
         WHERE b.id = :bot_id AND t.id = :turn_id AND t.token = :token
@@ -47,7 +47,7 @@ _STANDING = text("""
 # cost falls in the week that allowed it. A trigger on the ledger adds it to the week's total.
 # The bot is locked before the total, in the order that deleting a bot locks them. The commit
 # need not wait for the disk: the turn's own will, and a crash before it charges the reservation.
-_SETTLE = text("""
+_SETTLE = database.Statement("""
     WITH held AS (
         DELETE FROM botworker.reservations WHERE id = :id
         RETURNING *, set_config('synchronous_commit', 'off', true)
@@ -111,8 +111,8 @@ def reserve(turn: Turn, model: Model, amount: Decimal) -> int:
         "amount": amount,
     }
     with database.connect() as db:
-        if reservation := db.scalar(_RESERVE, values):
-            return int(reservation)
+        if reservation := _RESERVE.first(db, values):
+            return int(reservation.id)
         standing = db.execute(_STANDING, values).one()
     if not standing.is_ours:
         raise LeaseLost
@@ -139,7 +139,7 @@ def settle(reservation: int, attempt: Attempt) -> None:
         "status": "error" if attempt.error_message else "success",
     }
     with database.connect() as db:
-        db.execute(_SETTLE, values)
+        _SETTLE.all(db, values)
 
 
 def charge_abandoned() -> None:

@@ -2,20 +2,21 @@
 
 import random
 import time
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 import structlog
 import tenacity
 
 from botworker.budget import ledger
-from botworker.budget.prices import price_of
+from botworker.budget.prices import Price
 from botworker.errors import BotworkerError
 from botworker.providers.completion import Completion, ProviderError
 from botworker.providers.pool import borrowed
 from botworker.providers.prompt import Prompt
 from botworker.providers.selection import Model
 from botworker.turns.turn import Postponed, Turn
-from config.settings import model_settings, settings
+from config.settings import settings
 
 log = structlog.get_logger()
 
@@ -29,9 +30,11 @@ MAX_PAID_FAILURES = 4
 _backoff = tenacity.wait_random_exponential(0.5, max=2, min=0.1)
 
 
-def call_model(turn: Turn, model: Model, prompt: Prompt) -> Completion:
+def call_model(
+    turn: Turn, model: Model, prompt: Prompt, price: Price, worst_case: Decimal
+) -> Completion:
     """Raises `Postponed` to try again later, and `BotworkerError` when that would not help."""
-    call = _Call(turn, model, prompt)
+    call = _Call(turn, model, prompt, price, worst_case)
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(call.is_worth_repeating),
         wait=_pause,
@@ -55,13 +58,15 @@ def call_model(turn: Turn, model: Model, prompt: Prompt) -> Completion:
         raise
 
 
+@dataclass
 class _Call:
-    def __init__(self, turn: Turn, model: Model, prompt: Prompt) -> None:
-        self.turn, self.model, self.prompt = turn, model, prompt
-        self.price = price_of(model, model_settings().botworker_prices)
-        self.worst_case = self.price.worst_case(prompt, model.max_output)
-        self.deadline = time.monotonic() + settings().call_seconds
-        self.paid = 0
+    turn: Turn
+    model: Model
+    prompt: Prompt
+    price: Price
+    worst_case: Decimal
+    deadline: float = field(default_factory=lambda: time.monotonic() + settings().call_seconds)
+    paid: int = 0
 
     def attempt(self) -> Completion:
         with borrowed(self.model) as connection:

@@ -79,8 +79,8 @@ def _conversation(earlier: str) -> str:
     """
 
 
-_ROOM = text(_conversation(_latest("room_id", ":room_id")))
-_DM = text(
+_ROOM = database.Statement(_conversation(_latest("room_id", ":room_id")))
+_DM = database.Statement(
     _conversation(
         _latest("from_user_id", ":to_user_id", also="to_user_id + 0 = :bot_user_id")
         + " UNION ALL "
@@ -99,7 +99,7 @@ _VERDICT = f"""
     FROM (SELECT CAST(:room_id AS integer) AS room, CAST(:to_user_id AS integer) AS recipient) place
 """
 
-_POST = text(f"""
+_POST = database.Statement(f"""
     WITH verdict AS (
         {_VERDICT}
     ), posted AS (
@@ -111,7 +111,7 @@ _POST = text(f"""
 """)
 
 # The message's trigger has just added this event, so it is among the newest.
-_ADD_MARKUP = text("""
+_ADD_MARKUP = database.Statement("""
     UPDATE sse_events
     SET payload = payload || jsonb_build_object('markup_html', CAST(:html AS text))
     WHERE id = (
@@ -126,8 +126,8 @@ def read_conversation(
 ) -> tuple[Line | None, list[Line]]:
     """The turn's message, unless it has been deleted, and the history that leads up to it."""
     max_chars = settings().max_message_chars
-    rows = db.execute(
-        _DM if place.room_id is None else _ROOM,
+    rows = (_DM if place.room_id is None else _ROOM).all(
+        db,
         asdict(place)
         | {
             "message_id": turn.event["message_id"],
@@ -181,8 +181,8 @@ def obstacle(db: Connection, user_id: int, place: Place) -> str | None:
 def post(db: Connection, user_id: int, place: Place, body: str) -> int:
     """Post a message. Call it in a transaction, so that live pages get it with its markup."""
     html = safe_html(body)
-    posted = db.execute(_POST, asdict(place) | {"user_id": user_id, "body": body}).one()
+    posted = _POST.first(db, vars(place) | {"user_id": user_id, "body": body})
     if posted.obstacle:
         raise Undeliverable(posted.obstacle)
-    db.execute(_ADD_MARKUP, {"html": html, "message_id": str(posted.id)})
+    _ADD_MARKUP.all(db, {"html": html, "message_id": str(posted.id)})
     return int(posted.id)

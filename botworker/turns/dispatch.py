@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import text
-
 from botworker import database
 from botworker.bots.roster import Roster
 from botworker.operations.heartbeats import ALIVE_SECONDS
@@ -16,13 +14,13 @@ WINDOW = 64
 
 # Listeners take turns, or one could miss a handover for a turn that the other has not committed.
 # The commit need not wait for the disk: if a crash undoes it, the inbox rows are back too.
-_BEGIN = text("""
+_BEGIN = database.Statement("""
     SELECT pg_advisory_xact_lock(hashtext('botworker.dispatch')),
         set_config('synchronous_commit', 'off', true)
 """)
 
 # The oldest waiting turn of each conversation that has changed and has none under way.
-_PROMOTE = text("""
+_PROMOTE = database.Statement("""
     WITH changed AS (DELETE FROM botworker.handovers RETURNING conversation, bot_id)
     UPDATE botworker.turns SET state = 'ready', due_at = now()
     WHERE id = ANY(ARRAY(
@@ -79,7 +77,7 @@ _SCHEDULED_READY = f"""
     FROM botworker.turns WHERE state = 'ready' AND queue = '{SCHEDULED_QUEUE}' AND due_at <= now()
 """
 
-_QUEUE = text(f"""
+_QUEUE = database.Statement(f"""
     WITH scheduled AS (
         SELECT id, queue, 1 AS position {_SCHEDULED_READY} ORDER BY due_at, id
         LIMIT CASE WHEN EXISTS (SELECT {_SCHEDULED_READY})
@@ -109,8 +107,8 @@ class Ticket:
 def advance(roster: Roster) -> tuple[list[Ticket], bool]:
     """Admit new events and mark the turns that can run. Also says whether more is waiting."""
     with database.transaction() as db:
-        db.execute(_BEGIN)
+        _BEGIN.all(db)
         events = intake.admit(db, roster)
-        db.execute(_PROMOTE)
-        tickets = [Ticket(*row) for row in db.execute(_QUEUE)]
+        _PROMOTE.all(db)
+        tickets = [Ticket(*row) for row in _QUEUE.all(db)]
     return tickets, events == intake.BATCH or any(t.position == WINDOW - 1 for t in tickets)

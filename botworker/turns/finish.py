@@ -22,7 +22,7 @@ _FIRST_TIME = text("""
 
 # This turn's call has settled, so turns that waited for its reservation may fit now. Waking two
 # lets a crowd grow back, without all of it storming the budget at once.
-_DONE = text("""
+_DONE = database.Statement("""
     WITH done AS (
         UPDATE botworker.turns
         SET state = 'done', token = NULL, outcome = :outcome, reason = :reason,
@@ -43,7 +43,7 @@ _DONE = text("""
             ORDER BY id LIMIT 2 FOR NO KEY UPDATE SKIP LOCKED
         ))
     )
-    SELECT true FROM done
+    SELECT bot_id FROM done
 """)
 
 _POSTPONE = text("""
@@ -98,7 +98,7 @@ def _commit(claim: Claim, turn: Turn | None, ending: Ending) -> None:
             "trace": trace,
             "reply_id": _post(db, turn, ending) if turn else None,
         }
-        if not db.scalar(_DONE, values):
+        if not _DONE.first(db, values):
             raise LeaseLost  # Rolls the reply back.
 
 

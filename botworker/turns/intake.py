@@ -3,8 +3,9 @@
 import json
 
 import structlog
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
+from botworker import database
 from botworker.activities import installed_activities
 from botworker.activities.activity import Activity, Addressee, Event
 from botworker.bots.roster import Roster
@@ -16,7 +17,7 @@ BATCH = 500
 
 # Rows are deleted, not passed by a cursor, so one that commits late is still found. The roster's
 # version comes from the same snapshot, so a bot created along with a message is known in time.
-_TAKE = text("""
+_TAKE = database.Statement("""
     WITH taken AS (
         DELETE FROM botworker.inbox WHERE id = ANY(ARRAY(
             SELECT id FROM botworker.inbox WHERE activity = ANY(:activities)
@@ -27,7 +28,7 @@ _TAKE = text("""
     SELECT taken.*, (SELECT roster_version FROM botworker.installation) FROM taken ORDER BY id
 """)
 
-_CREATE = text("""
+_CREATE = database.Statement("""
     INSERT INTO botworker.turns
         (bot_id, activity, event_key, event, conversation, sender, queue, created_at)
     SELECT * FROM jsonb_to_recordset(CAST(:turns AS jsonb)) AS new (bot_id integer, activity text,
@@ -40,7 +41,7 @@ _CREATE = text("""
 def admit(db: Connection, roster: Roster) -> int:
     """Make a turn for each bot that a new event concerns. Returns the number of events."""
     activities = installed_activities()
-    rows = db.execute(_TAKE, {"activities": list(activities), "batch": BATCH}).all()
+    rows = _TAKE.all(db, {"activities": list(activities), "batch": BATCH})
     if not rows:
         return 0
     roster.update(db, rows[0].roster_version)
@@ -61,7 +62,7 @@ def admit(db: Connection, roster: Roster) -> int:
         for addressee in _route(activity, Event(row.key, row.payload, row.text), roster)
     ]
     if turns:
-        db.execute(_CREATE, {"turns": json.dumps(turns)})
+        _CREATE.all(db, {"turns": json.dumps(turns)})
     return len(rows)
 
 

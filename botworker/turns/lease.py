@@ -23,7 +23,7 @@ log = structlog.get_logger()
 # One conditional UPDATE decides between workers. The bot and its config are read here, so each
 # turn sees them fresh. A claim that a crash undoes does no harm, so it need not wait for the disk.
 # `|| ''` keeps the plan on the primary key, off the index of queued turns.
-_CLAIM = text("""
+_CLAIM = database.Statement("""
     WITH claimed AS (
         UPDATE botworker.turns
         SET state = 'running', token = gen_random_uuid(), worker = :worker, awaits_budget = false,
@@ -72,7 +72,7 @@ def claim(turn_id: int) -> tuple[Claim, Turn | None] | None:
         "rate_limit": settings().rate_limit,
     }
     with database.connect() as db:
-        row = db.execute(_CLAIM, values).first()
+        row = _CLAIM.first(db, values)
     if row is None:
         return None
     is_gone = row.id is None and "draft" not in row.event

@@ -1,7 +1,7 @@
 """From an activity's context to what the bot says: limits, then middleware, then the model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from botworker.budget.ledger import BudgetSpent
@@ -53,7 +53,7 @@ def respond(
     except _NoAnswer as stop:
         return stop.ending
     finally:
-        turn.trace["steps"] = [asdict(step) for step in pipeline.traces]
+        turn.trace["steps"] = [vars(step) for step in pipeline.traces]
 
     ending = asked[0] if asked else Ending(Outcome.REPLIED, _why_steps_ended(pipeline))
     if context.response is None and not (asked or context.aborted):
@@ -73,15 +73,16 @@ def _ask_model(turn: Turn, context: BotContext) -> Ending:
     if not context.incoming_message.strip():
         return Ending(Outcome.SILENT, "the steps left nothing of the message")
     prompt = build_prompt(context)
-    turn.trace["prompt"] = asdict(prompt)
+    turn.trace["prompt"] = vars(prompt)
     try:
         model = select_model(turn.bot, model_settings())
         price = price_of(model, model_settings().botworker_prices)
         turn.trace["model"] = f"{model.provider}/{model.name}"
-        turn.trace["worst_case_usd"] = float(price.worst_case(prompt, model.max_output))
+        worst_case = price.worst_case(prompt, model.max_output)
+        turn.trace["worst_case_usd"] = float(worst_case)
         if turn.is_dry_run and not turn.event.get("live"):
             return Ending(Outcome.SILENT, "a dry run calls no model")
-        return _ending_for(turn, call_model(turn, model, prompt))
+        return _ending_for(turn, call_model(turn, model, prompt, price, worst_case))
     except NoModel as error:
         once = f"unavailable:{turn.sender}:{datetime.now(UTC):%G-%V}"
         return Ending(Outcome.FAILED, str(error), UNAVAILABLE_NOTICE, once)
