@@ -1,12 +1,14 @@
 """Creating, reading, changing and deleting bots. Every operator interface goes through here."""
 
+import hashlib
 import json
 from typing import Any
 
 from sqlalchemy import Connection, text
 
+from botworker.bots.masking import scrubbed, unmasked
 from botworker.bots.spec import BotSpec, check_activity, parse_spec
-from botworker.errors import Invalid, NotFound
+from botworker.errors import BotworkerError, Invalid, NotFound
 from botworker.transports.accounts import system_user
 
 Record = dict[str, Any]
@@ -48,8 +50,19 @@ _SAVE_ACTIVITY = text("""
 """)
 
 
-def list_bots(db: Connection) -> list[Record]:
-    return [dict(row) for row in db.execute(text(_RECORDS + "ORDER BY b.id")).mappings()]
+class Outdated(BotworkerError):
+    """The bot has changed since the version that an edit started from."""
+
+
+def list_bots(db: Connection, limit: int | None = None, offset: int = 0) -> list[Record]:
+    query = text(_RECORDS + "ORDER BY b.id LIMIT :limit OFFSET :offset")
+    return [dict(row) for row in db.execute(query, {"limit": limit, "offset": offset}).mappings()]
+
+
+def bot_with_id(db: Connection, bot_id: int) -> Record:
+    if row := db.execute(text(_RECORDS + "WHERE b.id = :id"), {"id": bot_id}).mappings().first():
+        return dict(row)
+    raise NotFound(f"There is no bot with id {bot_id}.")
 
 
 def find_bot(db: Connection, username: str) -> Record | None:
@@ -68,8 +81,20 @@ def editable_fields(bot: Record) -> Record:
     return {name: bot[name] for name in BotSpec.model_fields}
 
 
+def version_of(bot: Record) -> str:
+    """Made from the content, since an edit by plain SQL need not touch `updated_at`."""
+    content = json.dumps(editable_fields(bot), sort_keys=True, default=str)
+    return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+
+def spec_with_secrets(fields: Any, saved: Record | None) -> BotSpec:
+    """Check a bot's fields, and replace masks with the secrets of the saved bot."""
+    checked = parse_spec(fields).model_dump()
+    return parse_spec(unmasked(checked, saved["activities"] if saved else {}))
+
+
 def create_bot(db: Connection, fields: Any) -> Record:
-    spec = parse_spec(fields)
+    spec = spec_with_secrets(fields, None)
     user_id = system_user(db, spec.username)
     if find_bot(db, spec.username):
         raise Invalid({"username": f"there is already a bot named {spec.username!r}"})
@@ -78,12 +103,18 @@ def create_bot(db: Connection, fields: Any) -> Record:
     return get_bot(db, spec.username)
 
 
-def update_bot(db: Connection, username: str, changes: Record) -> Record:
+def update_bot(
+    db: Connection, username: str, changes: Record, version: str | None = None
+) -> Record:
     """Change the given fields and keep the others. `activities` is replaced as a whole."""
     # Lock before reading, so that two edits of different fields both survive.
-    db.execute(text("SELECT FROM ai_bots WHERE id = :id FOR NO KEY UPDATE"), get_bot(db, username))
     bot = get_bot(db, username)
-    spec = parse_spec(editable_fields(bot) | changes)
+    db.execute(text("SELECT FROM ai_bots WHERE id = :id FOR NO KEY UPDATE"), bot)
+    db.execute(text("SELECT FROM ai_bot_activities WHERE bot_id = :id FOR NO KEY UPDATE"), bot)
+    bot = get_bot(db, username)
+    if version not in (None, version_of(bot)):
+        raise Outdated("Someone else has changed this bot since you opened it. Nothing was saved.")
+    spec = spec_with_secrets(editable_fields(bot) | changes, bot)
     if spec.username.lower() != bot["username"].lower():
         raise Invalid({"username": "a bot's username cannot change; add a new bot instead"})
     db.execute(_UPDATE, spec.model_dump() | {"id": bot["id"]})
@@ -115,6 +146,16 @@ def delete_bot(db: Connection, username: str) -> None:
     db.execute(text("DELETE FROM ai_bots WHERE id = :id"), get_bot(db, username))
 
 
+def check_discreetly(db: Connection, kind: str, spec: BotSpec) -> None:
+    """Check one activity. A step's complaint may quote its config, but no secret in it."""
+    try:
+        check_activity(db, kind, spec.activities[kind])
+    except Invalid as error:
+        activities = spec.model_dump()["activities"]
+        problems = {path: scrubbed(what, activities) for path, what in error.problems.items()}
+        raise Invalid(problems) from None
+
+
 def _save_activities(db: Connection, bot_id: int, spec: BotSpec, stored: Record) -> None:
     db.execute(
         text("DELETE FROM ai_bot_activities WHERE bot_id = :id AND activity_type <> ALL(:kept)"),
@@ -123,7 +164,7 @@ def _save_activities(db: Connection, bot_id: int, spec: BotSpec, stored: Record)
     for kind, activity in spec.activities.items():
         # What is already stored must not block an edit elsewhere, such as a lower budget.
         if kind not in stored or (stored[kind]["config_json"] or {}) != activity.config_json:
-            check_activity(db, kind, activity)
+            check_discreetly(db, kind, spec)
         db.execute(
             _SAVE_ACTIVITY,
             {

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from botworker.bots import files, store
+from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
 from botworker.cli.output import AsJson, print_fields, print_json, print_table, say
 from botworker.cli.session import session
@@ -47,7 +48,7 @@ def list_command(as_json: AsJson = False) -> None:
     with session() as db:
         bots = store.list_bots(db)
     if as_json:
-        print_json(bots)
+        print_json([masked(bot) for bot in bots])
         return
     columns = ("username", "name", "is_active", "provider", "model")
     print_table(
@@ -60,7 +61,7 @@ def list_command(as_json: AsJson = False) -> None:
 def show(username: Username, as_json: AsJson = False) -> None:
     """Show everything about a bot."""
     with session() as db:
-        bot = store.get_bot(db, username)
+        bot = masked(store.get_bot(db, username))
     if as_json:
         print_json(bot)
     else:
@@ -143,12 +144,15 @@ def remove(
 @app.command()
 def export(
     usernames: Annotated[list[str] | None, typer.Argument(help="Default: every bot.")] = None,
+    with_secrets: Annotated[
+        bool, typer.Option("--with-secrets", help="Print keys and passwords in place of masks.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print bots as a file that `apply` reads."""
     with session() as db:
         bots = [store.get_bot(db, name) for name in usernames or ()] or store.list_bots(db)
-    described = [store.editable_fields(bot) for bot in bots]
+    described = [store.editable_fields(bot if with_secrets else masked(bot)) for bot in bots]
     if as_json:
         print_json(described)
     else:
@@ -190,7 +194,7 @@ def _changes(flags: dict[str, Any], activities: dict[str, Any]) -> dict[str, Any
 
 def _edit_as_file(bot: store.Record) -> store.Record:
     draft = Path(tempfile.mkdtemp(prefix="botworker-")) / "bot.yaml"
-    draft.write_text(files.as_yaml([store.editable_fields(bot)]), encoding="utf-8")
+    draft.write_text(files.as_yaml([store.editable_fields(masked(bot))]), encoding="utf-8")
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     try:
         if subprocess.run([*shlex.split(editor), draft]).returncode:
@@ -206,6 +210,6 @@ def _edit_as_file(bot: store.Record) -> store.Record:
 
 def _confirm(bot: store.Record, done: str, as_json: bool) -> None:
     if as_json:
-        print_json(bot)
+        print_json(masked(bot))
     else:
         say(f"{done} @{bot['username']}.")

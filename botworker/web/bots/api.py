@@ -1,0 +1,112 @@
+"""`/admin/api/ai-bots`."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model, model_validator
+
+from botworker import database
+from botworker.bots import store
+from botworker.bots.masking import masked
+from botworker.bots.spec import BotSpec
+from botworker.web.access import Admin
+from botworker.web.pages import RowId
+
+router = APIRouter(prefix="/admin/api/ai-bots", tags=["Bots"])
+
+# The columns have no time zone.
+Moment = Annotated[datetime, AfterValidator(lambda at: at.replace(tzinfo=at.tzinfo or UTC))]
+
+
+class BotActivity(BaseModel):
+    is_enabled: bool
+    config_json: Any = Field(description="Secrets are masked. Send a mask back to keep its secret.")
+
+
+class Bot(BaseModel):
+    id: int
+    user_id: int
+    username: str
+    name: str
+    description: str | None
+    system_prompt: str
+    provider: str | None
+    model: str | None
+    weekly_budget_usd: float
+    weekly_spend_usd: float
+    context_messages: int
+    is_active: bool
+    created_at: Moment | None
+    updated_at: Moment | None
+    activities: dict[str, BotActivity]
+    version: str = Field(description="Send it with an update to get 409 if the bot has changed.")
+
+
+class _Written(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_read_only(cls, sent: Any) -> Any:
+        """So that a bot that was read can be sent back."""
+        if not isinstance(sent, dict):
+            return sent
+        read_only = Bot.model_fields.keys() - cls.model_fields.keys()
+        return {name: value for name, value in sent.items() if name not in read_only}
+
+
+_OPTIONAL: dict[str, Any] = {
+    name: (field.rebuild_annotation(), None) for name, field in BotSpec.model_fields.items()
+}
+_NEW: dict[str, Any] = _OPTIONAL | {"username": (_OPTIONAL["username"][0], ...)}
+NewBot: Any = create_model("NewBot", __base__=_Written, **_NEW)
+BotChanges: Any = create_model(
+    "BotChanges", __base__=_Written, version=(str | None, None), **_OPTIONAL
+)
+
+
+@router.get("")
+def list_bots(
+    _: Admin,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+) -> list[Bot]:
+    """The bots in order of id, with this week's spend."""
+    with database.connect() as db:
+        return [_shown(bot) for bot in store.list_bots(db, limit, offset)]
+
+
+@router.post("", status_code=201)
+def create_bot(_: Admin, bot: NewBot) -> Bot:
+    """Add a bot and its system user. Only `username` is required."""
+    with database.transaction() as db:
+        return _shown(store.create_bot(db, bot.model_dump(exclude_unset=True)))
+
+
+@router.get("/{bot_id}")
+def get_bot(_: Admin, bot_id: RowId) -> Bot:
+    """One bot."""
+    with database.connect() as db:
+        return _shown(store.bot_with_id(db, bot_id))
+
+
+@router.put("/{bot_id}")
+def update_bot(_: Admin, bot_id: RowId, changes: BotChanges) -> Bot:
+    """Change the given fields and keep the others. `activities` is replaced as a whole."""
+    fields = changes.model_dump(exclude_unset=True)
+    version = fields.pop("version", None)
+    with database.transaction() as db:
+        username = store.bot_with_id(db, bot_id)["username"]
+        return _shown(store.update_bot(db, username, fields, version))
+
+
+@router.delete("/{bot_id}", status_code=204)
+def delete_bot(_: Admin, bot_id: RowId) -> None:
+    """Delete a bot. Its user, its messages and its ledger rows stay."""
+    with database.transaction() as db:
+        store.delete_bot(db, store.bot_with_id(db, bot_id)["username"])
+
+
+def _shown(bot: store.Record) -> Bot:
+    return Bot.model_validate(masked(bot) | {"version": store.version_of(bot)})

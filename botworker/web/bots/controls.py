@@ -1,0 +1,146 @@
+"""The form control for each field of a model: what it shows, and what its input means."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from pydantic import BaseModel
+
+from botworker.bots.directory import Directory
+
+_WORDING = {
+    "username": ("Username", "Letters, digits and _. It cannot change later."),
+    "BotSpec.name": ("Display name", "The bot answers to both names."),
+    "description": ("Description", "A note for operators."),
+    "provider": ("Provider", "Empty for the site's default."),
+    "model": ("Model", "Empty for the provider's default."),
+    "weekly_budget_usd": ("Weekly budget (USD)", "From Sunday to Saturday, UTC."),
+    "context_messages": ("Context messages", "Earlier messages that the model sees."),
+    "is_active": ("Active", ""),
+    "respond_in_dm": ("Answer direct messages", ""),
+    "respond_in_rooms": ("Answer mentions in rooms", ""),
+    "allowed_room_ids": ("Only in these rooms", "With none ticked, every room."),
+    "blocked_user_ids": ("Blocked users", "The bot never answers them."),
+    "memory": ("Memory", "Shared: the room's or DM's last messages. Thread: one for each user."),
+    "guardrails": ("Guardrails", "Care for people in distress. By default, on with threads."),
+    "crisis_resources": ("Crisis resources", "Where a person in crisis can find help."),
+    "cron": ("Cron", "Such as 0 9 * * MON-FRI, or @daily."),
+    "every": ("Or every (seconds)", ""),
+    "timezone": ("Time zone", "Such as Europe/Berlin."),
+    "grace": ("Grace (seconds)", "How late a run may still start."),
+    "room_id": ("Post in room", ""),
+    "to_user_id": ("Or send to user", ""),
+    "text": ("Fixed text", "Posted as it is, at no cost."),
+    "prompt": ("Or a prompt", "Sent to the model."),
+    "digest": ("Add what the room said since the last digest", ""),
+    "checkin": ("Lead a check-in with the user", ""),
+}
+_BY_NAME = {"room_id": "room", "room_ids": "rooms", "user_id": "user", "user_ids": "users"}
+
+
+@dataclass(frozen=True)
+class Control:
+    key: str
+    kind: str
+    label: str
+    hint: str = ""
+    default: Any = None
+    options: tuple[str, ...] = ()
+
+    def show(self, values: dict[str, Any], directory: Directory) -> list[str]:
+        """What the browser sends back if nobody touches the control."""
+        value = self.default if values.get(self.key) is None else values[self.key]
+        items = [] if value is None else value if isinstance(value, list | tuple) else [value]
+        if value is None or value == "":
+            return []
+        match self.kind:
+            case "switch":
+                return [] if str(value).lower() in ("false", "0", "no", "off") else ["on"]
+            case "tristate":
+                return ["on" if value else "off"]
+            case "user" | "users":
+                ids = [int(item) for item in items if str(item).isdecimal()]
+                return [directory.users.get(id, f"#{id}") for id in ids]
+            case "room" | "rooms":
+                return [str(item) for item in items]
+            case "ids":
+                return [", ".join(map(str, items))] if items else []
+            case "json":
+                return [json.dumps(value, indent=2, ensure_ascii=False, default=str)]
+        text = f"{value.normalize():f}" if isinstance(value, Decimal) else str(value)
+        return [re.sub(r"\r\n?", "\n", text)]
+
+    def read(self, typed: list[str], directory: Directory) -> Any:
+        """None means the default. Raises `ValueError`. The model checks the rest."""
+        if self.kind == "switch":
+            return bool(typed)
+        if not typed:
+            return None
+        match self.kind:
+            case "tristate":
+                return typed[0] == "on"
+            case "user" | "users":
+                ids = [_user_id(name.strip(), directory) for name in typed]
+                return ids if self.kind == "users" else ids[0]
+            case "rooms":
+                return [_number(item) for item in typed]
+            case "ids":
+                return [_number(item) for item in typed[0].replace(",", " ").split()]
+            case "room" | "number":
+                return _number(typed[0].strip())
+            case "json":
+                return parse_json(typed[0])
+        return typed[0]
+
+
+def controls_of(model: type[BaseModel], *, local_ids: bool = True) -> Iterator[Control]:
+    """`local_ids` says that the ids are those of our users and rooms, and so have names."""
+    for key, schema in model.model_json_schema()["properties"].items():
+        if key in ("activities", "middleware", "schedules"):
+            continue
+        shape = schema.get("anyOf", [schema])[0]
+        named = _BY_NAME.get("_".join(key.split("_")[-2:])) if local_ids else None
+        plain = (key.replace("_", " ").capitalize(), schema.get("description", ""))
+        label, hint = _WORDING.get(f"{model.__name__}.{key}") or _WORDING.get(key, plain)
+        kind = named or _kind(shape, optional="anyOf" in schema)
+        options = ("on", "off") if kind == "tristate" else tuple(map(str, shape.get("enum", ())))
+        yield Control(key, kind, label, hint, schema.get("default"), options)
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"not valid JSON: {error}") from None
+
+
+def _kind(shape: dict[str, Any], *, optional: bool) -> str:
+    if "enum" in shape:
+        return "choice"
+    match shape.get("type"):
+        case "boolean":
+            return "tristate" if optional else "switch"
+        case "integer" | "number":
+            return "number"
+        case "string":
+            return "prose" if shape.get("maxLength", 0) > 500 else "text"
+        case "array" if shape.get("items", {}).get("type") == "integer":
+            return "ids"
+    return "json"
+
+
+def _number(text: str) -> int | float | str:
+    if re.fullmatch(r"-?\d{1,20}", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"-?\d{0,9}\.\d+", text) else text
+
+
+def _user_id(name: str, directory: Directory) -> int:
+    if user_id := directory.user_named(name):
+        return user_id
+    if re.fullmatch(r"#\d{1,9}", name):  # How a deleted user is shown.
+        return int(name[1:])
+    raise ValueError(f"there is no user named {name!r}")

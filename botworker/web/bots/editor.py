@@ -1,0 +1,94 @@
+"""The bot list and the editor."""
+
+from datetime import UTC, datetime
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+
+from botworker import database
+from botworker.bots import store
+from botworker.bots.directory import Directory
+from botworker.bots.masking import masked
+from botworker.bots.spec import parse_spec
+from botworker.errors import Invalid
+from botworker.schedules.records import list_schedules
+from botworker.web.access import Admin
+from botworker.web.bots import form, steps
+from botworker.web.pages import Form, RowId, redirect, render
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/admin/bots")
+def bot_list(request: Request, _: Admin) -> Response:
+    with database.connect() as db:
+        bots = store.list_bots(db)
+    labels = {section.kind: section.label for section in form.sections()}
+    return render(request, "bots/list.html", bots=bots, labels=labels)
+
+
+@router.get("/admin/bots/new")
+def new_bot(request: Request, _: Admin) -> Response:
+    return _editor(request, {"activities": {"local_chat": {"is_enabled": True}}})
+
+
+@router.get("/admin/bots/{bot_id}")
+def edit_bot(request: Request, _: Admin, bot_id: RowId) -> Response:
+    with database.connect() as db:
+        bot = store.bot_with_id(db, bot_id)
+        schedules = list(list_schedules(db, bot, datetime.now(UTC)))
+    return _editor(request, masked(bot) | {"version": store.version_of(bot), "runs": schedules})
+
+
+@router.post("/admin/api/bot-editor")
+def save_bot(_: Admin, draft: form.Draft) -> Response:
+    """The page stays as it is until this succeeds, so nothing that was typed is lost."""
+    with database.transaction() as db:
+        saved = store.bot_with_id(db, draft.bot_id) if draft.bot_id else None
+        fields = form.read_form(draft, saved, Directory.load(db))
+        if saved is None:
+            if "username" not in fields:
+                raise Invalid({"username": "choose a username"})
+            bot = store.create_bot(db, fields)
+        else:
+            version = "".join(draft.values.get("version", []))
+            changes = parse_spec(fields).model_dump()
+            try:
+                bot = store.update_bot(db, saved["username"], changes, version)
+            except store.Outdated as error:
+                return JSONResponse({"error": str(error), "version": store.version_of(saved)}, 409)
+    url = f"/admin/bots/{bot['id']}"
+    notice = redirect(url, f"Saved @{bot['username']}.").headers["set-cookie"]
+    return JSONResponse({"url": url}, headers={"Set-Cookie": notice})
+
+
+@router.post("/admin/bots/{bot_id}/active")
+def switch_bot(_: Admin, bot_id: RowId, sent: Form) -> Response:
+    active = sent.get("active") == "on"
+    with database.transaction() as db:
+        username = store.bot_with_id(db, bot_id)["username"]
+        store.set_active(db, username, active)
+    return redirect("/admin/bots", f"{'Enabled' if active else 'Disabled'} @{username}.")
+
+
+@router.post("/admin/bots/{bot_id}/delete")
+def delete_bot(_: Admin, bot_id: RowId) -> Response:
+    with database.transaction() as db:
+        username = store.bot_with_id(db, bot_id)["username"]
+        store.delete_bot(db, username)
+    return redirect("/admin/bots", f"Deleted @{username}.")
+
+
+def _editor(request: Request, bot: store.Record) -> Response:
+    with database.connect() as db:
+        directory = Directory.load(db)
+    return render(
+        request,
+        "bots/edit.html",
+        bot=bot,
+        directory=directory,
+        controls=form.BOT,
+        sections=form.sections(),
+        offered=list(steps.offered_steps()),
+        titles=steps.TITLES,
+    )

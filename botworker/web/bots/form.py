@@ -1,0 +1,116 @@
+"""The editor's form. A control's name is its field's path, as in `Invalid.problems`.
+
+Each group of controls carries the masked JSON that it was made from, and only controls that were
+changed are written over it. That is how keys without a control survive.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import count, takewhile
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from botworker.activities import installed_activities
+from botworker.activities.scheduled import ScheduledActivity
+from botworker.bots.directory import Directory
+from botworker.bots.spec import BotSpec
+from botworker.bots.store import Record, editable_fields
+from botworker.errors import Invalid
+from botworker.web.bots.controls import Control, controls_of, parse_json
+
+BOT = {control.key: control for control in controls_of(BotSpec)}
+STEP = (
+    Control("class", "text", "Class", "A step's name, or the dotted path of a Python class."),
+    Control("config", "json", "Config (JSON)"),
+    Control("on_error", "choice", "If it raises", default="fail", options=("fail", "skip")),
+)
+
+
+class Draft(BaseModel):
+    """The form as the page's script sends it."""
+
+    values: dict[str, list[str]]
+    bot_id: int | None = Field(None, ge=1, lt=2**31)
+
+
+@dataclass(frozen=True)
+class Section:
+    """The part of the form for one activity."""
+
+    kind: str
+    label: str
+    controls: list[Control]
+    lists: dict[str, Iterable[Control]]
+
+
+@cache
+def sections() -> list[Section]:
+    return list(_sections())
+
+
+def _sections() -> Iterator[Section]:
+    for kind, activity in installed_activities().items():
+        lists: dict[str, Iterable[Control]] = {}
+        if isinstance(activity, ScheduledActivity):
+            lists["schedules"] = sorted(controls_of(activity.Entry), key=lambda c: c.key != "name")
+        if "middleware" in activity.Config.model_fields:
+            lists["middleware"] = STEP
+        is_local = "local_chat" in (kind, activity.listens_to)
+        controls = list(controls_of(activity.Config, local_ids=is_local))
+        yield Section(kind, activity.label, controls, lists)
+
+
+def read_form(draft: Draft, saved: Record | None, directory: Directory) -> Record:
+    """All of the bot's fields, with secrets still masked."""
+    reader = _Reader(draft.values, directory)
+    fields = reader.group("", BOT.values(), editable_fields(saved) if saved else {})
+    activities = dict(saved["activities"]) if saved else {}
+    for section in sections():
+        path = f"activities.{section.kind}"
+        config = reader.group(f"{path}.config_json.", section.controls)
+        for key, controls in section.lists.items():
+            rows = reader.rows(f"{path}.config_json.{key}", controls)
+            if rows or config.get(key):
+                config[key] = rows
+        is_enabled = bool(draft.values.get(f"{path}.is_enabled"))
+        if is_enabled or config or section.kind in activities:
+            activities[section.kind] = {"is_enabled": is_enabled, "config_json": config}
+    if reader.problems:
+        raise Invalid(reader.problems)
+    return fields | {"activities": activities}
+
+
+@dataclass
+class _Reader:
+    values: dict[str, list[str]]
+    directory: Directory
+    problems: dict[str, str] = field(default_factory=dict)
+
+    def group(self, prefix: str, controls: Iterable[Control], start: Any = None) -> Record:
+        result = dict(self._original(prefix) if start is None else start)
+        for control in controls:
+            typed = [text for text in self.values.get(prefix + control.key, []) if text.strip()]
+            if typed == control.show(result, self.directory):
+                continue
+            try:
+                result[control.key] = control.read(typed, self.directory)
+            except ValueError as error:
+                self.problems[prefix + control.key] = str(error)
+                continue
+            if result[control.key] is None:
+                del result[control.key]
+        return result
+
+    def rows(self, path: str, controls: Iterable[Control]) -> list[Record]:
+        prefixes = (f"{path}.{index}." for index in count())
+        present = takewhile(lambda prefix: f"{prefix}_original" in self.values, prefixes)
+        return [self.group(prefix, controls) for prefix in present]
+
+    def _original(self, prefix: str) -> Record:
+        try:
+            original = parse_json("".join(self.values.get(f"{prefix}_original", [])))
+        except ValueError:
+            raise Invalid({"": "The form is out of date. Reload the page."}) from None
+        return original if isinstance(original, dict) else {}

@@ -1,0 +1,48 @@
+"""Trying the editor's unsaved draft on a worker."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
+
+from botworker import database
+from botworker.bots import store
+from botworker.bots.directory import Directory
+from botworker.turns.records import get_turn
+from botworker.turns.rehearsal import start_rehearsal
+from botworker.web.access import Admin
+from botworker.web.bots import form, steps
+from botworker.web.pages import render
+
+router = APIRouter(include_in_schema=False)
+
+
+class Trial(form.Draft):
+    message: str
+    live: bool = False
+
+
+@router.post("/admin/api/bot-editor/playground")
+def start_trial(viewer: Admin, trial: Trial) -> dict[str, str]:
+    with database.transaction() as db:
+        saved = store.bot_with_id(db, trial.bot_id) if trial.bot_id else None
+        fields = {"username": "draft"} | form.read_form(trial, saved, Directory.load(db))
+        spec = store.spec_with_secrets(fields, saved)
+        if "local_chat" in spec.activities:
+            store.check_discreetly(db, "local_chat", spec)
+        turn_id = start_rehearsal(
+            db, spec.model_dump(), saved, viewer.id, trial.message, live=trial.live
+        )
+    return {"url": f"/admin/api/bot-editor/playground/{turn_id}"}
+
+
+@router.get("/admin/api/bot-editor/playground/{turn_id}")
+def trial_result(
+    request: Request, _: Admin, turn_id: Annotated[int, Path(ge=1, lt=2**63)]
+) -> Response:
+    """A piece of the page, or 202 until the turn has ended."""
+    with database.connect() as db:
+        turn = get_turn(db, turn_id)
+    if turn["state"] != "done":
+        return Response(status_code=202)
+    trace = turn["trace"] or {}
+    return render(request, "bots/result.html", turn=turn, trace=trace, titles=steps.TITLES)

@@ -1,0 +1,130 @@
+// Saving the bot and trying it. The page stays put on an error, so nothing typed is lost.
+
+import { labelFields, manageList } from "./lists.js";
+
+const [form, playground, result, conflict, unsaved] =
+  ["bot", "playground", "result", "conflict", "unsaved"].map((id) => document.getElementById(id));
+const SLOW_MS = 10_000;
+
+labelFields(document);
+document.querySelectorAll(".list").forEach(manageList);
+
+form.addEventListener("input", ({ target }) => {
+  unsaved.hidden = false;
+  if (target.matches("[data-reveals]:checked")) {
+    target.closest("section").querySelector("details").open = true;
+  }
+  if (target.matches(".users > input:last-of-type") && target.value) {
+    target.after(Object.assign(target.cloneNode(), { value: "", id: `${target.id}-next` }));
+  }
+});
+addEventListener("beforeunload", (event) => unsaved.hidden || event.preventDefault());
+
+function say(source, message) {
+  Object.assign(source.querySelector("[role=alert]"), { textContent: message, hidden: !message });
+}
+
+function clearProblems() {
+  for (const problem of document.querySelectorAll(".problem")) problem.remove();
+  for (const control of document.querySelectorAll("[aria-invalid]")) {
+    control.removeAttribute("aria-invalid");
+    control.removeAttribute("aria-errormessage");
+  }
+  [form, playground].forEach((source) => say(source, ""));
+}
+
+// Each goes to the nearest field, row or section on its path.
+function showProblems(source, { error, problems = {} }) {
+  const places = [...document.querySelectorAll("[data-path]")];
+  const unplaced = [];
+  let first = null;
+  Object.entries(problems).forEach(([path, what], index) => {
+    const place = places.findLast((p) => `${path}.`.startsWith(`${p.dataset.path}.`));
+    if (!place) return unplaced.push(path ? `${path}: ${what}` : what);
+    const rest = path.slice(place.dataset.path.length + 1);
+    const note = Object.assign(document.createElement("p"), {
+      id: `problem-${index}`, className: "problem", textContent: rest ? `${rest}: ${what}` : what,
+    });
+    place.closest("details")?.setAttribute("open", "");
+    const control = place.querySelector("[name]:not([type=hidden])");
+    if (place.matches(".field")) {
+      place.append(note);
+      control?.setAttribute("aria-invalid", "true");
+      control?.setAttribute("aria-errormessage", note.id);
+    } else {
+      place.firstElementChild.after(note);
+    }
+    first ??= control ?? note;
+  });
+  say(source, first ? ["Correct what is marked, then try again.", ...unplaced].join(" ") : error);
+  first?.focus();
+  first?.scrollIntoView({ block: "center" });
+}
+
+async function post(source, url, extra = {}) {
+  clearProblems();
+  const values = {};
+  for (const [name, value] of new FormData(form)) (values[name] ??= []).push(value);
+  const response = await fetch(url, {
+    method: "POST",
+    headers: {
+      "Content-Type": "application/json",
+      "X-CSRF-Token": document.querySelector("meta[name=csrf]").content,
+    },
+    body: JSON.stringify({ values, bot_id: Number(form.dataset.bot) || null, ...extra }),
+  });
+  const answer = await response.json();
+  if (!response.ok) showProblems(source, answer);
+  return answer;
+}
+
+function onSubmit(source, action) {
+  source.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const button = source.querySelector("button:not([type])");
+    if (button.disabled) return;
+    button.disabled = true;
+    try {
+      await action();
+    } catch {
+      say(source, "The server did not answer. What you typed is still here: try again.");
+    }
+    button.disabled = false;
+  });
+}
+
+onSubmit(form, async () => {
+  const { url, version } = await post(form, "/admin/api/bot-editor");
+  conflict.hidden = !version;
+  conflict.dataset.version = version ?? "";
+  if (!url) return;
+  unsaved.hidden = true;
+  location.assign(url);
+});
+
+conflict.querySelector("button").addEventListener("click", () => {
+  form.elements.version.value = conflict.dataset.version;
+  form.requestSubmit();
+});
+
+onSubmit(playground, async () => {
+  const { message, live } = playground.elements;
+  result.textContent = "";
+  const trial = { message: message.value, live: live.checked };
+  const { url } = await post(playground, "/admin/api/bot-editor/playground", trial);
+  const started = Date.now(), waiting = document.createElement("p");
+  while (url) {
+    const response = await fetch(url);
+    if (response.status !== 202) {
+      // The server has escaped every value in this piece.
+      if (response.ok) result.innerHTML = await response.text();
+      else say(playground, (await response.json()).error);
+      return waiting.remove();
+    }
+    const isSlow = Date.now() - started > SLOW_MS;
+    const text = isSlow ? "Still waiting. Status shows whether a worker is running." : "Running…";
+    if (waiting.textContent !== text) waiting.textContent = text;
+    if (!waiting.isConnected) result.append(waiting);
+    await new Promise((resolve) => setTimeout(resolve, isSlow ? 2000 : 250));
+  }
+});
