@@ -8,8 +8,10 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, text
 
 from botworker import database
+from botworker.accounts.people import is_standalone
 from botworker.bots.starter import seed_starter_bots
 from botworker.errors import BotworkerError
+from botworker.operations.heartbeats import live_processes
 
 CHAT_TABLES = (
     "users",
@@ -35,6 +37,16 @@ def migrate() -> None:
         config.attributes["connection"] = db
         command.upgrade(config, "head")
         seed_starter_bots(db)
+
+
+def uninstall() -> None:
+    """Drop our schema from a board's database. Our triggers go with their functions."""
+    with database.transaction() as db:
+        if is_standalone(db):
+            raise BotworkerError("This database is botworker's own, not a board's. Drop it whole.")
+        if roles := sorted({process["role"] for process in live_processes(db)}):
+            raise BotworkerError(f"Stop botworker first. Still running: {', '.join(roles)}.")
+        db.execute(text("DROP SCHEMA botworker CASCADE"))
 
 
 def require_current_schema() -> None:

@@ -1,0 +1,33 @@
+"""Checks a run from outside. It reads only `chat_messages` and the fake provider's own log."""
+
+from collections import Counter, defaultdict
+
+APOLOGY = "Sorry, something went wrong"
+
+
+def audit(messages, bot_user_id):
+    """Each question is "USER-NUMBER", and the fake answers it with "re: USER-NUMBER"."""
+    asked, answered = defaultdict(list), defaultdict(list)
+    for message in messages:
+        if message.to_user_id == bot_user_id:
+            asked[message.from_user_id].append(message.body)
+        elif message.from_user_id == bot_user_id:
+            answered[message.to_user_id].append(message.body)
+
+    found = Counter(lost=0, doubled=0, out_of_order=0, apologies=0)
+    for user, questions in asked.items():
+        answers = [body.removeprefix("re: ") for body in answered[user] if APOLOGY not in body]
+        apologies = len(answered[user]) - len(answers)
+        distinct = list(dict.fromkeys(answers))
+        unanswered = len(set(questions) - set(answers))
+        found["apologies"] += apologies
+        found["lost"] += max(unanswered - apologies, 0)
+        found["doubled"] += len(answers) - len(distinct) + max(apologies - unanswered, 0)
+        found["out_of_order"] += distinct != [q for q in questions if q in distinct]
+    return dict(found)
+
+
+def slowest_resumption(messages, bot_user_id, fault_ends):
+    """The most seconds from a fault's end until the next reply."""
+    replies = [m.created_at.timestamp() for m in messages if m.from_user_id == bot_user_id]
+    return max(min((at - end for at in replies if at > end), default=0) for end in fault_ends)

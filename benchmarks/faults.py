@@ -1,0 +1,166 @@
+"""Messages to three workers while everything breaks: python -m benchmarks.faults --seed 1"""
+
+import argparse
+import random
+import sys
+import tempfile
+import threading
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psycopg
+
+from benchmarks.audit import audit, slowest_resumption
+from botworker.hosting.postgres import embedded_postgres
+from botworker.hosting.redis_server import embedded_redis
+from tests.conftest import running
+from tests.support.processes import forget_the_developers_settings
+from tests.support.provider import Fail, FakeProvider, Raw, Say
+from tests.support.site import Site
+
+ANSWER = Say(delay=0.2)
+# The capped bot's calls cost $0.10 each, so it may get five.
+CAPPED_BUDGET, CAPPED_ANSWER = 0.55, Say(delay=0.2, output_tokens=1000)
+
+# Loaded by Python at start-up, to show that the audit can fail.
+WITHOUT_FENCING = """
+from botworker.turns import finish
+finish._DONE._sql = finish._DONE._sql.replace("AND token = %(token)s", "")
+"""
+
+
+class Faults:
+    def __init__(self, site, postgres, redis, model, lease):
+        self.site, self.postgres, self.redis = site, postgres, redis
+        self.model, self.lease = model, lease
+        roles = ("listener", "beat", "worker", "worker", "worker")
+        self.listener, self.beat, *self.workers = site.start(*roles)
+
+    def all(self, chance):
+        def worker():
+            return chance.choice(self.workers)
+
+        return {
+            "kill a worker": lambda: self.restart(worker(), "SIGKILL"),
+            "TERM a worker": lambda: self.restart(worker(), "SIGTERM"),
+            "freeze a worker": lambda: self.freeze(worker()),
+            "kill the listener": lambda: self.restart(self.listener, "SIGKILL"),
+            "kill beat": lambda: self.restart(self.beat, "SIGKILL"),
+            "restart Redis empty": lambda: self.restart(self.redis, "SIGKILL"),
+            "crash Postgres": lambda: self.restart(self.postgres, "SIGQUIT"),
+            "cut connections": self.cut_connections,
+            "429": lambda: self.model.then(*[Fail(429, headers={"retry-after": "1"})] * 40),
+            "500": lambda: self.model.then(*[Fail(500)] * 40),
+            "hangs": lambda: self.model.then(*[Say(delay=300)] * 10),
+            "garbage": lambda: self.model.then(*[Raw(b"<html>"), ANSWER] * 3),
+        }
+
+    def restart(self, process, signal):
+        process.kill(signal)
+        process.process.wait(120)
+        process.start().ready()
+
+    def freeze(self, worker):
+        # Slow answers, so that the worker is sure to be in mid-call.
+        self.model.always(Say(delay=2))
+        time.sleep(1.5)
+        worker.kill("SIGSTOP")
+        self.model.always(ANSWER)
+        time.sleep(self.lease + 5)
+        worker.kill("SIGCONT")
+
+    def cut_connections(self):
+        with self.site.connect(autocommit=True) as db:
+            db.execute(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+                "WHERE application_name = 'botworker'"
+            )
+
+
+def send_all(site, bots, users, count, rate):
+    """A send whose commit was not confirmed is repeated only if it is not there."""
+    insert = """INSERT INTO chat_messages (from_user_id, to_user_id, body) SELECT %s, %s, %s
+        WHERE NOT EXISTS (SELECT FROM chat_messages WHERE from_user_id = %s AND body = %s)"""
+    for number in range(count):
+        user = users[number % len(users)]
+        for bot in bots if number % (count // 20) == 0 else bots[:1]:
+            body = f"{user.username}-{number}-{bot.id}"
+            for _ in range(600):
+                with suppress(psycopg.OperationalError):
+                    site.sql(insert, user.user_id, bot.user_id, body, user.user_id, body)
+                    break
+                time.sleep(0.1)
+        time.sleep(1 / rate)
+
+
+def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=None):
+    chance = random.Random(seed)
+    with (
+        tempfile.TemporaryDirectory() as name,
+        running(embedded_postgres, Path(name)) as postgres,
+        running(embedded_redis, Path(name)) as redis,
+        FakeProvider() as provider,
+        closing(Site(Path(name), postgres.url, redis.url, provider)) as site,
+    ):
+        site.cli("migrate")
+        site.env |= {
+            "BOTWORKER_LEASE_SECONDS": str(lease),
+            "BOTWORKER_CALL_SECONDS": str(lease * 2),
+        }
+        if not fencing:
+            (site.folder / "sitecustomize.py").write_text(WITHOUT_FENCING)
+            site.env["PYTHONPATH"] = f"{site.folder}:{Path(__file__).parents[1]}"
+        bot, capped = site.bot(weekly_budget_usd=10_000), site.bot(weekly_budget_usd=CAPPED_BUDGET)
+        bot.model.always(ANSWER)
+        capped.model.always(CAPPED_ANSWER)
+        users = [site.user() for _ in range(conversations)]
+        faults = Faults(site, postgres, redis, bot.model, lease).all(chance)
+
+        sender = threading.Thread(
+            target=send_all, args=(site, [bot, capped], users, messages, rate)
+        )
+        sender.start()
+        ends = []
+        # Every fault at least once, and more for as long as messages are being sent.
+        while not ends or sender.is_alive():
+            for fault in chance.sample(only or list(faults), len(only or faults)):
+                time.sleep(chance.uniform(0.5, 2))
+                faults[fault]()
+                ends.append(time.time())
+        sender.join()
+
+        replies = "SELECT count(*) FROM chat_messages WHERE from_user_id = %s"
+        deadline = time.monotonic() + 180
+        while site.value(replies, bot.user_id) < messages and time.monotonic() < deadline:
+            time.sleep(0.5)
+        time.sleep(3)  # Room for a double to show.
+        rows = site.sql("SELECT * FROM chat_messages ORDER BY id")
+        return audit(rows, bot.user_id) | {
+            "over_budget": int(len(capped.model.calls) * 0.10 > CAPPED_BUDGET),
+            "faults": len(ends),
+            "model_calls": len(bot.model.calls),
+            "slowest_resumption": round(slowest_resumption(rows, bot.user_id, ends), 1),
+        }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--messages", type=int, default=5000)
+    parser.add_argument("--without-fencing", action="store_true", help="the audit must then fail")
+    options = parser.parse_args()
+    forget_the_developers_settings()
+    found = run(
+        options.seed,
+        messages=options.messages,
+        conversations=200,
+        fencing=not options.without_fencing,
+    )
+    print(f"seed {options.seed}: {found}")
+    broken = any(found[key] for key in ("lost", "doubled", "out_of_order", "over_budget"))
+    sys.exit(broken or found["slowest_resumption"] > 45)
+
+
+if __name__ == "__main__":
+    main()
