@@ -72,6 +72,8 @@ class DiscordChat(Activity):
 
     def handle(self, turn: Turn, respond: Respond) -> Ending:
         ending = self._answer(turn, respond)
+        if "command" in turn.event:
+            ending = replace(ending, once=None)  # A command must be answered, so repeat the notice.
         if ending.outcome in (Outcome.FAILED, Outcome.OVER_BUDGET):
             return ending  # An operator's retry needs the text.
         return ending.writing(lambda db: store.drop_message_text(db, turn))

@@ -1,8 +1,6 @@
 """One bot's connection to Discord: which messages concern it, and paced requests."""
 
-import asyncio
 import re
-import time
 from contextlib import suppress
 from typing import Any
 
@@ -13,11 +11,9 @@ from discord.http import Route
 from botworker.discord.applications import Wanted
 from botworker.discord.command import options_of
 from botworker.discord.inbound import Arrival, Inbound
+from botworker.discord.pacing import Pacer
 from botworker.text import storable
 from config.settings import discord_settings
-
-# Discord allows 50 a second. discord.py heeds each route's limit, but this one only after a 429.
-REQUESTS_PER_SECOND = 40
 
 NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
 
@@ -29,19 +25,11 @@ class BotClient(discord.Client):
     def __init__(self, wanted: Wanted, inbound: Inbound) -> None:
         intents = discord.Intents(guilds=True, guild_messages=True, dm_messages=True)
         intents.message_content = discord_settings().enable_message_content_intent
-        super().__init__(intents=intents, max_messages=None)
+        self.pacer = Pacer()
+        super().__init__(intents=intents, max_messages=None, http_trace=self.pacer.trace)
         self.wanted, self._inbound = wanted, inbound
-        self._next_request = 0.0
-
-    @property
-    def is_backed_up(self) -> bool:
-        return self._next_request > time.monotonic() + 0.25
 
     async def call(self, route: Route, **options: Any) -> Any:
-        now = time.monotonic()
-        mine = max(self._next_request, now)
-        self._next_request = mine + 1 / REQUESTS_PER_SECOND
-        await asyncio.sleep(mine - now)
         return await self.http.request(route, **options)
 
     async def on_message(self, message: discord.Message) -> None:

@@ -38,8 +38,8 @@ _REFUSED_INTENT = (
 class Link:
     """One bot's connection, for as long as its token stays the same."""
 
-    def __init__(self, wanted: Wanted, inbound: Inbound) -> None:
-        self.wanted = wanted
+    def __init__(self, wanted: Wanted, inbound: Inbound, logged_in: asyncio.Event) -> None:
+        self.wanted, self._logged_in = wanted, logged_in
         self.problem: str | None = None
         self.client: BotClient | None = None
         self.sends_until = 0.0
@@ -104,6 +104,7 @@ class Link:
             link = invite_link(str(client.application_id))
             log.info("discord_logged_in", bot=self.wanted.username, invite_link=link)
             self.client, self.problem = client, None
+            self._logged_in.set()
             try:
                 await client.connect()
             finally:
@@ -114,6 +115,7 @@ class Gateway:
     def __init__(self) -> None:
         self._links: dict[int, Link] = {}
         self._inbound = Inbound()
+        self._logged_in = asyncio.Event()
 
     async def run(self) -> None:
         _configure_library()
@@ -154,9 +156,11 @@ class Gateway:
                         self._links.pop(bot_id).task.cancel()
                 for bot_id, bot in wanted.items():
                     if bot_id not in self._links:
-                        self._links[bot_id] = Link(bot, self._inbound)
+                        self._links[bot_id] = Link(bot, self._inbound, self._logged_in)
                     await self._links[bot_id].refresh(bot)
-            await asyncio.sleep(RELOAD_SECONDS)
+            with suppress(TimeoutError):  # A bot that has just logged in needs its lease now.
+                await asyncio.wait_for(self._logged_in.wait(), RELOAD_SECONDS)
+            self._logged_in.clear()
 
 
 def _configure_library() -> None:

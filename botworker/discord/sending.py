@@ -61,7 +61,8 @@ class Sender:
         self._typing_until = {key: end for key, end in self._typing_until.items() if end > now}
         for bot_id, channel_id in await asyncio.to_thread(outbox.channels_at_work, list(clients)):
             # Replies come first when requests are scarce.
-            if (bot_id, channel_id) not in self._typing_until and not clients[bot_id].is_backed_up:
+            is_backed_up = clients[bot_id].pacer.is_backed_up
+            if (bot_id, channel_id) not in self._typing_until and not is_backed_up:
                 self._typing_until[bot_id, channel_id] = now + TYPING_SECONDS
                 self._start(_type(clients[bot_id], channel_id))
                 await asyncio.sleep(0)  # Lets it take its place in the client's queue.
