@@ -1,0 +1,88 @@
+import threading
+
+import pytest
+
+from botworker.discord.outbox import NO_ANSWER
+from tests.discord.conftest import configure, settled
+from tests.support.discord_application import Refuse
+from tests.support.provider import Say
+from tests.support.waiting import wait_for
+
+LONG = "word " * 600
+
+
+@pytest.mark.parametrize("in_dm", [True, False])
+def test_it_shares_the_thread_of_that_place(bot, app, alice, in_dm):
+    app.dm(alice, "in a dm")
+    app.say(alice, f"{app.mention} in a channel")
+    app.texts(2)
+    use = app.use(alice, message="and now", in_dm=in_dm)
+
+    assert app.texts(3)[2] == use.original.content == "re: and now"
+    before = "in a dm" if in_dm else "in a channel"
+    said = [message["content"] for message in bot.model.calls[2].messages]
+    assert said == [before, f"re: {before}", "and now"]
+
+
+def test_actions_and_modes(bot, app, alice):
+    app.use(alice, action="remember", message="I keep bees", mode="casual")
+    app.use(alice, action="checkin")
+    app.use(alice, action="recap")
+    app.use(alice, action="forget")
+    app.use(alice, mode="supportive")
+    app.use(alice, action="recap")
+
+    _, _, before, _, _, after = app.texts(6)
+    assert "casual" in before
+    assert "I keep bees" in before
+    assert "supportive, and memory is off" in after
+    [checkin] = bot.model.calls
+    assert "I keep bees" in checkin.text
+
+
+@pytest.mark.parametrize(("options", "is_private"), [({}, True), ({"private": False}, False)])
+def test_every_part_is_private_unless_asked_otherwise(bot, app, alice, options, is_private):
+    bot.model.then(Say(LONG))
+    app.use(alice, message="hi", **options)
+
+    assert "".join(app.texts(2)).split() == LONG.split()
+    assert [(post.is_ephemeral, post.pings) for post in app.posts] == [(is_private, False)] * 2
+
+
+@pytest.mark.parametrize("private", [True, False])
+def test_after_the_token_expires_only_a_public_answer_goes_to_the_channel(bot, app, alice, private):
+    gate = threading.Event()
+    bot.model.then(Say(LONG, hold=gate))
+    use = app.use(alice, message="hi", private=private)
+    wait_for(lambda: bot.model.calls, "the call")
+    use.expire()
+    gate.set()
+
+    app.texts(2)
+    place = app.dms[alice["id"]] if private else app.channel
+    assert [post.channel_id for post in app.posts] == [place, place]
+
+
+def test_a_private_answer_with_no_private_way_is_dropped(site, bot, app, alice):
+    app.faults["defer"].append(Refuse(404))
+    app.faults["message"].append(Refuse(403))
+    app.use(alice, message="hi")
+
+    assert settled(site, bot, 1) == []
+    assert site.turns(bot)[0].outcome == "failed"
+
+
+def test_a_command_that_gets_no_reply_stops_thinking(site, bot, app, alice):
+    configure(site, bot, blocked_user_ids=[alice["id"]])
+    app.use(alice, message="hi")
+
+    assert app.texts(1) == [NO_ANSWER]
+    assert bot.model.calls == []
+
+
+def test_the_applications_other_commands_are_not_answered(site, bot, app, alice):
+    others = [app.use(alice, path, message="no") for path in ("ping", "fun utility dice", "fun")]
+    app.use(alice, message="yes")
+
+    assert settled(site, bot, 1) == ["re: yes"]
+    assert not any(use.is_acknowledged for use in others)

@@ -1,0 +1,230 @@
+import threading
+
+import pytest
+
+from botworker import database
+from botworker.activities.discord_chat import HINT
+from botworker.bots.store import get_bot
+from botworker.schedules.records import run_now
+from tests.conversations.test_omegabot import AT, omegabot
+from tests.discord.conftest import configure, settled
+from tests.support.discord_application import Refuse, person, snowflake
+from tests.support.provider import Say
+from tests.support.waiting import wait_for
+
+
+def test_a_dm_is_answered_paid_for_and_remembered(site, bot, app, alice):
+    app.dm(alice, "one")
+    app.dm(alice, "two")
+
+    assert settled(site, bot, 2) == ["re: one", "re: two"]
+    assert {post.channel_id for post in app.posts} == {app.dms[alice["id"]]}
+    assert [m["content"] for m in bot.model.calls[1].messages] == ["one", "re: one", "two"]
+    assert len(site.ledger(bot)) == 2
+
+
+def test_a_mention_a_role_mention_and_a_reply_are_answered(app, alice):
+    first = app.say(alice, f"{app.mention} one")
+    app.say(alice, f"two <@&{app.role_id}>")
+    app.texts(2)
+    app.say(alice, "three", reply_to=app.posts[0])
+
+    assert app.texts(3) == ["re: one", "re: two", "re: three"]
+    assert app.posts[0].body["message_reference"]["message_id"] == first["id"]
+
+
+def test_what_is_not_for_the_bot_makes_no_turn(site, bot, app, alice):
+    for text in ("hello", f"<@{snowflake()}> hi", f"<@&{snowflake()}> hi", "@everyone hi"):
+        app.say(alice, text)
+    app.say(alice, f"@everyone {app.mention} hi")
+    app.say(alice, f"@here {app.mention} hi", mention_everyone=False)
+    app.say(person(bot=True), f"{app.mention} hi")
+    app.say(person(), f"{app.mention} hi", webhook_id=snowflake())
+    app.dm(app.user, "its own")
+    app.dm(alice, "", type=6)  # "Alice pinned a message."
+    app.say(alice, f"{app.mention} last")
+
+    assert settled(site, bot, 1) == ["re: last"]
+    assert len(site.turns(bot)) == 1
+
+
+def test_channels_users_and_dms_can_be_ruled_out(site, bot, app, alice):
+    blocked = person()
+    limits = {"allowed_channel_ids": [app.channel], "blocked_user_ids": [blocked["id"]]}
+    configure(site, bot, respond_in_dm=False, allowed_guild_ids=[app.guild_id], **limits)
+    app.dm(alice, "dm")
+    app.say(blocked, f"{app.mention} blocked")
+    app.say(alice, f"{app.mention} elsewhere", channel=app.other_channel)
+    app.say(alice, f"{app.mention} in a thread", channel=app.thread)
+    site.finished(bot, 4)
+    configure(site, bot, allowed_guild_ids=[snowflake()])
+    app.say(alice, f"{app.mention} another server")
+
+    assert settled(site, bot, 5) == ["re: in a thread"]
+    assert len(bot.model.calls) == 1
+
+
+def test_no_text_gets_a_free_hint(site, bot, app, alice):
+    url = "http://127.0.0.1/cat.png"
+    picture = {"id": snowflake(), "filename": "cat.png", "size": 1, "url": url, "proxy_url": url}
+    app.say(alice, f" {app.mention} ")
+    app.dm(alice, "", attachments=[picture])
+
+    assert settled(site, bot, 2) == [HINT, HINT]
+    assert (bot.model.calls, site.ledger(bot)) == ([], [])
+
+
+def test_middleware_and_the_budget_apply(site, bot, app, alice):
+    step = {"pattern": "/cat/", "action": "rewrite", "replacement": "dog"}
+    configure(site, bot, middleware=[{"class": "RegexFilterMiddleware", "config": step}])
+    app.dm(alice, "cat\0")
+    assert app.texts(1)[0].startswith("re: dog")
+    site.sql("UPDATE ai_bots SET weekly_budget_usd = 0 WHERE id = %s", bot.id)
+    app.dm(alice, "more")
+
+    assert site.finished(bot, 2)[1].outcome == "over_budget"
+
+
+def test_a_long_reply_arrives_in_order_within_the_limits_and_pings_nobody(site, bot, app, alice):
+    paragraphs = [f"{n} @everyone <@{alice['id']}> " + "😀" * 700 for n in range(7)]
+    bot.model.then(Say("\n\n".join(paragraphs)))
+    app.say(alice, f"{app.mention} go")
+    app.say(alice, f"{app.mention} next")
+
+    assert [text.strip() for text in settled(site, bot, 2)] == [*paragraphs, "re: next"]
+    assert set(app.statuses("message")) == {200}
+    assert not any(post.pings for post in app.posts)
+
+
+def test_it_types_while_a_turn_runs(bot, app, alice):
+    gate = threading.Event()
+    bot.model.then(Say(hold=gate))
+    app.dm(alice, "hi")
+
+    assert wait_for(lambda: app.typing, "typing")[0] == app.dms[alice["id"]]
+    gate.set()
+    assert app.texts(1) == ["re: hi"]
+
+
+def test_a_repeated_event_is_answered_once_but_repeated_words_twice(site, bot, app, alice):
+    bot.model.always(Say("same"))
+    message = app.dm(alice, "hi")
+    app.dispatch("MESSAGE_CREATE", message)
+    app.texts(1)
+    app.dispatch("MESSAGE_CREATE", message)
+    app.dm(alice, "hi")
+
+    assert settled(site, bot, 2) == ["same", "same"]
+    assert len(site.turns(bot)) == 2
+
+
+def test_429_and_5xx_are_waited_out_in_order(site, bot, app, alice):
+    app.faults["message"].extend([Refuse(429), Refuse(429, True), Refuse(500), Refuse(503)])
+    app.dm(alice, "one")
+    app.dm(alice, "two")
+
+    assert settled(site, bot, 2) == ["re: one", "re: two"]
+    assert app.statuses("message") == [429, 429, 500, 503, 200, 200]
+
+
+def test_a_crowd_held_up_by_a_global_429_does_not_rush_out_afterwards(site, bot, app):
+    app.faults["message"].append(Refuse(429, True, retry_after=3))
+    rows = """INSERT INTO botworker.outbox (turn_id, bot_id, channel_id, part, content, nonce)
+        SELECT %s, %s, channel, 0, 'hi', channel FROM unnest(%s::text[]) channel"""
+    app.dm(person(), "hi")
+    [turn] = site.finished(bot, 1)
+    site.sql(rows, turn.id, bot.id, [app.dms[snowflake()] for _ in range(100)])
+
+    assert len(settled(site, bot, 1)) == 101
+    # A rush earns about 90. A few can come of the fake's own stalls on a busy machine.
+    assert app.statuses().count(429) < 20
+
+
+@pytest.mark.parametrize(("status", "cause"), [(403, "Missing Permissions"), (404, "Unknown")])
+def test_403_and_404_end_the_turn_with_a_reason(site, bot, app, alice, status, cause):
+    app.faults["message"].append(Refuse(status))
+    bot.model.then(Say("long " * 600))
+    app.dm(alice, "one")
+    app.dm(alice, "two")
+
+    assert settled(site, bot, 2) == ["re: two"]
+    assert app.statuses("message") == [status, 200]
+    failed = site.turns(bot)[0]
+    assert failed.outcome == "failed"
+    assert f"{status}: {cause}" in failed.reason
+
+
+def test_a_schedule_posts_text_and_a_digest_to_a_channel(site, db, bot, app, alice):
+    entry = {"cron": "0 9 * * *", "discord_channel_id": app.channel}
+    schedules = [
+        entry | {"name": "fixed", "text": "Morning, @everyone"},
+        entry | {"name": "digest", "digest": True, "prompt": "Sum up."},
+    ]
+    site.configure(bot, {"schedules": schedules}, "scheduled_post")
+
+    def run(name):
+        with database.transaction() as transaction:
+            run_now(transaction, get_bot(db, bot.username), name)
+
+    def is_listening():
+        app.say(alice, "elsewhere", channel=app.other_channel)
+        app.say(person(bot=True), "beep")
+        app.say(alice, "bees swarmed")
+        return site.sql("SELECT 1 FROM botworker.discord_chatter WHERE bot_id = %s", bot.id)
+
+    run("fixed")
+    assert app.texts(1) == ["Morning, @everyone"]
+    wait_for(is_listening, "the gateway to learn of the digest")
+    run("digest")
+
+    digest = app.texts(2)[1]
+    assert 'alice: "bees swarmed"' in digest
+    assert "elsewhere" not in digest
+    assert "beep" not in digest
+    assert {(post.channel_id, post.pings) for post in app.posts} == {(app.channel, False)}
+
+
+def test_threads_imported_from_omegabot_carry_on(site, bot, app, alice, tmp_path):
+    keys = {"dm": f"dm:{alice['id']}", "channel": f"ch:{app.channel}:{alice['id']}"}
+    said = [(key, role, place) for place, key in keys.items() for role in ("user", "assistant")]
+    file = omegabot(tmp_path, [(n, *row, AT) for n, row in enumerate(said)], None)
+    site.cli("import", "omegabot", file, "--bot", bot.username)
+    app.dm(alice, "again")
+    app.texts(1)
+    app.say(alice, f"{app.mention} again")
+    app.texts(2)
+
+    prompts = [[message["content"] for message in call.messages] for call in bot.model.calls]
+    assert prompts == [["dm", "dm", "again"], ["channel", "channel", "again"]]
+
+
+def test_doctor_and_status_print_the_invite_link(site, bot, app, alice):
+    app.dm(alice, "hi")
+    app.texts(1)
+    link = f"https://discord.com/oauth2/authorize?client_id={app.id}&scope=bot+applications.commands&permissions=274877975552"
+
+    # Both fail, since this site has no beat.
+    assert link in site.cli("status", ok=False).stdout
+    assert link in site.cli("doctor", bot.username, ok=False).stdout
+
+
+def test_the_token_is_in_no_log_and_no_table(site, bot, app, alice):
+    app.faults["message"].append(Refuse(403))
+    app.faults["edit_original"].extend([Refuse(429), Refuse(503)])
+    app.dm(alice, "one")
+    use = app.use(alice, message="two")
+    settled(site, bot, 2)
+
+    def tables_with(secret):
+        tables = """SELECT schemaname || '.' || tablename FROM pg_tables
+            WHERE schemaname IN ('public', 'botworker')"""
+        return [
+            table
+            for (table,) in site.sql(tables)
+            if site.sql(f"SELECT 1 FROM {table} t WHERE strpos(t::text, %s) > 0", secret)
+        ]
+
+    assert app.token not in site.logs()
+    assert use.token not in site.logs()
+    assert tables_with(app.token) == []
+    assert tables_with(use.token) == ["botworker.discord_messages"]

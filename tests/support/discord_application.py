@@ -1,0 +1,192 @@
+"""One application on the fake Discord: what users do to its bot, and what they get to see."""
+
+import asyncio
+import itertools
+import re
+import threading
+import time
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+
+from tests.support.waiting import wait_for
+
+MESSAGE_CONTENT = 1 << 15
+_INTENT_FOR = {"server": 1 << 9, "dm": 1 << 12}
+_AT = "2026-01-01T00:00:00+00:00"
+_MEMBER = {"roles": [], "joined_at": _AT, "flags": 0}
+_ids = itertools.count(1_300_000_000_000_000_000)
+
+
+def snowflake():
+    return str(next(_ids))
+
+
+def person(name="alice", **fields):
+    return {"id": snowflake(), "username": name, "discriminator": "0", "avatar": None} | fields
+
+
+@dataclass
+class Refuse:
+    status: int
+    is_global: bool = False
+    retry_after: float = 0.2
+
+
+@dataclass
+class Hold:
+    """The request takes effect, but its response waits until `until` is set."""
+
+    until: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass
+class Post:
+    """A message of the bot's, as users see it."""
+
+    channel_id: str
+    body: dict
+    is_ephemeral: bool = False
+    id: str = field(default_factory=snowflake)
+
+    @property
+    def content(self):
+        return self.body["content"]
+
+    @property
+    def pings(self):
+        return self.body.get("allowed_mentions") != {"parse": []}
+
+
+@dataclass
+class Interaction:
+    id: str
+    token: str
+    channel_id: str
+    created_at: float = field(default_factory=time.monotonic)
+    is_acknowledged: bool = False
+    is_ephemeral: bool = False
+    original: Post | None = None
+
+    def expire(self):
+        self.created_at -= 15 * 60
+
+
+class Application:
+    """Its bot is in one server, which has two channels and a thread in the first."""
+
+    def __init__(self, loop, *, has_content_intent=True):
+        self._loop, self.has_content_intent = loop, has_content_intent
+        self.user = person("bot", bot=True)
+        self.id, self.token = self.user["id"], f"fake.{snowflake()}.bot-token"
+        self.guild_id, self.role_id = snowflake(), snowflake()
+        self.channel, self.other_channel, self.thread = snowflake(), snowflake(), snowflake()
+        self.mention = f"<@{self.id}>"
+        self.dms = defaultdict(snowflake)
+        self.connections, self.identifies = [], 0
+        self.commands, self.interactions = [], {}
+        self.posts, self.typing, self.nonces = [], [], {}
+        self.requests = []
+        """(name of the route, status)"""
+        self.faults = defaultdict(deque)
+        """By name of the route: what happens to the next requests."""
+
+    def statuses(self, route=None):
+        return [status for name, status in list(self.requests) if route in (name, None)]
+
+    def texts(self, count):
+        """Wait until the bot has posted this many messages, and return all that it has."""
+        wait_for(lambda: len(self.posts) >= count, f"{count} messages on Discord", timeout=40)
+        return [post.content for post in self.posts]
+
+    def dm(self, user, content, **fields):
+        return self._write(user, content, channel_id=self.dms[user["id"]], **fields)
+
+    def say(self, user, content, *, channel=None, reply_to=None, **fields):
+        """Write in the server. A reply here does not ping the message's author."""
+        fields |= {"channel_id": channel or self.channel, "guild_id": self.guild_id}
+        if reply_to:
+            where = {"channel_id": reply_to.channel_id}
+            fields |= {
+                "type": 19,
+                "message_reference": where | {"message_id": reply_to.id},
+                "referenced_message": self.message(
+                    self.user, reply_to.content, id=reply_to.id, **where
+                ),
+            }
+        return self._write(user, content, member=_MEMBER, **fields)
+
+    def use(self, user, path="fun utility chat", *, in_dm=False, **options):
+        """Use a slash command."""
+        channel_id = self.dms[user["id"]] if in_dm else self.channel
+        use = Interaction(snowflake(), f"fake-interaction-{snowflake()}", channel_id)
+        self.interactions[use.token] = use
+        nodes = [
+            {"name": name, "value": value, "type": 5 if isinstance(value, bool) else 3}
+            for name, value in options.items()
+        ]
+        top, *inner = path.split()
+        for kind, name in enumerate(reversed(inner), 1):
+            nodes = [{"name": name, "type": kind, "options": nodes}]
+        event = {"id": use.id, "token": use.token, "type": 2, "version": 1}
+        event |= {"application_id": self.id, "attachment_size_limit": 10**7}
+        event["data"] = {"id": snowflake(), "name": top, "type": 1, "options": nodes}
+        event["channel"] = {"id": channel_id, "type": 1 if in_dm else 0}
+        member = {"guild_id": self.guild_id, "member": _MEMBER | {"user": user}}
+        self.dispatch("INTERACTION_CREATE", event | ({"user": user} if in_dm else member))
+        return use
+
+    def dispatch(self, name, event):
+        async def to_all():
+            for connection in list(self.connections):
+                if name != "MESSAGE_CREATE":
+                    await connection.dispatch(name, event)
+                elif connection.intents & _INTENT_FOR["server" if "guild_id" in event else "dm"]:
+                    await connection.dispatch(name, self._as_seen(event, connection.intents))
+
+        asyncio.run_coroutine_threadsafe(to_all(), self._loop).result()
+
+    def message(self, author, content, **fields):
+        named = re.findall(r"<@!?(\d+)>", content)
+        return {
+            "id": snowflake(),
+            "type": 0,
+            "author": author,
+            "content": content,
+            "timestamp": _AT,
+            "edited_timestamp": None,
+            "tts": False,
+            "pinned": False,
+            "mention_everyone": bool(re.search("@(everyone|here)", content)),
+            "mentions": [self.user if one == self.id else person(id=one) for one in named],
+            "mention_roles": re.findall(r"<@&(\d+)>", content),
+            "attachments": [],
+            "embeds": [],
+        } | fields
+
+    def guild(self):
+        channel = {"type": 0, "name": "general", "position": 0, "permission_overwrites": []}
+        archive = {"archived": False, "auto_archive_duration": 60, "archive_timestamp": _AT}
+        thread = {"id": self.thread, "parent_id": self.channel, "owner_id": self.id, "type": 11}
+        thread |= {"name": "aside", "message_count": 0, "member_count": 1}
+        role = {"id": self.role_id, "name": "bot", "managed": True, "tags": {"bot_id": self.id}}
+        return {
+            "id": self.guild_id,
+            "name": "server",
+            "unavailable": False,
+            "member_count": 2,
+            "roles": [{"id": self.guild_id, "name": "@everyone"}, role],
+            "members": [_MEMBER | {"user": self.user, "roles": [self.role_id]}],
+            "channels": [channel | {"id": one} for one in (self.channel, self.other_channel)],
+            "threads": [thread | {"thread_metadata": archive}],
+        }
+
+    def _write(self, user, content, **fields):
+        message = self.message(user, content, **fields)
+        self.dispatch("MESSAGE_CREATE", message)
+        return message
+
+    def _as_seen(self, message, intents):
+        is_for_us = "guild_id" not in message or self.user in message["mentions"]
+        if is_for_us or intents & MESSAGE_CONTENT:
+            return message
+        return message | {"content": "", "attachments": []}
