@@ -53,7 +53,8 @@ class Statement:
     """SQL that runs for every turn. It goes straight to psycopg, which saves half its CPU."""
 
     def __init__(self, sql: str) -> None:
-        self._sql = str(sqlalchemy.text(sql).compile(dialect=PGDialect(paramstyle="pyformat")))
+        dialect = PGDialect(paramstyle="pyformat")  # type: ignore[no-untyped-call]
+        self._sql = str(sqlalchemy.text(sql).compile(dialect=dialect))
 
     def all(self, db: Connection, values: Mapping[str, Any] | None = None) -> list[Any]:
         driver: Any = db.connection.driver_connection

@@ -1,6 +1,7 @@
 """Making text from users, models and errors fit to store and show."""
 
 import re
+import unicodedata
 
 from config.settings import secret_values
 
@@ -23,3 +24,8 @@ def explanation(text: str, limit: int = 1000) -> str:
     """An error's text as one short line that is safe to store, log and show."""
     line = " ".join(redacted(storable(text)).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def expanded_length(text: str) -> int:
+    """Length for size limits. A tokeniser may expand one ligature into as many as 18 letters."""
+    return max(len(text), len(unicodedata.normalize("NFKC", text)))

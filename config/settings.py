@@ -117,6 +117,7 @@ class Settings(BaseSettings):
     call_seconds: Seconds = 60
     outage_seconds: Seconds = 1800
     lease_seconds: Annotated[Seconds, Field(ge=1)] = 15
+    turn_seconds: Seconds = 600
     turn_expiry_seconds: Seconds = 86_400
     trace_retention_days: int = Field(7, ge=0, le=36_500)
     turn_retention_days: int = Field(30, ge=1, le=36_500)

@@ -17,5 +17,5 @@ class BatchingConsumer(Consumer):
         super().on_ready()
         self.hub.call_repeatedly(EVENT_DELAY_SECONDS, self._flush_events)
 
-    def on_send_event_buffered(self) -> None:
+    def on_send_event_buffered(self) -> None:  # type: ignore[override]
         pass

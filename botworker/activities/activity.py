@@ -12,6 +12,7 @@ from botworker import database
 from botworker.bots.bot import Bot
 from botworker.bots.roster import Roster
 from botworker.middleware.entries import PipelineConfig, check_entries
+from botworker.text import storable
 from botworker.turns.turn import Ending, Respond, Turn
 
 _SUBMIT = text(f"""
@@ -37,6 +38,14 @@ class Addressee:
     bot_id: int
     conversation: str
     sender: str | None = None
+
+    def __post_init__(self) -> None:
+        # One that Postgres rejected would fail the listener's whole batch, again and again.
+        if not (isinstance(self.bot_id, int) and 0 <= self.bot_id < 2**31):
+            raise ValueError("bot_id must be a bot's id")
+        for name in (self.conversation, "" if self.sender is None else self.sender):
+            if not isinstance(name, str) or len(name) > 200 or storable(name) != name:
+                raise ValueError("conversation and sender must be text of at most 200 characters")
 
 
 class Activity(ABC):

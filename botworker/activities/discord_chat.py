@@ -16,6 +16,8 @@ from botworker.conversations.converse import Conversation, ConversationConfig
 from botworker.conversations.requests import Request, parse_request
 from botworker.conversations.threads import Address
 from botworker.discord import store
+from botworker.errors import Invalid
+from botworker.guardrails.care import despite_bad_config
 from botworker.middleware.context import BotContext
 from botworker.turns.limits import refusal
 from botworker.turns.turn import Ending, Outcome, Respond, Turn
@@ -107,11 +109,14 @@ class DiscordChat(Activity):
         return {"invite link": link, "unsent messages": str(application.unsent)}
 
     def _answer(self, turn: Turn, respond: Respond) -> Ending:
-        config = DiscordChatConfig.parse(turn.config)
-        if objection := config.objection(turn.event):
-            return Ending(Outcome.SKIPPED, objection)
         with database.connect() as db:
             message = store.message_text(db, turn)
+        try:
+            config = DiscordChatConfig.parse(turn.config)
+        except Invalid as error:
+            return despite_bad_config(turn, error, message or "")
+        if objection := config.objection(turn.event):
+            return Ending(Outcome.SKIPPED, objection)
         if message is None:
             return Ending(Outcome.SKIPPED, "the message's text is no longer kept")
         ctx = BotContext(

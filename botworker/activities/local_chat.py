@@ -12,8 +12,15 @@ from botworker import database
 from botworker.activities.activity import Activity, Addressee, Event
 from botworker.bots.bot import Bot
 from botworker.bots.roster import Roster
-from botworker.conversations.converse import Conversation, ConversationConfig, has_threads
+from botworker.conversations.converse import (
+    Conversation,
+    ConversationConfig,
+    has_threads,
+    is_meant_to_be_guarded,
+)
 from botworker.conversations.threads import Address
+from botworker.errors import Invalid
+from botworker.guardrails.care import despite_bad_config
 from botworker.middleware.context import BotContext
 from botworker.providers.prompt import attributed
 from botworker.transports import accounts, chat
@@ -56,8 +63,15 @@ class LocalChat(Activity):
             yield Addressee(bot.id, conversation, address.person)
 
     def handle(self, turn: Turn, respond: Respond) -> Ending:
-        config = LocalChatConfig.parse(turn.config)
         place = _place(turn)
+        try:
+            config = LocalChatConfig.parse(turn.config)
+        except Invalid as error:
+            if not is_meant_to_be_guarded(turn.config):
+                raise
+            with database.connect() as db:
+                message, _ = chat.read_conversation(db, turn, place, 0)
+            return despite_bad_config(turn, error, message.body if message else "")
         if objection := config.objection(turn.event["from_user_id"], place.room_id):
             return Ending(Outcome.SKIPPED, objection)
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 from sqlalchemy import Connection
 
-from botworker.activities.activity import Activity
+from botworker.activities.activity import Activity, Addressee
 from botworker.errors import Invalid
 from botworker.middleware.entries import PipelineConfig
 from botworker.schedules.timing import Schedule
@@ -35,6 +35,8 @@ class ScheduledActivity(Activity):
         schedule = self.schedule_of(turn)
         if schedule is None:
             return Ending(Outcome.SKIPPED, "the schedule was removed")
+        if schedule.conversation() != turn.conversation:
+            return Ending(Outcome.SKIPPED, "the schedule has another target now")
         if turn.age_seconds > schedule.grace:
             late = f"{turn.age_seconds:.0f} s late, past the grace of {schedule.grace} s"
             return Ending(Outcome.MISSED, f"it would have been {late}")
@@ -56,9 +58,11 @@ class ScheduledActivity(Activity):
                 if name and name in seen:
                     raise Invalid({"name": f"{name!r} is used twice"})
                 seen.add(name)
-                yield name, self.Entry.parse(stored)
-            except Invalid as error:
-                yield name, error
+                entry = self.Entry.parse(stored)
+                Addressee(0, entry.conversation(), entry.person())
+            except Exception as error:  # A package's own validator may raise anything.
+                entry = error if isinstance(error, Invalid) else Invalid({"": repr(error)})
+            yield name, entry
 
     def check(self, db: Connection, config: Any) -> None:
         super().check(db, config)

@@ -43,5 +43,6 @@ class Names(Generic[T]):
 
 def without_leading_mentions(text: str, display_name: str) -> str:
     """What a message says after `@bot`, `@Display Name,` or several of them."""
-    mention = rf"@(?:{re.escape(display_name.strip())}|\w+)(?!{_CONTINUATION.pattern})[\s,:]*"
+    name = rf"{re.escape(display_name.strip())}|\w+(?:[-.]\w+)*"
+    mention = rf"@(?:{name})(?!{_CONTINUATION.pattern})[\s,:]*"
     return re.sub(rf"\A\s*(?:{mention})*+", "", text, flags=re.IGNORECASE)

@@ -27,8 +27,11 @@ Provider = Annotated[str | None, typer.Option(help="Empty for the site default."
 Model = Annotated[str | None, typer.Option(help="Empty for the provider's default.")]
 Budget = Annotated[str | None, typer.Option(help="Weekly budget in USD.")]
 Context = Annotated[int | None, typer.Option(help="Earlier messages that the model sees.")]
+ActivityType = Annotated[
+    str | None, typer.Option(help="Add this activity, and aim --config at it, not at local_chat.")
+]
 Config = Annotated[
-    str | None, typer.Option(help="JSON whose keys are set in the local_chat activity's config.")
+    str | None, typer.Option(help="JSON whose keys are set in the activity's config.")
 ]
 
 _FLAG_FIELDS = {
@@ -80,6 +83,7 @@ def add(
     model: Model = None,
     budget: Budget = None,
     context: Context = None,
+    activity: ActivityType = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
@@ -100,6 +104,7 @@ def edit(
     model: Model = None,
     budget: Budget = None,
     context: Context = None,
+    activity: ActivityType = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
@@ -181,14 +186,15 @@ def _changes(flags: dict[str, Any], activities: dict[str, Any]) -> dict[str, Any
     changes = {
         field: flags[flag] for flag, field in _FLAG_FIELDS.items() if flags[flag] is not None
     }
-    if flags["config"] is not None:
-        [keys] = files.parse_documents(flags["config"], "--config", is_json=True)
+    if flags["config"] is not None or flags["activity"]:
+        kind = flags["activity"] or "local_chat"
+        [keys] = files.parse_documents(flags["config"] or "{}", "--config", is_json=True)
         if not isinstance(keys, dict):
             raise BotworkerError("--config takes a JSON object.")
-        activity = activities.get("local_chat", {})
+        activity = activities.get(kind, {})
         stored = activity.get("config_json")
         config = (stored if isinstance(stored, dict) else {}) | keys
-        changes["activities"] = activities | {"local_chat": activity | {"config_json": config}}
+        changes["activities"] = activities | {kind: activity | {"config_json": config}}
     return changes
 
 

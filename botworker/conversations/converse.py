@@ -42,6 +42,11 @@ def has_threads(stored_config: object) -> bool:
     return isinstance(stored_config, dict) and lowered(stored_config.get("memory")) == "thread"
 
 
+def is_meant_to_be_guarded(stored_config: object) -> bool:
+    wish = stored_config.get("guardrails") if isinstance(stored_config, dict) else None
+    return has_threads(stored_config) if wish is None else bool(wish)
+
+
 @dataclass(frozen=True)
 class Conversation:
     turn: Turn

@@ -8,7 +8,7 @@ import structlog
 from botworker import database
 from botworker.conversations.threads import Thread
 from botworker.conversations.wording import wording
-from botworker.errors import BotworkerError
+from botworker.errors import BotworkerError, Invalid
 from botworker.guardrails.crisis import suggests_crisis
 from botworker.turns.turn import Ending, LeaseLost, Outcome, Postponed, Turn, failure
 
@@ -64,10 +64,23 @@ class Care:
             ending = Ending(Outcome.FAILED, str(error))
 
         if ending.outcome is not Outcome.REPLIED or ending.reply is None:
-            reply = f"{wording().crisis_reply}\n\n{self._resources}"
-            return Ending(
-                ending.outcome, f"sent the fixed supportive reply: {ending.reason}", reply
-            )
+            return fixed_reply(self._turn, ending, self._resources)
         if self._resources in ending.reply:
             return ending
         return replace(ending, reply=f"{ending.reply}\n\n{self._resources}")
+
+
+def fixed_reply(turn: Turn, ending: Ending, resources: str) -> Ending:
+    """Stands in for the answer that a turn did not get. An operator's retry does not repeat it."""
+    reason = f"sent the fixed supportive reply: {ending.reason}"
+    return Ending(
+        ending.outcome, reason, f"{wording().crisis_reply}\n\n{resources}", f"care:{turn.id}"
+    )
+
+
+def despite_bad_config(turn: Turn, error: Invalid, message: str) -> Ending:
+    """For a bot that is meant to have guardrails. Raises the error unless this is a crisis."""
+    if not suggests_crisis(message):
+        raise error
+    ending = Ending(Outcome.FAILED, f"bad config_json for {turn.activity}: {error}")
+    return fixed_reply(turn, ending, wording().resources)

@@ -71,6 +71,10 @@ _CHAT_ERASURES = {
         DELETE FROM sse_events WHERE user_id = :id OR payload ->> 'from_user_id' = CAST(:id AS text)
     """,
     "chat_messages": "DELETE FROM chat_messages WHERE from_user_id = :id OR to_user_id = :id",
+    # Deleting the account would lift the bans that it has issued.
+    "bans_kept": """
+        UPDATE chat_room_bans SET banned_by = user_id WHERE banned_by = :id AND user_id <> :id
+    """,
     "account": "DELETE FROM users WHERE id = :id",
 }
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from botworker.errors import BotworkerError
 from botworker.middleware.context import BotContext
-from botworker.text import storable
+from botworker.text import expanded_length, storable
 from config.settings import settings
 
 # Generous room for the tokens that a chat template adds.
@@ -67,7 +67,7 @@ def _trimmed(history: list[dict[str, str]]) -> list[tuple[str, str]]:
     kept = []
     for entry in reversed(history):
         content = storable(entry["content"])
-        room -= len(content)
+        room -= expanded_length(content)
         if room < 0:
             break
         if content.strip():

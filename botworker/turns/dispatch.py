@@ -20,10 +20,11 @@ _BEGIN = database.Statement("""
 """)
 
 # The oldest waiting turn of each conversation that has changed and has none under way.
+# The outer check of the state is for a turn that beat marks as missed at this very moment.
 _PROMOTE = database.Statement("""
     WITH changed AS (DELETE FROM botworker.handovers RETURNING conversation, bot_id)
     UPDATE botworker.turns SET state = 'ready', due_at = now()
-    WHERE id = ANY(ARRAY(
+    WHERE state || '' = 'waiting' AND id = ANY(ARRAY(
         SELECT (SELECT id FROM botworker.turns
                 WHERE conversation = c.conversation AND bot_id = c.bot_id AND state = 'waiting'
                 ORDER BY id LIMIT 1)

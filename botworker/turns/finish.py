@@ -27,7 +27,7 @@ _DONE = database.Statement("""
         UPDATE botworker.turns
         SET state = 'done', token = NULL, outcome = :outcome, reason = :reason,
             reply_id = :reply_id, finished_at = clock_timestamp(),
-            event = event - 'draft'  -- A draft's config may hold secrets.
+            event = event - 'botworker_draft'  -- A draft's config may hold secrets.
         WHERE id = :turn_id AND token = :token
         RETURNING bot_id, conversation
     ), traced AS (

@@ -9,7 +9,7 @@ from botworker import database
 from botworker.activities import installed_activities
 from botworker.activities.activity import Activity, Addressee, Event
 from botworker.bots.roster import Roster
-from botworker.turns.turn import CHAT_QUEUE
+from botworker.turns.turn import CHAT_QUEUE, SCHEDULED_QUEUE, Outcome
 
 log = structlog.get_logger()
 
@@ -28,13 +28,25 @@ _TAKE = database.Statement("""
     SELECT taken.*, (SELECT roster_version FROM botworker.installation) FROM taken ORDER BY id
 """)
 
-_CREATE = database.Statement("""
-    INSERT INTO botworker.turns
-        (bot_id, activity, event_key, event, conversation, sender, queue, created_at)
-    SELECT * FROM jsonb_to_recordset(CAST(:turns AS jsonb)) AS new (bot_id integer, activity text,
-        event_key text, event jsonb, conversation text, sender text, queue text,
-        created_at timestamptz)
-    ON CONFLICT ON CONSTRAINT once DO NOTHING
+# A check-in that has not started gives way, or the user's message would wait behind every schedule.
+_CREATE = database.Statement(f"""
+    WITH created AS (
+        INSERT INTO botworker.turns
+            (bot_id, activity, event_key, event, conversation, sender, queue, created_at)
+        SELECT * FROM jsonb_to_recordset(CAST(:turns AS jsonb)) AS new (bot_id integer,
+            activity text, event_key text, event jsonb, conversation text, sender text, queue text,
+            created_at timestamptz)
+        ON CONFLICT ON CONSTRAINT once DO NOTHING
+        RETURNING conversation, bot_id
+    )
+    UPDATE botworker.turns SET state = 'done', outcome = '{Outcome.SKIPPED}', finished_at = now(),
+        reason = 'the user wrote first'
+    WHERE queue = '{SCHEDULED_QUEUE}' AND state <> 'running' AND state <> 'done' AND id = ANY(ARRAY(
+        SELECT (SELECT id FROM botworker.turns
+                WHERE conversation = c.conversation AND bot_id = c.bot_id
+                    AND state IN ('ready', 'queued', 'running'))
+        FROM created c
+    ))
 """)
 
 

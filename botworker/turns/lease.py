@@ -58,7 +58,7 @@ _RENEW = text("""
     ))
 """)
 
-_held: set[Claim] = set()
+_held: dict[Claim, float] = {}
 _lock = threading.Lock()
 
 
@@ -75,7 +75,7 @@ def claim(turn_id: int) -> tuple[Claim, Turn | None] | None:
         row = _CLAIM.first(db, values)
     if row is None:
         return None
-    is_gone = row.id is None and "draft" not in row.event
+    is_gone = row.id is None and "botworker_draft" not in row.event
     return Claim(turn_id, row.token), None if is_gone else _turn(turn_id, row)
 
 
@@ -83,17 +83,17 @@ def claim(turn_id: int) -> tuple[Claim, Turn | None] | None:
 def renewed(held: Claim) -> Iterator[None]:
     with _lock:
         _start_renewing()
-        _held.add(held)
+        _held[held] = time.monotonic() + settings().turn_seconds
     try:
         yield
     finally:
         with _lock:
-            _held.discard(held)
+            del _held[held]
 
 
 def _turn(turn_id: int, row: Any) -> Turn:
     bot, is_enabled, config = bot_from(row), row.is_enabled, row.config_json
-    if draft := row.event.get("draft"):
+    if draft := row.event.get("botworker_draft"):
         bot, is_enabled, config = (
             TypeAdapter(Bot).validate_python(draft["bot"]),
             True,
@@ -129,7 +129,9 @@ def _renew_forever() -> None:
     while True:
         time.sleep(lease / 5)
         with _lock:
-            ids, tokens = [c.turn_id for c in _held], [c.token for c in _held]
+            # A turn that hangs, in a custom step say, is let go like that of a dead worker.
+            alive = [held for held, give_up in _held.items() if time.monotonic() < give_up]
+        ids, tokens = [held.turn_id for held in alive], [held.token for held in alive]
         if not ids:
             continue
         try:

@@ -3,6 +3,7 @@
 import time
 
 from botworker.middleware.context import BotContext
+from botworker.text import expanded_length
 from botworker.turns.turn import Ending, Outcome, Turn
 from config.settings import settings
 
@@ -17,7 +18,7 @@ def refusal(turn: Turn, context: BotContext) -> Ending | None:
         reason = f"the sender is over the limit of {rate} messages a minute"
         minute = int(time.time() - turn.age_seconds) // 60
         return Ending(Outcome.REFUSED, reason, RATE_NOTICE, once=f"rate:{turn.sender}:{minute}")
-    if len(context.incoming_message) > size:
+    if expanded_length(context.incoming_message) > size:
         reply = f"That message is too long for me. Please keep it within {size:,} characters."
         return Ending(Outcome.REFUSED, f"the message is longer than {size:,} characters", reply)
     return None

@@ -20,7 +20,7 @@ _TURNS = """
         (SELECT coalesce(sum(r.estimated_cost_usd), 0)
          FROM botworker.attempts a JOIN ai_requests r ON r.id = a.request_id
          WHERE a.turn_id = t.id) AS cost_usd,
-        t.created_at, t.finished_at, t.event - 'draft' AS event,
+        t.created_at, t.finished_at, t.event - 'botworker_draft' AS event,
         t.reply_id, t.worker, t.crashes
     FROM botworker.turns t
 """

@@ -38,6 +38,6 @@ def start_rehearsal(
     ids = {"id": saved["id"], "user_id": saved["user_id"]} if saved else {"id": 0, "user_id": 0}
     bot = spec.model_dump(mode="json", exclude={"activities"}) | ids | {"is_active": True}
     event = dry_run_payload(db, user_id, Place(to_user_id=ids["user_id"]), message)
-    event |= {"live": live, "draft": {"bot": bot, "config": activity.config_json}}
+    event |= {"live": live, "botworker_draft": {"bot": bot, "config": activity.config_json}}
     values = {"bot_id": ids["id"], "user": str(user_id), "event": json.dumps(event)}
     return int(db.execute(_CREATE, values).scalar_one())

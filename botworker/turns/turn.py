@@ -62,7 +62,7 @@ class Turn:
     @property
     def is_dry_run(self) -> bool:
         """A dry run posts and remembers nothing. It calls the model only if it is live."""
-        return bool(self.event.get("dry_run"))
+        return self.activity == "local_chat" and "dry_run" in self.event
 
 
 @dataclass(frozen=True)

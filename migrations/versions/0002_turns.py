@@ -9,8 +9,8 @@ INBOX = """
 CREATE TABLE botworker.inbox (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     activity text NOT NULL,
-    key text NOT NULL,
-    payload jsonb NOT NULL,
+    key text NOT NULL CHECK (octet_length(key) <= 500),
+    payload jsonb NOT NULL CHECK (jsonb_typeof(payload) = 'object'),
     text text NOT NULL DEFAULT '',
     created_at timestamptz NOT NULL DEFAULT clock_timestamp()
 );

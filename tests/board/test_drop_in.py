@@ -70,7 +70,8 @@ def test_the_same_bots_go_on_and_uninstall_leaves_the_board_as_it_was(board):
     turn = board.turn_for(bot, while_stopped)
     markup = "SELECT payload ->> 'markup_html' FROM sse_events WHERE payload ->> 'id' = %s"
     assert board.value(markup, str(turn.reply_id)) == (
-        "<p><strong>Hi</strong> &lt;script&gt;alert(1)&lt;/script&gt; [x](javascript:alert(1))</p>\n"
+        "<p><strong>Hi</strong> &lt;script&gt;alert(1)&lt;/script&gt; "
+        "[x](javascript:alert(1))</p>\n"
     )
     [entry] = board.ledger(bot)
     assert (entry.provider, entry.status, entry.bot_id) == ("anthropic", "success", bot.id)

@@ -76,6 +76,7 @@ def test_a_thread_survives_a_restart_of_everything(own_site, celery_broker):
     [
         "new chat",
         "CLEAR",
+        "@help-bot.v2 clear",
         "Reset!",
         " start  over… ",
         "@bot, clear conversation.",

@@ -83,3 +83,15 @@ def test_any_bot_can_have_guardrails_and_others_are_unchanged(site):
 
     assert all(wording().crisis_guidance in call.system for call in guarded.model.calls)
     assert [call.system for call in plain.model.calls] == ["", ""]
+
+
+def test_a_bad_config_does_not_take_the_fixed_reply_away_nor_a_retry_double_it(site):
+    bot, user = site.bot(THREADS | {"allowed_room_ids": "1"}), site.user()
+
+    turn = site.ask(user, bot, CRISIS)
+    site.cli("turns", "retry", turn.id)
+    site.ask(user, bot, "What is the capital of France?")
+
+    crisis, ordinary = site.replies(bot)
+    assert crisis.startswith(wording().crisis_reply)
+    assert "something went wrong" in ordinary

@@ -1,5 +1,7 @@
 """Steps that misbehave, for the pipeline's tests."""
 
+import threading
+
 from botworker import Middleware
 
 
@@ -51,3 +53,10 @@ class Withhold(Middleware):
 class NotAStep:
     def __init__(self, *_):
         raise AssertionError("must never be instantiated")
+
+
+class Hang(Middleware):
+    def handle(self, ctx, next):
+        if ctx.incoming_message == "hang":
+            threading.Event().wait()
+        next()

@@ -165,3 +165,12 @@ def test_a_dry_run_shows_the_prompt_and_cost_and_leaves_no_message(site):
         assert part in shown.stdout
     assert len(bot.model.calls) == len(site.replies(bot)) == 1
     assert site.value("SELECT count(*) FROM chat_messages WHERE to_user_id = %s", bot.user_id) == 1
+
+
+def test_a_step_that_hangs_is_parked_and_the_conversation_goes_on(own_site):
+    own_site.start("listener", "worker", BOTWORKER_LEASE_SECONDS="1", BOTWORKER_TURN_SECONDS="1")
+    bot, user = bot_with(own_site, "Hang"), own_site.user()
+    own_site.send(user, bot, "hang")
+
+    assert own_site.ask(user, bot, "hello").reply == "re: hello"
+    assert "parked" in own_site.turns(bot)[0].reason

@@ -68,3 +68,13 @@ def test_the_threads_of_a_deleted_account_are_pruned(site, db):
 
     people = site.sql("SELECT person FROM botworker.threads WHERE bot_user_id = %s", bot.user_id)
     assert people == [(f"local:{staying.user_id}",)]
+
+
+def test_erasing_a_moderator_keeps_their_bans(site, db):
+    moderator, troll = site.user(), site.user()
+    ban = "INSERT INTO chat_room_bans (room_id, user_id, banned_by) VALUES (%s, %s, %s)"
+    site.sql(ban, site.room(), troll.user_id, moderator.user_id)
+
+    erase_subject(db, find_subject(db, moderator.username))
+
+    assert site.value("SELECT count(*) FROM chat_room_bans WHERE user_id = %s", troll.user_id) == 1

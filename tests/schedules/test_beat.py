@@ -147,3 +147,25 @@ def test_a_package_adds_reactive_and_scheduled_activities(own_site, tmp_path):
 
     assert own_site.ask(own_site.user(), bot, "@dice", room=1).reply.startswith("You rolled")
     assert "days until launch" in own_site.cli("bots", "run", bot.username, "launch").stdout
+
+
+def test_an_unstarted_checkin_gives_way_to_the_user_and_to_a_new_target(clockless):
+    site, first, second = clockless, clockless.user(), clockless.user()
+    entries = [
+        {"name": user.username, **YEARLY, "to_user_id": user.user_id, "checkin": True}
+        for user in (first, second)
+    ]
+    bot = scheduled_bot(site, *entries)
+    site.configure(bot, {})
+    tick(new_year(1))
+    site.spawn("worker", "chat").ready()
+    site.start("listener")
+    wait_for(lambda: any(turn.state == "queued" for turn in site.turns(bot)), "a queued check-in")
+
+    assert site.ask(first, bot, "hello").reply == "re: hello"
+    entries[1]["to_user_id"] = first.user_id
+    site.configure(bot, {"schedules": entries}, "scheduled_post")
+    site.start("worker")
+
+    reasons = {turn.reason for turn in site.finished(bot, 3)}
+    assert {"the user wrote first", "the schedule has another target now"} < reasons

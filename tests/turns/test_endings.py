@@ -104,3 +104,8 @@ def test_retrying_a_failed_turn_apologises_once_and_answers_once(site, db):
     assert site.replies(bot) == [APOLOGY, "re: hi"]
     with pytest.raises(BotworkerError, match="is replied"):
         retry_turn(db, turn.id)
+
+
+def test_a_message_that_expands_past_the_limit_is_refused_and_spends_no_notice(site):
+    turn = site.ask(site.user(), site.bot(), "\ufdfa" * 16_000)
+    assert turn.outcome == "refused"

@@ -21,7 +21,7 @@ def test_a_live_draft_is_charged_to_the_saved_bot_and_posts_nothing(site, db):
     assert (turn["trace"]["reply"], bot.model.calls[0].system) == ("re: hi", "Draft.")
     assert turn["cost_usd"] == site.spent(bot) > 0
     assert site.replies(bot) == []
-    assert "draft" not in turn["event"]
+    assert "botworker_draft" not in turn["event"]
 
 
 def test_a_new_bot_can_be_tried_but_not_charged(site, db):
