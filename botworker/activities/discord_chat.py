@@ -25,7 +25,8 @@ from config.models import lowered
 
 HINT = "I can only read text. Write your message in a DM, or after mentioning me."
 
-Snowflake = Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]
+SNOWFLAKE = r"^[0-9]{1,20}$"
+Snowflake = Annotated[str, Field(pattern=SNOWFLAKE)]
 
 
 class DiscordChatConfig(ConversationConfig):

@@ -8,6 +8,7 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
+from botworker.bots.store import list_bots
 from botworker.cli.output import AsJson, console, print_fields, print_json, print_table, say, shown
 from botworker.cli.session import session
 from botworker.errors import BotworkerError
@@ -30,7 +31,7 @@ def status(
     """Show the processes and the backlog. Fails if something that is needed is down."""
     with session() as db:
         report = read_status(db)
-        report["activities"] = activity_reports(db)
+        report["activities"] = activity_reports(db, list_bots(db))
     if as_json:
         print_json(report)
     else:

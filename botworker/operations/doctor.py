@@ -63,7 +63,7 @@ def examine(username: str | None = None) -> list[Finding]:
     return findings
 
 
-def activity_reports(db: Connection) -> list[dict[str, Any]]:
+def activity_reports(db: Connection, bots: list[store.Record]) -> list[dict[str, Any]]:
     """For each activity that connects to something outside, how that stands."""
     reports = [
         {
@@ -72,7 +72,7 @@ def activity_reports(db: Connection) -> list[dict[str, Any]]:
             "trouble": activity.trouble(db, bot["id"]),
             "facts": activity.facts(db, bot["id"]),
         }
-        for bot in store.list_bots(db)
+        for bot in bots
         for kind, activity in installed_activities().items()
         if bot["is_active"] and bot["activities"].get(kind, {}).get("is_enabled")
     ]

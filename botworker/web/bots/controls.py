@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from botworker.activities.discord_chat import SNOWFLAKE
 from botworker.bots.directory import Directory
 
 _WORDING = {
@@ -27,6 +28,12 @@ _WORDING = {
     "memory": ("Memory", "Shared: the room's or DM's last messages. Thread: one for each user."),
     "guardrails": ("Guardrails", "Care for people in distress. By default, on with threads."),
     "crisis_resources": ("Crisis resources", "Where a person in crisis can find help."),
+    "token_env": ("Token variable", "The name of the variable in .env, not the token."),
+    "command": ("Slash command", "Such as /chat."),
+    "allowed_guild_ids": ("Only in these servers", "Ids, separated by commas."),
+    "allowed_channel_ids": ("Only in these channels", "Ids, separated by commas."),
+    "DiscordChatConfig.blocked_user_ids": ("Blocked users", "Discord ids, separated by commas."),
+    "discord_channel_id": ("Or post in Discord channel", "Its id."),
     "cron": ("Cron", "Such as 0 9 * * MON-FRI, or @daily."),
     "every": ("Or every (seconds)", ""),
     "timezone": ("Time zone", "Such as Europe/Berlin."),
@@ -66,7 +73,7 @@ class Control:
                 return [directory.users.get(id, f"#{id}") for id in ids]
             case "room" | "rooms":
                 return [str(item) for item in items]
-            case "ids":
+            case "ids" | "snowflakes":
                 return [", ".join(map(str, items))] if items else []
             case "json":
                 return [json.dumps(value, indent=2, ensure_ascii=False, default=str)]
@@ -89,6 +96,8 @@ class Control:
                 return [_number(item) for item in typed]
             case "ids":
                 return [_number(item) for item in typed[0].replace(",", " ").split()]
+            case "snowflakes":  # As text: JavaScript would round them as numbers.
+                return typed[0].replace(",", " ").split()
             case "room" | "number":
                 return _number(typed[0].strip())
             case "json":
@@ -129,6 +138,8 @@ def _kind(shape: dict[str, Any], *, optional: bool) -> str:
             return "prose" if shape.get("maxLength", 0) > 500 else "text"
         case "array" if shape.get("items", {}).get("type") == "integer":
             return "ids"
+        case "array" if shape.get("items", {}).get("pattern") == SNOWFLAKE:
+            return "snowflakes"
     return "json"
 
 

@@ -12,6 +12,7 @@ from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
 from botworker.errors import Invalid
 from botworker.schedules.records import list_schedules
+from botworker.operations.doctor import activity_reports
 from botworker.web.access import Admin
 from botworker.web.bots import form, steps
 from botworker.web.pages import Form, RowId, redirect, render
@@ -82,9 +83,11 @@ def delete_bot(_: Admin, bot_id: RowId) -> Response:
 def _editor(request: Request, bot: store.Record) -> Response:
     with database.connect() as db:
         directory = Directory.load(db)
+        reports = activity_reports(db, [bot] if bot.get("id") else [])
     return render(
         request,
         "bots/edit.html",
+        reports=reports,
         bot=bot,
         directory=directory,
         controls=form.BOT,
