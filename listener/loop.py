@@ -1,6 +1,8 @@
 """The listener's loop. A notification only wakes it; what to do is always read from the tables."""
 
+import os
 import signal
+import sys
 import time
 from typing import NoReturn
 
@@ -12,6 +14,7 @@ from botworker import database
 from botworker.bots.roster import Roster
 from botworker.budget.ledger import charge_abandoned
 from botworker.operations.heartbeats import start_heartbeat
+from botworker.operations.status import RESTART
 from botworker.turns import dispatch, recovery
 from tasks import queues
 
@@ -58,8 +61,18 @@ def _listen() -> NoReturn:
 
             patience = BACKLOG_SECONDS if more else min(patience * 2, SWEEP_SECONDS)
             timeout = max(min(patience, next_sweep - time.monotonic()), 0)
-            if list(notifications.notifies(timeout=timeout, stop_after=1)):
-                list(notifications.notifies(timeout=0))  # One pass serves them all.
+            if heard := list(notifications.notifies(timeout=timeout, stop_after=1)):
+                heard += notifications.notifies(timeout=0)  # One pass serves them all.
+            if any(notification.payload == RESTART for notification in heard):
+                _restart()
+
+
+def _restart() -> NoReturn:
+    """Keeps the process id, so it needs no supervisor and alarms none."""
+    log.info("restarting")
+    database.disconnect()
+    sys.stdout.flush()
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
 def _sweep() -> None:

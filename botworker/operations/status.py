@@ -4,9 +4,16 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from botworker.operations.heartbeats import live_processes
+from botworker import database
+from botworker.errors import BotworkerError
+from botworker.operations.heartbeats import ALIVE_SECONDS, live_processes
+from botworker.turns.records import PENDING
+from botworker.turns.turn import CHAT_QUEUE, SCHEDULED_QUEUE
 
 NEEDED_ROLES = ("listener", "worker", "beat")
+
+RESTART = "restart"
+"""The notification that makes a listener start again."""
 
 _BACKLOG = text("""
     SELECT count(*) FILTER (WHERE state = 'inbox') AS inbox,
@@ -27,6 +34,30 @@ _LAST_HOUR = text("""
     WHERE state = 'done' AND finished_at > now() - interval '1 hour' GROUP BY 1 ORDER BY 2 DESC
 """)
 
+_PROCESSES = text(f"""
+    SELECT role, host, pid, details - 'models' AS details, seen_at,
+        CAST(extract(epoch FROM now() - seen_at) AS float8) AS silent_seconds,
+        seen_at > now() - interval '{ALIVE_SECONDS} seconds' AS is_alive
+    FROM botworker.processes ORDER BY is_alive DESC, role, host, pid
+""")
+
+_QUEUES = text(f"""
+    WITH pending AS (
+        SELECT id, queue, state, coalesce(retried_at, created_at) AS since
+        FROM botworker.turns WHERE {PENDING}
+    )
+    SELECT queue,
+        count(*) FILTER (WHERE state IN ('waiting', 'ready')) AS waiting,
+        count(*) FILTER (WHERE state = 'queued') AS queued,
+        count(*) FILTER (WHERE state = 'running') AS running,
+        (array_agg(id ORDER BY since) FILTER (WHERE state <> 'running'))[1] AS oldest_id,
+        CAST(coalesce(extract(epoch FROM now() - min(since) FILTER (WHERE state <> 'running')), 0)
+            AS float8) AS oldest_seconds
+    FROM pending FULL JOIN (VALUES ('{CHAT_QUEUE}'), ('{SCHEDULED_QUEUE}')) known (queue)
+        USING (queue)
+    GROUP BY queue ORDER BY queue
+""")
+
 
 def read_status(db: Connection) -> dict[str, Any]:
     processes = live_processes(db)
@@ -38,3 +69,18 @@ def read_status(db: Connection) -> dict[str, Any]:
         "backlog": dict(db.execute(_BACKLOG).mappings().one()),
         "last_hour": {row[0]: row[1] for row in db.execute(_LAST_HOUR)},
     }
+
+
+def known_processes(db: Connection) -> list[dict[str, Any]]:
+    """The living, then those that fell silent without saying goodbye."""
+    return [dict(row) for row in db.execute(_PROCESSES).mappings()]
+
+
+def queue_depths(db: Connection) -> list[dict[str, Any]]:
+    return [dict(row) for row in db.execute(_QUEUES).mappings()]
+
+
+def restart_listeners(db: Connection) -> None:
+    if all(process["role"] != "listener" for process in live_processes(db)):
+        raise BotworkerError("No listener is running, so there is none to restart.")
+    db.execute(text(f"NOTIFY {database.CHANNEL}, '{RESTART}'"))

@@ -12,6 +12,9 @@ Record = dict[str, Any]
 # Outcomes in which the user got no answer, so that another try cannot double one.
 RETRYABLE = (Outcome.FAILED, Outcome.EXPIRED, Outcome.OVER_BUDGET, Outcome.MISSED)
 
+# Spelt to match the partial indexes, which `state <> 'done'` does not.
+PENDING = "state = 'waiting' OR state IN ('ready', 'queued', 'running')"
+
 _TURNS = """
     SELECT t.id, t.bot_id,
         (SELECT u.username FROM ai_bots b JOIN users u ON u.id = b.user_id
@@ -42,18 +45,29 @@ _RETRY = text("""
 
 
 def list_turns(
-    db: Connection, *, bot_id: int | None = None, outcome: str | None = None, limit: int = 20
+    db: Connection,
+    *,
+    bot_id: int | None = None,
+    outcome: str | None = None,
+    before: int | None = None,
+    limit: int = 20,
 ) -> list[Record]:
     """The newest turns first. The outcome `pending` selects those that have not ended."""
     filters = {
-        "t.bot_id = :bot_id": bot_id is not None,
-        "t.state <> 'done'": outcome == "pending",
-        "t.outcome = :outcome": outcome not in (None, "pending"),
+        "bot_id = :bot_id": bot_id is not None,
+        "id < :before": before is not None,
+        "state <> 'done'": outcome == "pending",
+        "state = 'done' AND outcome = :outcome": outcome not in (None, "pending"),
     }
     where = " AND ".join(["true", *(clause for clause, wanted in filters.items() if wanted)])
-    query = text(f"{_TURNS} WHERE {where} ORDER BY t.id DESC LIMIT :limit")
-    rows = db.execute(query, {"bot_id": bot_id, "outcome": outcome, "limit": limit})
-    return [dict(row) for row in rows.mappings()]
+    # Ended and pending turns have separate indexes, so each kind is looked up by itself.
+    newest = " UNION ALL ".join(
+        f"(SELECT id FROM botworker.turns WHERE ({kind}) AND {where} ORDER BY id DESC LIMIT :limit)"
+        for kind in ("state = 'done'", PENDING)
+    )
+    query = text(f"{_TURNS} WHERE t.id = ANY(ARRAY({newest})) ORDER BY t.id DESC LIMIT :limit")
+    values = {"bot_id": bot_id, "outcome": outcome, "before": before, "limit": limit}
+    return [dict(row) for row in db.execute(query, values).mappings()]
 
 
 def get_turn(db: Connection, turn_id: int) -> Record:

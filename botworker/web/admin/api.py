@@ -1,0 +1,147 @@
+"""Turns, spend and metrics for scripts."""
+
+from datetime import date, datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel, Field
+
+from botworker import database
+from botworker.budget import reports
+from botworker.operations.metrics import Metrics
+from botworker.turns import records
+from botworker.web.access import Admin
+from botworker.web.admin.parameters import Before, BotFilter, Days, OutcomeFilter, TurnId
+
+router = APIRouter()
+
+
+class Turn(BaseModel):
+    id: int
+    bot_id: int
+    bot: str | None
+    activity: str
+    conversation: str
+    state: str
+    outcome: str | None
+    reason: str | None
+    cost_usd: float
+    created_at: datetime
+    finished_at: datetime | None
+    reply_id: int | None
+
+
+class TurnPage(BaseModel):
+    turns: list[Turn]
+    next_before: int | None
+
+
+class Attempt(BaseModel):
+    created_at: datetime
+    provider: str
+    model: str
+    status: str
+    input_tokens: int
+    cached_input_tokens: int
+    output_tokens: int
+    duration_ms: int
+    cost_usd: float
+    http_status: int | None
+    error_message: str | None
+
+
+class TurnInFull(Turn):
+    event: Any
+    worker: str | None
+    crashes: int
+    attempts: list[Attempt]
+    trace: dict[str, Any] | None
+
+
+class Usage(BaseModel):
+    calls: int
+    input_tokens: int
+    cached_input_tokens: int
+    output_tokens: int
+    cost_usd: float
+
+
+class DayUsage(Usage):
+    day: date
+    bot_id: int = Field(description="0 for bots that have been deleted.")
+    bot: str | None
+
+
+class ModelUsage(Usage):
+    provider: str
+    model: str
+
+
+class Budget(BaseModel):
+    bot_id: int
+    bot: str
+    budget_usd: float
+    spent_usd: float
+    projected_usd: float
+    runs_out_at: datetime | None = Field(description="Null if it lasts the week, or is spent.")
+    resets_at: datetime
+
+
+class Spend(BaseModel):
+    days: list[DayUsage]
+    models: list[ModelUsage]
+    budgets: list[Budget]
+
+
+@router.get("/admin/api/turns", tags=["Turns"])
+def list_turns(
+    _: Admin,
+    bot_id: BotFilter = None,
+    outcome: OutcomeFilter = None,
+    before: Before = None,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+) -> TurnPage:
+    """Turns, the newest first, without message text. `next_before` is null on the last page."""
+    with database.connect() as db:
+        turns = records.list_turns(
+            db, bot_id=bot_id, outcome=outcome, before=before, limit=limit + 1
+        )
+    next_before = turns[limit - 1]["id"] if len(turns) > limit else None
+    return TurnPage.model_validate({"turns": turns[:limit], "next_before": next_before})
+
+
+@router.get("/admin/api/turns/{turn_id}", tags=["Turns"])
+def get_turn(_: Admin, turn_id: TurnId) -> TurnInFull:
+    """One turn with its model calls and its trace, which holds message text."""
+    with database.connect() as db:
+        return TurnInFull.model_validate(records.get_turn(db, turn_id))
+
+
+@router.post("/admin/api/turns/{turn_id}/retry", tags=["Turns"])
+def retry_turn(_: Admin, turn_id: TurnId) -> Turn:
+    """Run a failed, expired, over-budget or missed turn again. Any other gives 409."""
+    with database.transaction() as db:
+        records.retry_turn(db, turn_id)
+        return Turn.model_validate(records.get_turn(db, turn_id))
+
+
+@router.get("/admin/api/spend", tags=["Spend"])
+def get_spend(_: Admin, days: Days = 30, bot_id: BotFilter = None) -> Spend:
+    """Spend per day and bot, tokens by model, and this week's budgets with a forecast."""
+    since = reports.last_days(days)[0]
+    with database.connect() as db:
+        report = {
+            "days": reports.spend_by_day(db, since, bot_id),
+            "models": reports.usage_by_model(db, since, bot_id),
+            "budgets": reports.budgets(db, bot_id),
+        }
+    return Spend.model_validate(report)
+
+
+@router.get("/metrics", tags=["Monitoring"], response_class=PlainTextResponse)
+def metrics(_: Admin) -> PlainTextResponse:
+    """Turns, latency, backlog, tokens and spend, in Prometheus's text format."""
+    return PlainTextResponse(generate_latest(Metrics()), media_type=CONTENT_TYPE_PLAIN_0_0_4)

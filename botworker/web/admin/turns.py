@@ -1,0 +1,55 @@
+"""The list of turns, and one turn's story."""
+
+from fastapi import APIRouter, Request, Response
+
+from botworker import database
+from botworker.bots.store import list_bots
+from botworker.turns import records
+from botworker.turns.turn import Outcome
+from botworker.web.access import Admin
+from botworker.web.admin.parameters import Before, BotFilter, OutcomeFilter, TurnId
+from botworker.web.pages import redirect, render
+
+router = APIRouter(prefix="/admin/turns", include_in_schema=False)
+
+PAGE = 50
+
+
+@router.get("")
+def turn_list(
+    request: Request,
+    _: Admin,
+    bot_id: BotFilter = None,
+    outcome: OutcomeFilter = None,
+    before: Before = None,
+) -> Response:
+    with database.connect() as db:
+        turns = records.list_turns(
+            db, bot_id=bot_id, outcome=outcome, before=before, limit=PAGE + 1
+        )
+        bots = list_bots(db)
+    return render(
+        request,
+        "admin/turns.html",
+        turns=turns[:PAGE],
+        has_older=len(turns) > PAGE,
+        before=before,
+        bots=bots,
+        outcomes=["pending", *Outcome],
+        chosen={"bot_id": bot_id or "", "outcome": outcome or ""},
+    )
+
+
+@router.get("/{turn_id}")
+def turn_page(request: Request, _: Admin, turn_id: TurnId) -> Response:
+    with database.connect() as db:
+        turn = records.get_turn(db, turn_id)
+    can_retry = turn["outcome"] in records.RETRYABLE
+    return render(request, "admin/turn.html", turn=turn, can_retry=can_retry)
+
+
+@router.post("/{turn_id}/retry")
+def retry(_: Admin, turn_id: TurnId) -> Response:
+    with database.transaction() as db:
+        records.retry_turn(db, turn_id)
+    return redirect(f"/admin/turns/{turn_id}", "The turn will run again.")
