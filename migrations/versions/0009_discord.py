@@ -3,7 +3,7 @@
 from alembic import op
 
 revision = "0009"
-down_revision = "0007"
+down_revision = "0008"
 
 DISCORD = """
 -- `holder` is the one gateway process that may send for the bot, until `lease_until`.
