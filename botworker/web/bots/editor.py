@@ -11,8 +11,8 @@ from botworker.bots.directory import Directory
 from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
 from botworker.errors import Invalid
-from botworker.schedules.records import list_schedules
 from botworker.operations.doctor import activity_reports
+from botworker.schedules.records import list_schedules
 from botworker.web.access import Admin
 from botworker.web.bots import form, steps
 from botworker.web.pages import Form, RowId, redirect, render
