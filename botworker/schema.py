@@ -8,7 +8,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, text
 
 from botworker import database
-from botworker.accounts.people import is_standalone
+from botworker.accounts.names import is_standalone
 from botworker.bots.starter import seed_starter_bots
 from botworker.errors import BotworkerError
 from botworker.operations.heartbeats import live_processes

@@ -48,5 +48,5 @@ def run_step(
         if ctx.response is None and not ctx.aborted:
             ctx.response, called_model = model_reply, True
 
-    step(parse_config(step.Config, config), trace.logger()).handle(ctx, model)
+    step(parse_config(step.Config, config), trace.logger(config)).handle(ctx, model)
     return StepResult(ctx, called_model, trace.notes)

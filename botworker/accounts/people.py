@@ -6,9 +6,9 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from botworker import database
+from botworker.accounts.names import LOCKED_PASSWORD, USERNAME, is_standalone, user_named
 from botworker.accounts.passwords import hashed, new_password
 from botworker.errors import BotworkerError, Invalid, NotFound
-from botworker.transports.accounts import LOCKED_PASSWORD
 from config.settings import SettingsError, settings
 
 _FIRST_START = text("""
@@ -21,10 +21,13 @@ _CREATE_ADMIN = text("""
     ON CONFLICT (lower(username)) DO UPDATE SET password_hash = :hash, is_admin = true
     WHERE users.password_hash = :locked AND NOT users.is_system
 """)
-
-
-def is_standalone(db: Connection) -> bool:
-    return bool(db.scalar(text("SELECT owns_chat_tables FROM botworker.installation")))
+_PEOPLE = text("""
+    SELECT id, username, is_admin, is_active, password_hash <> :locked AS has_password
+    FROM users
+    WHERE NOT is_system AND strpos(lower(username), lower(:containing)) > 0
+        AND lower(username) > lower(:after)
+    ORDER BY lower(username) LIMIT :limit
+""")
 
 
 def require_standalone(db: Connection) -> None:
@@ -48,18 +51,21 @@ def ensure_admin() -> str | None:
     return password if created and not chosen else None
 
 
-def get_person(db: Connection, username: str) -> dict[str, Any]:
-    query = text(
-        "SELECT id, username FROM users WHERE lower(username) = lower(:n) AND NOT is_system"
-    )
-    if row := db.execute(query, {"n": username}).mappings().first():
-        return dict(row)
-    raise NotFound(f"There is no person named {username!r}.")
+def list_people(db: Connection, containing: str, after: str, limit: int) -> list[dict[str, Any]]:
+    values = {"containing": containing, "after": after, "limit": limit, "locked": LOCKED_PASSWORD}
+    return [dict(row) for row in db.execute(_PEOPLE, values).mappings()]
+
+
+def id_of(db: Connection, username: str) -> int:
+    user = user_named(db, username)
+    if user is None or user.is_system:
+        raise NotFound(f"There is no person named {username!r}.")
+    return int(user.id)
 
 
 def create_person(db: Connection, username: str, password: str, *, is_admin: bool) -> int:
     require_standalone(db)
-    if not re.fullmatch(r"[A-Za-z0-9_]{1,50}", username):
+    if not re.fullmatch(USERNAME, username):
         raise Invalid({"username": "use 1 to 50 letters, digits or _"})
     insert = text("""
         INSERT INTO users (username, password_hash, is_admin) VALUES (:name, :hash, :is_admin)
@@ -82,4 +88,4 @@ def set_enabled(db: Connection, username: str, enabled: bool) -> None:
 def _change(db: Connection, username: str, column: str, value: object) -> None:
     require_standalone(db)
     update = text(f"UPDATE users SET {column} = :value WHERE id = :id")
-    db.execute(update, get_person(db, username) | {"value": value})
+    db.execute(update, {"id": id_of(db, username), "value": value})

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
+from botworker.accounts.names import user_named
 from botworker.accounts.people import require_standalone
 from botworker.errors import Invalid, NotFound
 
@@ -63,11 +64,10 @@ def ban(
 ) -> None:
     """Bans a person or a bot. It replaces an earlier ban from that room."""
     require_standalone(db)
-    find = text("SELECT id FROM users WHERE lower(username) = lower(:username)")
-    user_id = db.scalar(find, {"username": username.strip()})
-    if user_id is None:
+    user = user_named(db, username.strip())
+    if user is None:
         raise Invalid({"username": f"there is nobody named {username!r}"})
-    values = {"room_id": room_id, "user_id": user_id, "by": by, "length": length}
+    values = {"room_id": room_id, "user_id": user.id, "by": by, "length": length}
     if not db.execute(_BAN, values | {"reason": reason.strip()}).rowcount:
         raise NotFound(f"There is no room {room_id}.")
 

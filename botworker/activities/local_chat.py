@@ -9,6 +9,7 @@ from uuid import uuid4
 from sqlalchemy import Connection, text
 
 from botworker import database
+from botworker.accounts import names
 from botworker.activities.activity import Activity, Addressee, Event
 from botworker.bots.bot import Bot
 from botworker.bots.roster import Roster
@@ -23,7 +24,7 @@ from botworker.errors import Invalid
 from botworker.guardrails.care import despite_bad_config
 from botworker.middleware.context import BotContext
 from botworker.providers.prompt import attributed
-from botworker.transports import accounts, chat
+from botworker.transports import chat
 from botworker.turns.turn import Ending, Outcome, Respond, Turn
 
 
@@ -112,12 +113,12 @@ class LocalChat(Activity):
         if not parsed.respond_in_rooms:
             yield "respond_in_rooms is off, so it ignores mentions"
         if parsed.blocked_user_ids:
-            yield f"blocked_user_ids: it ignores {accounts.name_users(db, parsed.blocked_user_ids)}"
+            yield f"blocked_user_ids: it ignores {names.name_users(db, parsed.blocked_user_ids)}"
         if parsed.allowed_room_ids:
-            rooms = accounts.name_rooms(db, parsed.allowed_room_ids)
+            rooms = names.name_rooms(db, parsed.allowed_room_ids)
             yield f"allowed_room_ids: it answers mentions only in {rooms}"
-        if banned := accounts.rooms_banning(db, bot.user_id):
-            yield f"it is banned from {accounts.name_rooms(db, banned)}"
+        if banned := names.rooms_banning(db, bot.user_id):
+            yield f"it is banned from {names.name_rooms(db, banned)}"
 
 
 def dry_run_payload(db: Connection, user_id: int, place: chat.Place, body: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 from sqlalchemy import Connection, text
 
 from botworker import database
+from botworker.accounts import names
 from botworker.activities.discord_chat import DiscordChat, Snowflake
 from botworker.activities.scheduled import ScheduledActivity
 from botworker.bots.bot import Bot
@@ -19,7 +20,7 @@ from botworker.errors import Invalid
 from botworker.middleware.context import BotContext
 from botworker.providers.prompt import attributed
 from botworker.schedules.timing import Schedule
-from botworker.transports import accounts, chat
+from botworker.transports import chat
 from botworker.turns.turn import Ending, Outcome, Respond, Turn, Undeliverable
 
 DIGEST_CHARS = 24_000
@@ -121,9 +122,9 @@ class ScheduledPost(ScheduledActivity):
         return chat.post(db, turn.bot.user_id, schedule.place, text)
 
     def check_entry(self, db: Connection, schedule: Post) -> None:
-        if schedule.room_id and not accounts.room_exists(db, schedule.room_id):
+        if schedule.room_id and not names.room_exists(db, schedule.room_id):
             raise Invalid({"room_id": f"there is no room with id {schedule.room_id}"})
-        if schedule.to_user_id and not accounts.user_exists(db, schedule.to_user_id):
+        if schedule.to_user_id and not names.user_exists(db, schedule.to_user_id):
             raise Invalid({"to_user_id": f"there is no user with id {schedule.to_user_id}"})
 
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:

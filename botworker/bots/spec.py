@@ -14,7 +14,9 @@ from pydantic import (
 )
 from sqlalchemy import Connection
 
+from botworker.accounts.names import USERNAME
 from botworker.activities import installed_activities
+from botworker.bots.masking import scrubbed
 from botworker.conversations.converse import has_threads
 from botworker.errors import Invalid
 from botworker.stored_config import EmptyAsObject
@@ -38,7 +40,7 @@ class ActivitySpec(BaseModel):
 class BotSpec(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
-    username: str = Field(pattern=r"^[A-Za-z0-9_]{1,50}$")
+    username: str = Field(pattern=f"^{USERNAME}$")
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
     description: str | None = Field(None, max_length=10_000)
     system_prompt: str = Field("", max_length=100_000)
@@ -78,7 +80,9 @@ def check_activity(db: Connection, kind: str, spec: ActivitySpec) -> None:
     try:
         activity.check(db, spec.config_json)
     except Invalid as error:
-        raise error.within(f"activities.{kind}.config_json") from None
+        # A step's complaint may quote its config.
+        problems = {path: scrubbed(what, spec.config_json) for path, what in error.problems.items()}
+        raise Invalid(problems).within(f"activities.{kind}.config_json") from None
 
 
 def _check_shape(document: Any) -> None:

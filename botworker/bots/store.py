@@ -6,20 +6,22 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from botworker.bots.masking import scrubbed, unmasked
+from botworker.accounts.names import system_user
+from botworker.bots.masking import unmasked
 from botworker.bots.spec import BotSpec, check_activity, parse_spec
+from botworker.budget.reports import IS_SPENT
 from botworker.errors import BotworkerError, Invalid, NotFound
-from botworker.transports.accounts import system_user
 
 Record = dict[str, Any]
 
-_RECORDS = """
+_RECORDS = f"""
     SELECT b.id, b.user_id, u.username, b.name, b.description, b.system_prompt, b.provider,
         b.model, b.weekly_budget_usd, b.context_messages, b.is_active, b.created_at, b.updated_at,
-        coalesce(w.spent, 0) AS weekly_spend_usd,
+        coalesce(w.spent, 0) AS weekly_spend_usd, {IS_SPENT} AS is_spent,
+        (SELECT mask_key || ':' || b.id FROM botworker.installation) AS mask_key,
         (SELECT coalesce(json_object_agg(activity_type,
             json_build_object('is_enabled', is_enabled, 'config_json', config_json) ORDER BY id),
-            '{}')
+            '{{}}')
          FROM ai_bot_activities WHERE bot_id = b.id) AS activities
     FROM ai_bots b
     JOIN users u ON u.id = b.user_id
@@ -90,7 +92,7 @@ def version_of(bot: Record) -> str:
 def spec_with_secrets(fields: Any, saved: Record | None) -> BotSpec:
     """Check a bot's fields, and replace masks with the secrets of the saved bot."""
     checked = parse_spec(fields).model_dump()
-    return parse_spec(unmasked(checked, saved["activities"] if saved else {}))
+    return parse_spec(unmasked(checked, saved))
 
 
 def create_bot(db: Connection, fields: Any) -> Record:
@@ -146,16 +148,6 @@ def delete_bot(db: Connection, username: str) -> None:
     db.execute(text("DELETE FROM ai_bots WHERE id = :id"), get_bot(db, username))
 
 
-def check_discreetly(db: Connection, kind: str, spec: BotSpec) -> None:
-    """Check one activity. A step's complaint may quote its config, but no secret in it."""
-    try:
-        check_activity(db, kind, spec.activities[kind])
-    except Invalid as error:
-        activities = spec.model_dump()["activities"]
-        problems = {path: scrubbed(what, activities) for path, what in error.problems.items()}
-        raise Invalid(problems) from None
-
-
 def _save_activities(db: Connection, bot_id: int, spec: BotSpec, stored: Record) -> None:
     db.execute(
         text("DELETE FROM ai_bot_activities WHERE bot_id = :id AND activity_type <> ALL(:kept)"),
@@ -164,7 +156,7 @@ def _save_activities(db: Connection, bot_id: int, spec: BotSpec, stored: Record)
     for kind, activity in spec.activities.items():
         # What is already stored must not block an edit elsewhere, such as a lower budget.
         if kind not in stored or (stored[kind]["config_json"] or {}) != activity.config_json:
-            check_discreetly(db, kind, spec)
+            check_activity(db, kind, activity)
         db.execute(
             _SAVE_ACTIVITY,
             {

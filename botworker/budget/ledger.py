@@ -43,6 +43,13 @@ _STANDING = text("""
     WHERE t.id = :turn_id
 """)
 
+_EXHAUSTED = text("""
+    INSERT INTO botworker.weekly_spend AS total (bot_id, week, exhausted_budget)
+    VALUES (:bot_id, :week, :budget)
+    ON CONFLICT (bot_id, week) DO UPDATE SET exhausted_budget = :budget
+    WHERE total.exhausted_budget IS DISTINCT FROM :budget
+""")
+
 # Deleting the reservation makes this happen once. The row is dated when it was reserved, so the
 # cost falls in the week that allowed it. A trigger on the ledger adds it to the week's total.
 # The bot is locked before the total, in the order that deleting a bot locks them. The commit
@@ -119,6 +126,8 @@ def reserve(turn: Turn, model: Model, amount: Decimal) -> int:
     if standing.budget is None:
         raise Postponed("the bot was deleted", 0)
     if standing.spent + amount > standing.budget:
+        with database.connect() as db:
+            db.execute(_EXHAUSTED, values | standing._asdict())
         raise BudgetSpent(
             f"${standing.spent:.4f} of the weekly ${standing.budget} is spent, "
             f"and this call could cost ${amount:.4f}",

@@ -10,6 +10,9 @@ Record = dict[str, Any]
 
 WEEK = timedelta(days=7)
 
+# Calls stop up to one worst case short of the budget, so the totals alone do not tell.
+IS_SPENT = "coalesce(greatest(w.spent, w.exhausted_budget), 0) >= b.weekly_budget_usd"
+
 _SUMS = """
     CAST(sum(calls) AS bigint) AS calls, CAST(sum(input_tokens) AS bigint) AS input_tokens,
     CAST(sum(cached_input_tokens) AS bigint) AS cached_input_tokens,
@@ -31,9 +34,10 @@ _BY_MODEL = text(f"""
     SELECT provider, model, {_SUMS} FROM {_USAGE} GROUP BY 1, 2 ORDER BY cost_usd DESC, 1, 2
 """)
 
-_BUDGETS = text("""
+_BUDGETS = text(f"""
     SELECT b.id AS bot_id, u.username AS bot, b.weekly_budget_usd AS budget_usd,
-        coalesce(w.spent, 0) AS spent_usd, botworker.week_of(now()) AS week, now()
+        coalesce(w.spent, 0) AS spent_usd, {IS_SPENT} AS is_spent,
+        botworker.week_of(now()) AS week, now()
     FROM ai_bots b JOIN users u ON u.id = b.user_id
     LEFT JOIN botworker.weekly_spend w ON w.bot_id = b.id AND w.week = botworker.week_of(now())
     WHERE b.id = coalesce(CAST(:bot_id AS integer), b.id)

@@ -112,7 +112,7 @@ def edit(
     with session() as db:
         bot = store.get_bot(db, username)
         if changes := _changes(invocation.params, bot["activities"]):
-            bot = store.update_bot(db, username, changes)
+            bot = store.update_bot(db, username, changes, store.version_of(bot))
     _confirm(bot if changes else _edit_as_file(bot), "Saved", as_json)
 
 
@@ -205,11 +205,12 @@ def _edit_as_file(bot: store.Record) -> store.Record:
     try:
         if subprocess.run([*shlex.split(editor), draft]).returncode:
             raise BotworkerError(f"{editor} reported an error")
-        fields = files.read_bots(draft)[0]
+        fields = parse_spec(files.read_bots(draft)[0]).model_dump()
         with session() as db:
-            saved = store.update_bot(db, bot["username"], parse_spec(fields).model_dump())
+            saved = store.update_bot(db, bot["username"], fields, store.version_of(bot))
     except BotworkerError as error:
-        raise BotworkerError(f"{error}. Nothing was saved; your edit is in {draft}") from None
+        cause = str(error).removesuffix(". Nothing was saved.")
+        raise BotworkerError(f"{cause}. Nothing was saved; your edit is in {draft}") from None
     shutil.rmtree(draft.parent)
     return saved
 

@@ -10,6 +10,7 @@ import typer
 from sqlalchemy import Connection
 
 from botworker import database
+from botworker.accounts import names
 from botworker.activities.local_chat import submit_dry_run
 from botworker.bots import store
 from botworker.bots.mentions import Names
@@ -19,7 +20,7 @@ from botworker.cli.waiting import await_turn, report_turn
 from botworker.errors import BotworkerError
 from botworker.operations.status import read_status
 from botworker.text import storable
-from botworker.transports import accounts, chat
+from botworker.transports import chat
 from botworker.turns.records import turn_for_event
 from botworker.turns.turn import Undeliverable
 
@@ -44,8 +45,8 @@ def chat_command(
     """Talk to a bot."""
     with session() as db:
         record = store.get_bot(db, bot) if bot else _first_active(db)
-        room_id = accounts.room_named(db, room) if room else None
-        user_id = accounts.person(db, user or getpass.getuser())
+        room_id = names.room_named(db, room) if room else None
+        user_id = names.person(db, user or getpass.getuser())
         talk = _Talk(record, user_id, room_id, timeout, dry_run)
         for role in {"listener", "worker"} & set(read_status(db)["missing"]):
             errors.print(f"No {role} is running, so messages wait until one is.", style="yellow")

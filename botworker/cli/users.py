@@ -48,7 +48,7 @@ def token(
 ) -> None:
     """Print a new API token that acts as this user."""
     with session() as db:
-        secret = create_token(db, people.get_person(db, username)["id"], name)
+        secret = create_token(db, people.id_of(db, username), name)
     say(secret)
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from traceback import format_exc
 
 import structlog
 
+from botworker.bots.masking import scrubbed
 from botworker.errors import BotworkerError
 from botworker.middleware.catalogue import UnknownStep, short_name, step_class
 from botworker.middleware.context import BotContext
@@ -53,7 +55,7 @@ class Pipeline:
         entry = self.entries[index]
         trace = StepTrace(short_name(entry.name))
         self.traces.append(trace)
-        logger, watch, undo = trace.logger(), Stopwatch(trace, ctx), _checkpoint(ctx)
+        logger, watch, undo = trace.logger(entry.config), Stopwatch(trace, ctx), _checkpoint(ctx)
         went_on = False
 
         def go_on() -> None:
@@ -72,11 +74,13 @@ class Pipeline:
             watch.stop()
         except Exception as error:
             known = isinstance(error, BotworkerError)
-            cause = str(error) if known else f"{type(error).__name__}: {error}"
+            said = str(error) if known else f"{type(error).__name__}: {error}"
+            cause = scrubbed(said, entry.config)
             if entry.on_error == "fail" and not isinstance(error, UnknownStep):
                 trace.result = "failed"
                 if not known:
-                    log.exception("step_raised", step=trace.name)
+                    traceback = scrubbed(format_exc(), entry.config)
+                    log.error("step_raised", step=trace.name, exception=traceback)
                 raise StepFailed(f"step {index + 1} ({trace.name}) failed: {cause}") from None
             logger.warning("step_skipped", cause=cause)
             undo()

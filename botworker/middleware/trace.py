@@ -2,11 +2,13 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import structlog
 from structlog.typing import EventDict, FilteringBoundLogger
 
+from botworker.bots.masking import scrubbed
 from botworker.middleware.context import BotContext
 from botworker.text import explanation
 
@@ -28,14 +30,20 @@ class StepTrace:
     """Each field that it changed, and by how many bytes that grew."""
     notes: list[str] = field(default_factory=list)
 
-    def logger(self) -> FilteringBoundLogger:
-        """A logger for the step, whose lines are kept here as well."""
+    def logger(self, config: Any) -> FilteringBoundLogger:
+        """A logger for the step. Its lines are kept here as well, without the config's secrets."""
         logger: FilteringBoundLogger = structlog.wrap_logger(
-            log, [self._note], structlog.make_filtering_bound_logger("debug"), step=self.name
+            log,
+            [partial(self._note, config)],
+            structlog.make_filtering_bound_logger("debug"),
+            step=self.name,
         )
         return logger
 
-    def _note(self, _logger: Any, _level: str, event: EventDict) -> dict[str, Any]:
+    def _note(self, config: Any, _logger: Any, _level: str, event: EventDict) -> dict[str, Any]:
+        for key, value in event.items():
+            if (safe := scrubbed(str(value), config)) != str(value):
+                event[key] = safe
         fields = [f"{key}={value}" for key, value in event.items() if key not in ("event", "step")]
         if len(self.notes) < MAX_NOTES:
             self.notes.append(explanation(" ".join([str(event.get("event")), *fields]), 500))

@@ -10,6 +10,7 @@ from botworker import database
 from botworker.activities import installed_activities
 from botworker.bots import store
 from botworker.bots.bot import BOT_FIELDS, Bot
+from botworker.bots.masking import scrubbed
 from botworker.budget.prices import price_advice, price_of
 from botworker.conversations.wording import check_wording
 from botworker.errors import BotworkerError, Invalid
@@ -107,7 +108,8 @@ def _bot(db: Connection, record: store.Record, models: ModelSettings) -> Remarks
         return
     yield from _activities(db, bot, record["activities"])
     yield from _model_and_budget(bot, record, models)
-    for turn in list_turns(db, bot_id=bot.id, limit=1):
+    real_turns = (turn for turn in list_turns(db, bot_id=bot.id) if "dry_run" not in turn["event"])
+    if turn := next(real_turns, None):
         if turn["outcome"] == Outcome.FAILED:
             yield "problem", f"its last turn ({turn['id']}) failed: {turn['reason']}"
         elif turn["outcome"] == Outcome.OVER_BUDGET or (turn["reason"] and not turn["outcome"]):
@@ -133,7 +135,7 @@ def _activities(db: Connection, bot: Bot, activities: dict[str, Any]) -> Remarks
                     yield "warning", f"{kind}: {obstacle}"
                 activity.check(db, row["config_json"])
             except Invalid as error:
-                yield "problem", f"{kind}: bad config_json: {error}"
+                yield "problem", f"{kind}: bad config_json: {scrubbed(str(error), row)}"
 
 
 def _model_and_budget(bot: Bot, record: store.Record, models: ModelSettings) -> Remarks:

@@ -9,8 +9,7 @@ from sqlalchemy import Connection, text
 
 from botworker import database
 from botworker.budget import reports
-from botworker.operations.heartbeats import live_processes
-from botworker.operations.status import NEEDED_ROLES, queue_depths
+from botworker.operations.status import NEEDED_ROLES, STATES, read_status
 from botworker.turns.turn import Outcome
 
 QUANTILES = (0.5, 0.95, 0.99)
@@ -55,14 +54,15 @@ def _turns(db: Connection) -> Iterator[Metric]:
 def _backlog(db: Connection) -> Iterator[Metric]:
     backlog = _gauge("backlog_turns", "Turns that have not ended.", "queue", "state")
     oldest = _gauge("oldest_waiting_seconds", "Age of the oldest turn not yet running.", "queue")
-    for queue in queue_depths(db):
+    status = read_status(db)
+    for queue in status["queues"]:
         oldest.add_metric([queue["queue"]], queue["oldest_seconds"])
-        for state in ("waiting", "queued", "running"):
+        for state in STATES:
             backlog.add_metric([queue["queue"], state], queue[state])
     inbox = _gauge("inbox_events", "Events that no listener has read yet.")
-    inbox.add_metric([], db.scalar(text("SELECT count(*) FROM botworker.inbox")))
+    inbox.add_metric([], status["backlog"]["inbox"])
     processes = _gauge("processes", "Processes with a fresh heartbeat.", "role")
-    alive = Counter(process["role"] for process in live_processes(db))
+    alive = Counter(process["role"] for process in status["processes"])
     for role in sorted({*NEEDED_ROLES, *alive}):
         processes.add_metric([role], alive[role])
     yield from (backlog, oldest, inbox, processes)

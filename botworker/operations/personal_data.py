@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
+from botworker.accounts.names import is_standalone, user_named
 from botworker.errors import BotworkerError, NotFound
 
 _EXPORTS = {
@@ -24,7 +25,8 @@ _EXPORTS = {
     """,
     # The trace of a shared room holds other people's words.
     "turns": """
-        SELECT id, bot_id, conversation, event, outcome, reason, created_at,
+        SELECT id, bot_id, conversation, event - 'botworker_draft' AS event, outcome, reason,
+            created_at,
             (SELECT trace FROM botworker.traces
              WHERE turn_id = t.id AND conversation NOT LIKE 'local:room:%') AS trace
         FROM botworker.turns t WHERE sender = :person ORDER BY id
@@ -91,16 +93,12 @@ def find_subject(db: Connection, name: str) -> Subject:
     """`name` is a username, or `discord:` and a Discord user's id."""
     if name.startswith("discord:"):
         return Subject(name)
-    query = text("""
-        SELECT id, is_system, owns_chat_tables FROM users, botworker.installation
-        WHERE lower(username) = lower(:name)
-    """)
-    user = db.execute(query, {"name": name}).first()
+    user = user_named(db, name)
     if user is None:
         raise NotFound(f"There is no user named {name!r}. Name a Discord user as discord:ID.")
     if user.is_system:
         raise BotworkerError(f"{name!r} is a system user, not a person.")
-    return Subject(f"local:{user.id}", user.id, user.owns_chat_tables)
+    return Subject(f"local:{user.id}", user.id, is_standalone(db))
 
 
 def export_subject(db: Connection, subject: Subject) -> dict[str, Any]:

@@ -11,22 +11,14 @@ from botworker.turns.records import PENDING
 from botworker.turns.turn import CHAT_QUEUE, SCHEDULED_QUEUE
 
 NEEDED_ROLES = ("listener", "worker", "beat")
+STATES = ("waiting", "queued", "running")
 
 RESTART = "restart"
 """The notification that makes a listener start again."""
 
-_BACKLOG = text("""
-    SELECT count(*) FILTER (WHERE state = 'inbox') AS inbox,
-        count(*) FILTER (WHERE state IN ('waiting', 'ready')) AS waiting,
-        count(*) FILTER (WHERE state = 'queued') AS queued,
-        count(*) FILTER (WHERE state = 'running') AS running,
-        CAST(coalesce(extract(epoch FROM now() - min(created_at)), 0) AS float8) AS oldest_seconds
-    FROM (
-        SELECT 'inbox' AS state, created_at FROM botworker.inbox
-        UNION ALL
-        SELECT state, coalesce(retried_at, created_at) FROM botworker.turns
-        WHERE state = 'waiting' OR state IN ('ready', 'queued', 'running')
-    ) pending
+_INBOX = text("""
+    SELECT count(*), CAST(coalesce(extract(epoch FROM now() - min(created_at)), 0) AS float8)
+    FROM botworker.inbox
 """)
 
 _LAST_HOUR = text("""
@@ -38,7 +30,7 @@ _PROCESSES = text(f"""
     SELECT role, host, pid, details - 'models' AS details, seen_at,
         CAST(extract(epoch FROM now() - seen_at) AS float8) AS silent_seconds,
         seen_at > now() - interval '{ALIVE_SECONDS} seconds' AS is_alive
-    FROM botworker.processes ORDER BY is_alive DESC, role, host, pid
+    FROM botworker.processes ORDER BY role, host, pid
 """)
 
 _QUEUES = text(f"""
@@ -60,24 +52,21 @@ _QUEUES = text(f"""
 
 
 def read_status(db: Connection) -> dict[str, Any]:
-    processes = live_processes(db)
-    for process in processes:
-        process["details"].pop("models", None)
+    """`stale` processes fell silent without saying goodbye."""
+    known = [dict(row) for row in db.execute(_PROCESSES).mappings()]
+    alive = [process for process in known if process["is_alive"]]
+    queues = [dict(row) for row in db.execute(_QUEUES).mappings()]
+    inbox, inbox_seconds = db.execute(_INBOX).one()
     return {
-        "processes": processes,
-        "missing": [role for role in NEEDED_ROLES if all(p["role"] != role for p in processes)],
-        "backlog": dict(db.execute(_BACKLOG).mappings().one()),
+        "processes": alive,
+        "stale": [process for process in known if not process["is_alive"]],
+        "missing": [role for role in NEEDED_ROLES if all(p["role"] != role for p in alive)],
+        "queues": queues,
+        "backlog": {"inbox": inbox}
+        | {state: sum(queue[state] for queue in queues) for state in STATES}
+        | {"oldest_seconds": max(inbox_seconds, *(queue["oldest_seconds"] for queue in queues))},
         "last_hour": {row[0]: row[1] for row in db.execute(_LAST_HOUR)},
     }
-
-
-def known_processes(db: Connection) -> list[dict[str, Any]]:
-    """The living, then those that fell silent without saying goodbye."""
-    return [dict(row) for row in db.execute(_PROCESSES).mappings()]
-
-
-def queue_depths(db: Connection) -> list[dict[str, Any]]:
-    return [dict(row) for row in db.execute(_QUEUES).mappings()]
 
 
 def restart_listeners(db: Connection) -> None:

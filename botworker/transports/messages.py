@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row, text
 
+from botworker.accounts import names
 from botworker.errors import BotworkerError, Invalid, NotFound
-from botworker.transports import accounts, chat
+from botworker.transports import chat
 from botworker.transports.cursor import LAST_ID, MAX_GAPS, Cursor
 from botworker.transports.markup import safe_html
 from botworker.turns.turn import Undeliverable
@@ -131,7 +132,7 @@ def _require(db: Connection, place: chat.Place) -> None:
         raise Invalid({"room_id": "give either room_id or to_user_id"})
     if place.room_id is not None and place.room_id not in open_rooms(db):
         raise NotFound(f"There is no open room {place.room_id}.")
-    if place.to_user_id is not None and not accounts.user_exists(db, place.to_user_id):
+    if place.to_user_id is not None and not names.user_exists(db, place.to_user_id):
         raise NotFound(f"There is no user {place.to_user_id}.")
 
 

@@ -106,14 +106,14 @@ def _trace(turn: Turn, ending: Ending) -> str | None:
     if not (turn.is_dry_run or (turn.trace and settings().trace_retention_days)):
         return None
     trace = turn.trace | ({"reply": ending.reply} if turn.is_dry_run else {})
-    return json.dumps(_scrubbed(trace), ensure_ascii=False)
+    return json.dumps(_cleaned(trace), ensure_ascii=False)
 
 
-def _scrubbed(value: Any) -> Any:
+def _cleaned(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _scrubbed(item) for key, item in value.items()}
+        return {key: _cleaned(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_scrubbed(item) for item in value]
+        return [_cleaned(item) for item in value]
     return redacted(storable(value)) if isinstance(value, str) else value
 
 

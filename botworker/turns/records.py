@@ -40,7 +40,7 @@ _RETRY = text("""
     UPDATE botworker.turns
     SET state = 'waiting', outcome = NULL, reason = 'retried by an operator', finished_at = NULL,
         retried_at = now(), crashes = 0, outages = 0, paid_failures = 0, failing_since = NULL
-    WHERE id = :id AND state = 'done' AND outcome = ANY(:retryable)
+    WHERE id = :id AND state = 'done' AND outcome = ANY(:retryable) AND NOT event ? 'dry_run'
 """)
 
 
@@ -90,6 +90,8 @@ def turn_for_event(db: Connection, bot_id: int, activity: str, key: str) -> Reco
 def retry_turn(db: Connection, turn_id: int) -> None:
     if not db.execute(_RETRY, {"id": turn_id, "retryable": list(map(str, RETRYABLE))}).rowcount:
         turn = get_turn(db, turn_id)
+        if "dry_run" in turn["event"]:
+            raise BotworkerError(f"Turn {turn_id} was a dry run. Start a new one.")
         raise BotworkerError(
             f"Turn {turn_id} is {turn['outcome'] or turn['state']}. "
             f"Only these can be retried: {', '.join(RETRYABLE)}."

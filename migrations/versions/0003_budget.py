@@ -17,6 +17,8 @@ CREATE TABLE botworker.weekly_spend (
     week date NOT NULL,
     spent numeric NOT NULL DEFAULT 0,
     reserved numeric NOT NULL DEFAULT 0 CHECK (reserved >= 0),
+    -- The budget that a call last did not fit into.
+    exhausted_budget numeric,
     PRIMARY KEY (bot_id, week)
 ) WITH (fillfactor = 50);
 

@@ -6,7 +6,9 @@ revision = "0007"
 down_revision = "0006"
 
 WEB = """
-ALTER TABLE botworker.installation ADD admin_created boolean NOT NULL DEFAULT false;
+ALTER TABLE botworker.installation
+    ADD admin_created boolean NOT NULL DEFAULT false,
+    ADD mask_key uuid NOT NULL DEFAULT gen_random_uuid();
 
 -- Only a digest of each secret is kept, so reading this table logs nobody in.
 CREATE TABLE botworker.credentials (

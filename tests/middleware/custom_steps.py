@@ -2,6 +2,8 @@
 
 import threading
 
+from pydantic import BaseModel
+
 from botworker import Middleware
 
 
@@ -60,3 +62,12 @@ class Hang(Middleware):
         if ctx.incoming_message == "hang":
             threading.Event().wait()
         next()
+
+
+class Blab(Middleware):
+    class Config(BaseModel):
+        api_key: str
+
+    def handle(self, ctx, next):
+        self.logger.info("calling", url=f"https://example.com/{self.config.api_key}")
+        raise ValueError(f"{self.config.api_key} was refused")

@@ -174,3 +174,14 @@ def test_a_step_that_hangs_is_parked_and_the_conversation_goes_on(own_site):
 
     assert own_site.ask(user, bot, "hello").reply == "re: hello"
     assert "parked" in own_site.turns(bot)[0].reason
+
+
+def test_a_secret_in_a_steps_config_reaches_no_trace_reason_or_log(site):
+    bot = site.bot({"middleware": [custom("Blab") | {"config": {"api_key": "hush-hush"}}]})
+
+    turn = site.ask(site.user(), bot, "hi")
+
+    shown = site.cli("turns", "show", turn.id, "--json").stdout
+    assert "https://example.com/********" in shown
+    assert "******** was refused" in turn.reason
+    assert "hush-hush" not in shown + site.logs()

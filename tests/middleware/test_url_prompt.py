@@ -1,5 +1,5 @@
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -12,6 +12,7 @@ from botworker.middleware.fetching import (
     fetch_text,
 )
 from tests.support.waiting import wait_for
+from tests.web.conftest import Web
 
 
 class Page(BaseHTTPRequestHandler):
@@ -80,6 +81,9 @@ def test_200_turns_on_two_workers_make_one_fetch_until_the_cache_is_cleared(own_
     assert "cache_hit" in notes(own_site, own_site.ask(own_site.user(), bot, "hi"))
 
     assert "dropped: 1" in own_site.cli("cache", "clear").stdout
+    assert "fetched" in notes(own_site, own_site.ask(own_site.user(), bot, "hi"))
+    with closing(Web(own_site)) as web:
+        web.admin().http.post("/admin/status/clear-cache")
     assert "fetched" in notes(own_site, own_site.ask(own_site.user(), bot, "hi"))
 
 

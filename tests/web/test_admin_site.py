@@ -25,7 +25,22 @@ def test_status_shows_a_process_that_fell_silent(web, site):
     site.sql("DELETE FROM botworker.processes WHERE host = 'gone'")
     assert ">stale<" in page
     assert "http://localhost:5555/" in page
-    assert http.post("/admin/status/reload-bots").status_code == 303
+
+
+def test_the_reload_button_finds_a_bot_that_was_added_with_triggers_off(own_site):
+    own_site.start("listener")
+    with closing(Web(own_site)) as web:
+        admin, first = web.admin(), own_site.bot()
+        own_site.send(admin, first, "Load the list")
+        wait_for(lambda: own_site.turns(first), "the listener to load the list")
+        own_site.sql("SET session_replication_role = replica")
+        hidden = own_site.bot()
+        own_site.sql("RESET session_replication_role")
+
+        admin.http.post("/admin/status/reload-bots")
+
+        own_site.send(admin, hidden, "Hello")
+        assert wait_for(lambda: own_site.turns(hidden), "the new bot's turn")
 
 
 def test_the_listener_restarts_in_place_and_a_board_is_read_only(own_site):
@@ -41,7 +56,6 @@ def test_the_listener_restarts_in_place_and_a_board_is_read_only(own_site):
         own_site.send(admin, bot, "Meanwhile")
         wait_for(lambda: len(own_site.turns(bot)) == 2, "the second turn")
         assert listener.status == "running"
-        assert admin.http.post("/admin/status/clear-cache").status_code == 303
 
         own_site.sql("UPDATE botworker.installation SET owns_chat_tables = false")
         for path in ("/admin/users", "/admin/rooms"):

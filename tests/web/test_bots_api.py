@@ -86,14 +86,32 @@ def test_the_cli_masks_and_an_edited_export_applies_twice(site, tmp_path):
     assert "password: hush" in site.cli("bots", "export", bot.username, "--with-secrets").stdout
 
 
+def test_an_export_without_one_of_three_like_steps_applies_twice(site, tmp_path):
+    steps = [step("https://example.com/", token=secret) for secret in ("one", "two", "three")]
+    bot, file = site.bot({"middleware": steps}), tmp_path / "bot.json"
+    [described] = json.loads(site.cli("bots", "export", bot.username, "--json").stdout)
+    del steps_of(described)[0]
+    file.write_text(json.dumps(described))
+
+    site.cli("bots", "apply", file)
+    site.cli("bots", "apply", file)
+
+    assert stored(site, bot)["middleware"] == steps[1:]
+
+
 def test_ordinary_settings_are_not_masked():
-    bot = with_steps(step("https://a.org/@b?q=1", keywords=["a"], commands={"/key": "b"}, key=""))
+    config = {"keywords": ["a"], "commands": {"/key": "b"}, "key": "", "token_env": "DISCORD_TOKEN"}
+    bot = with_steps(step("https://a.org/@b?q=1", **config))
 
-    assert masked(bot) == bot
+    assert masked(bot | {"mask_key": "k"}) == bot
 
 
-def test_a_mask_tells_nothing_of_its_secret():
-    one, other = (with_steps(step("u", headers={"Authorization": s}, password=1)) for s in "ab")
+@pytest.mark.parametrize("name", ["db_pass", "secretkey", "api_key", "Password"])
+@pytest.mark.parametrize("secret", ["hush-hush", 12345678901])
+def test_a_mask_cannot_be_worked_out_without_the_installations_key(name, secret):
+    bot = with_steps(step("u", **{name: secret}))
+    here, there = (bot | {"mask_key": key} for key in "ab")
 
-    assert masked(one) == masked(other) != one
-    assert unmasked(masked(one), one["activities"]) == one
+    assert str(secret) not in str(masked(here))
+    assert masked(here) != masked(there)
+    assert unmasked(masked(here), here) == bot

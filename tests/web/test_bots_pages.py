@@ -2,6 +2,8 @@ from uuid import uuid4
 
 from playwright.sync_api import expect
 
+from tests.web.conftest import PASSWORD
+
 
 def config_of(site, username, kind="local_chat"):
     query = """SELECT config_json FROM ai_bot_activities a JOIN ai_bots b ON b.id = a.bot_id
@@ -120,3 +122,25 @@ def test_the_list_shows_spend_in_words_and_switches_a_bot_off(web, site, open_as
     press(page, f"Delete @{bot.username}")
     expect(page.get_by_role("status")).to_contain_text("Deleted")
     expect(row).to_have_count(0)
+
+
+def test_the_badge_says_spent_from_the_first_refusal_until_the_budget_is_raised(web, site):
+    bot, http = site.bot(weekly_budget_usd=0.05), web.admin().http
+    pages = (f"/admin/bots/{bot.id}", f"/admin/costs?bot_id={bot.id}")
+
+    assert site.ask(site.user(), bot, "hi").outcome == "over_budget"
+    assert all("Spent</span>" in http.get(page).text for page in pages)
+
+    site.sql("UPDATE ai_bots SET weekly_budget_usd = 5 WHERE id = %s", bot.id)
+    assert not any("Spent</span>" in http.get(page).text for page in pages)
+
+
+def test_an_edit_survives_a_new_login_in_another_tab(web, site, open_as):
+    admin, bot = web.admin(), site.bot()
+    page = open_as(admin, f"/admin/bots/{bot.id}")
+    page.get_by_label("System prompt").fill("Kept")
+    page.context.request.post("/login", form={"username": admin.username, "password": PASSWORD})
+
+    save(page)
+
+    assert site.value("SELECT system_prompt FROM ai_bots WHERE id = %s", bot.id) == "Kept"

@@ -85,6 +85,7 @@ class Budget(BaseModel):
     bot: str
     budget_usd: float
     spent_usd: float
+    is_spent: bool = Field(description="Also when what is left is too little for a call.")
     projected_usd: float
     runs_out_at: datetime | None = Field(description="Null if it lasts the week, or is spent.")
     resets_at: datetime

@@ -18,7 +18,6 @@ router = APIRouter(prefix="/admin/status", include_in_schema=False)
 def status_page(request: Request, _: Admin) -> Response:
     with database.connect() as db:
         values = status.read_status(db)
-        values |= {"processes": status.known_processes(db), "queues": status.queue_depths(db)}
     flower = request.base_url.replace(scheme="http", port=settings().flower_port, path="/")
     return render(request, "admin/status.html", flower=flower, **values)
 

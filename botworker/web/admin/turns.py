@@ -44,7 +44,7 @@ def turn_list(
 def turn_page(request: Request, _: Admin, turn_id: TurnId) -> Response:
     with database.connect() as db:
         turn = records.get_turn(db, turn_id)
-    can_retry = turn["outcome"] in records.RETRYABLE
+    can_retry = turn["outcome"] in records.RETRYABLE and "dry_run" not in turn["event"]
     return render(request, "admin/turn.html", turn=turn, can_retry=can_retry)
 
 

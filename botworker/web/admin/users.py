@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from botworker import database
 from botworker.accounts import people
-from botworker.accounts.directory import list_people
+from botworker.accounts.names import is_standalone
 from botworker.accounts.passwords import new_password
 from botworker.errors import BotworkerError, Invalid
 from botworker.web.access import Admin
@@ -58,7 +58,7 @@ def reset_password(request: Request, _: Admin, username: Text, password: Text = 
 @router.post("/enabled")
 def set_enabled(viewer: Admin, username: Text, enabled: Switch) -> Response:
     with database.transaction() as db:
-        if not enabled and people.get_person(db, username)["id"] == viewer.id:
+        if not enabled and people.id_of(db, username) == viewer.id:
             raise BotworkerError("You cannot disable yourself. Ask another admin.")
         people.set_enabled(db, username, enabled)
     return redirect(router.prefix, f"{'Enabled' if enabled else 'Disabled'} {username}.")
@@ -66,6 +66,6 @@ def set_enabled(viewer: Admin, username: Text, enabled: Switch) -> Response:
 
 def _page(request: Request, q: str = "", after: str = "", **values: Any) -> Response:
     with database.connect() as db:
-        found = list_people(db, q.strip(), after, PAGE + 1)
-        values |= {"editable": people.is_standalone(db), "has_more": len(found) > PAGE}
+        found = people.list_people(db, q.strip(), after, PAGE + 1)
+        values |= {"editable": is_standalone(db), "has_more": len(found) > PAGE}
     return render(request, "admin/users.html", people=found[:PAGE], q=q, **values)

@@ -19,7 +19,7 @@ _WORDING = {
     "provider": ("Provider", "Empty for the site's default."),
     "model": ("Model", "Empty for the provider's default."),
     "weekly_budget_usd": ("Weekly budget (USD)", "From Sunday to Saturday, UTC."),
-    "context_messages": ("Context messages", "Earlier messages that the model sees."),
+    "context_messages": ("Earlier messages", "That the model sees. Empty for 10; 20 with threads."),
     "is_active": ("Active", ""),
     "respond_in_dm": ("Answer direct messages", ""),
     "respond_in_rooms": ("Answer mentions in rooms", ""),

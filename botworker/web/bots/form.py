@@ -5,7 +5,7 @@ changed are written over it. That is how keys without a control survive.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import count, takewhile
 from typing import Any
@@ -21,6 +21,8 @@ from botworker.errors import Invalid
 from botworker.web.bots.controls import Control, controls_of, parse_json
 
 BOT = {control.key: control for control in controls_of(BotSpec)}
+# Shown empty for a new bot, since its default depends on the activities.
+BOT["context_messages"] = replace(BOT["context_messages"], default=None)
 STEP = (
     Control("class", "text", "Class", "A step's name, or the dotted path of a Python class."),
     Control("config", "json", "Config (JSON)"),

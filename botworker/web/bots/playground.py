@@ -7,8 +7,8 @@ from fastapi import APIRouter, Path, Request, Response
 from botworker import database
 from botworker.bots import store
 from botworker.bots.directory import Directory
+from botworker.turns.playground import try_draft
 from botworker.turns.records import get_turn
-from botworker.turns.rehearsal import start_rehearsal
 from botworker.web.access import Admin
 from botworker.web.bots import form, steps
 from botworker.web.pages import render
@@ -19,6 +19,7 @@ router = APIRouter(include_in_schema=False)
 class Trial(form.Draft):
     message: str
     live: bool = False
+    activity: str = "local_chat"
 
 
 @router.post("/admin/api/bot-editor/playground")
@@ -26,11 +27,8 @@ def start_trial(viewer: Admin, trial: Trial) -> dict[str, str]:
     with database.transaction() as db:
         saved = store.bot_with_id(db, trial.bot_id) if trial.bot_id else None
         fields = {"username": "draft"} | form.read_form(trial, saved, Directory.load(db))
-        spec = store.spec_with_secrets(fields, saved)
-        if "local_chat" in spec.activities:
-            store.check_discreetly(db, "local_chat", spec)
-        turn_id = start_rehearsal(
-            db, spec.model_dump(), saved, viewer.id, trial.message, live=trial.live
+        turn_id = try_draft(
+            db, fields, saved, viewer.id, trial.message, live=trial.live, kind=trial.activity
         )
     return {"url": f"/admin/api/bot-editor/playground/{turn_id}"}
 

@@ -65,14 +65,20 @@ async function post(source, url, extra = {}) {
   clearProblems();
   const values = {};
   for (const [name, value] of new FormData(form)) (values[name] ??= []).push(value);
-  const response = await fetch(url, {
+  const send = (page) => fetch(url, {
     method: "POST",
     headers: {
       "Content-Type": "application/json",
-      "X-CSRF-Token": document.querySelector("meta[name=csrf]").content,
+      "X-CSRF-Token": page.querySelector("meta[name=csrf]").content,
     },
     body: JSON.stringify({ values, bot_id: Number(form.dataset.bot) || null, ...extra }),
   });
+  let response = await send(document);
+  if (response.status === 403) {
+    // A new login in another tab has changed the token.
+    const fresh = await (await fetch("/login")).text();
+    response = await send(new DOMParser().parseFromString(fresh, "text/html"));
+  }
   const answer = await response.json();
   if (!response.ok) showProblems(source, answer);
   return answer;
@@ -108,9 +114,9 @@ conflict.querySelector("button").addEventListener("click", () => {
 });
 
 onSubmit(playground, async () => {
-  const { message, live } = playground.elements;
+  const { message, live, activity } = playground.elements;
   result.textContent = "";
-  const trial = { message: message.value, live: live.checked };
+  const trial = { message: message.value, live: live.checked, activity: activity.value };
   const { url } = await post(playground, "/admin/api/bot-editor/playground", trial);
   const started = Date.now(), waiting = document.createElement("p");
   while (url) {

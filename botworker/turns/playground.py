@@ -7,8 +7,8 @@ from sqlalchemy import Connection, text
 
 from botworker import database
 from botworker.activities.local_chat import LocalChat, dry_run_payload
-from botworker.bots.spec import ActivitySpec, check_activity, parse_spec
-from botworker.bots.store import Record
+from botworker.bots.spec import ActivitySpec, check_activity
+from botworker.bots.store import Record, spec_with_secrets
 from botworker.errors import Invalid
 from botworker.transports.chat import Place
 from botworker.turns.turn import CHAT_QUEUE
@@ -22,13 +22,26 @@ _CREATE = text(f"""
 """)
 
 
-def start_rehearsal(
-    db: Connection, fields: Any, saved: Record | None, user_id: int, message: str, *, live: bool
+def try_draft(
+    db: Connection,
+    fields: Any,
+    saved: Record | None,
+    user_id: int,
+    message: str,
+    *,
+    live: bool,
+    kind: str = LocalChat.type,
 ) -> int:
-    """Returns the turn's id. `live` calls the model, within the saved bot's budget."""
-    spec = parse_spec(fields)
-    activity = spec.activities.get(LocalChat.type, ActivitySpec())
-    check_activity(db, LocalChat.type, activity)
+    """Run a DM through the pipeline of the activity `kind`, and return the turn's id.
+
+    `live` calls the model, within the saved bot's budget.
+    """
+    spec = spec_with_secrets(fields, saved)
+    activity = spec.activities.get(kind, ActivitySpec())
+    check_activity(db, kind, activity)
+    config = activity.config_json
+    if kind != LocalChat.type:
+        config = {"middleware": config.get("middleware")}
     if not message.strip():
         raise Invalid({"message": "write a message to try"})
     if live and saved is None:
@@ -38,6 +51,6 @@ def start_rehearsal(
     ids = {"id": saved["id"], "user_id": saved["user_id"]} if saved else {"id": 0, "user_id": 0}
     bot = spec.model_dump(mode="json", exclude={"activities"}) | ids | {"is_active": True}
     event = dry_run_payload(db, user_id, Place(to_user_id=ids["user_id"]), message)
-    event |= {"live": live, "botworker_draft": {"bot": bot, "config": activity.config_json}}
+    event |= {"live": live, "botworker_draft": {"bot": bot, "config": config}}
     values = {"bot_id": ids["id"], "user": str(user_id), "event": json.dumps(event)}
     return int(db.execute(_CREATE, values).scalar_one())

@@ -1,6 +1,7 @@
-"""Users and rooms in the chat tables."""
+"""Finding users and rooms by name, and naming them by id."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError
@@ -11,7 +12,18 @@ from botworker.errors import BotworkerError, Invalid, NotFound
 # Not a hash of anything, so no password matches it, here or in PHP.
 LOCKED_PASSWORD = "!locked"
 
-_USER = text("SELECT id, is_system FROM users WHERE lower(username) = lower(:username)")
+USERNAME = "[A-Za-z0-9_]{1,50}"
+
+
+def is_standalone(db: Connection) -> bool:
+    """False if the chat tables are a board's."""
+    return bool(db.scalar(text("SELECT owns_chat_tables FROM botworker.installation")))
+
+
+def user_named(db: Connection, username: str) -> Any:
+    """The row's `id` and `is_system`, or None."""
+    query = text("SELECT id, is_system FROM users WHERE lower(username) = lower(:username)")
+    return db.execute(query, {"username": username}).first()
 
 
 def system_user(db: Connection, username: str) -> int:
@@ -24,8 +36,7 @@ def system_user(db: Connection, username: str) -> int:
 
 def person(db: Connection, username: str) -> int:
     """The account to chat as. It is created if need be, except on a board."""
-    is_ours = db.scalar(text("SELECT owns_chat_tables FROM botworker.installation"))
-    if not is_ours and not db.execute(_USER, {"username": username}).first():
+    if not is_standalone(db) and not user_named(db, username):
         raise NotFound(f"The board has no user named {username!r}. Name one with --user.")
     user_id, is_system = _find_or_create(db, username, is_system=False)
     if is_system:
@@ -74,7 +85,7 @@ def _find_or_create(db: Connection, username: str, *, is_system: bool) -> tuple[
     if not 1 <= len(username) <= 50:
         raise Invalid({"username": "must be 1 to 50 characters long"})
     values = {"username": username, "password": LOCKED_PASSWORD, "is_system": is_system}
-    if not db.execute(_USER, values).first():
+    if not user_named(db, username):
         try:
             db.execute(
                 text("""
@@ -88,5 +99,5 @@ def _find_or_create(db: Connection, username: str, *, is_system: bool) -> tuple[
                 raise
             # A board has rules of its own, such as that no username equals a real name.
             raise Invalid({"username": database.cause_of(error)}) from None
-    user = db.execute(_USER, values).one()
+    user = user_named(db, username)
     return user.id, user.is_system
