@@ -17,6 +17,7 @@ from botworker.cli import (
     processes,
     rag,
     schedules,
+    storage,
     turns,
     users,
 )
@@ -42,6 +43,7 @@ app.add_typer(cache.app, name="cache")
 app.add_typer(users.app, name="users")
 app.add_typer(imports.app, name="import")
 app.add_typer(health.app)
+app.add_typer(storage.app)
 
 
 def main() -> None:

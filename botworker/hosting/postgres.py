@@ -18,6 +18,7 @@ from config.home import Home
 
 # A data folder opens only with the major version that made it.
 MAJOR_VERSION = 18
+DATA_FOLDER = "postgres"
 
 _SETTINGS = {
     "listen_addresses": LOOPBACK,
@@ -27,11 +28,14 @@ _SETTINGS = {
 }
 
 
-def embedded_postgres(home: Home, port: int) -> tuple[Child, str]:
+def postgres_programs() -> Path:
+    return install(f"postgres-{MAJOR_VERSION}", [f"postgresql {MAJOR_VERSION}.*"])
+
+
+def embedded_postgres(home: Home, port: int, folder: str = DATA_FOLDER) -> tuple[Child, str]:
     """The server to run, and its URL. Creates the data folder the first time."""
-    programs = install(f"postgres-{MAJOR_VERSION}", [f"postgresql {MAJOR_VERSION}.*"])
-    password = home.secret("postgres")
-    data = home.path / "postgres"
+    programs, password = postgres_programs(), home.secret("postgres")
+    data = home.path / folder
     if not data.exists():
         _initialise(home, programs, password).rename(data)
     url = f"postgresql://botworker:{password}@{LOOPBACK}:{port}/postgres"

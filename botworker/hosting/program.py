@@ -37,7 +37,8 @@ def command_for(role: str, *arguments: str) -> list[str]:
 def running_as(role: str) -> Iterator[None]:
     try:
         configure_logs(role)
-        _wait_for_services()
+        # The gateway must not miss messages for want of a Redis that it never uses.
+        _wait_for_services(with_redis=role != "discord")
         with pid_file(settings().pid_file):
             yield
     except (BotworkerError, SettingsError) as error:
@@ -67,13 +68,14 @@ def pid_file(file: Path | None) -> Iterator[None]:
         lock.release()
 
 
-def _wait_for_services() -> None:
+def _wait_for_services(*, with_redis: bool = True) -> None:
     deadline, reported = time.monotonic() + PATIENCE_SECONDS, False
     while True:
         secret_values.cache_clear()  # The addresses may be announced while we wait.
         try:
             check_postgres()
-            check_redis()
+            if with_redis:
+                check_redis()
             return
         except (BotworkerError, SettingsError) as error:
             if _services_are_being_set_up():

@@ -50,8 +50,12 @@ class Supervisor:
         self._interruptions = 1
         if self._stages:
             log.info("stopping", hint="calls in flight finish first; Ctrl-C again to cut them")
-        for stage in reversed(self._stages):
-            self._stop(stage)
+        self.stop()
+
+    def stop(self) -> None:
+        while self._stages:
+            self._stop(self._stages[-1])
+            self._stages.pop()
         self._record.unlink(missing_ok=True)
 
     def start(self, *children: Child) -> None:

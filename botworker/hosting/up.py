@@ -45,7 +45,7 @@ READY_LINES = {
 
 
 def run_everything(*, with_local_model: bool) -> None:
-    with _supervising() as supervisor:
+    with supervising() as supervisor:
         require_free(settings().flower_host, settings().flower_port, "BOTWORKER_FLOWER_PORT")
         require_free(settings().web_host, settings().web_port, "BOTWORKER_WEB_PORT")
         _start_services(supervisor, with_local_model=with_local_model)
@@ -60,14 +60,15 @@ def run_everything(*, with_local_model: bool) -> None:
 
 
 def run_services() -> None:
-    with _supervising() as supervisor:
+    with supervising() as supervisor:
         _start_services(supervisor, with_local_model=False)
         print(READY_LINES["services"], flush=True)
         supervisor.watch()
 
 
 @contextmanager
-def _supervising() -> Iterator[Supervisor]:
+def supervising() -> Iterator[Supervisor]:
+    """Sole use of the home, and a supervisor whose children stop when the block ends."""
     # A process that waits for the services may hold the lock for an instant, to test it.
     lock = FileLock(home().folder("run") / "up.lock", timeout=0.5)
     try:

@@ -1,0 +1,36 @@
+"""`botworker backup`, `restore` and `uninstall`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from botworker import schema
+from botworker.cli.output import say
+from botworker.hosting import backup as backups
+
+app = typer.Typer(rich_help_panel="Database")
+
+
+@app.command()
+def backup(file: Annotated[Path, typer.Argument(help="Where to write it.")]) -> None:
+    """Copy the embedded database to a file, while botworker runs."""
+    backups.back_up(file)
+    say(f"Wrote {file}.")
+
+
+@app.command()
+def restore(file: Annotated[Path, typer.Argument(help="A file that `backup` wrote.")]) -> None:
+    """Put a backup in the embedded database's place, while botworker is stopped."""
+    kept = backups.restore(file)
+    say(f"Restored {file}." + (f" The database that it replaced is in {kept}." if kept else ""))
+
+
+@app.command()
+def uninstall(yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
+    """Remove botworker's tables and triggers from a BinktermPHP board's database."""
+    schema.require_current_schema()
+    if not yes:
+        typer.confirm("Delete all turns, traces and threads? Bots and messages stay.", abort=True)
+    schema.uninstall()
+    say("botworker's tables and triggers are gone.")
