@@ -1,5 +1,6 @@
 """Answering DMs, mentions and the slash command on Discord."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -15,7 +16,8 @@ from botworker.bots.roster import Roster
 from botworker.conversations.converse import Conversation, ConversationConfig
 from botworker.conversations.requests import Request, parse_request
 from botworker.conversations.threads import Address
-from botworker.discord import store
+from botworker.discord import messages, replies
+from botworker.discord.invitation import invite_link
 from botworker.errors import Invalid
 from botworker.guardrails.care import despite_bad_config
 from botworker.middleware.context import BotContext
@@ -24,6 +26,7 @@ from botworker.turns.turn import Ending, Outcome, Respond, Turn
 from config.models import lowered
 
 HINT = "I can only read text. Write your message in a DM, or after mentioning me."
+PUBLIC_RECAP = "A recap can hold what you told me in private. Ask with `{command}`, privately."
 
 SNOWFLAKE = r"^[0-9]{1,20}$"
 Snowflake = Annotated[str, Field(pattern=SNOWFLAKE)]
@@ -43,7 +46,7 @@ class DiscordChatConfig(ConversationConfig):
     @field_validator("token_env")
     @classmethod
     def _is_no_other_secret(cls, name: str) -> str:
-        if name.endswith(("_KEY", "_PASSWORD", "_PASS", "_URL")):
+        if re.search("(KEY|PASS|PASSWORD|SECRET|URL)$", name):
             raise ValueError("its value is sent to Discord, so it cannot be another secret")
         return name
 
@@ -70,7 +73,7 @@ class DiscordChat(Activity):
     Config = DiscordChatConfig
 
     def route(self, event: Event, roster: Roster) -> Iterator[Addressee]:
-        address = _address(event.payload)
+        address = address_of(event.payload)
         yield Addressee(event.payload["bot_id"], address.conversation, address.person)
 
     def handle(self, turn: Turn, respond: Respond) -> Ending:
@@ -79,12 +82,12 @@ class DiscordChat(Activity):
             ending = replace(ending, once=None)  # A command must be answered, so repeat the notice.
         if ending.outcome in (Outcome.FAILED, Outcome.OVER_BUDGET):
             return ending  # An operator's retry needs the text.
-        return ending.writing(lambda db: store.drop_message_text(db, turn))
+        return ending.writing(lambda db: messages.drop_message_text(db, turn))
 
     def deliver(self, db: Connection, turn: Turn, text: str) -> None:
-        store.enqueue(db, turn.id, turn.bot.id, turn.event["channel_id"], text)
+        replies.enqueue(db, turn.id, turn.bot.id, turn.event["channel_id"], text)
         if "command" in turn.event:
-            store.mark_answered(db, turn)
+            messages.mark_answered(db, turn)
 
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         parsed = DiscordChatConfig.parse(config)
@@ -95,7 +98,7 @@ class DiscordChat(Activity):
                 yield f"{key}: {', '.join(ids)}"
 
     def trouble(self, db: Connection, bot_id: int) -> str | None:
-        application = store.application_of(db, bot_id)
+        application = replies.application_of(db, bot_id)
         if application and application.problem:
             return str(application.problem)
         if not (application and application.is_served):
@@ -103,15 +106,15 @@ class DiscordChat(Activity):
         return None
 
     def facts(self, db: Connection, bot_id: int) -> dict[str, str]:
-        application = store.application_of(db, bot_id)
+        application = replies.application_of(db, bot_id)
         if not (application and application.application_id):
             return {}
-        link = store.invite_link(application.application_id)
+        link = invite_link(application.application_id)
         return {"invite link": link, "unsent messages": str(application.unsent)}
 
     def _answer(self, turn: Turn, respond: Respond) -> Ending:
         with database.connect() as db:
-            message = store.message_text(db, turn)
+            message = messages.message_text(db, turn)
         try:
             config = DiscordChatConfig.parse(turn.config)
         except Invalid as error:
@@ -136,11 +139,15 @@ class DiscordChat(Activity):
             request = replace(request, mode=command["mode"])
         if request == Request("send", ""):
             return refusal(turn, ctx) or Ending(Outcome.REPLIED, "the message has no text", HINT)
-        waiting = partial(store.waiting_messages, turn)
-        return Conversation(turn, config, _address(turn.event), respond, waiting).answer(
+        is_public = turn.event["guild_id"] and not (command and command["private"])
+        if request.action == "recap" and is_public:
+            reply = PUBLIC_RECAP.format(command="/" + " ".join(config.command_path))
+            return refusal(turn, ctx) or Ending(Outcome.REFUSED, "a recap would be public", reply)
+        waiting = partial(messages.waiting_messages, turn)
+        return Conversation(turn, config, address_of(turn.event), respond, waiting).answer(
             ctx, request
         )
 
 
-def _address(event: Mapping[str, Any]) -> Address:
+def address_of(event: Mapping[str, Any]) -> Address:
     return Address("discord", event["user_id"], event["channel_id"] if event["guild_id"] else None)

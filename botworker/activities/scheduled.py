@@ -43,7 +43,7 @@ class ScheduledActivity(Activity):
         return self.run(turn, schedule, respond)
 
     def schedule_of(self, turn: Turn) -> Any:
-        """The turn's entry as it is now, or None if it has been removed."""
+        """The turn's entry as it was when the turn started, or None if it had been removed."""
         for stored in _stored_entries(turn.config):
             if name_in(stored) == turn.event["schedule"]:
                 return self.Entry.parse(stored)

@@ -10,18 +10,20 @@ from sqlalchemy import Connection, text
 from botworker import database
 from botworker.accounts import names
 from botworker.activities.discord_chat import DiscordChat, Snowflake
+from botworker.activities.local_chat import LocalChat
 from botworker.activities.scheduled import ScheduledActivity
 from botworker.bots.bot import Bot
 from botworker.conversations.converse import Conversation, ConversationConfig
 from botworker.conversations.requests import Request
 from botworker.conversations.threads import Address, Thread
-from botworker.discord import store as discord
+from botworker.discord import messages, replies
 from botworker.errors import Invalid
 from botworker.middleware.context import BotContext
 from botworker.providers.prompt import attributed
 from botworker.schedules.timing import Schedule
 from botworker.transports import chat
-from botworker.turns.turn import Ending, Outcome, Respond, Turn, Undeliverable
+from botworker.turns.turn import Ending, Outcome, Postponed, Respond, Turn
+from config.settings import discord_settings
 
 DIGEST_CHARS = 24_000
 DIGEST_MESSAGES = 500
@@ -33,9 +35,14 @@ Words = Annotated[str, Field(pattern=r"\S", max_length=16_000)]
 _THIS_SCHEDULE = "(bot_id, activity, name) = (:bot_id, :activity, :name)"
 _DIGESTED = text(f"SELECT digested_id FROM botworker.schedules WHERE {_THIS_SCHEDULE}")
 _MARK_DIGESTED = text(f"UPDATE botworker.schedules SET digested_id = :id WHERE {_THIS_SCHEDULE}")
-_IS_ON_DISCORD = text(f"""
-    SELECT is_enabled FROM ai_bot_activities
-    WHERE bot_id = :bot_id AND activity_type = '{DiscordChat.type}'
+_OTHER_ACTIVITY = text("""
+    SELECT is_enabled, config_json FROM ai_bot_activities
+    WHERE bot_id = :bot_id AND activity_type = :activity
+""")
+_LAST_FAILURE = text(f"""
+    SELECT reason FROM botworker.turns
+    WHERE id = (SELECT last_turn_id FROM botworker.schedules WHERE {_THIS_SCHEDULE})
+        AND outcome = '{Outcome.FAILED}'
 """)
 
 
@@ -97,6 +104,10 @@ class ScheduledPost(ScheduledActivity):
         with database.connect() as db:
             if obstacle := _obstacle(db, turn.bot, schedule):
                 return Ending(Outcome.SKIPPED, obstacle)
+            channel = schedule.discord_channel_id
+            # Waiting as a turn, a slot keeps to its grace. In the outbox, slots would pile up.
+            if channel and not replies.is_flowing(db, turn.bot.id, channel):
+                raise Postponed("no gateway can send to Discord just now", 5)
         if schedule.text:
             return Ending(Outcome.REPLIED, "posted the fixed text", schedule.text)
         ctx = BotContext(
@@ -114,10 +125,9 @@ class ScheduledPost(ScheduledActivity):
         return respond(ctx)
 
     def deliver(self, db: Connection, turn: Turn, text: str) -> int | None:
-        if (schedule := self.schedule_of(turn)) is None:
-            raise Undeliverable("the schedule was removed")
+        schedule = self.schedule_of(turn)
         if schedule.discord_channel_id:
-            discord.enqueue(db, turn.id, turn.bot.id, schedule.discord_channel_id, text)
+            replies.enqueue(db, turn.id, turn.bot.id, schedule.discord_channel_id, text)
             return None
         return chat.post(db, turn.bot.user_id, schedule.place, text)
 
@@ -129,13 +139,21 @@ class ScheduledPost(ScheduledActivity):
 
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         for name, post in self.entries(config):
-            if isinstance(post, Post) and (obstacle := _obstacle(db, bot, post)):
+            if not isinstance(post, Post):
+                continue
+            key = {"bot_id": bot.id, "activity": self.type, "name": name}
+            if obstacle := _obstacle(db, bot, post):
                 yield f"schedule {name!r} cannot post: {obstacle}"
+            elif reason := db.scalar(_LAST_FAILURE, key):
+                yield f"schedule {name!r} failed last time: {reason}"
+            can_read = discord_settings().enable_message_content_intent
+            if post.digest and post.discord_channel_id and not can_read:
+                yield f"the digest {name!r} needs DISCORD_ENABLE_MESSAGE_CONTENT_INTENT"
 
 
 def _obstacle(db: Connection, bot: Bot, post: Post) -> str | None:
     if post.discord_channel_id:
-        is_on = db.scalar(_IS_ON_DISCORD, {"bot_id": bot.id})
+        is_on = db.scalar(_OTHER_ACTIVITY, {"bot_id": bot.id, "activity": DiscordChat.type})
         return (
             None if is_on else f"the bot needs the {DiscordChat.type} activity to post on Discord"
         )
@@ -148,7 +166,7 @@ def _digest(turn: Turn, post: Post, ctx: BotContext, respond: Respond) -> Ending
         since = db.scalar(_DIGESTED, key) or 0
         bounds = since, DIGEST_MESSAGES + 1, DIGEST_MESSAGE_CHARS
         if post.discord_channel_id:
-            said = discord.said_since(db, turn.bot.id, post.discord_channel_id, *bounds)
+            said = messages.said_since(db, turn.bot.id, post.discord_channel_id, *bounds)
         else:
             said = chat.said_since(db, post.place, *bounds)
     if not said:
@@ -177,9 +195,12 @@ def _check_in(turn: Turn, post: Post, ctx: BotContext, respond: Respond) -> Endi
     with database.connect() as db:
         if not Thread.load(db, turn.bot, post.address).memory_enabled:
             return Ending(Outcome.SKIPPED, "the user has turned memory off")
+        chatting = db.execute(_OTHER_ACTIVITY, {"bot_id": turn.bot.id, "activity": LocalChat.type})
+        usual = ConversationConfig.parse(getattr(chatting.first(), "config_json", None))
     # The prompt is the operator's, so it must not enter the thread as the user's words.
     ctx.system_prompt = "\n\n".join(filter(None, [ctx.system_prompt, post.prompt]))
-    config = ConversationConfig.parse(turn.config | {"memory": "thread"})
+    care = usual.model_dump(include={"guardrails", "crisis_resources"})
+    config = ConversationConfig.parse(care | turn.config | {"memory": "thread"})
     waiting = partial(chat.waiting_messages, turn)
     return Conversation(turn, config, post.address, respond, waiting).answer(
         ctx, Request("checkin")

@@ -57,16 +57,6 @@ def worker(
     _become("worker", daemon, *([queues.replace(" ", "")] if queues else []))
 
 
-@app.command()
-def uninstall(yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
-    """Remove botworker's tables and triggers from a BinktermPHP board's database."""
-    schema.require_current_schema()
-    if not yes:
-        typer.confirm("Delete all turns, traces and threads? Bots and messages stay.", abort=True)
-    schema.uninstall()
-    say("botworker's tables and triggers are gone.")
-
-
 def _migrate() -> None:
     schema.migrate()
     say("The database is up to date.")

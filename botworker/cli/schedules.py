@@ -38,7 +38,7 @@ def run(
     timeout: Annotated[float, typer.Option(help="Seconds to wait for the post.")] = 300,
     as_json: AsJson = False,
 ) -> None:
-    """Run a schedule now, besides its slots, and print what it posted."""
+    """Run a schedule once more, now, and print the post. One for Discord is only queued."""
     with session() as db:
         turn_id = run_now(db, store.get_bot(db, bot), name)
     if not report_turn(await_turn(lambda db: get_turn(db, turn_id), timeout), as_json):

@@ -53,7 +53,7 @@ class Conversation:
     config: ConversationConfig
     address: Address
     respond: Respond
-    waiting_messages: Callable[[], Sequence[str]] = tuple
+    waiting_messages: Callable[[], Sequence[str]]
     """The messages whose turns stand behind this one."""
 
     def answer(self, ctx: BotContext, request: Request | None = None) -> Ending:

@@ -1,8 +1,8 @@
 """Which bots are on Discord, and which gateway process sends for each."""
 
 import os
-import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from sqlalchemy import Connection, text
 
@@ -10,6 +10,7 @@ from botworker import database
 from botworker.activities.discord_chat import DiscordChat, DiscordChatConfig
 from botworker.activities.scheduled_post import Post, ScheduledPost
 from botworker.errors import Invalid
+from botworker.operations.heartbeats import process_name
 
 LEASE_SECONDS = 10
 
@@ -50,17 +51,13 @@ class Wanted:
         return os.environ.get(self.config.token_env, "").strip()
 
 
-def me() -> str:
-    return f"{socket.gethostname()}:{os.getpid()}"
-
-
 def wanted_bots() -> list[Wanted]:
     with database.connect() as db:
         rows = db.execute(_WANTED).all()
     bots: list[Wanted] = []
     for bot_id, username, stored, posts in rows:
         try:
-            config = DiscordChatConfig.parse(stored)
+            config = _usable_part(stored)
         except Invalid as error:
             problem = f"bad config_json: {error}"
             bots.append(Wanted(bot_id, username, DiscordChatConfig(), frozenset(), problem))
@@ -70,7 +67,8 @@ def wanted_bots() -> list[Wanted]:
             for _, post in ScheduledPost().entries(posts)
             if isinstance(post, Post) and post.digest and post.discord_channel_id
         )
-        bots.append(Wanted(bot_id, username, config, digests, _token_problem(config, bots)))
+        bot = Wanted(bot_id, username, config, digests, None)
+        bots.append(replace(bot, problem=_token_problem(bot, bots)))
     return bots
 
 
@@ -84,7 +82,7 @@ def report(
     """Renew or take the lease. Returns whether we hold it, and the command last registered."""
     values = {"bot_id": bot_id, "application_id": application_id, "problem": problem}
     with database.connect() as db:
-        row = db.execute(_REPORT, values | {"me": me(), "can_send": can_send}).first()
+        row = db.execute(_REPORT, values | {"me": process_name(), "can_send": can_send}).first()
     return can_send and row is not None, row.command if row else None
 
 
@@ -96,14 +94,24 @@ def record_command(bot_id: int, command: str) -> None:
 
 def release_leases(db: Connection) -> None:
     update = "UPDATE botworker.discord_applications SET lease_until = now() WHERE holder = :me"
-    db.execute(text(update), {"me": me()})
+    db.execute(text(update), {"me": process_name()})
 
 
-def _token_problem(config: DiscordChatConfig, earlier: list[Wanted]) -> str | None:
-    token = os.environ.get(config.token_env, "").strip()
-    if not token:
-        return f"{config.token_env} is not set; put the bot's token into .env and restart"
+def _usable_part(stored: Any) -> DiscordChatConfig:
+    """Workers report other mistakes. Going offline for one would lose messages."""
+    try:
+        return DiscordChatConfig.parse(stored)
+    except Invalid as error:
+        bad = {path.partition(".")[0] for path in error.problems}
+        if bad & {"", "token_env", "command"}:
+            raise
+    return DiscordChatConfig.parse({key: stored[key] for key in stored.keys() - bad})
+
+
+def _token_problem(bot: Wanted, earlier: list[Wanted]) -> str | None:
+    if not bot.token:
+        return f"{bot.config.token_env} is not set; put the bot's token into .env and restart"
     for other in earlier:
-        if other.problem is None and other.token == token:
+        if other.problem is None and other.token == bot.token:
             return f"@{other.username} uses this token already; each bot needs its own application"
     return None

@@ -16,8 +16,8 @@ from botworker.discord import applications, command
 from botworker.discord.applications import LEASE_SECONDS, Wanted
 from botworker.discord.client import NETWORK_ERRORS, BotClient
 from botworker.discord.inbound import Inbound
+from botworker.discord.invitation import invite_link
 from botworker.discord.sending import Sender
-from botworker.discord.store import invite_link
 from botworker.errors import BotworkerError
 from botworker.text import explanation
 from config.settings import discord_settings
@@ -28,6 +28,7 @@ RELOAD_SECONDS = 2
 RETRY_SECONDS = 30
 
 _AUTHENTICATION_FAILED = 4004
+_REFUSED_SESSION = range(4010, 4014)  # Asking again would use up the day's logins.
 _BAD_TOKEN = "Discord rejects {}. Reset the token in the developer portal, set it, and restart"
 _REFUSED_INTENT = (
     "Discord refuses the Message Content intent. Switch it on in the developer portal under Bot, "
@@ -91,6 +92,9 @@ class Link:
                 is_bad_token = getattr(error, "code", None) == _AUTHENTICATION_FAILED
                 if is_bad_token or isinstance(error, discord.LoginFailure):
                     problem = _BAD_TOKEN.format(self.wanted.config.token_env)
+                    break
+                if getattr(error, "code", None) in _REFUSED_SESSION:
+                    problem = f"Discord refuses the session for good: {error}"
                     break
                 self.problem = explanation(f"cannot connect to Discord: {error}", 300)
                 log.warning("discord_unavailable", bot=self.wanted.username, cause=self.problem)

@@ -7,20 +7,30 @@ from sqlalchemy import text
 
 from botworker import database
 from botworker.activities.discord_chat import DiscordChat
-from botworker.discord.store import enqueue
+from botworker.discord.replies import enqueue
 from botworker.turns.turn import Outcome
 
 NO_ANSWER = "I have no answer to that right now."
 
-# Only the oldest part of each channel, which keeps the order.
+# Only the oldest part of each channel, which keeps the order. `heads` skips through the index
+# from one channel to the next, whatever their backlog.
 _HEADS = text("""
+    WITH RECURSIVE heads AS (
+        SELECT first.* FROM unnest(CAST(:bots AS integer[])) bot, LATERAL (
+            SELECT * FROM botworker.outbox WHERE bot_id = bot AND parked_at IS NULL
+            ORDER BY channel_id, id LIMIT 1
+        ) first
+        UNION ALL
+        SELECT next.* FROM heads, LATERAL (
+            SELECT * FROM botworker.outbox
+            WHERE bot_id = heads.bot_id AND channel_id > heads.channel_id AND parked_at IS NULL
+            ORDER BY channel_id, id LIMIT 1
+        ) next
+    )
     SELECT o.*, t.event, m.interaction_token,
         m.created_at > now() - interval '14 minutes' AS token_is_fresh,
         CAST(extract(epoch FROM now() - coalesce(o.failing_since, now())) AS float8) AS failing_for
-    FROM (
-        SELECT DISTINCT ON (bot_id, channel_id) * FROM botworker.outbox
-        WHERE bot_id = ANY(:bots) ORDER BY bot_id, channel_id, id
-    ) o
+    FROM heads o
     JOIN botworker.turns t ON t.id = o.turn_id
     LEFT JOIN botworker.discord_messages m ON m.bot_id = o.bot_id AND m.key = t.event ->> 'id'
     WHERE o.due_at <= now() ORDER BY o.id
@@ -39,12 +49,15 @@ _UNANSWERED = text(f"""
     RETURNING t.id, t.bot_id, t.event ->> 'channel_id'
 """)
 
-# A reply that was partly seen stays `replied`, so that an operator's retry cannot double it.
+# An answer is parked for an operator's retry. An apology or a notice is not worth one.
 _GIVE_UP = text(f"""
-    WITH dropped AS (DELETE FROM botworker.outbox WHERE turn_id = :turn_id)
-    UPDATE botworker.turns
-    SET outcome = CASE WHEN :is_first THEN '{Outcome.FAILED}' ELSE outcome END, reason = :reason
-    WHERE id = :turn_id AND state = 'done'
+    WITH failed AS (
+        UPDATE botworker.turns SET outcome = '{Outcome.FAILED}', reason = :reason
+        WHERE id = :turn_id AND outcome = '{Outcome.REPLIED}' RETURNING id
+    ), parked AS (
+        UPDATE botworker.outbox SET parked_at = now() WHERE turn_id = (SELECT id FROM failed)
+    )
+    DELETE FROM botworker.outbox WHERE turn_id = :turn_id AND NOT EXISTS (SELECT FROM failed)
 """)
 
 _PUT_OFF = text("""
@@ -84,4 +97,4 @@ def put_off(part: Any) -> None:
 
 def give_up(part: Any, reason: str) -> None:
     with database.connect() as db:
-        db.execute(_GIVE_UP, {"turn_id": part.turn_id, "is_first": not part.part, "reason": reason})
+        db.execute(_GIVE_UP, {"turn_id": part.turn_id, "reason": reason})

@@ -23,6 +23,7 @@ POLL_SECONDS = 0.2
 TYPING_SECONDS = 8  # Discord shows it for ten.
 
 _EPHEMERAL = 1 << 6
+_CANNOT_READ_HISTORY = 160002  # The bot may post in the channel, but not as a reply.
 
 
 class Sender:
@@ -116,10 +117,17 @@ async def _send(client: BotClient, part: Any) -> None:
             recipient = {"recipient_id": part.event["user_id"]}
             dm = await client.call(Route("POST", "/users/@me/channels"), json=recipient)
             channel_id = dm["id"]
-    elif part.part == 0 and part.event.get("guild_id"):
-        body["message_reference"] = {"message_id": part.event["id"], "fail_if_not_exists": False}
     route = Route("POST", "/channels/{channel_id}/messages", channel_id=channel_id)
-    await client.call(route, json=body | {"nonce": part.nonce, "enforce_nonce": True})
+    body |= {"nonce": part.nonce, "enforce_nonce": True}
+    if not command and part.part == 0 and part.event.get("guild_id"):
+        question = {"message_id": part.event["id"], "fail_if_not_exists": False}
+        try:
+            await client.call(route, json=body | {"message_reference": question})
+            return
+        except discord.HTTPException as error:
+            if error.code != _CANNOT_READ_HISTORY:
+                raise
+    await client.call(route, json=body)
 
 
 async def _answer_command(client: BotClient, part: Any, body: dict[str, Any]) -> bool:

@@ -45,7 +45,8 @@ class Care:
             if wait.is_outage and any(map(suggests_crisis, waiting_messages())):
                 return failure(self._turn, f"given up for an urgent message: {wait.reason}")
             raise
-        if (left := self._thread.care_turns) and is_for_model and ending.outcome is Outcome.REPLIED:
+        counts = is_for_model and not self._turn.is_scheduled and ending.outcome is Outcome.REPLIED
+        if counts and (left := self._thread.care_turns):
             return ending.writing(lambda db: self._thread.set_care_turns(db, left - 1))
         return ending
 

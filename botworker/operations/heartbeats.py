@@ -30,6 +30,10 @@ _ALIVE = text("""
 """)
 
 
+def process_name() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
 def start_heartbeat(role: str, **details: Any) -> None:
     me = {"role": role, "host": socket.gethostname(), "pid": os.getpid()}
     stopping = threading.Event()

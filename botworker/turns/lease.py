@@ -1,7 +1,5 @@
 """Claiming a turn, and keeping the claim alive while a thread works on it."""
 
-import os
-import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -15,6 +13,7 @@ from sqlalchemy import text
 
 from botworker import database
 from botworker.bots.bot import Bot, bot_from
+from botworker.operations.heartbeats import process_name
 from botworker.turns.turn import SCHEDULED_QUEUE, Claim, Turn
 from config.settings import settings
 
@@ -67,7 +66,7 @@ def claim(turn_id: int) -> tuple[Claim, Turn | None] | None:
     """None if the turn is not there for the taking. The turn is None if its bot is gone."""
     values = {
         "id": turn_id,
-        "worker": f"{socket.gethostname()}:{os.getpid()}",
+        "worker": process_name(),
         "lease": settings().lease_seconds,
         "rate_limit": settings().rate_limit,
     }

@@ -36,6 +36,17 @@ _ATTEMPTS = text("""
     WHERE a.turn_id = :id ORDER BY r.id
 """)
 
+# A reply that exists, and that a platform would not take, is sent again and not written again.
+_RESEND = text(f"""
+    WITH parts AS (
+        UPDATE botworker.outbox
+        SET parked_at = NULL, failures = 0, failing_since = NULL, due_at = now()
+        WHERE turn_id = :id AND parked_at IS NOT NULL RETURNING id
+    )
+    UPDATE botworker.turns SET outcome = '{Outcome.REPLIED}', reason = 'sent again by an operator'
+    WHERE id = :id AND EXISTS (SELECT FROM parts)
+""")
+
 _RETRY = text("""
     UPDATE botworker.turns
     SET state = 'waiting', outcome = NULL, reason = 'retried by an operator', finished_at = NULL,
@@ -88,6 +99,8 @@ def turn_for_event(db: Connection, bot_id: int, activity: str, key: str) -> Reco
 
 
 def retry_turn(db: Connection, turn_id: int) -> None:
+    if db.execute(_RESEND, {"id": turn_id}).rowcount:
+        return
     if not db.execute(_RETRY, {"id": turn_id, "retryable": list(map(str, RETRYABLE))}).rowcount:
         turn = get_turn(db, turn_id)
         if "dry_run" in turn["event"]:

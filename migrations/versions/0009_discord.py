@@ -43,7 +43,8 @@ CREATE TABLE botworker.discord_chatter (
 );
 CREATE INDEX discord_chatter_by_channel ON botworker.discord_chatter (bot_id, channel_id, id);
 
--- A row is one part of a reply, and is deleted once Discord has it.
+-- A row is one part of a reply, and is deleted once Discord has it. One that Discord would not
+-- take is parked, for an operator's retry.
 CREATE TABLE botworker.outbox (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     turn_id bigint NOT NULL REFERENCES botworker.turns ON DELETE CASCADE,
@@ -54,9 +55,10 @@ CREATE TABLE botworker.outbox (
     nonce text NOT NULL,
     failures integer NOT NULL DEFAULT 0,
     failing_since timestamptz,
-    due_at timestamptz NOT NULL DEFAULT now()
+    due_at timestamptz NOT NULL DEFAULT now(),
+    parked_at timestamptz
 );
-CREATE INDEX outbox_in_order ON botworker.outbox (bot_id, channel_id, id);
+CREATE INDEX outbox_in_order ON botworker.outbox (bot_id, channel_id, id) WHERE parked_at IS NULL;
 CREATE INDEX outbox_by_turn ON botworker.outbox (turn_id);
 """
 

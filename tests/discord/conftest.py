@@ -38,7 +38,7 @@ def connected(*bots, times=1):
 def settled(site, bot, turns):
     """Wait for this many turns and their delivery. Returns all that the bot has posted."""
     site.finished(bot, turns)
-    unsent = "SELECT 1 FROM botworker.outbox WHERE bot_id = %s"
+    unsent = "SELECT 1 FROM botworker.outbox WHERE bot_id = %s AND parked_at IS NULL"
     wait_for(lambda: not site.sql(unsent, bot.id), "an empty outbox")
     return bot.app.texts(0)
 

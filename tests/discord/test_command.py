@@ -4,7 +4,7 @@ import pytest
 
 from botworker.discord.outbox import NO_ANSWER
 from tests.discord.conftest import configure, settled
-from tests.support.discord_application import Refuse
+from tests.support.discord_application import Hold, Refuse
 from tests.support.provider import Say
 from tests.support.waiting import wait_for
 
@@ -65,18 +65,42 @@ def test_after_the_token_expires_only_a_public_answer_goes_to_the_channel(bot, a
 
 def test_a_private_answer_with_no_private_way_is_dropped(site, bot, app, alice):
     app.faults["defer"].append(Refuse(404))
-    app.faults["message"].append(Refuse(403))
+    app.faults["open_dm"].append(Refuse(403))
     app.use(alice, message="hi")
 
     assert settled(site, bot, 1) == []
     assert site.turns(bot)[0].outcome == "failed"
+    assert app.statuses("message") == []
+
+
+def test_a_recap_in_a_server_is_only_given_in_private(app, alice):
+    app.use(alice, message="my secret")
+    app.use(alice, action="recap", private=False)
+    app.say(alice, f"{app.mention} /chat recap")
+    app.use(alice, action="recap")
+
+    assert ["my secret" in text for text in app.texts(4)] == [True, False, False, True]
+    assert [post.is_ephemeral for post in app.posts] == [True, False, False, True]
+
+
+def test_a_slow_deferral_is_not_overtaken(site, bot, app, alice):
+    app.faults["defer"].append(Hold())
+    app.use(alice, message="one", in_dm=True)
+    app.dm(alice, "two")
+
+    assert settled(site, bot, 2) == ["re: one", "re: two"]
 
 
 def test_a_command_that_gets_no_reply_stops_thinking(site, bot, app, alice):
     configure(site, bot, blocked_user_ids=[alice["id"]])
-    app.use(alice, message="hi")
 
-    assert app.texts(1) == [NO_ANSWER]
+    def declines_in_private():
+        count = len(app.posts)
+        app.use(alice, message="hi", private=False)
+        assert app.texts(count + 1)[-1] == NO_ANSWER
+        return app.posts[-1].is_ephemeral
+
+    wait_for(declines_in_private, "the gateway to learn of the block")
     assert bot.model.calls == []
 
 

@@ -4,9 +4,14 @@ from contextlib import closing
 
 import pytest
 
+from botworker import database
 from botworker.activities.discord_chat import HINT
+from botworker.bots.store import get_bot
+from botworker.hosting.ports import free_port
 from botworker.hosting.postgres import embedded_postgres
+from botworker.schedules.records import run_now
 from botworker.turns.respond import UNAVAILABLE_NOTICE
+from botworker.turns.turn import APOLOGY
 from tests.conftest import running
 from tests.discord.conftest import (
     INTENT,
@@ -148,3 +153,35 @@ def test_with_no_model_key_users_are_told_that_the_admin_must_set_one(own_site, 
     bot.app.use(alice, message="hi", in_dm=True)
 
     assert bot.app.texts(2) == [UNAVAILABLE_NOTICE] * 2
+
+
+def test_a_session_that_discord_refuses_for_good_is_not_asked_for_again(site, discord, bot, app):
+    spawn_gateway(site, discord, bot)
+    connected(bot)
+    app.drop(4011)
+
+    assert "for good" in wait_for(lambda: reported(site, bot, "problem"), "the problem")
+    assert app.identifies == 1
+
+
+def test_it_connects_without_redis_and_despite_a_mistake_in_the_config(site, discord, bot, alice):
+    configure(site, bot, blocked_user_ids=["@bob"])
+    spawn_gateway(site, discord, bot, REDIS_URL=f"redis://127.0.0.1:{free_port()}")
+    connected(bot)
+    bot.app.dm(alice, "hi")
+
+    assert settled(site, bot, 1) == [APOLOGY]
+    assert "blocked_user_ids" in site.turns(bot)[0].reason
+
+
+def test_a_scheduled_post_waits_unpaid_while_no_gateway_runs(site, db, discord, bot, app):
+    entry = {"name": "a", "cron": "@yearly", "discord_channel_id": app.channel, "prompt": "Hi"}
+    site.configure(bot, {"schedules": [entry]}, "scheduled_post")
+    with database.transaction() as transaction:
+        run_now(transaction, get_bot(db, bot.username), "a")
+    wait_for(lambda: "no gateway" in (site.turns(bot)[0].reason or ""), "the turn to wait")
+    assert bot.model.calls == []
+
+    spawn_gateway(site, discord, bot)
+
+    assert settled(site, bot, 1) == ["re: Hi"]

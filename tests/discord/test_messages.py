@@ -153,6 +153,48 @@ def test_403_and_404_end_the_turn_with_a_reason(site, bot, app, alice, status, c
     assert failed.outcome == "failed"
     assert f"{status}: {cause}" in failed.reason
 
+    site.cli("turns", "retry", failed.id)
+    assert "".join(settled(site, bot, 2)[1:]).split() == ["long"] * 600
+    assert (site.turns(bot)[0].outcome, len(bot.model.calls)) == ("replied", 2)
+
+
+def test_delivery_is_given_up_when_an_outage_lasts_too_long(site, bot, app, alice):
+    app.faults["message"].extend([Refuse(503)] * 50)
+    app.dm(alice, "hi")
+    aged = """UPDATE botworker.outbox SET failing_since = now() - interval '1 hour'
+        WHERE bot_id = %s AND failures > 0 RETURNING id"""
+    wait_for(lambda: site.sql(aged, bot.id), "the first failure")
+
+    assert settled(site, bot, 1) == []
+    assert "was not delivered. Discord answered 503" in site.turns(bot)[0].reason
+
+
+def test_where_history_is_closed_to_it_the_bot_posts_without_quoting(app, alice):
+    app.can_read_history = False
+    app.say(alice, f"{app.mention} mail bob@here.com", mention_everyone=False)
+
+    assert app.texts(1) == ["re: mail bob@here.com"]
+
+
+def test_a_dropped_connection_resumes_with_what_it_missed(site, bot, app, alice):
+    app.dm(alice, "before")
+    app.texts(1)
+    app.drop(4000, app.message(alice, "missed", channel_id=app.dms[alice["id"]]))
+
+    assert settled(site, bot, 2) == ["re: before", "re: missed"]
+    assert app.identifies == 1
+
+
+def test_a_users_discord_messages_are_exported_and_erased(site, bot, app, alice):
+    site.sql("UPDATE ai_bots SET weekly_budget_usd = 0 WHERE id = %s", bot.id)
+    app.dm(alice, "kept for a retry")
+    settled(site, bot, 1)
+    name = f"discord:{alice['id']}"
+
+    assert "kept for a retry" in site.cli("users", "export", name).stdout
+    site.cli("users", "erase", name, "--yes")
+    assert site.sql("SELECT 1 FROM botworker.discord_messages WHERE person = %s", name) == []
+
 
 def test_a_schedule_posts_text_and_a_digest_to_a_channel(site, db, bot, app, alice):
     entry = {"cron": "0 9 * * *", "discord_channel_id": app.channel}
@@ -175,9 +217,17 @@ def test_a_schedule_posts_text_and_a_digest_to_a_channel(site, db, bot, app, ali
     run("fixed")
     assert app.texts(1) == ["Morning, @everyone"]
     wait_for(is_listening, "the gateway to learn of the digest")
+    removed, edited = app.say(alice, "her address"), app.say(alice, "a slur")
+    where = {"channel_id": app.channel, "guild_id": app.guild_id}
+    app.dispatch("MESSAGE_DELETE", where | {"id": removed["id"]})
+    app.dispatch("MESSAGE_UPDATE", edited | {"content": "sorry"})
+    stored = "SELECT 1 FROM botworker.discord_chatter WHERE bot_id = %s AND text = 'sorry'"
+    wait_for(lambda: site.sql(stored, bot.id), "the edit")
     run("digest")
 
     digest = app.texts(2)[1]
+    assert "her address" not in digest
+    assert "a slur" not in digest
     assert 'alice: "bees swarmed"' in digest
     assert "elsewhere" not in digest
     assert "beep" not in digest

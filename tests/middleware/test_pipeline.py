@@ -177,7 +177,7 @@ def test_a_step_that_hangs_is_parked_and_the_conversation_goes_on(own_site):
 
 
 def test_a_secret_in_a_steps_config_reaches_no_trace_reason_or_log(site):
-    bot = site.bot({"middleware": [custom("Blab") | {"config": {"api_key": "hush-hush"}}]})
+    bot = bot_with(site, entry("Blab", config={"api_key": "hush-hush"}))
 
     turn = site.ask(site.user(), bot, "hi")
 

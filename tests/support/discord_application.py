@@ -83,6 +83,7 @@ class Application:
         self.mention = f"<@{self.id}>"
         self.dms = defaultdict(snowflake)
         self.connections, self.identifies = [], 0
+        self.can_read_history = True
         self.commands, self.interactions = [], {}
         self.posts, self.typing, self.nonces = [], [], {}
         self.requests = []
@@ -134,6 +135,18 @@ class Application:
         member = {"guild_id": self.guild_id, "member": _MEMBER | {"user": user}}
         self.dispatch("INTERACTION_CREATE", event | ({"user": user} if in_dm else member))
         return use
+
+    def drop(self, code, *missed):
+        """Close the gateway's socket. The `missed` messages are written while it is away."""
+
+        async def drop():
+            [connection] = self.connections
+            connection.is_dropped = True
+            for message in missed:
+                await connection.dispatch("MESSAGE_CREATE", message)
+            await connection.drop(code)
+
+        asyncio.run_coroutine_threadsafe(drop(), self._loop).result()
 
     def dispatch(self, name, event):
         async def to_all():

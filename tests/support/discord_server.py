@@ -38,13 +38,27 @@ class Rejected(Exception):
 
 
 class Connection:
+    """A session. It outlives a socket that is dropped, and keeps what was sent for a resume."""
+
     def __init__(self, socket):
-        self.socket, self.intents, self._sequence = socket, 0, 0
+        self.socket, self.intents, self.sent = socket, 0, []
+        self.session_id, self.is_dropped = snowflake(), False
 
     async def dispatch(self, name, event):
-        self._sequence += 1
-        with suppress(ConnectionError):
-            await self.socket.send_json({"op": 0, "t": name, "s": self._sequence, "d": event})
+        self.sent.append({"op": 0, "t": name, "s": len(self.sent) + 1, "d": event})
+        if not self.is_dropped:
+            with suppress(ConnectionError):
+                await self.socket.send_json(self.sent[-1])
+
+    async def drop(self, code):
+        self.is_dropped = True
+        await self.socket.close(code=code)
+
+    async def resume(self, socket, sequence):
+        self.socket, self.is_dropped = socket, False
+        for packet in self.sent[sequence:]:
+            await socket.send_json(packet)
+        await self.dispatch("RESUMED", {})
 
 
 class FakeDiscord:
@@ -105,10 +119,15 @@ class FakeDiscord:
                     await socket.send_json({"op": 11})
                 elif packet["op"] == 2:
                     app = await self._identify(connection, packet["d"])
-                elif packet["op"] == 6:  # No session can be resumed.
-                    await socket.send_json({"op": 9, "d": False})
+                elif packet["op"] == 6:
+                    asked = packet["d"]
+                    app = self._find(lambda app, asked=asked: app.token == asked["token"])
+                    [connection] = [
+                        c for c in app.connections if c.session_id == asked["session_id"]
+                    ]
+                    await connection.resume(socket, asked["seq"])
         finally:
-            if app:
+            if app and connection.socket is socket and not connection.is_dropped:
                 app.connections.remove(connection)
         return socket
 
@@ -123,7 +142,7 @@ class FakeDiscord:
         if connection.intents & MESSAGE_CONTENT and not app.has_content_intent:
             await connection.socket.close(code=4014)
             return None
-        ready = {"v": 10, "user": app.user, "session_id": snowflake()}
+        ready = {"v": 10, "user": app.user, "session_id": connection.session_id}
         ready |= {"guilds": [{"id": app.guild_id, "unavailable": True}]}
         ready |= {"resume_gateway_url": self.env["DISCORD_GATEWAY_URL"]}
         await connection.dispatch("READY", ready | {"application": {"id": app.id, "flags": 0}})
@@ -239,6 +258,8 @@ def message(app, body, channel):
     if channel not in (app.channel, app.other_channel, app.thread, *app.dms.values()):
         raise _refusal(Refuse(404))
     _check_content(body)
+    if "message_reference" in body and not app.can_read_history:
+        raise Rejected(400, 160002, "Cannot reply without permission to read message history")
     nonce = str(body.get("nonce", ""))
     _require(len(nonce) <= 25)
     post, sent_at = app.nonces.get(nonce, (None, 0))
