@@ -3,21 +3,16 @@
 import argparse
 import random
 import sys
-import tempfile
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import psycopg
 
 from benchmarks.audit import audit, slowest_resumption
-from botworker.hosting.postgres import embedded_postgres
-from botworker.hosting.redis_server import embedded_redis
-from tests.conftest import running
-from tests.support.processes import forget_the_developers_settings
-from tests.support.provider import Fail, FakeProvider, Raw, Say
-from tests.support.site import Site
+from benchmarks.stack import migrated_site
+from tests.support.provider import Fail, Raw, Say
 
 ANSWER = Say(delay=0.2)
 # The capped bot's calls cost $0.10 each, so it may get five.
@@ -96,14 +91,7 @@ def send_all(site, bots, users, count, rate):
 
 def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=None):
     chance = random.Random(seed)
-    with (
-        tempfile.TemporaryDirectory() as name,
-        running(embedded_postgres, Path(name)) as postgres,
-        running(embedded_redis, Path(name)) as redis,
-        FakeProvider() as provider,
-        closing(Site(Path(name), postgres.url, redis.url, provider)) as site,
-    ):
-        site.cli("migrate")
+    with migrated_site() as (site, postgres, redis):
         site.env |= {
             "BOTWORKER_LEASE_SECONDS": str(lease),
             "BOTWORKER_CALL_SECONDS": str(lease * 2),
@@ -150,7 +138,6 @@ def main():
     parser.add_argument("--messages", type=int, default=5000)
     parser.add_argument("--without-fencing", action="store_true", help="the audit must then fail")
     options = parser.parse_args()
-    forget_the_developers_settings()
     found = run(
         options.seed,
         messages=options.messages,

@@ -1,18 +1,10 @@
 """How fast the admin pages answer on a busy site: python -m benchmarks.pages"""
 
 import statistics
-import tempfile
 import time
 from contextlib import closing
-from pathlib import Path
 
-from benchmarks.stack import machine
-from botworker.hosting.postgres import embedded_postgres
-from botworker.hosting.redis_server import embedded_redis
-from tests.conftest import running
-from tests.support.processes import forget_the_developers_settings
-from tests.support.provider import FakeProvider
-from tests.support.site import Site
+from benchmarks.stack import machine, migrated_site
 from tests.web.conftest import Web
 
 TURNS, LEDGER_ROWS, BOTS = 100_000, 1_000_000, 20
@@ -54,16 +46,8 @@ def measure(http, path):
 
 
 def main():
-    forget_the_developers_settings()
     print(f"{machine()}; {TURNS:,} turns, {LEDGER_ROWS:,} ledger rows")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        running(embedded_postgres, Path(folder)) as postgres,
-        running(embedded_redis, Path(folder)) as redis,
-        FakeProvider() as provider,
-        closing(Site(Path(folder), postgres.url, redis.url, provider)) as site,
-    ):
-        site.cli("migrate")
+    with migrated_site() as (site, *_):
         busy, idle = fill(site)
         filters = [f"bot_id={busy}", f"bot_id={idle}", "before=100"]
         filters += [f"outcome={name}" for name in ("replied", "failed", "missed", "pending")]

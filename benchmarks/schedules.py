@@ -8,7 +8,7 @@ from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
-from benchmarks.speed import MODEL
+from benchmarks.load import MODEL
 from benchmarks.stack import machine, running_stack
 from botworker import database
 from botworker.hosting.postgres import embedded_postgres

@@ -5,23 +5,21 @@ import statistics
 import time
 
 from benchmarks.bare import BareWorker
-from benchmarks.stack import SERVICES, machine, running_stack
+from benchmarks.load import MODEL, REPLY, Crowd
+from benchmarks.stack import machine, running_stack
 from tests.support.provider import Say
 
-MODEL = "gpt-4o-mini"
-REPLY = "A short answer of the length that is usual in a chat, with a little **Markdown** in it."
-CONVERSATIONS, MESSAGES = 200, 5
 IDLE_MESSAGES = 100
 
 
-def idle_latencies(site):
+def idle_latencies(site, count=IDLE_MESSAGES):
     """Milliseconds from just before the INSERT until the reply's commit is announced."""
     bot, user = site.bot(model=MODEL), site.user()
     bot.model.always(Say(REPLY))
     latencies = []
     with site.connect(autocommit=True) as events:
         events.execute("LISTEN binkstream")
-        for number in range(IDLE_MESSAGES):
+        for number in range(count):
             time.sleep(0.1)
             started = time.perf_counter()
             site.send(user, bot, f"Question {number}")
@@ -32,26 +30,7 @@ def idle_latencies(site):
 
 
 def burst(stack, model_seconds):
-    """Replies a second, and CPU milliseconds a reply by process."""
-    site = stack.site
-    bot = site.bot(model=MODEL)
-    bot.model.always(Say(REPLY, delay=model_seconds))
-    users = [site.user() for _ in range(CONVERSATIONS)]
-    total, cpu_before = CONVERSATIONS * MESSAGES, stack.cpu_seconds()
-    started = site.value("SELECT clock_timestamp()")
-    for number in range(MESSAGES):
-        for user in users:
-            site.send(user, bot, f"Question {number}")
-
-    progress = """SELECT count(*), max(created_at) FROM chat_messages
-        WHERE from_user_id = %s AND body = %s"""
-    deadline = time.monotonic() + 300
-    while (done := site.sql(progress, bot.user_id, REPLY)[0]).count < total:
-        assert time.monotonic() < deadline, f"only {done.count} of {total} replies"
-        time.sleep(0.25)
-    cpu = stack.cpu_seconds() - cpu_before
-    rate = total / (done.max - started).total_seconds()
-    return rate, {name: seconds * 1000 / total for name, seconds in cpu.items()}
+    return stack.measure(Crowd(stack.site, model_seconds))
 
 
 def itemised(amounts, digits):
@@ -68,7 +47,7 @@ def main():
         latencies = idle_latencies(stack.site)
         median, p95 = statistics.median(latencies), statistics.quantiles(latencies, n=20)[-1]
         print(f"Idle latency: median {median:.1f} ms, p95 {p95:.1f} ms")
-        for label, seconds in (("Instant model", 0), ("1 s model", 1)):
+        for label, seconds in (("1 s model", 1), ("Instant model", 0)):
             results = sorted((burst(stack, seconds) for _ in range(runs)), key=lambda run: run[0])
             rate, cpu = results[runs // 2]
             print(f"{label}: {rate:.0f} replies/s ({results[0][0]:.0f} to {results[-1][0]:.0f})")
@@ -76,11 +55,12 @@ def main():
         with BareWorker(stack.site) as bare:
             stack.site.provider.models[MODEL].always(Say(REPLY))
             bare.seconds_for(MODEL, 500)
-            rate, idle = 1000 / bare.seconds_for(MODEL, 1000), bare.idle_ms(MODEL)
-        print(f"A bare Celery task, instant model: {rate:.0f}/s, idle median {idle:.1f} ms")
+            bare_rate = 1000 / statistics.median(bare.seconds_for(MODEL, 1000) for _ in range(runs))
+            idle = bare.idle_ms(MODEL)
+        print(f"A bare Celery task, instant model: {bare_rate:.0f}/s, idle median {idle:.1f} ms")
+        print(f"  We have {rate / bare_rate:.2f} of its rate, and {median / idle:.1f}x its latency")
         memory = stack.memory_mib()
-        ours = sum(size for name, size in memory.items() if name not in SERVICES)
-        print(f"Memory without services: {ours:.0f} MiB ({itemised(memory, 0)})")
+        print(f"Memory without services: {memory.total():.0f} MiB ({itemised(memory, 0)})")
         connections = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'botworker'"
         print(f"Postgres connections: {stack.site.value(connections)}")
 

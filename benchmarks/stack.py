@@ -1,4 +1,4 @@
-"""`botworker up` in a fresh home, with default settings, against the fake provider."""
+"""What the benchmarks run on: a fresh installation, against the fake provider."""
 
 import os
 import tempfile
@@ -10,11 +10,15 @@ import psutil
 
 from botworker.hosting.child import Child
 from botworker.hosting.ports import free_port
+from botworker.hosting.postgres import embedded_postgres
 from botworker.hosting.programs import programs_folder
+from botworker.hosting.redis_server import embedded_redis
 from config.home import Home
+from tests.conftest import running
 from tests.support.processes import BOTWORKER, LocalProcess, forget_the_developers_settings
 from tests.support.provider import FakeProvider
 from tests.support.site import Site
+from tests.support.waiting import wait_for
 
 SERVICES = ("postgres", "redis")
 
@@ -27,8 +31,16 @@ class Stack:
         return self._by_process(lambda process: sum(process.cpu_times()[:4]))
 
     def memory_mib(self):
-        """Proportional set size, so shared pages count once."""
-        return self._by_process(lambda process: process.memory_full_info().pss / 2**20)
+        """Proportional set size, so shared pages count once. Without Postgres and Redis."""
+        sizes = self._by_process(lambda process: process.memory_full_info().pss / 2**20)
+        return Counter({name: size for name, size in sizes.items() if name not in SERVICES})
+
+    def measure(self, crowd, messages=5):
+        """Replies a second, and CPU milliseconds a reply by process."""
+        before, replies = self.cpu_seconds(), len(crowd.users) * messages
+        rate = crowd.ask(messages)
+        used = self.cpu_seconds() - before
+        return rate, {name: seconds * 1000 / replies for name, seconds in used.items()}
 
     def _by_process(self, measure):
         totals = Counter(up=measure(self._up))
@@ -43,6 +55,7 @@ class Stack:
 
 @contextmanager
 def running_stack(**settings):
+    """`botworker up` in an empty home."""
     forget_the_developers_settings()
     with tempfile.TemporaryDirectory() as name, FakeProvider(keep_calls=False) as provider:
         folder = Path(name)
@@ -61,9 +74,33 @@ def running_stack(**settings):
             up.ready()
             urls = Home(folder / "home").addresses()
             with closing(Site(folder, urls["DATABASE_URL"], urls["REDIS_URL"], provider)) as site:
+                wait_for(lambda: "build-docs" not in commands_under(up.pid), "the index", 300)
                 yield Stack(site, up.pid)
         finally:
             up.stop()
+
+
+def commands_under(pid):
+    words = []
+    for child in psutil.Process(pid).children():
+        with suppress(psutil.NoSuchProcess):
+            words += child.cmdline()
+    return words
+
+
+@contextmanager
+def migrated_site(**provider_options):
+    """Postgres, Redis and the fake provider, and none of our processes yet."""
+    forget_the_developers_settings()
+    with (
+        tempfile.TemporaryDirectory() as name,
+        running(embedded_postgres, Path(name)) as postgres,
+        running(embedded_redis, Path(name)) as redis,
+        FakeProvider(**provider_options) as provider,
+        closing(Site(Path(name), postgres.url, redis.url, provider)) as site,
+    ):
+        site.cli("migrate")
+        yield site, postgres, redis
 
 
 def machine():
