@@ -2,9 +2,6 @@
 
 from importlib.resources import files
 
-from alembic import command
-from alembic.config import Config
-from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, text
 
 from botworker import database
@@ -27,13 +24,18 @@ CHAT_TABLES = (
 
 def migrate() -> None:
     """Apply what is missing, all or nothing. Several callers at once take turns."""
+    # Imported here: every process checks the revision, and Alembic would slow the start of each.
+    from alembic import command
+    from alembic.config import Config
+
     with database.transaction() as db:
         db.execute(text("SET LOCAL idle_in_transaction_session_timeout = '5min'"))
         db.execute(text("SELECT pg_advisory_xact_lock(hashtext('botworker.migrate'))"))
         if _revision(db) is None:
             _check_chat_tables(db)
             db.execute(text("CREATE SCHEMA IF NOT EXISTS botworker"))
-        config = _alembic_config()
+        config = Config()
+        config.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
         config.attributes["connection"] = db
         command.upgrade(config, "head")
         seed_starter_bots(db)
@@ -51,24 +53,23 @@ def uninstall() -> None:
 
 def require_current_schema() -> None:
     with database.connect() as db:
-        if _revision(db) != ScriptDirectory.from_config(_alembic_config()).get_current_head():
+        if _revision(db) != max(_known_revisions()):
             raise BotworkerError(
                 "The database is not set up for this release. Run `botworker migrate`."
             )
 
 
-def _alembic_config() -> Config:
-    config = Config()
-    config.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
-    return config
+def _known_revisions() -> set[str]:
+    """A migration's file name begins with its revision."""
+    names = (file.name for file in (files("migrations") / "versions").iterdir())
+    return {name.partition("_")[0] for name in names if name[0].isdigit()}
 
 
 def _revision(db: Connection) -> str | None:
     if db.scalar(text("SELECT to_regclass('botworker.alembic_version')")) is None:
         return None
     revision: str | None = db.scalar(text("SELECT version_num FROM botworker.alembic_version"))
-    known = ScriptDirectory.from_config(_alembic_config()).walk_revisions()
-    if revision and revision not in {script.revision for script in known}:
+    if revision and revision not in _known_revisions():
         raise BotworkerError(
             f"The database was migrated by a newer release (revision {revision}). "
             "Upgrade botworker."
