@@ -2,10 +2,12 @@
 
 import itertools
 import os
+import shutil
 from contextlib import closing, contextmanager
 
 import psycopg
 import pytest
+from filelock import FileLock
 from hypothesis import settings as hypothesis_settings
 from pytest_celery import CeleryTestBroker, CeleryTestWorker
 
@@ -16,6 +18,7 @@ from botworker.hosting.programs import programs_folder
 from botworker.hosting.redis_server import embedded_redis
 from config.home import Home
 from config.settings import reload_settings
+from tests.support.installation import Installation
 from tests.support.processes import LocalProcess, forget_the_developers_settings
 from tests.support.provider import FakeProvider
 from tests.support.site import Site
@@ -115,6 +118,24 @@ def own_site(new_database, migrated, celery_broker, provider, tmp_path):
 def celery_worker(own_site, celery_setup_app):
     [process] = own_site.start("worker")
     return CeleryTestWorker(process, celery_setup_app)
+
+
+@pytest.fixture(scope="session")
+def docs_index(tmp_path_factory, worker_id):
+    """Built once for the whole run, since each new home would spend ten seconds on its own."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "docs-index"
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder / "lock"):
+        Installation(folder).cli("rag", "build-docs")
+    return folder / "home/knowledge/docs.db"
+
+
+@pytest.fixture
+def machine(tmp_path, docs_index):
+    with closing(Installation(tmp_path)) as installation:
+        shutil.copy(docs_index, installation.home.folder("knowledge"))
+        yield installation
 
 
 @pytest.fixture

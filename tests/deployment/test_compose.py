@@ -11,7 +11,7 @@ import pytest
 from botworker.hosting.programs import install
 from botworker.hosting.up import ROLES
 from config.settings import settings
-from tests.hosting.installation import CHECKOUT
+from tests.support.installation import CHECKOUT
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import psutil
 import pytest
 
-from tests.hosting.installation import CHECKOUT, is_gone
+from tests.support.installation import CHECKOUT, is_gone
 from tests.support.waiting import wait_for
 
 

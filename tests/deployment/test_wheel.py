@@ -5,7 +5,7 @@ import sysconfig
 from contextlib import closing
 from pathlib import Path
 
-from tests.hosting.installation import CHECKOUT, Installation
+from tests.support.installation import CHECKOUT, Installation
 
 
 def copy_docker_context(target):

@@ -10,7 +10,7 @@ from botworker.errors import BotworkerError
 from botworker.hosting import program
 from botworker.hosting.ports import free_port
 from config.settings import SettingsError, home
-from tests.hosting.installation import is_gone
+from tests.support.installation import is_gone
 from tests.support.waiting import wait_for
 
 

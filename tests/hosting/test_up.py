@@ -9,7 +9,7 @@ import psycopg
 import pytest
 import redis
 
-from tests.hosting.installation import is_gone
+from tests.support.installation import is_gone
 from tests.support.provider import OPENAI_KEY
 from tests.support.waiting import wait_for
 
@@ -42,7 +42,7 @@ def assert_closed_to_strangers(machine):
     assert listening == {"127.0.0.1"}
 
 
-def test_up_on_an_empty_home_answers_guards_itself_heals_and_stops(machine, provider):
+def test_up_on_a_new_home_answers_guards_itself_heals_and_stops(machine, provider):
     up = machine.up(BOTWORKER_LOG_LEVEL="debug", **provider.env)
     address = f"http://127.0.0.1:{machine.flower_port}"
     assert "@guide" in machine.output()
@@ -69,7 +69,7 @@ def test_up_on_an_empty_home_answers_guards_itself_heals_and_stops(machine, prov
     commands = " ".join(word for child in children for word in child.cmdline())
     up.terminate()
     assert up.wait(60) == 0
-    assert len(children) == 6
+    assert len(children) == 7
     assert all(map(is_gone, children))
     assert "Traceback" not in machine.output()
     assert [secret for secret in secrets if secret in machine.output() + pages + commands] == []

@@ -77,7 +77,7 @@ def test_a_save_keeps_secrets_and_what_the_form_does_not_know(web, site, open_as
     page = open_as(web.admin(), f"/admin/bots/{bot.id}")
 
     page.get_by_role("button", name="Move down").first.click()
-    page.get_by_label("Answer direct messages").uncheck()
+    page.get_by_role("checkbox", name="Answer direct messages").uncheck()
     page.get_by_role("checkbox", name="Scheduled posts").check()
     press(page, "Add schedule")
     page.get_by_label("Name", exact=True).fill("new year")

@@ -1,10 +1,11 @@
 """Generated input: for the API from its own description, and for the editor from its form."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+from hypothesis.errors import Unsatisfiable
 from schemathesis.checks import not_a_server_error
 from selectolax.lexbor import LexborHTMLParser
 
@@ -20,8 +21,9 @@ def test_no_input_gives_a_server_error(own_site):
         operations = [r.ok() for r in schema.exclude(path_regex="stream").get_all_operations()]
         assert len(operations) > 12
         for operation in operations:
-            for mode in schemathesis.GenerationMode:
-                fuzz(operation.as_strategy(generation_mode=mode), headers)
+            fuzz(operation.as_strategy(), headers)
+            with suppress(Unsatisfiable):  # An operation without input has no wrong input.
+                fuzz(operation.as_strategy(schemathesis.GenerationMode.NEGATIVE), headers)
     assert "Traceback" not in web.process.logs()
 
 
@@ -41,17 +43,23 @@ def test_nothing_typed_into_the_editor_gives_a_server_error(web, site):
     site.sql("UPDATE ai_bots SET is_active = false WHERE id = %s", bot.id)
     controls = LexborHTMLParser(http.get(f"/admin/bots/{bot.id}").text).css("#bot [name]")
     form = {c.attributes["name"]: [c.attributes.get("value") or ""] for c in controls}
+    form["activities.scheduled_post.config_json.schedules.0.text"] = ["b"]
     form["activities.local_chat.config_json.middleware.0.config"] = ["{}"]
     form["activities.scheduled_post.config_json.schedules.0.room_id"] = ["1"]
     odd = ["-1", "9" * 20, "1e999", "NaN", "[]", '{"a": NaN}', '"\\u0000"', "#0", "²", "[" * 999]
     typed = st.lists(st.sampled_from(odd) | st.text(max_size=10), max_size=2)
 
+    def save(changes):
+        version = http.get(f"/admin/api/ai-bots/{bot.id}").json()["version"]
+        draft = {"bot_id": bot.id, "values": form | {"version": [version]} | changes}
+        return http.post("/admin/api/bot-editor", json=draft)
+
+    assert "url" in save({}).json()
+
     @settings(max_examples=150, phases=[Phase.generate])
     @given(st.dictionaries(st.sampled_from(sorted(form)), typed, min_size=1, max_size=3))
     def send(changes):
-        version = http.get(f"/admin/api/ai-bots/{bot.id}").json()["version"]
-        draft = {"bot_id": bot.id, "values": form | {"version": [version]} | changes}
-        statuses.add(http.post("/admin/api/bot-editor", json=draft).status_code)
+        statuses.add(save(changes).status_code)
 
     statuses = set()
     send()
