@@ -24,7 +24,11 @@ _FILES = ("*.json", "*.safetensors", "*.txt", "*.jinja", "*.model")
 def local_model(home: Home, port: int, name: str) -> tuple[Child, str]:
     """The server to run, and its base URL. Downloads the model the first time."""
     programs = install("local-model", _PACKAGES)
-    env = {"HF_HUB_CACHE": str(home.folder("models")), "PYTHONNOUSERSITE": "1"}
+    env = {
+        "HF_HUB_CACHE": str(home.folder("models")),
+        "HF_HUB_DISABLE_UPDATE_CHECK": "1",  # Its hints are about a program that we manage.
+        "PYTHONNOUSERSITE": "1",
+    }
     receipt = home.folder("models") / (name.replace("/", "--") + ".complete")
     if not receipt.exists():
         print(f"Downloading {name} from Hugging Face", file=sys.stderr)
