@@ -59,7 +59,7 @@ def list_online(viewer: Member, limit: Limit = 1000, offset: Offset = 0) -> User
         return Users(users=presence.online(db, limit, offset))
 
 
-@router.get("/dms")
+@router.get("/dms", summary="List DMs")
 def list_dms(viewer: Member, limit: Limit = 50, offset: Offset = 0) -> Users:
     """Those with whom you have lately exchanged DMs, newest first."""
     with database.connect() as db:
