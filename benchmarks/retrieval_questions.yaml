@@ -21,7 +21,7 @@ answerable:
   What happens when I press Ctrl-C?: lets calls in flight finish
   How much RAM does the local model take?: 2 GB of memory
   Can I install it with pip?: pip install
-  Does it work behind PgBouncer or another connection pooler?: pooler in transaction mode
+  Does it work behind PgBouncer or another connection pooler?: transaction mode breaks
   How do I run the worker in the background?: --daemon
   Is there a health check for monitoring?: status --role worker
   How do I start three workers with Docker?: --scale worker=3
