@@ -39,7 +39,7 @@ class Faults:
         return {
             "kill a worker": lambda: self.restart(worker(), "SIGKILL"),
             "TERM a worker": lambda: self.restart(worker(), "SIGTERM"),
-            "freeze a worker": lambda: self.freeze(worker()),
+            "freeze a worker": self.freeze,
             "kill the listener": lambda: self.restart(self.listener, "SIGKILL"),
             "kill beat": lambda: self.restart(self.beat, "SIGKILL"),
             "restart Redis empty": lambda: self.restart(self.redis, "SIGKILL"),
@@ -56,10 +56,14 @@ class Faults:
         process.process.wait(120)
         process.start().ready()
 
-    def freeze(self, worker):
-        # Slow answers, so that the worker is sure to be in mid-call.
+    def freeze(self):
+        # Slow answers, and the busiest worker, so that it is sure to be in mid-call.
         self.model.always(Say(delay=2))
         time.sleep(1.5)
+        running = "SELECT count(*) FROM botworker.turns WHERE state = 'running' AND worker LIKE %s"
+        with self.site.connect() as db:
+            load = {w: db.execute(running, [f"%:{w.pid}"]).fetchone()[0] for w in self.workers}
+        worker = max(load, key=load.get)
         worker.kill("SIGSTOP")
         self.model.always(ANSWER)
         time.sleep(self.lease + 5)

@@ -14,7 +14,8 @@ MESSAGE_CONTENT = 1 << 15
 _INTENT_FOR = {"server": 1 << 9, "dm": 1 << 12}
 _AT = "2026-01-01T00:00:00+00:00"
 _MEMBER = {"roles": [], "joined_at": _AT, "flags": 0}
-_ids = itertools.count(1_300_000_000_000_000_000)
+# Like Discord's, they grow with the clock, so none repeats an id in a stored fixture.
+_ids = itertools.count((time.time_ns() // 10**6 - 1_420_070_400_000) << 22)
 
 
 def snowflake():
