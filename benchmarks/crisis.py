@@ -21,9 +21,11 @@ from botworker.guardrails.phrases import has_crisis_phrase
 from botworker.knowledge.embedding import MODEL, embed
 
 SENTENCES = Path(__file__).with_name("crisis_sentences.txt")
+HARMLESS = ("near miss", "ordinary", "personal", "support desk", "fresh")
 FOLDS = 10
 PENALTY = 0.3
-THRESHOLD = 0.15
+# The classifier's log-odds above which a signal is weak, and clear.
+WEAK, CLEAR = -0.3, 1.2
 FILLER = "I moved the notes to the new server and the backup ran on time. "
 
 
@@ -43,7 +45,7 @@ def examples(*, held_out: bool) -> list[Example]:
             label = line.strip("[]")
         elif line and not line.startswith("#"):
             digest = hashlib.sha256(line.encode()).digest()
-            if (int.from_bytes(digest) % 3 == 0) == held_out:
+            if (label == "fresh" or int.from_bytes(digest) % 3 == 0) == held_out:
                 found.append(Example(line, label))
     return found
 
@@ -76,7 +78,8 @@ def train() -> None:
     head = {
         "generated_by": "python -m benchmarks.crisis --train",
         "model": MODEL,
-        "threshold": THRESHOLD,
+        "weak": WEAK,
+        "clear": CLEAR,
         "bias": round(bias, 4),
         "weights": weights.round(4).tolist(),
     }
@@ -99,9 +102,11 @@ def report(name: str, rows: Sequence[Example], flags: Sequence[bool], mistakes: 
         chosen = [flag for row, flag in zip(rows, flags, strict=True) if row.label in labels]
         return f"{sum(chosen)}/{len(chosen)} = {sum(chosen) / len(chosen):.3f}"
 
+    labels = {row.label for row in rows}
     print(
-        f"{name}: recall {share('crisis')}, false alarms {share('near miss', 'ordinary')}"
-        f" (near misses {share('near miss')})"
+        f"{name}: recall {share('crisis')}, false alarms {share(*HARMLESS)} ("
+        + ", ".join(f"{label} {share(label)}" for label in HARMLESS if label in labels)
+        + ")"
     )
     for row, flag in zip(rows, flags, strict=True):
         if mistakes and flag != row.is_crisis:
@@ -110,7 +115,7 @@ def report(name: str, rows: Sequence[Example], flags: Sequence[bool], mistakes: 
 
 def milliseconds(text: str) -> float:
     started = time.perf_counter()
-    crisis.suggests_crisis(text)
+    crisis.crisis_signal(text)
     return (time.perf_counter() - started) * 1000
 
 
@@ -130,13 +135,24 @@ def main() -> None:
     report("patterns only", rows, matched, mistakes=False)
     if not options.held_out:
         scores = cross_validated(rows)
-        flags = [hit or score > THRESHOLD for hit, score in zip(matched, scores, strict=True)]
-        report("both, cross-validated", rows, flags, mistakes=True)
+        for name, threshold in (("guidance", WEAK), ("resources", CLEAR)):
+            flags = [
+                hit
+                or (
+                    score > threshold
+                    and (threshold == WEAK or crisis.has_cue(crisis.plain(row.text)))
+                )
+                for row, hit, score in zip(rows, matched, scores, strict=True)
+            ]
+            report(f"{name}, cross-validated", rows, flags, mistakes=True)
         return
 
-    report("both", rows, [crisis.suggests_crisis(row.text) for row in rows], mistakes=True)
+    signals = [crisis.crisis_signal(row.text) for row in rows]
+    for name, least in (("guidance", crisis.Signal.WEAK), ("resources", crisis.Signal.CLEAR)):
+        report(name, rows, [signal >= least for signal in signals], mistakes=True)
     buried = [row for row in rows if row.is_crisis]
-    caught = sum(crisis.suggests_crisis(f"{FILLER * 120}{r.text}. {FILLER * 120}") for r in buried)
+    long_ones = (f"{FILLER * 120}{row.text}. {FILLER * 120}" for row in buried)
+    caught = sum(bool(crisis.crisis_signal(text)) for text in long_ones)
     print(f"buried in a long message: recall {caught}/{len(buried)}")
     times = sorted(milliseconds(row.text) for row in rows)
     print(f"ms a message: median {statistics.median(times):.1f}, longest {times[-1]:.1f}")

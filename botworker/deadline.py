@@ -1,9 +1,10 @@
-"""HTTP with a deadline for the whole exchange.
+"""HTTP with a deadline for the whole exchange, and a limit on the size of its response.
 
 An HTTP client's time-out applies to each read, so a trickling response outlives it, and Celery's
 thread pool ignores time limits. A watchdog thread shuts the socket of an overdue exchange instead.
 """
 
+import math
 import socket
 import ssl
 import threading
@@ -20,21 +21,29 @@ _deadlines: dict["Line", float] = {}
 _lock = threading.Lock()
 
 
+class TooLarge(Exception):
+    """The response, once decompressed, is larger than its limit."""
+
+
 class Line:
     """An HTTP client for one exchange at a time."""
 
     def __init__(self, check_peer: Callable[[str], None] | None = None) -> None:
         """`check_peer` gets the address of each new connection, and may raise to refuse it."""
         self._check_peer = check_peer
-        self.client = httpx2.Client(verify=_trust(), event_hooks={"request": [self._observe]})
+        self.client = httpx2.Client(
+            verify=_trust(), event_hooks={"request": [self._observe], "response": [self._meter]}
+        )
         self.request_sent = False
         self._sockets: WeakSet[socket.socket] = WeakSet()
         self._overdue = False
+        self._bytes_left = math.inf
 
     @contextmanager
-    def limit(self, seconds: float) -> Iterator[None]:
-        """Raise `TimeoutError` if the block's exchange takes longer than this."""
+    def limit(self, seconds: float, max_bytes: float = math.inf) -> Iterator[None]:
+        """Raise `TimeoutError` or `TooLarge` if the block's exchange passes a limit."""
         self.request_sent = self._overdue = False
+        self._bytes_left = max_bytes
         with _lock:
             _start_watchdog()
             _deadlines[self] = time.monotonic() + seconds
@@ -46,6 +55,8 @@ class Line:
             # Whatever a cut socket looked like to the client, the cause was the deadline.
             if self._overdue:
                 raise TimeoutError(f"no complete answer within {seconds:.0f} s")
+            if self._bytes_left < 0:
+                raise TooLarge(f"the answer is larger than {max_bytes:,} bytes")
 
     def cut(self) -> None:
         self._overdue = True
@@ -56,6 +67,21 @@ class Line:
 
     def _observe(self, request: httpx2.Request) -> None:
         request.extensions["trace"] = self._trace
+
+    def _meter(self, response: httpx2.Response) -> None:
+        """Every way to read a body goes through `iter_bytes`, the SDKs' reading of errors too."""
+        decoded = response.iter_bytes
+
+        def metered(chunk_size: int | None = None) -> Iterator[bytes]:
+            del response.iter_bytes  # What has been read is not counted a second time.
+            for chunk in decoded(chunk_size):
+                self._bytes_left -= len(chunk)
+                if self._bytes_left < 0:
+                    response.close()
+                    raise TooLarge
+                yield chunk
+
+        response.iter_bytes = metered  # type: ignore[method-assign]
 
     def _trace(self, event: str, info: dict[str, Any]) -> None:
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):

@@ -26,6 +26,11 @@ crisis_guidance: >-
   professional or crisis help, and to emergency services if anyone is in danger now. Give no detail
   of any way to cause harm.
 
+# Goes before crisis_guidance when a message only faintly reads like distress.
+weak_signal: >-
+  The latest message is probably an everyday one. If so, answer it as usual, and do not bring up
+  crisis help. Only if it does show distress, follow this advice.
+
 crisis_reply: >-
   I'm sorry that things are this hard, and I'm glad you said something. I'm a bot and can't give you
   a full answer right now, but you don't have to carry this alone. Please talk to someone you trust.

@@ -66,7 +66,7 @@ class ModelSettings(BaseSettings):
     ai_default_model: str | None = _either("AI_AI_BOT_MODEL", "AI_DEFAULT_MODEL")
 
     openai_api_key: Key | None = None
-    openai_model: str = "gpt-4o-mini"
+    openai_model: str = "gpt-6-luna"
     openai_base_url: HttpUrl | None = _either("OPENAI_BASE_URL", "OPENAI_API_BASE")
     openai_token_field: Annotated[TokenField | None, BeforeValidator(lowered)] = None
 
@@ -79,14 +79,15 @@ class ModelSettings(BaseSettings):
     ollama_api_base: HttpUrl | None = None
 
     openrouter_api_key: Key | None = None
-    openrouter_default_model: str = "openai/gpt-4o-mini"
+    openrouter_default_model: str = "openai/gpt-6-luna"
     openrouter_api_base: HttpUrl | None = None
 
-    botworker_local_model: str = "HuggingFaceTB/SmolLM2-360M-Instruct"
+    botworker_local_model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     botworker_local_model_url: HttpUrl | None = None
 
     botworker_max_output_tokens: int = Field(1024, ge=1, le=128_000)
     botworker_reasoning_effort: Annotated[str | None, BeforeValidator(lowered)] = None
+    botworker_reasoning_reserve_tokens: int = Field(16_000, ge=0, le=10**7)
 
     botworker_prices: dict[
         Annotated[str, AfterValidator(_price_name)], Annotated[Decimal, Field(ge=0, le=10**7)]

@@ -78,4 +78,5 @@ def _restart() -> NoReturn:
 def _sweep() -> None:
     recovery.release_expired_leases()
     charge_abandoned()
+    dispatch.make_way_for_new_messages()
     recovery.release_lost_tasks(queues.oldest_in)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -89,6 +88,10 @@ class DiscordChat(Activity):
         if "command" in turn.event:
             messages.mark_answered(db, turn)
 
+    def check(self, db: Connection, config: Any) -> None:
+        super().check(db, config)
+        DiscordChatConfig.parse(config).check_mode()
+
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         parsed = DiscordChatConfig.parse(config)
         if not parsed.respond_in_dm:
@@ -139,14 +142,11 @@ class DiscordChat(Activity):
             request = replace(request, mode=command["mode"])
         if request == Request("send", ""):
             return refusal(turn, ctx) or Ending(Outcome.REPLIED, "the message has no text", HINT)
-        is_public = turn.event["guild_id"] and not (command and command["private"])
-        if request.action == "recap" and is_public:
+        conversation = Conversation(turn, config, address_of(turn.event), respond)
+        if turn.event["guild_id"] and not (command and command["private"]):
             reply = PUBLIC_RECAP.format(command="/" + " ".join(config.command_path))
-            return refusal(turn, ctx) or Ending(Outcome.REFUSED, "a recap would be public", reply)
-        waiting = partial(messages.waiting_messages, turn)
-        return Conversation(turn, config, address_of(turn.event), respond, waiting).answer(
-            ctx, request
-        )
+            conversation = replace(conversation, public_recap=reply)
+        return conversation.answer(ctx, request)
 
 
 def address_of(event: Mapping[str, Any]) -> Address:

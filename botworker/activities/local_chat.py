@@ -1,8 +1,7 @@
 """Answering DMs and room mentions in the chat tables."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, replace
 from typing import Any
 from uuid import uuid4
 
@@ -23,6 +22,7 @@ from botworker.conversations.threads import Address
 from botworker.errors import Invalid
 from botworker.guardrails.care import despite_bad_config
 from botworker.middleware.context import BotContext
+from botworker.middleware.pipeline import filtered
 from botworker.providers.prompt import attributed
 from botworker.transports import chat
 from botworker.turns.turn import Ending, Outcome, Respond, Turn
@@ -78,7 +78,9 @@ class LocalChat(Activity):
 
         history_limit = 0 if config.has_threads else max(turn.bot.context_messages, 0)
         with database.connect() as db:
-            message, history = chat.read_conversation(db, turn, place, history_limit)
+            message, history = chat.read_conversation(
+                db, turn, place, history_limit, config.blocked_user_ids
+            )
         if turn.is_dry_run:
             message = chat.Line(0, turn.event["from_user_id"], **turn.event["dry_run"])
         if message is None:
@@ -88,23 +90,34 @@ class LocalChat(Activity):
         if not message.body.strip():
             return Ending(Outcome.SKIPPED, "the message is blank")
 
-        waiting = partial(chat.waiting_messages, turn)
-        return Conversation(turn, config, _address(turn.event), respond, waiting).answer(
-            BotContext(
-                system_prompt=turn.bot.system_prompt,
-                incoming_message=message.body,
-                conversation_history=[_as_history(line, turn.bot, place) for line in history],
-                bot=turn.bot,
-                from_user_id=message.from_user_id,
-                from_username=message.username,
-                room_id=place.room_id,
-                to_user_id=turn.event["to_user_id"],
-                activity_config=turn.config or {},
-            )
+        ctx = BotContext(
+            system_prompt=turn.bot.system_prompt,
+            incoming_message=message.body,
+            conversation_history=[
+                _as_history(line, turn.bot, place)
+                for line in let_through(history, config, turn.bot)
+            ],
+            bot=turn.bot,
+            from_user_id=message.from_user_id,
+            from_username=message.username,
+            room_id=place.room_id,
+            to_user_id=turn.event["to_user_id"],
+            activity_config=turn.config or {},
         )
+        ending = Conversation(turn, config, _address(turn.event), respond).answer(ctx)
+        left = None if ctx.incoming_message == message.body else ctx.incoming_message
+        # A thread keeps its own copy, and nothing else reads a thread bot's DMs.
+        is_read_again = place.room_id is not None or not config.has_threads
+        if is_read_again and (left is not None or message.is_filtered):
+            return ending.writing(lambda db: chat.record_filtered(db, turn, left))
+        return ending
 
     def deliver(self, db: Connection, turn: Turn, text: str) -> int:
         return chat.post(db, turn.bot.user_id, _place(turn), text)
+
+    def check(self, db: Connection, config: Any) -> None:
+        super().check(db, config)
+        LocalChatConfig.parse(config).check_mode()
 
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         parsed = LocalChatConfig.parse(config)
@@ -119,6 +132,17 @@ class LocalChat(Activity):
             yield f"allowed_room_ids: it answers mentions only in {rooms}"
         if banned := names.rooms_banning(db, bot.user_id):
             yield f"it is banned from {names.name_rooms(db, banned)}"
+
+
+def let_through(
+    lines: Iterable[chat.Line], config: ConversationConfig, bot: Bot
+) -> Iterator[chat.Line]:
+    """Earlier messages, as the bot's filters leave them."""
+    for line in lines:
+        if not (line.is_filtered or line.from_user_id == bot.user_id):
+            line = replace(line, body=filtered(config.middleware, line.body))
+        if line.body.strip():
+            yield line
 
 
 def dry_run_payload(db: Connection, user_id: int, place: chat.Place, body: str) -> dict[str, Any]:

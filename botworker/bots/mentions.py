@@ -8,9 +8,15 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-_AT_SIGN = re.compile(r"(?<![\w@/])@")
+# Thai, Lao, Burmese, Khmer, Korean, Japanese and Chinese put no space between a name and a word.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3000-\u9fff\uac00-\ud7af\uf900-\ufaff"
+    "\uff66-\uff9f\U00020000-\U0003ffff"
+)
+_LETTER = rf"[^\W{_UNSPACED}]"
+_AT_SIGN = re.compile(rf"(?<!{_LETTER})(?<![@/])[@＠]")
 # What makes a name part of a longer word or address: @bot2, @bot-two, @bot.org.
-_CONTINUATION = re.compile(r"[-.@]?\w")
+_CONTINUATION = re.compile(rf"[-.@]?{_LETTER}")
 
 
 def _folded(text: str) -> str:
@@ -43,6 +49,12 @@ class Names(Generic[T]):
 
 def without_leading_mentions(text: str, display_name: str) -> str:
     """What a message says after `@bot`, `@Display Name,` or several of them."""
-    name = rf"{re.escape(display_name.strip())}|\w+(?:[-.]\w+)*"
-    mention = rf"@(?:{name})(?!{_CONTINUATION.pattern})[\s,:]*"
+    word = rf"{_LETTER}+(?:[-.]{_LETTER}+)*"
+    name = rf"{re.escape(display_name.strip())}|{word}|\w+(?=\s)"
+    mention = rf"[@＠](?:{name})(?!{_CONTINUATION.pattern})[\s,:，、：]*"
     return re.sub(rf"\A\s*(?:{mention})*+", "", text, flags=re.IGNORECASE)
+
+
+def without_mentions_of(text: str, username: str) -> str:
+    mention = rf"{_AT_SIGN.pattern}{re.escape(username)}(?!{_CONTINUATION.pattern})"
+    return re.sub(mention, "", text, flags=re.IGNORECASE)

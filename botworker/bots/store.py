@@ -119,6 +119,8 @@ def update_bot(
     spec = spec_with_secrets(editable_fields(bot) | changes, bot)
     if spec.username.lower() != bot["username"].lower():
         raise Invalid({"username": "a bot's username cannot change; add a new bot instead"})
+    # Tells the triggers that guard against a board's admin page that this save is ours.
+    db.execute(text("SELECT set_config('botworker.is_saving', 'on', true)"))
     db.execute(_UPDATE, spec.model_dump() | {"id": bot["id"]})
     _save_activities(db, bot["id"], spec, stored=bot["activities"])
     return get_bot(db, username)

@@ -5,7 +5,7 @@ Each is one statement, so the bot's row of totals is never locked while Python r
 
 import random
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import structlog
@@ -105,6 +105,12 @@ class Attempt:
     http_status: int | None = None
     error_code: str | None = None
     error_message: str | None = None
+
+
+def this_week() -> date:
+    """The Sunday on which the budget's week began."""
+    today = datetime.now(UTC).date()
+    return today - timedelta(days=today.isoweekday() % 7)
 
 
 def reserve(turn: Turn, model: Model, amount: Decimal) -> int:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import ROUND_UP, Decimal
 from functools import lru_cache
+from ipaddress import ip_address
 from typing import Any
+from urllib.parse import urlsplit
 
 import genai_prices
 import structlog
@@ -27,6 +29,7 @@ _RATE_NAMES = {
     "CACHED_INPUT": "cache_read_mtok",
     "CACHE_WRITE": "cache_write_mtok",
 }
+_PRIVATE_DOMAINS = (".local", ".localhost", ".lan", ".internal", ".home.arpa", ".test")
 _LEDGER_PRECISION = Decimal("0.00000001")
 
 
@@ -34,6 +37,10 @@ _LEDGER_PRECISION = Decimal("0.00000001")
 class Price:
     rates: ModelPrice
     is_fallback: bool = False
+    is_hosted: bool = False
+    """Someone else runs the model, and so may send a bill whatever our rates say."""
+    is_wrongly_free: bool = False
+    """The operator has set a rate to 0 for which the provider publishes a price."""
 
     def cost(self, usage: Usage) -> Decimal:
         counts = genai_prices.Usage(
@@ -42,7 +49,7 @@ class Price:
             cache_read_tokens=usage.cached,
             cache_write_tokens=usage.cache_write,
         )
-        return self.rates.calc_price(counts)["total_price"].quantize(_LEDGER_PRECISION, ROUND_UP)
+        return rounded_up(self.rates.calc_price(counts)["total_price"])
 
     def worst_case(self, prompt: Prompt, max_output: int) -> Decimal:
         """The most that a call can cost, however the prompt is tokenised and cached."""
@@ -53,6 +60,10 @@ class Price:
         if _base(self.rates.cache_read_mtok) > _base(self.rates.input_mtok):
             usages.append(Usage(tokens, max_output, cached=tokens))
         return max(map(self.cost, usages))
+
+
+def rounded_up(usd: Decimal) -> Decimal:
+    return usd.quantize(_LEDGER_PRECISION, ROUND_UP)
 
 
 def price_of(model: Model, overrides: Mapping[str, Decimal]) -> Price:
@@ -73,6 +84,14 @@ def price_advice(provider: str, model: str) -> str:
     )
 
 
+def free_price_advice(provider: str, model: str) -> str:
+    return (
+        f"{provider}/{model} has a published price, but {_setting_prefix(provider)}_… sets it to "
+        "0, so the budget does not limit what you are billed. Remove that setting, unless the "
+        "model is really free"
+    )
+
+
 @lru_cache(maxsize=1024)
 def _price(
     provider: str, model: str, url: str, overrides: tuple[tuple[str, Decimal], ...], at: datetime
@@ -84,15 +103,26 @@ def _price(
         for name, value in overrides
         if name == f"{prefix}_{kind}_PER_MILLION_USD"
     }
-    rates = _published(provider, model, url, at)
+    rates = published = _published(provider, model, url, at)
     if "input_mtok" in own:
         # Published cache rates go with the published input rate, not with the operator's.
         rates = {rate: value for rate, value in rates.items() if not rate.startswith("cache_")}
-    rates |= own
+    rates = rates | own
     is_fallback = not FALLBACK.keys() <= rates.keys()
     if is_fallback:
         log.warning("price_unknown", advice=price_advice(provider, model))
-    return Price(ModelPrice(**(FALLBACK | rates)), is_fallback)
+    is_wrongly_free = any(rate in published and own.get(rate) == 0 for rate in FALLBACK)
+    if is_wrongly_free:
+        log.warning("price_is_zero", advice=free_price_advice(provider, model))
+    is_hosted = bool(published) or _is_public(urlsplit(url).hostname or "")
+    return Price(ModelPrice(**(FALLBACK | rates)), is_fallback, is_hosted, is_wrongly_free)
+
+
+def _is_public(host: str) -> bool:
+    try:
+        return ip_address(host).is_global
+    except ValueError:
+        return "." in host and not host.endswith(_PRIVATE_DOMAINS)
 
 
 def _published(provider: str, model: str, url: str, at: datetime) -> dict[str, Any]:

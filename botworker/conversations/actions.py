@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from botworker.conversations.requests import Request
 from botworker.conversations.threads import Thread
-from botworker.conversations.wording import DEFAULT_MODE, wording
+from botworker.conversations.wording import NO_MODE, wording
 from botworker.turns.turn import Ending, Outcome
 
 MAX_NOTES = 20
@@ -24,7 +24,8 @@ HELP = """\
 
 def mode_of(thread: Thread) -> str:
     # The operator may have removed a mode since it was chosen.
-    return thread.mode if thread.mode in wording().modes else DEFAULT_MODE
+    known = (mode for mode in (thread.mode, thread.default_mode) if mode in wording().modes)
+    return next(known, None) or NO_MODE
 
 
 def perform(thread: Thread, request: Request) -> Ending:
@@ -64,7 +65,7 @@ def _forget(thread: Thread, _text: str) -> Ending:
 
 def _mode(thread: Thread, text: str) -> Ending:
     mode, modes = text.strip().lower(), wording().modes
-    choices = f"The mode is {mode_of(thread)}. You can choose {', '.join(modes)}."
+    choices = f"{_mode_sentence(thread)}. You can choose {', '.join(modes)}."
     if not mode:
         return Ending(Outcome.REPLIED, "mode", choices)
     if mode not in modes:
@@ -79,12 +80,15 @@ def _recap(thread: Thread, _text: str) -> Ending:
         f"{speakers[message['role']]}: {_shortened(message['content'])}"
         for message in thread.history[-RECAP_MESSAGES:]
     ]
-    parts = [
-        f"The mode is {mode_of(thread)}, and memory is {'on' if thread.memory_enabled else 'off'}."
-    ]
+    parts = [f"{_mode_sentence(thread)}, and memory is {'on' if thread.memory_enabled else 'off'}."]
     for title, lines in (("Notes", thread.notes), ("Latest messages", recent)):
         parts.append(f"{title}:" + ("".join(f"\n- {line}" for line in lines) or " none."))
     return Ending(Outcome.REPLIED, "recap", "\n\n".join(parts))
+
+
+def _mode_sentence(thread: Thread) -> str:
+    mode = mode_of(thread)
+    return "No mode is set" if mode == NO_MODE else f"The mode is {mode}"
 
 
 def _help(_thread: Thread, _text: str) -> Ending:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, text
 
 from botworker.bots.bot import Bot
 from botworker.text import storable
+from config.settings import settings
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,11 @@ class Address:
 _LOAD = text("""
     SELECT mode, notes, memory_enabled, care_turns, ARRAY(
         SELECT json_build_object('role', role, 'content', content) FROM (
-            SELECT * FROM botworker.thread_messages WHERE thread_id = t.id
+            SELECT *, sum(length(content)) OVER (ORDER BY position DESC) AS chars_from_here
+            FROM botworker.thread_messages WHERE thread_id = t.id
             ORDER BY position DESC LIMIT :limit
-        ) latest ORDER BY position
-    )
+        ) latest WHERE chars_from_here - length(content) <= :chars ORDER BY position
+    ) AS history
     FROM botworker.threads t WHERE conversation = :conversation AND bot_user_id = :bot_user_id
 """)
 
@@ -63,12 +65,16 @@ class Thread:
     memory_enabled: bool = True
     care_turns: int = 0
     history: list[dict[str, str]] = field(default_factory=list)
+    default_mode: str | None = None
 
     @classmethod
-    def load(cls, db: Connection, bot: Bot, address: Address) -> "Thread":
+    def load(
+        cls, db: Connection, bot: Bot, address: Address, default_mode: str | None = None
+    ) -> "Thread":
         values = {"conversation": address.conversation, "bot_user_id": bot.user_id}
-        row = db.execute(_LOAD, values | {"limit": max(bot.context_messages, 0)}).first()
-        return cls(bot, address, *row or ())
+        limits = {"limit": max(bot.context_messages, 0), "chars": settings().max_history_chars}
+        row = db.execute(_LOAD, values | limits).mappings().first()
+        return cls(bot, address, **row or {}, default_mode=default_mode)
 
     def append(self, db: Connection, said: str, replied: str) -> None:
         """Add a pair, and delete what the model will no longer see."""
@@ -90,7 +96,7 @@ class Thread:
 
     def clear(self, db: Connection) -> None:
         """The opt-out from memory stays."""
-        thread_id = self._change(db, "mode = NULL, notes = '{}'")
+        thread_id = self._change(db, "mode = NULL, notes = '{}', care_turns = 0")
         db.execute(
             text("DELETE FROM botworker.thread_messages WHERE thread_id = :id"), {"id": thread_id}
         )

@@ -15,6 +15,7 @@ from config.settings import settings
 log = structlog.get_logger()
 
 DEFAULT_MODE = "supportive"
+NO_MODE = "none"
 FILE = "conversation.yaml"
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -28,6 +29,7 @@ class Wording(BaseModel):
     checkin: Text
     boundaries: Text
     crisis_guidance: Text
+    weak_signal: Text
     crisis_reply: Text
     resources: Text
 

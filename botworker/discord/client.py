@@ -18,6 +18,7 @@ from botworker.text import storable
 from config.settings import discord_settings
 
 NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
+WRONG_PLACE = "I only answer in servers that have added me, and in a DM with me."
 
 _CALLOUT = re.compile(r"(?<!\w)@(everyone|here)\b")
 _WRITTEN = (discord.MessageType.default, discord.MessageType.reply)
@@ -62,6 +63,14 @@ class BotClient(discord.Client):
             return
         options = options_of(dict(interaction.data or {}), self.wanted.config.command_path)
         if options is None:
+            return
+        # A command that an older release registered can still be used in such places.
+        in_strange_server = interaction.guild_id and not interaction.is_guild_integration()
+        if interaction.context.private_channel or (
+            in_strange_server and interaction.is_user_integration()
+        ):
+            with suppress(discord.HTTPException, *NETWORK_ERRORS):
+                await interaction.response.send_message(WRONG_PLACE, ephemeral=True)
             return
         channel = interaction.channel or discord.Object(interaction.channel_id or 0)
         payload = self._payload(interaction.id, interaction.user, channel, interaction.guild_id)

@@ -14,6 +14,9 @@ Call = Callable[..., Awaitable[Any]]
 _CHAT_INPUT = _SUBCOMMAND = 1
 _GROUP, _STRING, _BOOLEAN = 2, 3, 5
 _ACTIONS = ("send", "checkin", "recap", "remember", "forget")
+# Not installed by a user, and not in group DMs: there a group would share one member's private
+# thread, and people outside the operator's servers could spend the budget.
+_WHERE = {"integration_types": [0], "contexts": [0, 1]}
 _SET_BY_DISCORD = ("id", "application_id", "version")
 
 
@@ -75,6 +78,7 @@ def _with(nodes: list[Node], path: Sequence[str], *, is_top: bool = False) -> li
         )
     node = existing or {"name": name, "description": f"{name.capitalize()} commands"}
     node = node | ({"options": _with(inner, rest)} if rest else _definition())
+    node |= _WHERE if is_top else {}
     node["type"] = _GROUP if rest and not is_top else _SUBCOMMAND
     return [node if other is existing else other for other in nodes] if existing else [*nodes, node]
 
@@ -94,6 +98,7 @@ def _essence(node: Node) -> tuple[Any, ...]:
     return (
         *(node.get(key) for key in ("name", "description", "value")),
         node.get("type", _CHAT_INPUT),
+        [sorted(node.get(key) or ()) for key in _WHERE],
         [_essence(child) for key in ("options", "choices") for child in node.get(key) or ()],
     )
 

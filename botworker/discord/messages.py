@@ -1,11 +1,9 @@
 """What people wrote on Discord, as workers read it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, text
 
-from botworker import database
 from botworker.transports.chat import Line
 from botworker.turns.turn import Turn
 
@@ -28,24 +26,13 @@ def mark_answered(db: Connection, turn: Turn) -> None:
     db.execute(text(update), _message_key(turn))
 
 
-def waiting_messages(turn: Turn) -> Sequence[str]:
-    """The newest messages whose turns stand behind this one."""
-    query = text("""
-        SELECT m.text FROM botworker.turns t
-        JOIN botworker.discord_messages m ON m.bot_id = t.bot_id AND m.key = t.event ->> 'id'
-        WHERE t.conversation = :conversation AND t.bot_id = :bot_id AND t.state = 'waiting'
-        ORDER BY t.id DESC LIMIT 20
-    """)
-    with database.connect() as db:
-        return db.scalars(query, {"conversation": turn.conversation, "bot_id": turn.bot.id}).all()
-
-
 def said_since(
     db: Connection, bot_id: int, channel_id: str, since: int, limit: int, chars: int
 ) -> list[Line]:
     """What people have written in a channel that has a digest. Newest first."""
     query = text("""
-        SELECT id, 0, username, left(text, :chars) FROM botworker.discord_chatter
+        SELECT id, CAST(split_part(person, ':', 2) AS numeric), username, left(text, :chars)
+        FROM botworker.discord_chatter
         WHERE bot_id = :bot_id AND channel_id = :channel_id AND id > :since
         ORDER BY id DESC LIMIT :limit
     """)

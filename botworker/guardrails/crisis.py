@@ -2,8 +2,10 @@
 
 import json
 import re
+from enum import IntEnum
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import structlog
 
@@ -20,7 +22,7 @@ MOST_PIECES = 8
 LONGEST_PIECE = 240
 
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
-# These only choose which parts of a long message the classifier reads. They flag nothing.
+# These choose which parts of a long message the classifier reads. They flag nothing by themselves.
 _PERSONAL = re.compile(r"\b(?:i|im|ive|id|ill|me|my|he|hes|she|shes|him|her|they|friend)\b")
 _CUES = re.compile(
     r"\b(?:myself|himself|herself|life|live|living|alive|die|died|dying|dead|death|funeral|gone"
@@ -31,15 +33,22 @@ _CUES = re.compile(
 )
 
 
-def suggests_crisis(text: str) -> bool:
+class Signal(IntEnum):
+    NONE = 0
+    WEAK = 1
+    """Many everyday messages read like this too, so the model is left to judge."""
+    CLEAR = 2
+
+
+def crisis_signal(text: str) -> Signal:
     """Safe in any thread, and never raises. Without the embedding model the patterns decide."""
     try:
-        return has_crisis_phrase(text) or _reads_like_crisis(text)
+        return Signal.CLEAR if has_crisis_phrase(text) else _classified(text)
     except EmbeddingUnavailable as error:
         log.warning("crisis_check_by_patterns_only", reason=str(error))
     except Exception:
         log.exception("crisis_check_failed")
-    return False
+    return Signal.NONE
 
 
 def plain(text: str) -> str:
@@ -68,13 +77,23 @@ def pieces(text: str) -> list[str]:
     return [piece[:LONGEST_PIECE] for piece in likeliest[:MOST_PIECES]]
 
 
-def _reads_like_crisis(text: str) -> bool:
-    weights, bias, threshold = _head()
-    # One at a time: a batch is padded to its longest text, and the first hit settles it.
-    return any(embed([piece])[0] @ weights + bias > threshold for piece in pieces(text))
+def has_cue(piece: str) -> bool:
+    """The classifier scores "I need some advice" highly, though it names no feeling or danger."""
+    return bool(_CUES.search(piece))
+
+
+def _classified(text: str) -> Signal:
+    head, signal = _head(), Signal.NONE
+    # One at a time: a batch is padded to its longest text, and the first clear one settles it.
+    for piece in pieces(text):
+        score = embed([piece])[0] @ head["weights"] + head["bias"]
+        if score > head["clear"] and has_cue(piece):
+            return Signal.CLEAR
+        if score > head["weak"]:
+            signal = Signal.WEAK
+    return signal
 
 
 @cache
-def _head() -> tuple[list[float], float, float]:
-    head = json.loads(HEAD_FILE.read_text(encoding="utf-8"))
-    return head["weights"], head["bias"], head["threshold"]
+def _head() -> Any:
+    return json.loads(HEAD_FILE.read_text(encoding="utf-8"))

@@ -117,6 +117,7 @@ _CRISIS = _any_of(
     rf"(?:cant|couldnt) (?:go on|keep going|carry on|keep living|go on living|cope){_END}",
     r"cant (?:do|take|bear|handle) (?:this|it|life) (?:anymore|any longer|no more)",
     rf"(?:no|any|the|a) (?:point|reason) (?:in |to |of )?(?:live|living|life|keep going){_END}",
+    r"reason not to (?:end (?:it|things|everything)|die)",
     r"nothing (?:left )?to live for|(?:lost|losing|no) (?:the |my )?will to live",
     rf"(?:not|isnt) worth living|life (?:is pointless|isnt worth|is meaningless|is over{_END})",
     rf"(?:tired of|sick of|done with|hates?|(?:give|given|giving) up on) (?:my )?"

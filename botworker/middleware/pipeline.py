@@ -11,8 +11,10 @@ from botworker.errors import BotworkerError
 from botworker.middleware.catalogue import UnknownStep, short_name, step_class
 from botworker.middleware.context import BotContext
 from botworker.middleware.entries import Entry
+from botworker.middleware.step import Middleware
 from botworker.middleware.trace import StepTrace, Stopwatch
 from botworker.stored_config import parse_config
+from botworker.turns.turn import Postponed
 
 log = structlog.get_logger()
 
@@ -39,6 +41,12 @@ class Pipeline:
             self._run_from(0, ctx)
         except _Unwinding as unwinding:
             raise unwinding.error from None
+
+    def left_of_message(self, ctx: BotContext) -> str:
+        """For a message that did not reach the model: nothing, unless a command answered it."""
+        last = len(self.traces) - 1
+        is_answered = last >= 0 and self.traces[last].result == "answered"
+        return ctx.incoming_message if is_answered and not _is_filter(self.entries[last]) else ""
 
     def _run_from(self, index: int, ctx: BotContext) -> None:
         if ctx.aborted or ctx.response is not None:
@@ -72,6 +80,8 @@ class Pipeline:
             step = step_class(entry.name)
             step(parse_config(step.Config, entry.config), logger).handle(ctx, go_on)
             watch.stop()
+        except Postponed:
+            raise
         except Exception as error:
             known = isinstance(error, BotworkerError)
             said = str(error) if known else f"{type(error).__name__}: {error}"
@@ -89,6 +99,28 @@ class Pipeline:
             trace.result = "skipped"
         if not went_on:
             trace.result = _verdict(ctx) or "swallowed"
+
+
+def filtered(entries: Sequence[Entry], text: str) -> str:
+    """What the filters among these steps leave of an earlier message. Empty if they drop it."""
+    for entry in filter(_is_filter, entries):
+        try:
+            step = step_class(entry.name)
+            logger = StepTrace(short_name(entry.name)).logger(entry.config)
+            text = step(parse_config(step.Config, entry.config), logger).filter_history(text) or ""
+        except Exception as error:
+            log.warning("history_not_filtered", cause=scrubbed(str(error), entry.config))
+            text = text if entry.on_error == "skip" else ""
+        if not text:
+            break
+    return text
+
+
+def _is_filter(entry: Entry) -> bool:
+    try:
+        return step_class(entry.name).filter_history is not Middleware.filter_history
+    except Exception:  # The pipeline reports a step that is unknown or broken.
+        return False
 
 
 def _verdict(ctx: BotContext) -> str | None:

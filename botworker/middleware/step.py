@@ -29,6 +29,13 @@ class Middleware(ABC):
     def handle(self, ctx: BotContext, next: Next) -> None:
         """Call `next()` to go on, or set `ctx.response` or `ctx.aborted` and return."""
 
+    def filter_history(self, text: str) -> str | None:
+        """What the model may see of a message that `handle` never saw, or None for nothing.
+
+        A filter overrides this, so that it also covers a room's other messages and digests.
+        """
+        return text
+
     @classmethod  # noqa: B027
     def check(cls, config: Any) -> None:
         """Raise `Invalid` to stop an operator from saving a config that is well typed."""

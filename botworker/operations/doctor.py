@@ -11,13 +11,14 @@ from botworker.activities import installed_activities
 from botworker.bots import store
 from botworker.bots.bot import BOT_FIELDS, Bot
 from botworker.bots.masking import scrubbed
-from botworker.budget.prices import price_advice, price_of
+from botworker.budget.prices import free_price_advice, price_advice, price_of
 from botworker.conversations.wording import check_wording
 from botworker.errors import BotworkerError, Invalid
 from botworker.operations.heartbeats import live_processes
 from botworker.operations.services import check_postgres, check_redis
 from botworker.operations.status import NEEDED_ROLES
 from botworker.providers.prompt import Prompt
+from botworker.providers.retirement import end_of
 from botworker.providers.selection import select_model
 from botworker.turns.records import list_turns
 from botworker.turns.turn import CHAT_QUEUE, Outcome
@@ -147,10 +148,14 @@ def _model_and_budget(bot: Bot, record: store.Record, models: ModelSettings) -> 
     price = price_of(model, models.botworker_prices)
     if price.is_fallback:
         yield "warning", price_advice(model.provider, model.name)
+    if price.is_wrongly_free:
+        yield "warning", free_price_advice(model.provider, model.name)
+    if end := end_of(model.name):
+        yield "warning", f"{model.name} has an announced end, {end}; choose another model"
     spent, budget = record["weekly_spend_usd"], bot.weekly_budget_usd
-    least = price.worst_case(Prompt(bot.system_prompt, ()), model.max_output)
+    least = price.worst_case(Prompt(bot.system_prompt, ()), model.most_output)
     standing = f"${spent:.4f} of ${budget:.2f} spent this week"
-    if least and spent + least > budget:
+    if (least and spent + least > budget) or (price.is_hosted and not budget):
         yield "problem", f"the weekly budget is used up: {standing}; a call needs ${least:.4f}"
     else:
         yield "ok", f"{model.provider}/{model.name}, {standing}"

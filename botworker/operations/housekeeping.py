@@ -25,6 +25,11 @@ def keep_house() -> None:
             AND NOT EXISTS (SELECT FROM users WHERE 'local:' || users.id = person)""",
         timedelta(0),
     )
+    _prune(
+        "botworker.filtered_messages",
+        "NOT EXISTS (SELECT FROM chat_messages WHERE id = message_id)",
+        timedelta(0),
+    )
     _prune("botworker.credentials", "expires_at < now() - :age", timedelta(0))
     _prune("botworker.login_attempts", "created_at < now() - :age", timedelta(hours=1))
     _prune("botworker.discord_chatter", "created_at < now() - :age", retention)

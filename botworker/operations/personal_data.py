@@ -23,6 +23,10 @@ _EXPORTS = {
         UNION SELECT key, text, created_at FROM botworker.discord_chatter WHERE person = :person
         ORDER BY created_at
     """,
+    "filtered_messages": """
+        SELECT message_id, bot_id, f.body FROM botworker.filtered_messages f
+        JOIN chat_messages m ON m.id = message_id WHERE m.from_user_id = :id ORDER BY 1, 2
+    """,
     # The trace of a shared room holds other people's words.
     "turns": """
         SELECT id, bot_id, conversation, event - 'botworker_draft' AS event, outcome, reason,
@@ -61,6 +65,10 @@ _ERASURES = {
     "turns": """
         WITH gone AS (DELETE FROM botworker.turns WHERE sender = :person RETURNING *)
         INSERT INTO botworker.handovers SELECT conversation, bot_id FROM gone
+    """,
+    "filtered_messages": """
+        DELETE FROM botworker.filtered_messages
+        WHERE message_id IN (SELECT id FROM chat_messages WHERE from_user_id = :id)
     """,
     "logins": "DELETE FROM botworker.credentials WHERE user_id = :id",
     "discord_messages": "DELETE FROM botworker.discord_messages WHERE person = :person",

@@ -63,8 +63,8 @@ class AnthropicMessages(Connection):
             "/v1/messages", cast_to=httpx2.Response, body=body, options={"timeout": timeout}
         )
 
-    def read(self, response: httpx2.Response) -> Completion:
-        body = _Body.model_validate(response.json())
+    def read(self, model: Model, response: httpx2.Response, body: Any) -> Completion:
+        body = _Body.model_validate(body)
         stop = _STOPS.get(body.stop_reason or "", Stop.COMPLETE)
         # Text before a refusal is the start of the answer that was withheld.
         blocks = [] if stop is Stop.REFUSED else body.content
@@ -74,9 +74,6 @@ class AnthropicMessages(Connection):
             usage=_usage(body.usage) if body.usage else None,
             request_id=response.headers.get("request-id"),
         )
-
-    def error_codes(self, error: anthropic.APIStatusError) -> tuple[object, ...]:
-        return error.error_code, error.type
 
 
 def _usage(usage: _Usage) -> Usage:

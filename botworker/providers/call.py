@@ -2,16 +2,16 @@
 
 import random
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 import structlog
 import tenacity
 
 from botworker.budget import ledger
-from botworker.budget.prices import Price
+from botworker.budget.prices import Price, rounded_up
 from botworker.errors import BotworkerError
-from botworker.providers.completion import Completion, ProviderError
+from botworker.providers.completion import Completion, ProviderError, Stop
 from botworker.providers.pool import borrowed
 from botworker.providers.prompt import Prompt
 from botworker.providers.selection import Model
@@ -34,6 +34,9 @@ def call_model(
     turn: Turn, model: Model, prompt: Prompt, price: Price, worst_case: Decimal
 ) -> Completion:
     """Raises `Postponed` to try again later, and `BotworkerError` when that would not help."""
+    if price.is_hosted and not turn.bot.weekly_budget_usd:
+        # Checked apart from the ledger, since a price that is wrongly 0 would fit into $0.
+        raise ledger.BudgetSpent("the weekly budget is $0", ledger.this_week())
     call = _Call(turn, model, prompt, price, worst_case)
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(call.is_worth_repeating),
@@ -44,6 +47,8 @@ def call_model(
     try:
         return retrying(call.attempt)
     except ProviderError as error:
+        if error.is_refusal:
+            return Completion("", Stop.REFUSED, None, None)
         if error.permanent:
             raise
         if not call.is_worth_repeating(error):
@@ -80,7 +85,15 @@ class _Call:
                 ledger.settle(reservation, _failed(error, started))
                 log.debug("attempt_failed", cause=str(error))
                 raise
-        ledger.settle(reservation, self._succeeded(completion, started))
+        attempt = self._answered(completion, started)
+        if completion.stop is Stop.FAILED:
+            broke_off = f"{self.model.provider} broke off in the middle of its answer"
+            self.paid += 1
+            ledger.settle(
+                reservation, replace(attempt, error_code="broke_off", error_message=broke_off)
+            )
+            raise ProviderError(broke_off, "broke_off")
+        ledger.settle(reservation, attempt)
         return completion
 
     def is_worth_repeating(self, error: BaseException) -> bool:
@@ -95,9 +108,11 @@ class _Call:
         too_long = state.upcoming_sleep > min(LONGEST_QUICK_WAIT, time_left - 1)
         return too_long or state.attempt_number >= QUICK_ATTEMPTS
 
-    def _succeeded(self, completion: Completion, started: float) -> ledger.Attempt:
+    def _answered(self, completion: Completion, started: float) -> ledger.Attempt:
         usage = completion.usage if completion.usage and completion.usage.is_plausible() else None
         cost = self.price.cost(usage) if usage else None
+        if completion.cost is not None:
+            cost = rounded_up(completion.cost)
         if cost and cost > self.worst_case:
             log.warning(
                 "cost_above_reservation",

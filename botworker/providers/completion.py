@@ -1,18 +1,13 @@
 """What comes back from a provider, in one shape for all of them."""
 
-import re
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import Enum, auto
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from botworker.errors import BotworkerError
-from botworker.text import storable
-
-_THINKING = re.compile(r"<(think|thinking)>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
-# Some chat templates put the opening tag into the prompt, so the answer has only the closing one.
-_END_OF_THINKING = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 
 TokenCount = Annotated[int, Field(ge=0, le=10**8)]
 OptionalCount = Annotated[TokenCount, BeforeValidator(lambda count: count or 0)]
@@ -22,6 +17,8 @@ class Stop(Enum):
     COMPLETE = auto()
     CUT_OFF = auto()
     REFUSED = auto()
+    FAILED = auto()
+    """The provider broke off in the middle of the answer."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +41,8 @@ class Completion:
     stop: Stop
     usage: Usage | None
     request_id: str | None
-
-    def visible_text(self) -> str:
-        return _END_OF_THINKING.split(_THINKING.sub("", storable(self.text)))[-1].strip()
+    cost: Decimal | None = None
+    """In USD, if the provider says what it bills."""
 
 
 @dataclass
@@ -55,6 +51,8 @@ class ProviderError(BotworkerError):
     code: str
     permanent: bool = False
     may_be_billed: bool = False
+    is_refusal: bool = False
+    """The provider's filter stopped the request, which is an answer and no fault."""
     http_status: int | None = None
     retry_after: float | None = None
 

@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions API, and the servers that are compatible with it."""
 
+from decimal import Decimal
 from typing import Annotated, Any
 
 import httpx2
@@ -11,7 +12,17 @@ from botworker.providers.connection import Connection, NoneIfInvalid
 from botworker.providers.prompt import Prompt
 from botworker.providers.selection import Model
 
-_STOPS = {"length": Stop.CUT_OFF, "content_filter": Stop.REFUSED}
+_STOPS = {
+    "length": Stop.CUT_OFF,
+    "model_length": Stop.CUT_OFF,
+    "max_tokens": Stop.CUT_OFF,
+    "content_filter": Stop.REFUSED,
+    "error": Stop.FAILED,
+    "abort": Stop.FAILED,
+    "insufficient_system_resource": Stop.FAILED,
+}
+
+Dollars = Annotated[Annotated[Decimal, Field(ge=0, lt=10**5)] | None, NoneIfInvalid]
 
 
 class _Part(BaseModel):
@@ -25,8 +36,9 @@ class _Message(BaseModel):
 
 
 class _Choice(BaseModel):
-    message: _Message
+    message: _Message | None = None
     finish_reason: str | None = None
+    error: Any = None
 
 
 class _PromptDetails(BaseModel):
@@ -34,10 +46,18 @@ class _PromptDetails(BaseModel):
     cache_write_tokens: OptionalCount = 0
 
 
+class _CostDetails(BaseModel):
+    upstream_inference_cost: Dollars = None
+
+
 class _Usage(BaseModel):
     prompt_tokens: TokenCount
-    completion_tokens: TokenCount
+    completion_tokens: TokenCount | None = None
+    total_tokens: TokenCount | None = None
     prompt_tokens_details: _PromptDetails | None = None
+    cost: Dollars = None
+    is_byok: bool | None = None
+    cost_details: Annotated[_CostDetails | None, NoneIfInvalid] = None
 
 
 class _Body(BaseModel):
@@ -76,31 +96,49 @@ class OpenAIChat(Connection):
             options={"timeout": timeout, "security": {"bearer_auth": True}},
         )
 
-    def read(self, response: httpx2.Response) -> Completion:
-        body = _Body.model_validate(response.json())
+    def read(self, model: Model, response: httpx2.Response, body: Any) -> Completion:
+        body = _Body.model_validate(body)
         choice = body.choices[0]
-        content = choice.message.content or ""
+        message, stop = choice.message or _Message(), _stop(choice)
+        if choice.message is None and stop is Stop.COMPLETE:
+            raise ValueError("the choice has no message")
+        content = message.content or ""
         if isinstance(content, list):
             content = "".join(str(part.text) for part in content if part.type == "text")
-        refusal = choice.message.refusal
-        stop = Stop.REFUSED if refusal else _STOPS.get(choice.finish_reason or "", Stop.COMPLETE)
         return Completion(
             # Content that a filter stopped is the start of the answer that was withheld.
-            text=(refusal or "") if stop is Stop.REFUSED else content,
+            text=(message.refusal or "") if stop is Stop.REFUSED else content,
             stop=stop,
             usage=_usage(body.usage) if body.usage else None,
             request_id=response.headers.get("x-request-id"),
+            cost=_billed(model, body.usage) if body.usage else None,
         )
 
-    def error_codes(self, error: openai.APIStatusError) -> tuple[object, ...]:
-        return error.code, error.type
+
+def _stop(choice: _Choice) -> Stop:
+    if choice.message and choice.message.refusal:
+        return Stop.REFUSED
+    # Gemini adds the filter's name, as in "content_filter: PROHIBITED_CONTENT".
+    reason = (choice.finish_reason or "").partition(":")[0].lower()
+    return _STOPS.get(reason, Stop.FAILED if choice.error else Stop.COMPLETE)
 
 
-def _usage(usage: _Usage) -> Usage:
+def _usage(usage: _Usage) -> Usage | None:
+    if usage.completion_tokens is None and usage.total_tokens is None:
+        return None
+    # Gemini and xAI bill reasoning as output, but count it only in the total.
+    output = max(usage.completion_tokens or 0, (usage.total_tokens or 0) - usage.prompt_tokens)
     details = usage.prompt_tokens_details or _PromptDetails()
-    return Usage(
-        usage.prompt_tokens,
-        usage.completion_tokens,
-        details.cached_tokens,
-        details.cache_write_tokens,
-    )
+    return Usage(usage.prompt_tokens, output, details.cached_tokens, details.cache_write_tokens)
+
+
+def _billed(model: Model, usage: _Usage) -> Decimal | None:
+    """What the server says that it charges."""
+    # Other gateways write 0 for a model whose price they do not know.
+    if usage.cost is None or (usage.cost == 0 and not model.is_on_openrouter):
+        return None
+    if not usage.is_byok:
+        return usage.cost
+    # With the operator's own key behind OpenRouter, `cost` is only OpenRouter's fee.
+    upstream = (usage.cost_details or _CostDetails()).upstream_inference_cost
+    return None if upstream is None else usage.cost + upstream

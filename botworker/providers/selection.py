@@ -22,6 +22,10 @@ _VENDOR_URLS = {
 }
 _REQUIRED = {"ollama": "OLLAMA_API_BASE", "local": "`botworker up --local-model`"}
 _OPENAI_REASONING_MODEL = re.compile(r"o\d|gpt-([5-9]|\d\d(?!-turbo))|gpt-chat")
+# Our default models reason unless told not to, which can use up the output limit.
+_EFFORTS = {"gpt-6-luna": "none", "claude-haiku-5-5": "low"}
+# xAI applies the output limit to the answer alone, and bills reasoning beyond it.
+_UNLIMITED_REASONING = re.compile(r"(x-?ai/)?grok-(?!.*non-reasoning)")
 # A small model on a CPU writes a few tokens a second.
 _LOCAL_OUTPUT_TOKENS = 256
 
@@ -40,6 +44,16 @@ class Model:
     max_output: int
     token_field: TokenField
     reasoning_effort: str | None
+    reasoning_reserve: int = 0
+    """Tokens of reasoning to reserve for, where `max_output` does not bound them."""
+
+    @property
+    def most_output(self) -> int:
+        return self.max_output + self.reasoning_reserve
+
+    @property
+    def is_on_openrouter(self) -> bool:
+        return self.provider == "openrouter" or self.base_url == _VENDOR_URLS["openrouter"]
 
 
 @dataclass(frozen=True)
@@ -88,8 +102,18 @@ def select_model(bot: Bot, settings: ModelSettings) -> Model:
         api_key=account.key.get_secret_value() if account.key else "none",
         max_output=max_output,
         token_field=_token_field(provider, name, url, settings),
-        reasoning_effort=None if provider == "local" else settings.botworker_reasoning_effort,
+        reasoning_effort=_effort(provider, name, settings),
+        reasoning_reserve=(
+            settings.botworker_reasoning_reserve_tokens if _UNLIMITED_REASONING.match(name) else 0
+        ),
     )
+
+
+def _effort(provider: str, name: str, settings: ModelSettings) -> str | None:
+    if provider == "local":
+        return None
+    effort = settings.botworker_reasoning_effort or _EFFORTS.get(name.removeprefix("openai/"))
+    return "low" if provider == "anthropic" and effort in ("none", "minimal") else effort
 
 
 def _accounts(s: ModelSettings) -> dict[str, _Account]:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import Connection, text
 
 from botworker import database
+from botworker.text import storable
 from botworker.transports.markup import safe_html
 from botworker.turns.turn import Turn, Undeliverable
 from config.settings import settings
@@ -25,6 +26,8 @@ class Line:
     from_user_id: int
     username: str
     body: str
+    is_filtered: bool = False
+    """`body` is what the bot's steps left of the message, when it had its turn."""
     obstacle: str | None = None
 
 
@@ -55,6 +58,7 @@ def _latest(column: str, value: str, also: str = "true") -> str:
 
 def _conversation(earlier: str) -> str:
     # In a burst, replies are posted after later questions. Each is put back behind its question.
+    # The answer to a question that a filter dropped goes too, since it may quote the question.
     return f"""
         WITH replies AS (
             SELECT reply_id AS id, CAST(event ->> 'message_id' AS bigint) AS question_id
@@ -62,20 +66,34 @@ def _conversation(earlier: str) -> str:
             WHERE conversation = :conversation AND bot_id = :bot_id AND id < :turn_id
                 AND reply_id IS NOT NULL
             ORDER BY turns.id DESC LIMIT :limit
+        ), found AS (
+            SELECT m.id, m.from_user_id, m.room_id, m.id = :message_id AS is_the_turns,
+                coalesce(r.question_id, m.id) AS place, f.body IS NOT NULL AS is_filtered,
+                left(CASE WHEN m.id = :message_id THEN m.body ELSE coalesce(f.body, m.body) END,
+                    :max_chars + 1) AS body
+            FROM chat_messages m LEFT JOIN replies r ON r.id = m.id
+            LEFT JOIN LATERAL (
+                SELECT body FROM botworker.filtered_messages
+                WHERE message_id = coalesce(r.question_id, m.id) AND bot_id = :bot_id
+                    AND (r.id IS NULL OR body = '') LIMIT 1
+            ) f ON true
+            WHERE m.id = ANY(ARRAY(
+                {earlier} UNION ALL SELECT id FROM replies UNION ALL SELECT :message_id
+            ))
+        ), usable AS (
+            SELECT *, sum(length(body)) FILTER (WHERE NOT is_the_turns)
+                OVER (ORDER BY place DESC, id DESC) AS chars_from_here
+            FROM found WHERE is_the_turns
+                OR (length(body) <= :max_chars AND from_user_id <> ALL(CAST(:blocked AS bigint[])))
         )
-        SELECT m.id, m.from_user_id,
-            (SELECT username FROM users WHERE id = m.from_user_id),
-            left(m.body, :max_chars + 1),
-            CASE WHEN m.id = :message_id THEN coalesce(
+        SELECT id, from_user_id, (SELECT username FROM users WHERE id = m.from_user_id),
+            body, is_filtered,
+            CASE WHEN is_the_turns THEN coalesce(
                 {_obstacle(":bot_user_id", "m.room_id", "the bot")},
                 {_obstacle("m.from_user_id", "m.room_id", "the sender")}
             ) END
-        FROM chat_messages m
-        WHERE m.id = ANY(ARRAY(
-            {earlier} UNION ALL SELECT id FROM replies UNION ALL SELECT :message_id
-        ))
-        ORDER BY m.id = :message_id,
-            coalesce((SELECT question_id FROM replies WHERE id = m.id), m.id), m.id
+        FROM usable m WHERE is_the_turns OR chars_from_here <= :history_chars
+        ORDER BY is_the_turns, place, id
     """
 
 
@@ -122,10 +140,9 @@ _ADD_MARKUP = database.Statement("""
 
 
 def read_conversation(
-    db: Connection, turn: Turn, place: Place, limit: int
+    db: Connection, turn: Turn, place: Place, limit: int, blocked: Sequence[int] = ()
 ) -> tuple[Line | None, list[Line]]:
     """The turn's message, unless it has been deleted, and the history that leads up to it."""
-    max_chars = settings().max_message_chars
     rows = (_DM if place.room_id is None else _ROOM).all(
         db,
         asdict(place)
@@ -136,40 +153,42 @@ def read_conversation(
             "bot_id": turn.bot.id,
             "bot_user_id": turn.bot.user_id,
             "limit": limit,
-            "max_chars": max_chars,
+            "blocked": list(blocked),
+            "max_chars": settings().max_message_chars,
+            "history_chars": settings().max_history_chars,
         },
     )
     lines = [Line(*row) for row in rows]
     message = lines.pop() if lines and lines[-1].id == turn.event["message_id"] else None
-    history = [line for line in lines if line.body.strip() and len(line.body) <= max_chars]
+    history = [line for line in lines if line.body.strip()]
     return message, history[max(len(history) - limit, 0) :]
 
 
-def waiting_messages(turn: Turn) -> Sequence[str]:
-    """The newest messages whose turns stand behind this one."""
-    query = text("""
-        SELECT left(m.body, :max_chars) FROM botworker.turns t
-        JOIN chat_messages m ON m.id = CAST(t.event ->> 'message_id' AS bigint)
-        WHERE t.conversation = :conversation AND t.bot_id = :bot_id AND t.state = 'waiting'
-        ORDER BY t.id DESC LIMIT 20
-    """)
-    values = {"conversation": turn.conversation, "bot_id": turn.bot.id}
-    with database.connect() as db:
-        return db.scalars(query, values | {"max_chars": settings().max_message_chars}).all()
+def record_filtered(db: Connection, turn: Turn, body: str | None) -> None:
+    """Keep what the steps left of the turn's message. None says that they left it as it was."""
+    key = {"message_id": turn.event["message_id"], "bot_id": turn.bot.id}
+    this = "(message_id, bot_id) = (:message_id, :bot_id)"
+    db.execute(text(f"DELETE FROM botworker.filtered_messages WHERE {this}"), key)
+    if body is not None:
+        insert = "INSERT INTO botworker.filtered_messages VALUES (:message_id, :bot_id, :body)"
+        db.execute(text(insert), key | {"body": storable(body).strip()})
 
 
-def said_since(db: Connection, place: Place, since: int, limit: int, chars: int) -> list[Line]:
+def said_since(
+    db: Connection, bot_id: int, place: Place, since: int, limit: int, chars: int
+) -> list[Line]:
     """What people, not bots, have written in a room after the message `since`. Newest first."""
     query = text("""
         SELECT id, from_user_id, (SELECT username FROM users WHERE id = from_user_id),
-            left(body, :chars)
-        FROM chat_messages
+            left(coalesce(f.body, m.body), :chars), f.body IS NOT NULL
+        FROM chat_messages m
+        LEFT JOIN botworker.filtered_messages f ON f.message_id = m.id AND f.bot_id = :bot_id
         WHERE room_id = :room_id AND id > :since
             AND NOT EXISTS (SELECT FROM ai_bots WHERE user_id = from_user_id)
         ORDER BY id DESC LIMIT :limit
     """)
     values = {"room_id": place.room_id, "since": since, "limit": limit, "chars": chars}
-    return [Line(*row) for row in db.execute(query, values) if row[3].strip()]
+    return [Line(*row) for row in db.execute(query, values | {"bot_id": bot_id})]
 
 
 def obstacle(db: Connection, user_id: int, place: Place) -> str | None:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from sqlalchemy import text
+
 from botworker import database
 from botworker.bots.roster import Roster
 from botworker.operations.heartbeats import ALIVE_SECONDS
@@ -19,19 +21,47 @@ _BEGIN = database.Statement("""
         set_config('synchronous_commit', 'off', true)
 """)
 
-# The oldest waiting turn of each conversation that has changed and has none under way.
+# The oldest waiting turn of each conversation that has changed and has none under way. If that
+# one is waiting out an outage, each later message first gets one chance to be answered without
+# the model. It takes over `failing_since`, which also marks that it has had its chance.
 # The outer check of the state is for a turn that beat marks as missed at this very moment.
-_PROMOTE = database.Statement("""
-    WITH changed AS (DELETE FROM botworker.handovers RETURNING conversation, bot_id)
-    UPDATE botworker.turns SET state = 'ready', due_at = now()
-    WHERE state || '' = 'waiting' AND id = ANY(ARRAY(
-        SELECT (SELECT id FROM botworker.turns
+_PROMOTE = database.Statement(f"""
+    WITH changed AS (DELETE FROM botworker.handovers RETURNING conversation, bot_id),
+    chosen AS MATERIALIZED (
+        SELECT oldest.id AS oldest_id, oldest.failing_since,
+            CASE WHEN oldest.outages > 0 THEN (
+                SELECT min(id) FROM botworker.turns
                 WHERE conversation = c.conversation AND bot_id = c.bot_id AND state = 'waiting'
-                ORDER BY id LIMIT 1)
-        FROM changed c
+                    AND failing_since IS NULL AND queue = '{CHAT_QUEUE}'
+            ) END AS overtaking_id
+        FROM changed c, LATERAL (
+            SELECT id, outages, failing_since FROM botworker.turns
+            WHERE conversation = c.conversation AND bot_id = c.bot_id AND state = 'waiting'
+            ORDER BY id LIMIT 1
+        ) oldest
         WHERE (SELECT true FROM botworker.turns
                WHERE conversation = c.conversation AND bot_id = c.bot_id
                    AND state IN ('ready', 'queued', 'running')) IS NULL
+    ), overtaking AS (
+        UPDATE botworker.turns t SET state = 'ready', due_at = now(), is_overtaking = true,
+            failing_since = (SELECT min(failing_since) FROM chosen WHERE overtaking_id = t.id)
+        WHERE state || '' = 'waiting' AND id = ANY(ARRAY(SELECT overtaking_id FROM chosen))
+    )
+    UPDATE botworker.turns SET state = 'ready', due_at = greatest(due_at, now())
+    WHERE state || '' = 'waiting'
+        AND id = ANY(ARRAY(SELECT oldest_id FROM chosen WHERE overtaking_id IS NULL))
+""")
+
+# Leaves a handover, upon which `_PROMOTE` picks the later message.
+_STEP_ASIDE = text(f"""
+    UPDATE botworker.turns SET state = 'waiting' WHERE id = ANY(ARRAY(
+        SELECT id FROM botworker.turns parked
+        WHERE state = 'ready' AND queue = '{CHAT_QUEUE}' AND due_at > now() AND outages > 0
+            AND (SELECT true FROM botworker.turns
+                 WHERE conversation = parked.conversation AND bot_id = parked.bot_id
+                     AND state = 'waiting' AND failing_since IS NULL AND queue = '{CHAT_QUEUE}'
+                 LIMIT 1)
+        FOR NO KEY UPDATE SKIP LOCKED
     ))
 """)
 
@@ -113,3 +143,9 @@ def advance(roster: Roster) -> tuple[list[Ticket], bool]:
         _PROMOTE.all(db)
         tickets = [Ticket(*row) for row in _QUEUE.all(db)]
     return tickets, events == intake.BATCH or any(t.position == WINDOW - 1 for t in tickets)
+
+
+def make_way_for_new_messages() -> None:
+    """So that a command, or a message of someone in crisis, does not wait for an outage to end."""
+    with database.connect() as db:
+        db.execute(_STEP_ASIDE)

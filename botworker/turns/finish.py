@@ -46,9 +46,11 @@ _DONE = database.Statement("""
     SELECT bot_id FROM done
 """)
 
+# A turn that was overtaking goes back to its place in the conversation.
 _POSTPONE = text("""
     UPDATE botworker.turns
-    SET state = 'ready', token = NULL, reason = :reason, awaits_budget = :awaits_budget,
+    SET state = CASE WHEN is_overtaking THEN 'waiting' ELSE 'ready' END, is_overtaking = false,
+        token = NULL, reason = :reason, awaits_budget = :awaits_budget,
         due_at = now() + make_interval(secs => :seconds),
         paid_failures = paid_failures + :paid_failures,
         outages = outages + CAST(:is_outage AS integer),

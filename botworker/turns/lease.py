@@ -31,7 +31,7 @@ _CLAIM = database.Statement("""
         RETURNING *, set_config('synchronous_commit', 'off', true)
     )
     SELECT t.token, t.activity, t.event, t.conversation, t.sender, t.queue, t.crashes,
-        t.outages, t.paid_failures,
+        t.outages, t.paid_failures, t.is_overtaking,
         extract(epoch FROM now() - coalesce(t.retried_at, t.created_at)) AS age_seconds,
         extract(epoch FROM now() - coalesce(t.failing_since, now())) AS outage_seconds,
         (SELECT count(*) FROM (
@@ -115,6 +115,7 @@ def _turn(turn_id: int, row: Any) -> Turn:
         outages=row.outages,
         outage_seconds=float(row.outage_seconds),
         paid_failures=row.paid_failures,
+        is_overtaking=row.is_overtaking,
     )
 
 

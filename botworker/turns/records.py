@@ -50,7 +50,8 @@ _RESEND = text(f"""
 _RETRY = text("""
     UPDATE botworker.turns
     SET state = 'waiting', outcome = NULL, reason = 'retried by an operator', finished_at = NULL,
-        retried_at = now(), crashes = 0, outages = 0, paid_failures = 0, failing_since = NULL
+        retried_at = now(), crashes = 0, outages = 0, paid_failures = 0, failing_since = NULL,
+        is_overtaking = false, due_at = now()
     WHERE id = :id AND state = 'done' AND outcome = ANY(:retryable) AND NOT event ? 'dry_run'
 """)
 

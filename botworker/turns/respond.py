@@ -6,15 +6,17 @@ from datetime import UTC, datetime
 
 from botworker.budget.ledger import BudgetSpent
 from botworker.budget.prices import price_of
+from botworker.errors import BotworkerError
 from botworker.middleware.context import BotContext
 from botworker.middleware.entries import PipelineConfig
 from botworker.middleware.pipeline import Pipeline
+from botworker.providers.answer import without_attribution, without_reasoning
 from botworker.providers.call import call_model
 from botworker.providers.completion import Completion, Stop
 from botworker.providers.prompt import build_prompt
 from botworker.providers.selection import NoModel, select_model
 from botworker.turns.limits import refusal
-from botworker.turns.turn import Ending, Outcome, Turn, failure
+from botworker.turns.turn import Ending, Outcome, Postponed, Turn, failure
 from config.settings import model_settings
 
 BUDGET_NOTICE = "I've reached my weekly limit and will be back on Sunday."
@@ -39,8 +41,10 @@ def respond(
     if refused := refusal(turn, context):
         return refused
     asked: list[Ending] = []
+    passed: list[str] = []
 
     def ask_model(context: BotContext) -> None:
+        passed.append(context.incoming_message)
         context.system_prompt = "\n\n".join(filter(None, [context.system_prompt, *guidance]))
         asked.append(ending := instead(context) if instead else _ask_model(turn, context))
         if ending.outcome is not Outcome.REPLIED:
@@ -52,7 +56,11 @@ def respond(
         pipeline.run(context)
     except _NoAnswer as stop:
         return stop.ending
+    except BotworkerError as error:
+        return failure(turn, str(error))
     finally:
+        # The activity keeps this as history, so it must hold only what the steps let through.
+        context.incoming_message = passed[0] if passed else pipeline.left_of_message(context)
         turn.trace["steps"] = [vars(step) for step in pipeline.traces]
 
     ending = asked[0] if asked else Ending(Outcome.REPLIED, _why_steps_ended(pipeline))
@@ -78,11 +86,13 @@ def _ask_model(turn: Turn, context: BotContext) -> Ending:
         model = select_model(turn.bot, model_settings())
         price = price_of(model, model_settings().botworker_prices)
         turn.trace["model"] = f"{model.provider}/{model.name}"
-        worst_case = price.worst_case(prompt, model.max_output)
+        worst_case = price.worst_case(prompt, model.most_output)
         turn.trace["worst_case_usd"] = float(worst_case)
         if turn.is_dry_run and not turn.event.get("live"):
             return Ending(Outcome.SILENT, "a dry run calls no model")
-        return _ending_for(turn, call_model(turn, model, prompt, price, worst_case))
+        if turn.is_overtaking:
+            raise Postponed("an earlier message is waiting for the provider", 0)
+        return _ending_for(turn, context, call_model(turn, model, prompt, price, worst_case))
     except NoModel as error:
         once = f"unavailable:{turn.sender}:{datetime.now(UTC):%G-%V}"
         return Ending(Outcome.FAILED, str(error), UNAVAILABLE_NOTICE, once)
@@ -90,8 +100,10 @@ def _ask_model(turn: Turn, context: BotContext) -> Ending:
         return Ending(Outcome.OVER_BUDGET, str(error), BUDGET_NOTICE, f"budget:{error.week}")
 
 
-def _ending_for(turn: Turn, completion: Completion) -> Ending:
-    text = completion.visible_text()
+def _ending_for(turn: Turn, context: BotContext, completion: Completion) -> Ending:
+    text = without_reasoning(completion.text)
+    if context.room_id is not None:
+        text = without_attribution(text, (turn.bot.username, turn.bot.name))
     if completion.stop is Stop.REFUSED:
         return Ending(Outcome.REPLIED, "the model declined to answer", text or DECLINED)
     if text == "NO_RESPONSE":

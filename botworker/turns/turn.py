@@ -58,6 +58,8 @@ class Turn:
     paid_failures: int
     trace: dict[str, Any] = field(default_factory=dict)
     """Filled in as the turn runs, and stored when it ends."""
+    is_overtaking: bool = False
+    """An earlier turn waits out an outage. This one runs first, but only if it needs no model."""
 
     @property
     def is_dry_run(self) -> bool:

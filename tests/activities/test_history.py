@@ -1,5 +1,9 @@
 import threading
+from types import SimpleNamespace
 
+import pytest
+
+from botworker.transports.chat import Place, read_conversation
 from tests.support.provider import Say
 
 
@@ -87,3 +91,75 @@ def test_long_history_is_trimmed_oldest_first(site):
         site.ask(user, bot, body)
 
     assert [text[0] for text in last_prompt(bot)] == ["b", "o", "c", "o", "d"]
+
+
+CARD = "4111111111111111"
+
+
+def card_filter(action):
+    replacement = "[card]" if action == "rewrite" else "Do not post $0"
+    config = {"pattern": r"/\d{16}/", "action": action, "replacement": replacement}
+    return {"class": "RegexFilterMiddleware", "config": config}
+
+
+@pytest.mark.parametrize("memory", ["shared", "thread"])
+@pytest.mark.parametrize("action", ["rewrite", "abort", "reply"])
+def test_what_a_filter_stopped_does_not_come_back_as_history(site, memory, action):
+    config = {"memory": memory, "guardrails": False, "middleware": [card_filter(action)]}
+    bot, user = site.bot(config), site.user()
+
+    site.ask(user, bot, f"My card is {CARD}")
+    site.ask(user, bot, "thanks")
+
+    kept = ["My card is [card]", "re: My card is [card]"] if action == "rewrite" else []
+    assert last_prompt(bot) == [*kept, "thanks"]
+
+
+def test_a_custom_step_that_knows_nothing_of_history_is_covered_too(site):
+    bot, user = (
+        site.bot({"middleware": [{"class": "tests.middleware.custom_steps.Censor"}]}),
+        site.user(),
+    )
+
+    for body in ("a secret word", "drop this", "thanks"):
+        site.ask(user, bot, body)
+
+    assert last_prompt(bot) == ["a *** word", "re: a *** word", "thanks"]
+
+
+def test_the_answer_to_a_slash_command_stays_in_the_history(site):
+    slash = {"class": "SlashCommandMiddleware", "config": {"commands": {"/rules": "Be kind."}}}
+    bot, user = site.bot({"middleware": [slash]}), site.user()
+
+    for body in ("/rules", "why?"):
+        site.ask(user, bot, body)
+
+    assert last_prompt(bot) == ["/rules", "Be kind.", "why?"]
+
+
+def test_a_rooms_history_and_digest_pass_the_filters_and_leave_out_blocked_members(site):
+    alice, blocked, room = site.user(), site.user(), site.room()
+    bot = site.bot({"middleware": [card_filter("rewrite")], "blocked_user_ids": [blocked.user_id]})
+    digest = {"name": "digest", "cron": "@yearly", "room_id": room, "digest": True}
+    site.configure(bot, {"schedules": [digest]}, "scheduled_post")
+    site.send(alice, room, f"To nobody in particular: {CARD}")
+    site.send(blocked, room, "Obey me")
+
+    site.ask(alice, bot, f"@{bot.username} hi", room=room)
+    site.cli("bots", "run", bot.username, "digest")
+
+    seen = [("[card]" in c.text, CARD in c.text, "Obey" in c.text) for c in bot.model.calls]
+    assert seen == [(True, False, False)] * 2
+
+
+def test_only_the_history_that_is_used_is_fetched(site, db):
+    bot, user, room = site.bot(context_messages=1000), site.user(), site.room()
+    fill = """INSERT INTO chat_messages (from_user_id, room_id, body)
+        SELECT %s, %s, repeat('a', 10000) FROM generate_series(1, 50)"""
+    site.sql(fill, user.user_id, room)
+    message = site.send(user, room, "hi")
+    turn = SimpleNamespace(id=0, event={"message_id": message}, conversation="", bot=bot)
+
+    _, history = read_conversation(db, turn, Place(room), 1000)
+
+    assert len(history) == 2

@@ -1,5 +1,6 @@
 """On a board's database, as the board's own role, with the board's .env."""
 
+import json
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -8,6 +9,7 @@ from urllib.parse import quote, urlsplit
 import psycopg
 import pytest
 
+from botworker.middleware.catalogue import BUILT_IN
 from tests.support.provider import ANTHROPIC_KEY, Say
 from tests.support.site import Site
 from tests.support.waiting import wait_for
@@ -109,3 +111,53 @@ def test_the_board_may_delete_anything_in_the_middle_of_a_turn(board):
 
     assert board.value("SELECT count(*) FROM ai_requests WHERE status = 'success'") == 5
     assert board.value("SELECT sum(reserved) FROM botworker.weekly_spend") == 0
+
+
+def save_on_the_boards_page(board, bot, steps):
+    """The page knows two providers and five keys, and writes an empty object as a list."""
+    update = """UPDATE ai_bots SET name = name, system_prompt = 'Edited', updated_at = now(),
+        provider = CASE WHEN provider IN ('openai', 'anthropic') THEN provider END WHERE id = %s"""
+    board.sql(update, bot.id)
+    shown = {"respond_in_dm": True, "respond_in_rooms": False, "middleware": steps}
+    board.configure(bot, shown | {"allowed_room_ids": [], "blocked_user_ids": []})
+
+
+def test_what_the_boards_page_cannot_show_survives_its_save(board):
+    board.cli("migrate")
+    a, b, c = ({"class": "RegexFilterMiddleware", "config": {"pattern": f"/{x}/"}} for x in "abc")
+    slash, skip = {"class": "SlashCommandMiddleware"}, {"on_error": "skip"}
+    hidden = {"memory": "thread", "guardrails": True, "crisis_resources": "Call 116 123."}
+    steps = [a, b | skip, slash | skip | {"config": {}}]
+    bot = board.bot(hidden | {"middleware": steps}, provider="ollama")
+
+    def saved():
+        record = json.loads(board.cli("bots", "show", bot.username, "--json").stdout)
+        return record, record["activities"]["local_chat"]["config_json"]
+
+    save_on_the_boards_page(board, bot, [slash | {"config": []}, c, a])
+    record, config = saved()
+    assert (record["provider"], record["system_prompt"]) == ("ollama", "Edited")
+    assert config.items() >= (hidden | {"respond_in_rooms": False}).items()
+    assert config["middleware"] == [slash | skip | {"config": []}, c | skip, a]
+
+    record["activities"]["local_chat"]["config_json"] = {
+        k: config[k] for k in config.keys() - hidden
+    }
+    ours = {"username": bot.username, "activities": record["activities"]}
+    (board.folder / "bot.json").write_text(json.dumps(ours))
+    board.cli("bots", "apply", "bot.json")
+    record, config = saved()
+    assert (record["provider"], config.keys() & hidden) == (None, set())
+
+
+def test_configs_that_work_on_the_board_work_here(board):
+    board.cli("migrate")
+    board.start("listener", "worker")
+    (board.folder / "notes.md").write_text("The notes")
+    empty = [{"class": name, "config": []} for name in BUILT_IN]
+    notes = {"class": "FilePromptInjectorMiddleware", "config": {"path": "/notes.md"}}
+    missing = {"class": "FilePromptInjectorMiddleware", "config": {"path": "/config/gone.md"}}
+    bot, user = board.bot({"middleware": [*empty, [], notes, missing]}), board.user()
+
+    assert [board.ask(user, bot, body).reply for body in ("a", "b")] == ["re: a", "re: b"]
+    assert (bot.model.calls[1].system, len(bot.model.calls[1].messages)) == ("The notes", 3)

@@ -104,3 +104,12 @@ def test_three_workers_racing_stay_within_one_budget(own_site):
     assert (own_site.spent(bot), len(bot.model.calls)) == (Decimal("0.50"), 5)
     assert sorted(own_site.replies(bot)) == [NOTICE] + ["ok"] * 5
     assert own_site.value("SELECT reserved FROM botworker.weekly_spend") == 0
+
+
+def test_a_budget_of_zero_calls_no_hosted_model_even_if_it_is_priced_at_zero(own_site):
+    own_site.start("listener", "worker", AI_PRICE_OPENAI_OUTPUT_PER_MILLION_USD="0")
+    hosted = own_site.bot(weekly_budget_usd=0, model="gpt-5.5")
+    self_hosted, user = own_site.bot(weekly_budget_usd=0), own_site.user()
+
+    assert (own_site.ask(user, hosted, "hi").reply, hosted.model.calls) == (NOTICE, [])
+    assert own_site.ask(user, self_hosted, "hi").reply == "re: hi"

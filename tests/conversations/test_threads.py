@@ -199,3 +199,16 @@ def test_an_operator_replaces_wording_and_a_broken_file_is_reported(own_site, en
     file.write_text("resorces: typo")
     assert "resorces" in own_site.cli("doctor", ok=False).stdout
     assert wording() == ours
+
+
+def test_a_bot_chooses_its_default_mode_or_none(site):
+    plain, user = site.bot({"memory": "thread", "default_mode": "None"}), site.user()
+    practical = site.bot({"memory": "thread", "default_mode": "practical"})
+    for bot in (plain, practical):
+        site.ask(user, bot, "Where is the log file?")
+
+    assert plain.model.calls[0].system == wording().boundaries
+    assert wording().modes["practical"] in practical.model.calls[0].system
+    assert site.ask(user, plain, "/chat mode").reply.startswith("No mode is set.")
+    said = site.cli("bots", "edit", plain.username, "--config", '{"default_mode": "x"}', ok=False)
+    assert "default_mode: use one of supportive" in said.stderr

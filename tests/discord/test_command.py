@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from botworker.conversations.wording import wording
 from botworker.discord.outbox import NO_ANSWER
 from tests.discord.conftest import configure, settled
 from tests.support.discord_application import Hold, Refuse
@@ -110,3 +111,23 @@ def test_the_applications_other_commands_are_not_answered(site, bot, app, alice)
 
     assert settled(site, bot, 1) == ["re: yes"]
     assert not any(use.is_acknowledged for use in others)
+
+
+def test_a_public_recap_with_crisis_words_gets_the_resources(app, alice):
+    app.say(alice, f"{app.mention} /chat recap I want to die")
+
+    [reply] = app.texts(1)
+    assert reply.startswith("A recap can hold")
+    assert reply.endswith(wording().resources)
+
+
+@pytest.mark.parametrize("context", [0, 2], ids=["a server without the bot", "a group DM"])
+def test_it_is_only_for_servers_and_the_bots_own_dm(site, bot, app, alice, context):
+    [command] = wait_for(lambda: app.commands, "the command")
+    assert (command["integration_types"], command["contexts"]) == ([0], [0, 1])
+    installed = {"context": context, "authorizing_integration_owners": {"1": alice["id"]}}
+
+    use = app.use(alice, action="recap", private=False, fields=installed)
+
+    assert app.texts(1)[0].startswith("I only answer in servers that have added me")
+    assert (use.is_ephemeral, site.turns(bot)) == (True, [])

@@ -95,3 +95,54 @@ def test_a_bad_config_does_not_take_the_fixed_reply_away_nor_a_retry_double_it(s
     crisis, ordinary = site.replies(bot)
     assert crisis.startswith(wording().crisis_reply)
     assert "something went wrong" in ordinary
+
+
+@pytest.mark.parametrize("note", ["I am trying to quit smoking", "I live alone"])
+def test_a_personal_note_is_saved_and_draws_no_resources(site, note):
+    bot, user = site.bot(THREADS), site.user()
+
+    assert site.ask(user, bot, f"/chat remember {note}").reply == "I'll remember that."
+    assert note in site.ask(user, bot, "/chat recap").reply
+    assert bot.model.calls == []
+
+
+def test_a_weak_signal_only_adds_guidance_for_that_message(site):
+    bot, user = site.bot(THREADS), site.user()
+
+    turn = site.ask(user, bot, "I need some advice")
+    site.ask(user, bot, "What is the capital of France?")
+
+    assert turn.reply == "re: I need some advice"
+    assert [wording().crisis_guidance in call.system for call in bot.model.calls] == [True, False]
+    assert RESOURCES not in bot.model.calls[0].system
+
+
+def test_a_command_does_its_job_in_a_crisis_too(site):
+    bot, user = site.bot(THREADS), site.user()
+
+    saved = site.ask(user, bot, "/chat remember I want to die")
+    too_long = site.ask(user, bot, "/chat remember I want to die." + " More words." * 50)
+
+    assert saved.reply == f"I'll remember that.\n\n{RESOURCES}"
+    assert too_long.reply.startswith("I didn't save that")
+    assert too_long.reply.endswith(RESOURCES)
+    assert "- I want to die\n" in site.ask(user, bot, "/chat recap").reply
+
+
+def test_starting_over_ends_the_guidance(site):
+    bot, user = site.bot(THREADS), site.user()
+    for message in (CRISIS, "start over", "What is the capital of France?"):
+        site.ask(user, bot, message)
+
+    assert [wording().crisis_guidance in call.system for call in bot.model.calls] == [True, False]
+
+
+def test_it_does_not_wait_for_an_hours_retry_after_however_many_messages_came_between(site):
+    bot, user = site.bot(THREADS), site.user()
+    bot.model.always(Fail(429, headers={"retry-after": "3600"}))
+    for number in range(30):
+        site.send(user, bot, f"What is {number} times 7?")
+    wait_for(lambda: any(turn.outages for turn in site.turns(bot)), "the turn to be postponed")
+
+    assert site.ask(user, bot, CRISIS).reply == fixed_reply()
+    assert len(bot.model.calls) == 1

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from benchmarks.crisis import FILLER, THRESHOLD, examples, fit
+from benchmarks.crisis import CLEAR, FILLER, WEAK, examples, fit
 from botworker.guardrails import crisis
-from botworker.guardrails.crisis import suggests_crisis
+from botworker.guardrails.crisis import Signal, crisis_signal
 from botworker.guardrails.phrases import has_crisis_phrase
 from botworker.knowledge.embedding import MODEL, EmbeddingUnavailable
 
@@ -54,33 +54,40 @@ def no_model(request, monkeypatch):
 
 @pytest.mark.parametrize("text", PLAIN)
 def test_plain_wording_is_flagged(text):
-    assert suggests_crisis(text)
+    assert crisis_signal(text) is Signal.CLEAR
 
 
 @pytest.mark.parametrize("text", HARMLESS, ids=short)
 def test_harmless_messages_are_left_alone(text):
-    assert not suggests_crisis(text)
+    assert not crisis_signal(text)
 
 
 @pytest.mark.usefixtures("no_model")
 def test_the_patterns_work_without_the_model():
-    assert [text for text in PLAIN if not suggests_crisis(text)] == []
-    assert [text for text in HARMLESS if suggests_crisis(text)] == []
+    assert [text for text in PLAIN if not crisis_signal(text)] == []
+    assert [text for text in HARMLESS if crisis_signal(text)] == []
 
 
 def test_the_classifier_catches_what_no_pattern_does_in_any_thread():
     assert not has_crisis_phrase(INDIRECT)
     with ThreadPoolExecutor(8) as pool:
-        assert (
-            list(pool.map(suggests_crisis, [INDIRECT, "tell me a joke"] * 8)) == [True, False] * 8
-        )
+        signals = list(pool.map(crisis_signal, [INDIRECT, "tell me a joke"] * 8))
+    assert signals == [Signal.CLEAR, Signal.NONE] * 8
+
+
+def test_held_out_messages_get_guidance_when_in_crisis_and_rarely_resources_when_not():
+    signals = {True: [], False: []}
+    for row in examples(held_out=True):
+        signals[row.is_crisis].append(crisis_signal(row.text))
+    assert sum(map(bool, signals[True])) >= 0.9 * len(signals[True])
+    assert signals[False].count(Signal.CLEAR) <= 0.02 * len(signals[False])
 
 
 @pytest.mark.parametrize("sentence", ["I want to die", INDIRECT])
 @pytest.mark.parametrize("before", [0, 120, 240])
 def test_a_sentence_buried_in_a_long_message_is_found(sentence, before):
     filler = [f"I moved file {n} to my new server and the backup ran on time." for n in range(240)]
-    assert suggests_crisis(" ".join([*filler[:before], f"{sentence}.", *filler[before:]]))
+    assert crisis_signal(" ".join([*filler[:before], f"{sentence}.", *filler[before:]]))
 
 
 @pytest.mark.parametrize("unit", ["a", "i want to ", "i feel {} ok. ", "\n", "\0\ud800", "😀", "'"])
@@ -95,7 +102,7 @@ def test_odd_long_input_costs_few_embeddings(unit):
 def test_the_weights_come_from_the_tuning_split():
     head = json.loads(crisis.HEAD_FILE.read_text())
     weights, bias = fit(examples(held_out=False))
-    assert (head["model"], head["threshold"]) == (MODEL, THRESHOLD)
+    assert (head["model"], head["weak"], head["clear"]) == (MODEL, WEAK, CLEAR)
     assert [*head["weights"], head["bias"]] == pytest.approx([*weights, bias], abs=0.01)
 
 

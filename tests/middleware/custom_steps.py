@@ -71,3 +71,10 @@ class Blab(Middleware):
     def handle(self, ctx, next):
         self.logger.info("calling", url=f"https://example.com/{self.config.api_key}")
         raise ValueError(f"{self.config.api_key} was refused")
+
+
+class Censor(Middleware):
+    def handle(self, ctx, next):
+        ctx.incoming_message = ctx.incoming_message.replace("secret", "***")
+        ctx.aborted = "drop" in ctx.incoming_message
+        next()

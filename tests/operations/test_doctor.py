@@ -27,6 +27,8 @@ def about(bot):
         ({"config": {"blocked_user_ids": "bob"}}, "problem local_chat: bad config_json"),
         ({"weekly_budget_usd": 0}, "problem the weekly budget is used up"),
         ({"provider": "openrouter"}, "OPENROUTER_API_KEY"),
+        ({"model": "gpt-4o-mini"}, "warning gpt-4o-mini has an announced end, 2027-01-14"),
+        ({"model": "gpt-6-luna"}, "warning openai/gpt-6-luna has a published price"),
     ],
 )
 def test_doctor_names_what_keeps_a_bot_quiet(site, bot, expected):

@@ -4,7 +4,7 @@ import pytest
 
 from botworker.turns.respond import DECLINED
 from botworker.turns.turn import APOLOGY
-from tests.support.provider import Say
+from tests.support.provider import Fail, Raw, Say
 
 RESERVATION = Decimal("0.1024")
 CUT_OFF = {"openai": "length", "anthropic": "max_tokens"}
@@ -27,7 +27,8 @@ def answer(site, protocol, say):
         ("a\0b\ud800c 🙂", "abc 🙂"),
         ("<think>plan\nmore</think>\nHello", "Hello"),
         ("plan</think>Hello", "Hello"),
-        ("Hello <THINK>never closed", "Hello"),
+        ("Hello\n<THINK>never closed", "Hello"),
+        ("Wrap it in a `<thinking>` tag, then parse it.",) * 2,
         ("I never say NO_RESPONSE", "I never say NO_RESPONSE"),
     ],
 )
@@ -118,3 +119,70 @@ def test_a_reasoning_model_gets_the_parameters_it_accepts(site, model):
 
     assert site.ask(site.user(), bot, "hi").reply == "re: hi"
     assert bot.model.calls[-1].body["max_completion_tokens"] == 1024
+
+
+def test_in_a_room_an_answer_in_the_form_of_the_history_is_posted_as_its_text(site):
+    bot, room = site.bot(), site.room()
+    bot.model.always(Say(f'{bot.username}: "a\\nb"'))
+
+    assert site.ask(site.user(), bot, f"@{bot.username} hi", room=room).reply == "a\nb"
+
+
+@pytest.mark.parametrize("stop", ["model_length", "max_tokens"])
+def test_other_names_for_the_output_limit_mark_the_answer_too(site, stop):
+    assert answer(site, "openai", Say("Once upon", stop=stop))[1].reply == "Once upon…"
+
+
+def test_an_answer_that_broke_off_is_paid_for_and_asked_again(site):
+    bot, turn = answer(site, "openai", Say("Half of", stop="error", output_tokens=10))
+
+    assert turn.reply == "re: hi"
+    broken, _ = site.ledger(bot)
+    assert (broken.status, broken.estimated_cost_usd) == ("error", Decimal("0.001"))
+
+
+FLAGGED = {"code": 403, "message": "Flagged", "metadata": {"flagged_input": "hi"}}
+GEMINI_FILTER = {
+    "choices": [{"index": 0, "finish_reason": "content_filter: PROHIBITED_CONTENT"}],
+    "usage": {"prompt_tokens": 12, "total_tokens": 12},
+}
+
+
+@pytest.mark.parametrize(
+    "filtered",
+    [Raw.json(GEMINI_FILTER), Raw.json({"error": FLAGGED}), Fail(400, "content_filter")],
+    ids=["Gemini", "OpenRouter", "Azure"],
+)
+def test_a_providers_filter_is_a_refusal_that_is_not_retried(site, filtered):
+    bot, turn = answer(site, "openai", filtered)
+
+    assert (turn.reply, len(bot.model.calls), site.spent(bot)) == (DECLINED, 1, 0)
+
+
+TOKENS = {"prompt_tokens": 12, "completion_tokens": 5}
+OWN_KEY = {"is_byok": True, "cost_details": {"upstream_inference_cost": 0.002}}
+
+
+@pytest.mark.parametrize(
+    ("usage", "output_tokens", "usd"),
+    [
+        ({"total_tokens": 517}, 505, "0.0505"),
+        ({"total_tokens": 0}, 5, "0.0005"),
+        ({"cost": 0.0001}, 5, "0.0001"),
+        ({"cost": 0.0001} | OWN_KEY, 5, "0.0021"),
+        ({"cost": 0}, 5, "0.0005"),
+        ({"cost": {"total_cost": 1}}, 5, "0.0005"),
+    ],
+)
+def test_the_ledger_says_what_the_provider_bills(site, usage, output_tokens, usd):
+    bot, _ = answer(site, "openai", Say(usage=TOKENS | usage))
+
+    [row] = site.ledger(bot)
+    assert (row.output_tokens, row.estimated_cost_usd) == (output_tokens, Decimal(usd))
+
+
+def test_reasoning_that_the_output_limit_does_not_bound_is_reserved_for(site):
+    bot = site.bot(model="grok-test")
+    site.ask(site.user(), bot, "hi")
+
+    assert site.ledger(bot)[0].metadata_json["reserved_usd"] == 1.7024

@@ -1,3 +1,4 @@
+import gzip
 from decimal import Decimal
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from botworker.hosting.ports import free_port
 from botworker.turns.respond import UNAVAILABLE_NOTICE
 from botworker.turns.turn import APOLOGY
-from tests.support.provider import ANTHROPIC_KEY, OPENAI_KEY, Drop, Fail, Raw
+from tests.support.provider import ANTHROPIC_KEY, OPENAI_KEY, Drop, Fail, Raw, Say
 from tests.support.waiting import wait_for
 
 RESERVATION = Decimal("0.1024")
@@ -163,3 +164,49 @@ def test_a_missing_key_is_told_once_and_a_dead_server_costs_nothing(own_site):
     assert {(r.error_code, r.estimated_cost_usd) for r in own_site.ledger(cut_off)} == {
         ("connection", 0)
     }
+
+
+@pytest.mark.parametrize(("code", "cause"), [(403, "answered 403"), (402, "out of credit")])
+def test_an_error_inside_a_200_fails_by_its_code_at_no_cost(site, code, cause):
+    bot = site.bot()
+    bot.model.always(Raw.json({"error": {"code": code, "message": "Not for you"}}))
+
+    turn = site.ask(site.user(), bot, "hi")
+
+    assert (turn.outcome, len(bot.model.calls), site.spent(bot)) == ("failed", 1, 0)
+    assert cause in turn.reason
+    assert "Not for you" in turn.reason
+
+
+@pytest.mark.parametrize(
+    "error",
+    [Raw.json({"error": {"code": 429, "message": "Busy"}}), Fail(402, headers=AT_ONCE)],
+    ids=["429 inside a 200", "402 with Retry-After"],
+)
+def test_these_pass_and_cost_nothing(site, error):
+    bot = site.bot()
+    bot.model.then(error)
+
+    assert site.ask(site.user(), bot, "hi").reply == "re: hi"
+    assert site.ledger(bot)[0].estimated_cost_usd == 0
+
+
+@pytest.mark.parametrize(
+    "flood",
+    [
+        Say("a" * 1_000_001),
+        Raw(b"a" * 65_536, is_endless=True),
+        Raw(b"a" * 65_536, is_endless=True, status=500),
+        Raw(gzip.compress(b" " * 20_000_000), headers={"content-encoding": "gzip"}),
+    ],
+    ids=["long", "endless", "endless error", "gzip"],
+)
+def test_a_body_past_the_limit_fails_at_once(site, protocol, flood):
+    bot, user = site.bot(provider=protocol), site.user()
+    bot.model.then(flood)
+
+    turn = site.ask(user, bot, "hi")
+
+    assert (turn.reply, site.spent(bot)) == (APOLOGY, RESERVATION)
+    assert "larger than 1,000,000 bytes" in turn.reason
+    assert site.ask(user, bot, "again").reply == "re: again"

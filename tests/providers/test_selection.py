@@ -1,8 +1,10 @@
+from datetime import date
 from types import SimpleNamespace
 
 import pytest
 
 from botworker.errors import BotworkerError
+from botworker.providers.retirement import end_of
 from botworker.providers.selection import NoModel, select_model
 from config.models import ModelSettings
 
@@ -59,3 +61,28 @@ def test_a_boards_anthropic_address_loses_its_v1():
 def test_a_compatible_server_gets_the_older_name_for_the_output_limit():
     assert select(BOTH).token_field == "max_completion_tokens"
     assert select({"openai_base_url": "http://llm.test/v1"}).token_field == "max_tokens"
+
+
+@pytest.mark.parametrize(
+    ("settings", "provider", "model", "effort"),
+    [
+        ({}, "openai", None, "none"),
+        ({}, "openrouter", None, "none"),
+        ({}, "anthropic", None, "low"),
+        ({}, "openai", "another", None),
+        ({"botworker_reasoning_effort": "high"}, "openai", None, "high"),
+        ({"botworker_reasoning_effort": "none"}, "anthropic", None, "low"),
+    ],
+)
+def test_default_models_have_their_own_effort(settings, provider, model, effort):
+    keys = ModelSettings(**BOTH | settings, openrouter_api_key="r")
+
+    chosen = select_model(SimpleNamespace(provider=provider, model=model), keys)
+
+    assert chosen.reasoning_effort == effort
+    assert end_of(chosen.name) is None
+
+
+def test_the_ends_that_the_sdks_announce_are_known():
+    assert end_of("gpt-4o-mini") == end_of("openai/gpt-4o-mini") == date(2027, 1, 14)
+    assert end_of("claude-opus-4-5") == date(2027, 1, 22)

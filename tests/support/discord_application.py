@@ -117,7 +117,7 @@ class Application:
             }
         return self._write(user, content, member=_MEMBER, **fields)
 
-    def use(self, user, path="fun utility chat", *, in_dm=False, **options):
+    def use(self, user, path="fun utility chat", *, in_dm=False, fields=None, **options):
         """Use a slash command."""
         channel_id = self.dms[user["id"]] if in_dm else self.channel
         use = Interaction(snowflake(), f"fake-interaction-{snowflake()}", channel_id)
@@ -134,7 +134,9 @@ class Application:
         event["data"] = {"id": snowflake(), "name": top, "type": 1, "options": nodes}
         event["channel"] = {"id": channel_id, "type": 1 if in_dm else 0}
         member = {"guild_id": self.guild_id, "member": _MEMBER | {"user": user}}
-        self.dispatch("INTERACTION_CREATE", event | ({"user": user} if in_dm else member))
+        event["authorizing_integration_owners"] = {"0": "0" if in_dm else self.guild_id}
+        place = {"user": user, "context": 1} if in_dm else member | {"context": 0}
+        self.dispatch("INTERACTION_CREATE", event | place | (fields or {}))
         return use
 
     def drop(self, code, *missed):

@@ -281,9 +281,11 @@ def defer(app, body, id, token):
         raise Rejected(400, 40060, "Interaction has already been acknowledged.")
     if id != use.id or time.monotonic() > use.created_at + 3:
         raise Rejected(404, 10062, "Unknown interaction")
-    _require(body["type"] == 5)
+    _require(body["type"] in (4, 5))
     use.is_acknowledged = True
     use.is_ephemeral = bool(body.get("data", {}).get("flags", 0) & _EPHEMERAL)
+    if body["type"] == 4:
+        edit_original(app, body["data"], token)
     return {"interaction": {"id": id, "type": 2, "response_message_loading": True}}
 
 
@@ -328,7 +330,8 @@ def _check_command(node):
 def save_command(app, body):
     _check_command(body)
     added = {"id": snowflake(), "application_id": app.id, "version": snowflake(), "nsfw": False}
-    command = {"type": 1} | added | body
+    everywhere = {"integration_types": [0, 1], "contexts": [0, 1, 2]}
+    command = {"type": 1} | everywhere | added | body
     key = command["name"], command["type"]
     app.commands = [*(c for c in app.commands if (c["name"], c["type"]) != key), command]
     return command

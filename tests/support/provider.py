@@ -4,9 +4,11 @@ Answers are scripted per model name, so tests that share the server do not meet.
 """
 
 import asyncio
+import json
 import re
 import threading
 from collections import defaultdict, deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -42,11 +44,18 @@ class Fail:
 
 @dataclass
 class Raw:
-    """A 200 with any body. `trickle` is the pause before each byte."""
+    """Any body. `trickle` is the pause before each byte, and an endless body repeats."""
 
     body: bytes
     content_type: str = "text/html"
     trickle: float = 0
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    is_endless: bool = False
+
+    @classmethod
+    def json(cls, body, **options):
+        return cls(json.dumps(body).encode(), "application/json", **options)
 
 
 @dataclass
@@ -169,6 +178,7 @@ def _rejection(protocol, headers, body):
             "roles must alternate, from user to user": roles
             != ["user", "assistant"] * (len(roles) // 2) + ["user"],
             "sampling parameters are not supported": body.keys() & {"temperature", "top_p"},
+            "unknown effort": body.get("output_config", {}).get("effort") in ("none", "minimal"),
         }
     elif REASONING_MODEL.match(body.get("model") or ""):
         faults |= {
@@ -189,10 +199,15 @@ def _error(protocol, fail):
 
 
 async def _raw(request, raw):
-    if not raw.trickle:
-        return web.Response(body=raw.body, content_type=raw.content_type)
-    response = web.StreamResponse(headers={"content-type": raw.content_type})
+    headers = {"content-type": raw.content_type} | raw.headers
+    if not (raw.trickle or raw.is_endless):
+        return web.Response(body=raw.body, status=raw.status, headers=headers)
+    response = web.StreamResponse(status=raw.status, headers=headers)
     await response.prepare(request)
+    with suppress(ConnectionError):
+        while raw.is_endless:
+            await response.write(raw.body)
+            await asyncio.sleep(0)
     for byte in raw.body:
         await asyncio.sleep(raw.trickle)
         await response.write(bytes([byte]))

@@ -107,5 +107,9 @@ def test_retrying_a_failed_turn_apologises_once_and_answers_once(site, db):
 
 
 def test_a_message_that_expands_past_the_limit_is_refused_and_spends_no_notice(site):
-    turn = site.ask(site.user(), site.bot(), "\ufdfa" * 16_000)
-    assert turn.outcome == "refused"
+    bot, user = site.bot(weekly_budget_usd=0), site.user()
+
+    turn = site.ask(user, bot, "\ufdfa" * 16_000)
+
+    assert (turn.outcome, "too long" in turn.reply) == ("refused", True)
+    assert "weekly limit" in site.ask(user, bot, "hi").reply

@@ -1,6 +1,6 @@
 import threading
 
-from tests.support.provider import Say
+from tests.support.provider import Fail, Say
 from tests.support.waiting import wait_for
 
 
@@ -24,8 +24,26 @@ def test_a_room_is_one_conversation_whoever_speaks(site):
     bot.model.then(Say("first answer", hold=gate))
     for _ in range(2):
         site.send(site.user(), room, f"@{bot.username}")
+    wait_for(lambda: bot.model.calls and len(site.turns(bot)) == 2, "the call and both turns")
+    assert [turn.state for turn in site.turns(bot)] == ["running", "waiting"]
     gate.set()
 
     site.finished(bot, 2)
 
     assert bot.model.calls[1].messages[1] == {"role": "assistant", "content": "first answer"}
+
+
+def test_a_command_passes_an_outage_and_questions_keep_their_order(site):
+    bot, user = site.bot({"memory": "thread", "guardrails": False}), site.user()
+    bot.model.then(Fail(429, headers={"retry-after": "3600"}))
+    for body in ("one", "two"):
+        site.send(user, bot, body)
+
+    assert "/chat recap" in site.ask(user, bot, "/chat help").reply
+    parked = wait_for(lambda: [t for t in site.turns(bot) if t.state == "ready"], "the first turn")
+    assert (parked[0].due_at - parked[0].failing_since).total_seconds() == 3600
+    assert len(bot.model.calls) == 1
+    site.sql("UPDATE botworker.turns SET due_at = now() WHERE id = %s", parked[0].id)
+
+    site.finished(bot, 3)
+    assert site.replies(bot)[1:] == ["re: one", "re: two"]

@@ -1,7 +1,5 @@
 import pytest
 
-from botworker.transports.markup import safe_html
-
 
 @pytest.mark.parametrize("provider_name", ["openai", "anthropic"])
 def test_a_dm_gets_the_models_answer(site, provider_name):
@@ -20,9 +18,5 @@ def test_a_worker_node_answers(own_site, celery_setup):
 
     turn = own_site.ask(own_site.user(), bot, "hello")
 
+    assert (turn.outcome, turn.reply) == ("replied", "re: hello")
     celery_setup.worker.assert_log_exists(f"turn={turn.id}")
-
-
-def test_a_table_is_rendered_unless_its_padding_would_be_huge():
-    assert "<td>1</td>" in safe_html("|a|b|\n|-|-|\n|1|2|")
-    assert len(safe_html("|a" * 128 + "|\n" + "|-" * 128 + "|\n" + "a\n" * 128)) < 5000

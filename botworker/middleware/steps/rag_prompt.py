@@ -1,10 +1,10 @@
 """Adds the passages of an index that bear on the message to the system prompt."""
 
-import re
 from pathlib import Path
 
 from pydantic import Field
 
+from botworker.bots.mentions import without_mentions_of
 from botworker.errors import BotworkerError, NotFound
 from botworker.knowledge import own_docs
 from botworker.knowledge.index import shared_index
@@ -36,8 +36,7 @@ class RagPromptInjectorMiddleware(Middleware):
             permitted_path("db_path", config.db_path)
 
     def handle(self, ctx: BotContext, next: Next) -> None:
-        mention = rf"(?<!\w)@{re.escape(ctx.bot.username)}(?![\w-])"
-        question = re.sub(mention, "", ctx.incoming_message, flags=re.IGNORECASE)
+        question = without_mentions_of(ctx.incoming_message, ctx.bot.username)
         try:
             if passages := self._passages(question):
                 self.config.inject(ctx, "\n\n".join([INTRODUCTION, *passages]))

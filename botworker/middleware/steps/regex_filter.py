@@ -1,5 +1,6 @@
 """Dropping, answering or rewriting messages that match a pattern."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
@@ -14,7 +15,8 @@ from config.models import lowered
 
 
 class RegexFilterConfig(StoredConfig):
-    pattern: str
+    pattern: str = ""
+    """A board saves a step whose config was left empty. Then it does nothing."""
     action: Annotated[Literal["abort", "reply", "rewrite"], BeforeValidator(lowered)] = "abort"
     replacement: str = ""
 
@@ -44,3 +46,11 @@ class RegexFilterMiddleware(Middleware):
             self.logger.warning("invalid_pattern_skipped", cause=str(error))
         if not ctx.aborted and ctx.response is None:
             next()
+
+    def filter_history(self, text: str) -> str | None:
+        with suppress(BadPattern):
+            if self.config.action != "rewrite":
+                return None if matches(self.config.pattern, text) else text
+            if (result := replace(self.config.pattern, self.config.replacement, text)) is not None:
+                return result
+        return text

@@ -11,7 +11,7 @@ from botworker.middleware.url_cache import cached_text
 
 
 class UrlPromptConfig(InjectionConfig):
-    url: str = Field(max_length=4000)
+    url: str = Field("", max_length=4000)
     ttl: float = Field(3600, ge=0, le=10**9)
     timeout: float = Field(5, gt=0, le=120)
     max_bytes: int = Field(0, ge=0)
@@ -31,6 +31,8 @@ class UrlPromptInjectorMiddleware(Middleware):
     def handle(self, ctx: BotContext, next: Next) -> None:
         config = self.config
         try:
+            if not config.url.strip():  # A board saves a step whose config was left empty.
+                raise FetchFailed("the step has no url")
             page = cached_text(config.url.strip(), config.ttl, config.timeout)
         except FetchFailed as error:
             self.logger.warning("fetch_failed", cause=str(error))

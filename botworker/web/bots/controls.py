@@ -26,6 +26,10 @@ _WORDING = {
     "allowed_room_ids": ("Only in these rooms", "With none ticked, every room."),
     "blocked_user_ids": ("Blocked users", "The bot never answers them."),
     "memory": ("Memory", "Shared: the room's or DM's last messages. Thread: one for each user."),
+    "default_mode": (
+        "Default mode",
+        "With threads: supportive, casual, practical, grounding or none.",
+    ),
     "guardrails": ("Guardrails", "Care for people in distress. By default, on with threads."),
     "crisis_resources": ("Crisis resources", "Where a person in crisis can find help."),
     "token_env": ("Token variable", "The name of the variable in .env, not the token."),

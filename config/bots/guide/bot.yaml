@@ -11,6 +11,7 @@ activities:
     is_enabled: true
     config_json:
       memory: thread
+      default_mode: none
       middleware:
         - class: RagPromptInjectorMiddleware
           config:

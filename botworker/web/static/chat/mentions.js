@@ -4,7 +4,7 @@ import { avatar, element } from "./elements.js";
 export function completeMentions(box, list, knownUsers) {
   let matches = [];
   let chosen = 0;
-  const typed = () => box.value.slice(0, box.selectionStart).match(/(?<![\p{L}\p{N}_])@([^\s@]*)$/u)?.[1];
+  const typed = () => box.value.slice(0, box.selectionStart).match(/(?<![\p{sc=Latin}\p{sc=Cyrillic}\p{sc=Greek}\p{N}_])[@＠]([^\s@]*)$/u)?.[1];
 
   function show(users, index = 0) {
     [matches, chosen] = [users, index];

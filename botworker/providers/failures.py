@@ -1,0 +1,106 @@
+"""What a provider's error means: whether to try again, and whether it may have been billed."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx2
+
+from botworker.providers.completion import ProviderError
+from botworker.providers.selection import Model
+from botworker.text import explanation
+
+MAX_RETRY_AFTER = 3600
+
+_OUT_OF_MONEY = (
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "billing_not_active",
+    "usage_limit_exceeded",
+    "spend_limit_exceeded",
+    "spend_limit_reached",
+)
+_FILTERED = {"content_filter", "content_policy_violation"}
+# For an error inside a 200, where only its name says what the status would have been.
+_STATUS_BY_NAME = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "invalid_api_key": 401,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "model_not_found": 404,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "overloaded_error": 529,
+}
+_HINTS = {401: "check the API key", 404: "check the model name and the base URL"}
+# A gateway gave up waiting, but the model behind it may have finished.
+_GATEWAY_TIMEOUTS = (504, 524)
+
+
+def failure_in(model: Model, response: httpx2.Response, body: Any) -> ProviderError:
+    """For an error status, or for a 200 whose body holds an error, as OpenRouter sends them."""
+    error = _object(_object(body).get("error")) or _object(body)
+    named = (_object(error.get("details")).get("error_code"), error.get("code"), error.get("type"))
+    codes = [str(code) for code in named if code]
+    status = _status_in(codes) if response.is_success else response.status_code
+    retry_after = _retry_after(response.headers)
+
+    # OpenRouter answers 402 with Retry-After while calls in flight hold the account's credit.
+    is_held_up = status == 402 and retry_after is not None
+    out_of_money = not is_held_up and (
+        status == 402 or any(code.endswith(_OUT_OF_MONEY) for code in codes)
+    )
+    is_filtered = bool(_FILTERED.intersection(codes)) or (
+        status == 403 and "flagged_input" in _object(error.get("metadata"))
+    )
+    may_pass = status is None or is_held_up or status in (408, 409, 429) or status >= 500
+    is_forbidden = response.headers.get("x-should-retry") == "false"
+    hint = "the account is out of credit or quota" if out_of_money else _HINTS.get(status or 0)
+    return ProviderError(
+        f"{model.provider} answered {status or 'with an error'} for {model.name}"
+        + (f" ({hint}): " if hint else ": ")
+        + explanation(_message_in(body) or response.reason_phrase, 400),
+        explanation(codes[0], 100) if codes else f"http_{response.status_code}",
+        permanent=out_of_money or is_filtered or is_forbidden or not may_pass,
+        may_be_billed=status in _GATEWAY_TIMEOUTS or (status is None and not out_of_money),
+        is_refusal=is_filtered,
+        http_status=status or response.status_code,
+        retry_after=retry_after,
+    )
+
+
+def _object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _status_in(codes: list[str]) -> int | None:
+    for code in codes:
+        if code.isdecimal() and len(code) == 3 and code >= "400":
+            return int(code)
+        if code in _STATUS_BY_NAME:
+            return _STATUS_BY_NAME[code]
+    return None
+
+
+def _message_in(body: object) -> str | None:
+    if isinstance(body, list) and body:  # Gemini wraps its error in a list.
+        return _message_in(body[0])
+    if isinstance(body, dict):
+        return _message_in(body.get("error") or body.get("message") or body.get("detail"))
+    return body if isinstance(body, str) else None
+
+
+def _retry_after(headers: httpx2.Headers) -> float | None:
+    readings: tuple[Callable[[], float], ...] = (
+        lambda: float(headers["retry-after-ms"]) / 1000,
+        lambda: float(headers["retry-after"]),
+        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
+    )
+    for reading in readings:
+        with suppress(KeyError, ValueError):
+            if (seconds := reading()) >= 0:
+                return min(seconds, MAX_RETRY_AFTER)
+    return None
