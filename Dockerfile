@@ -11,6 +11,8 @@ RUN useradd --create-home --uid 1000 botworker
 RUN install --directory --owner botworker --group botworker --mode 700 /data
 USER 1000
 WORKDIR /data
-ENV BOTWORKER_HOME=/data PYTHONUNBUFFERED=1
-EXPOSE 5555
+# A published port reaches nothing that listens on the container's loopback.
+ENV BOTWORKER_HOME=/data BOTWORKER_WEB_HOST=0.0.0.0 BOTWORKER_FLOWER_HOST=0.0.0.0 PYTHONUNBUFFERED=1
+VOLUME /data
+EXPOSE 8080 5555
 CMD ["botworker", "up"]

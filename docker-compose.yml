@@ -13,6 +13,8 @@ x-environment: &environment
   REDIS_URL: redis://:${REDIS_PASSWORD:-compose-network-only}@redis:6379/0
   # These override what a .env written for the host may say.
   BOTWORKER_HOME: /data
+  BOTWORKER_ROOT: /files
+  BOTWORKER_PROGRAMS: ""
   BOTWORKER_WEB_HOST: 0.0.0.0
   BOTWORKER_WEB_PORT: "8080"
   BOTWORKER_FLOWER_HOST: 0.0.0.0
@@ -27,6 +29,11 @@ x-image: &image
     - path: .env
       required: false
   environment: *environment
+  volumes:
+    # The embedding model, the index of the docs, and Flower's password.
+    - home:/data
+    # Your prompt files, indexes and config/conversation.yaml.
+    - ./files:/files
 
 x-process: &process
   <<: *image
@@ -130,8 +137,6 @@ services:
     command: [botworker, flower]
     ports:
       - 127.0.0.1:${BOTWORKER_FLOWER_PORT:-5555}:5555
-    volumes:
-      - home:/data
     healthcheck:
       <<: *check
       test: [CMD, botworker, status, --role, flower]

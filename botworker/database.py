@@ -27,12 +27,11 @@ CHANNEL = "botworker"
 
 ERRORS = (psycopg.Error, sqlalchemy.exc.SQLAlchemyError)
 
-# Postgres is away, restarting, out of connections, or picked us as a deadlock's victim.
-UNAVAILABLE = (
-    psycopg.OperationalError,
-    psycopg.errors.IdleInTransactionSessionTimeout,
-    sqlalchemy.exc.TimeoutError,
-)
+# SQLSTATEs, or their first characters. Postgres is away, restarting, out of connections or disk,
+# ended an idle session, or picked us as a deadlock's victim. None is the statement's fault.
+_UNAVAILABLE = ("08", "28", "3D000", "57P", "53100", "53300", "25P03", "40")
+# A time-out of a statement or a lock, which may pass or may come back every time.
+_TIMED_OUT = ("57014", "55P03")
 
 # Without these a half-open socket looks like a quiet server for two hours.
 _CONNECTION_DEFAULTS = {
@@ -100,7 +99,16 @@ def disconnect() -> None:
 
 
 def is_unavailable(error: BaseException) -> bool:
-    return isinstance(getattr(error, "orig", error), UNAVAILABLE)
+    cause = getattr(error, "orig", error)
+    if isinstance(cause, psycopg.Error) and cause.sqlstate:
+        return cause.sqlstate.startswith(_UNAVAILABLE)
+    return isinstance(cause, psycopg.OperationalError | sqlalchemy.exc.TimeoutError)
+
+
+def may_pass(error: BaseException) -> bool:
+    """Whether work that costs nothing to repeat is worth repeating."""
+    sqlstate = getattr(getattr(error, "orig", error), "sqlstate", None)
+    return is_unavailable(error) or sqlstate in _TIMED_OUT
 
 
 def cause_of(error: BaseException) -> str:
@@ -114,7 +122,7 @@ def outage_logged(**fields: object) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not is_unavailable(error):
+        if not may_pass(error):
             raise
         log.warning("postgres_unavailable", cause=cause_of(error), **fields)
 
@@ -134,7 +142,7 @@ def persistently(write: Callable[P, T]) -> Callable[P, T]:
         try:
             return write(*args, **kwargs)
         except ERRORS as error:
-            if not is_unavailable(error):
+            if not may_pass(error):
                 raise
         return repeated(*args, **kwargs)
 

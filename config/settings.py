@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from dotenv import dotenv_values
 from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, SecretStr, ValidationError
@@ -61,6 +61,9 @@ class Services(BaseSettings):
     db_user: str = "postgres"
     db_pass: SecretStr = SecretStr("")
     db_ssl: bool = False
+    db_ssl_ca: str | None = None
+    db_ssl_cert: str | None = None
+    db_ssl_key: str | None = None
 
     def configured(self) -> dict[str, str]:
         """The services that the operator has named, by variable name."""
@@ -79,13 +82,34 @@ class Services(BaseSettings):
                     self.db_name,
                 )
             )
-            ssl = "?sslmode=require" if self.db_ssl else ""
+            ssl = f"?{self._ssl_options()}" if self.db_ssl else ""
             urls["DATABASE_URL"] = (
                 f"postgresql://{user}:{password}@{host}:{self.db_port}/{name}{ssl}"
             )
         if self.redis_url:
-            urls["REDIS_URL"] = self.redis_url.get_secret_value()
+            urls["REDIS_URL"] = _verifying(self.redis_url.get_secret_value())
         return urls
+
+    def _ssl_options(self) -> str:
+        """Given a CA, libpq checks the server's certificate even in the mode `require`."""
+        files = {
+            "sslrootcert": self.db_ssl_ca,
+            "sslcert": self.db_ssl_cert,
+            "sslkey": self.db_ssl_key,
+        }
+        paths = {option: settings().root / file for option, file in files.items() if file}
+        return urlencode({"sslmode": "require", **paths}, quote_via=quote)
+
+
+def _verifying(redis_url: str) -> str:
+    """Left to themselves, redis-py checks the certificate and Celery's client does not."""
+    parts = urlsplit(redis_url)
+    if parts.scheme != "rediss":
+        return redis_url
+    options = dict(parse_qsl(parts.query))
+    # Celery also takes the spelling CERT_NONE, and redis-py does not.
+    wanted = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+    return parts._replace(query=urlencode(options | {"ssl_cert_reqs": wanted})).geturl()
 
 
 class Settings(BaseSettings):
@@ -109,6 +133,7 @@ class Settings(BaseSettings):
 
     concurrency: int = Field(200, ge=1, le=2000)
     database_connections: int = Field(10, ge=1, le=200)
+    min_free_disk_mb: int = Field(50, ge=0)
 
     max_message_chars: int = Field(16_000, ge=1, le=100_000)
     max_history_chars: int = Field(24_000, ge=0)
@@ -164,7 +189,7 @@ def secret_values() -> tuple[str, ...]:
     """Every secret that this process was given, longest first."""
     _load()
     variables = home().addresses() | dict(os.environ)
-    found = {value.strip() for name, value in variables.items() if name.endswith(SECRET_SUFFIXES)}
+    found = {value.strip() for name, value in variables.items() if _is_secret(name)}
     for name, value in variables.items():
         if name.endswith(("_URL", "_BASE")):
             with suppress(ValueError):
@@ -172,6 +197,10 @@ def secret_values() -> tuple[str, ...]:
                 found |= {password, unquote(password)}
     # Masking a very short value would garble ordinary words.
     return tuple(sorted((value for value in found if len(value) >= 8), key=len, reverse=True))
+
+
+def _is_secret(variable: str) -> bool:
+    return variable.endswith(SECRET_SUFFIXES) and variable != "DB_SSL_KEY"  # That one is a path.
 
 
 def reload_settings() -> None:

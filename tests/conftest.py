@@ -4,6 +4,7 @@ import itertools
 import os
 import shutil
 from contextlib import closing, contextmanager
+from functools import partial
 
 import psycopg
 import pytest
@@ -12,6 +13,8 @@ from hypothesis import settings as hypothesis_settings
 from pytest_celery import CeleryTestBroker, CeleryTestWorker
 
 from botworker import database
+from botworker.hosting.local_model import local_model
+from botworker.hosting.model_files import prepared_gguf
 from botworker.hosting.ports import free_port
 from botworker.hosting.postgres import embedded_postgres
 from botworker.hosting.programs import programs_folder
@@ -129,6 +132,18 @@ def docs_index(tmp_path_factory, worker_id):
     with FileLock(folder / "lock"):
         Installation(folder).cli("rag", "build-docs")
     return folder / "home/knowledge/docs.db"
+
+
+@pytest.fixture
+def llama(tmp_path):
+    """The local model's server. Its model is kept with the programs, for the next run."""
+    name, models = "HuggingFaceTB/SmolLM2-135M-Instruct", programs_folder() / "test-models"
+    models.mkdir(parents=True, exist_ok=True)
+    with FileLock(models / "lock"):
+        file = str(prepared_gguf(models, name))
+    with running(partial(local_model, name=file), tmp_path / "llama") as server:
+        server.env = {"BOTWORKER_LOCAL_MODEL": name, "BOTWORKER_LOCAL_MODEL_URL": server.url}
+        yield server
 
 
 @pytest.fixture

@@ -8,12 +8,26 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from botworker.errors import BotworkerError
 
 MAX_FILE_BYTES = 1_000_000
+MAX_KEYS = 500_000
+
+
+class _CountingConstructor(SafeConstructor):
+    """Merge keys that merge one another can make billions of keys of a few lines."""
+
+    keys = 0
+
+    def flatten_mapping(self, node: Any) -> None:
+        super().flatten_mapping(node)
+        self.keys += len(node.value)
+        if self.keys > MAX_KEYS:
+            raise ValueError(f"its merge keys (<<) expand to more than {MAX_KEYS:,} keys")
 
 
 def read_text(file: Path) -> str:
@@ -40,7 +54,7 @@ def read_bots(file: Path) -> list[Any]:
 
 def parse_documents(source: str, origin: str, *, is_json: bool = False) -> list[Any]:
     yaml = YAML(typ="safe", pure=True)
-    yaml.max_depth = 50
+    yaml.Constructor, yaml.max_depth = _CountingConstructor, 50
     try:
         if is_json:
             return [json.loads(source)]

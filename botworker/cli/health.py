@@ -13,7 +13,7 @@ from botworker.cli.output import AsJson, console, print_fields, print_json, prin
 from botworker.cli.session import session
 from botworker.errors import BotworkerError
 from botworker.operations.doctor import activity_reports, examine
-from botworker.operations.services import check_redis
+from botworker.operations.services import check_disk, check_redis
 from botworker.operations.status import read_status
 
 app = typer.Typer()
@@ -56,6 +56,7 @@ def status(
             say(f"\n@{one['bot']} on {one['activity']}: {one['trouble'] or 'connected'}")
             for name, fact in one["facts"].items():
                 say(f"  {name}: {fact}")
+    check_disk()
     check_redis()
     here = {p["role"] for p in report["processes"] if p["host"] == socket.gethostname()}
     if missing := sorted({role} - here) if role else report["missing"]:

@@ -54,6 +54,8 @@ def query(
 ) -> None:
     """Show the passages that a bot would be given, with their scores."""
     path = own_docs.ready_index() if db == own_docs.NAME else _path(db)
+    if path is None:
+        raise BotworkerError("The index of the docs is being built. Try again in a moment.")
     found = search(shared_index(path), question, top_k, min_similarity)
     if found.warning:
         errors.print(f"Warning: searching by words alone. {found.warning}", soft_wrap=True)

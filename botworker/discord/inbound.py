@@ -89,7 +89,7 @@ def _committed(write: Write) -> bool:
         with database.transaction() as db:
             write(db)
     except database.ERRORS as error:
-        if database.is_unavailable(error):
+        if database.may_pass(error):
             log.warning("postgres_unavailable", cause=database.cause_of(error))
             return False
         log.error("event_dropped", cause=database.cause_of(error))

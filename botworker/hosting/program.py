@@ -1,5 +1,6 @@
 """What each long-running process does around its work: logs, pid file, waiting for services."""
 
+import errno
 import os
 import sys
 import time
@@ -56,7 +57,7 @@ def pid_file(file: Path | None) -> Iterator[None]:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()
-        file.write_text(f"{os.getpid()}\n")
+        _write_pid(file)
     except Timeout:
         raise BotworkerError(f"Already running: another process holds {file}.") from None
     except OSError as error:
@@ -66,6 +67,16 @@ def pid_file(file: Path | None) -> Iterator[None]:
     finally:
         file.unlink(missing_ok=True)
         lock.release()
+
+
+def _write_pid(file: Path) -> None:
+    try:
+        file.write_text(f"{os.getpid()}\n")
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        # The lock keeps a second process out, so a full disk need not stop this one.
+        log.warning("pid_not_written", cause=error.strerror)
 
 
 def _wait_for_services(*, with_redis: bool = True) -> None:

@@ -15,6 +15,7 @@ import structlog
 
 from botworker.errors import BotworkerError
 from botworker.hosting.child import Child
+from botworker.operations.services import disk_problem
 from config.home import write_private
 
 log = structlog.get_logger()
@@ -86,10 +87,18 @@ class Supervisor:
         if run.restart_at is None:
             run.quick_deaths = run.quick_deaths + 1 if now - run.started < STEADY_SECONDS else 0
             run.restart_at = now + min(run.quick_deaths / 2, LONGEST_RESTART_WAIT)
-            log.warning("restarting", child=run.child.name, exit_code=run.process.returncode)
+            cause = {"cause": problem} if (problem := disk_problem()) else {}
+            log.warning(
+                "restarting", child=run.child.name, exit_code=run.process.returncode, **cause
+            )
         elif now >= run.restart_at:
-            run.process, run.started, run.restart_at = run.child.spawn(), now, None
-            self._write_record()
+            run.started, run.restart_at = now, None
+            # With a full disk or no memory, the others go on, and this one is tried again.
+            try:
+                run.process = run.child.spawn()
+                self._write_record()
+            except OSError as error:
+                log.error("restart_incomplete", child=run.child.name, cause=str(error))
 
     def _stop(self, stage: list[_Run]) -> None:
         began, interruptions = time.monotonic(), self._interruptions

@@ -20,6 +20,10 @@ Progress = Callable[[int, int], None]
 """Told how many chunks are done, and how many there are."""
 
 
+class BeingBuilt(BotworkerError):
+    """Another process holds the index's lock."""
+
+
 @dataclass(frozen=True)
 class Built:
     files: int
@@ -28,7 +32,10 @@ class Built:
 
 
 def build_index(
-    path: Path, documents: Mapping[str, Path], progress: Progress = lambda _done, _total: None
+    path: Path,
+    documents: Mapping[str, Path],
+    progress: Progress = lambda _done, _total: None,
+    wait_seconds: float = LOCK_WAIT_SECONDS,
 ) -> Built:
     """Afterwards the index holds exactly these documents. A failure leaves it as it was."""
     chunks = read_chunks(documents)
@@ -37,9 +44,9 @@ def build_index(
     path.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(f"{path}.lock", timeout=LOCK_WAIT_SECONDS))
+            stack.enter_context(FileLock(f"{path}.lock", timeout=wait_seconds))
         except Timeout:
-            raise BotworkerError(f"Another process is building {path}.") from None
+            raise BeingBuilt(f"Another process is building {path}.") from None
         old = stack.enter_context(closing(_existing(path))) if path.exists() else None
         kept = old.chunks() if old and old.is_current_format else {}
         known = {chunk.embedded_text: id_ for id_, chunk in kept.items()}

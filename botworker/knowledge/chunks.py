@@ -1,7 +1,6 @@
 """Cutting a document into passages that each stand under one heading."""
 
 import re
-import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -10,6 +9,8 @@ from itertools import groupby
 CHUNK_CHARS = 800
 HEADING_CHARS = 120
 
+# Up to the last space that fits, or else a hard cut. textwrap takes quadratic time on long words.
+_WRAPPED = re.compile(rf"\S.{{0,{CHUNK_CHARS - 1}}}(?=\s|$)|\S{{{CHUNK_CHARS}}}")
 _SENTENCE_END = re.compile(r"(?<=[.!?:]) (?=[A-Z`])")
 
 
@@ -76,7 +77,7 @@ def _pieces(block: Block) -> Iterator[str]:
     lines = (
         short
         for line in text.split("\n")
-        for short in (textwrap.wrap(line, CHUNK_CHARS) if len(line) > CHUNK_CHARS else [line])
+        for short in (_WRAPPED.findall(line) if len(line) > CHUNK_CHARS else [line])
     )
     for piece in _packed(lines, "\n"):
         yield f"{header}\n{piece}" if header else piece

@@ -25,11 +25,14 @@ def find_documents(places: Sequence[Path]) -> dict[str, Path]:
 
 
 def read_chunks(documents: Mapping[str, Path]) -> list[Chunk]:
-    return [
-        chunk
-        for source, file in documents.items()
-        for chunk in chunks_of(source, READERS[file.suffix.lower()](_text_of(file)))
-    ]
+    chunks: list[Chunk] = []
+    for source, file in documents.items():
+        text = _text_of(file)
+        try:
+            chunks += chunks_of(source, READERS[file.suffix.lower()](text))
+        except BotworkerError as error:
+            raise BotworkerError(f"Cannot read {file}: {error}.") from None
+    return chunks
 
 
 def _files_in(place: Path) -> Iterator[Path]:

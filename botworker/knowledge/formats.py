@@ -1,16 +1,23 @@
 """Markdown, HTML and plain text, read as headings and blocks."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from botworker.errors import BotworkerError
 from botworker.knowledge.chunks import Block, Heading
 
 Reader = Callable[[str], Iterable[Heading | Block]]
 
+MAX_NESTING = 2000
+
 _FRONT_MATTER = re.compile(r"\A---\n\w[\w-]*:.*?\n---\n", re.DOTALL)
+_TAG = re.compile(r"<(?P<closes>/?)(?P<name>[a-zA-Z][^\s/<>]*+)[^<>]*+>")
+_NEEDS_NO_END = {"p", "li", "dt", "dd", "tr", "td", "th", "option", "br", "hr", "wbr", "img"}
+_NEEDS_NO_END |= {"input", "meta", "link", "area", "col", "source", "path", "rect", "circle", "use"}
 _LEVELS = {f"h{level}": level for level in range(1, 7)}
 _NOT_CONTENT = ["script", "style", "template", "noscript", "nav", "svg"]
 _BLOCK_TAGS = {"p", "div", "li", "tr", "dt", "dd", "br", "hr", "blockquote", "table", "ul", "ol"}
@@ -23,7 +30,7 @@ def read_text(text: str) -> Iterator[Block]:
 
 def read_markdown(text: str) -> Iterator[Heading | Block]:
     text = _FRONT_MATTER.sub("", text)
-    lines, tokens = text.split("\n"), MarkdownIt().enable("table").parse(text)
+    lines, tokens = text.split("\n"), MarkdownIt().enable("table").disable("inline").parse(text)
     for number, token in enumerate(tokens):
         if token.level or token.map is None or token.type == "hr":
             continue
@@ -37,6 +44,7 @@ def read_markdown(text: str) -> Iterator[Heading | Block]:
 
 
 def read_html(text: str) -> Iterator[Heading | Block]:
+    _check_nesting(text)
     page = LexborHTMLParser(text)
     page.strip_tags(_NOT_CONTENT)
     words: list[str] = []
@@ -61,6 +69,25 @@ def read_html(text: str) -> Iterator[Heading | Block]:
             if node.tag in _BLOCK_TAGS:
                 pending.append(None)
             pending.extend(reversed(list(node.iter(include_text=True))))
+
+
+def _check_nesting(page: str) -> None:
+    """The parser's time grows with the square of the depth, and of one tag's attributes."""
+    open_tags: list[str] = []
+    open_counts: Counter[str] = Counter()
+    for tag in _TAG.finditer(page):
+        name = tag["name"].lower()
+        if tag["closes"] and open_counts[name]:
+            while (innermost := open_tags.pop()) != name:
+                open_counts[innermost] -= 1
+            open_counts[name] -= 1
+        elif not (tag["closes"] or name in _NEEDS_NO_END):
+            open_tags.append(name)
+            open_counts[name] += 1
+        if len(open_tags) > MAX_NESTING or tag[0].count("=") > MAX_NESTING:
+            raise BotworkerError(
+                f"it has more than {MAX_NESTING:,} nested tags, or attributes in one"
+            )
 
 
 READERS: dict[str, Reader] = {

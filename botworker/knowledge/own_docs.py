@@ -28,18 +28,25 @@ def documents() -> dict[str, Path]:
     return {str(file.relative_to(base)): file for file in files}
 
 
-def ready_index() -> Path:
-    """Builds or refreshes the index once in a process. An older one serves if that fails."""
-    from botworker.knowledge.build import build_index  # Its parsers are slow to import.
+def ready_index() -> Path | None:
+    """Builds or refreshes the index once in a process. An older one serves until that is done.
+
+    None while another thread or process is building the first one.
+    """
+    from botworker.knowledge.build import BeingBuilt, build_index  # Its parsers are slow to import.
 
     path = index_path()
-    with _refreshing:
-        if path not in _refreshed or not path.exists():
-            try:
-                build_index(path, documents())
-            except (BotworkerError, OSError) as error:
-                if not path.exists():
-                    raise
-                log.warning("docs_index_stale", cause=str(error))
+    if (path not in _refreshed or not path.exists()) and _refreshing.acquire(blocking=False):
+        try:
+            build_index(path, documents(), wait_seconds=0)
             _refreshed.add(path)
-    return path
+        except BeingBuilt:
+            pass
+        except (BotworkerError, OSError) as error:
+            if not path.exists():
+                raise
+            log.warning("docs_index_stale", cause=str(error))
+            _refreshed.add(path)
+        finally:
+            _refreshing.release()
+    return path if path.exists() else None

@@ -15,7 +15,7 @@ from botworker.budget.prices import free_price_advice, price_advice, price_of
 from botworker.conversations.wording import check_wording
 from botworker.errors import BotworkerError, Invalid
 from botworker.operations.heartbeats import live_processes
-from botworker.operations.services import check_postgres, check_redis
+from botworker.operations.services import check_postgres, check_redis, disk_problem
 from botworker.operations.status import NEEDED_ROLES
 from botworker.providers.prompt import Prompt
 from botworker.providers.retirement import end_of
@@ -38,13 +38,15 @@ class Finding:
 
 def examine(username: str | None = None) -> list[Finding]:
     findings = []
+    if problem := disk_problem():
+        findings.append(Finding("problem", "disk", problem))
     for subject, check in (("postgres", check_postgres), ("redis", check_redis)):
         try:
             check()
             findings.append(Finding("ok", subject, "reachable"))
         except (BotworkerError, SettingsError) as error:
             findings.append(Finding("problem", subject, str(error)))
-    if findings[0].level == "problem":
+    if any((f.subject, f.level) == ("postgres", "problem") for f in findings):
         return findings
 
     try:

@@ -1,5 +1,6 @@
-"""Whether Postgres and Redis can be used."""
+"""Whether Postgres, Redis and the disk can be used."""
 
+import os
 from urllib.parse import urlsplit
 
 import redis
@@ -8,11 +9,31 @@ from botworker import database
 from botworker.errors import BotworkerError
 from botworker.schema import require_current_schema
 from botworker.text import explanation
-from config.settings import service_url
+from config.settings import service_url, settings
 
 
 def postgres_problem(error: BaseException) -> str:
-    return f"Cannot use Postgres (DATABASE_URL): {database.cause_of(error)}"
+    problem = f"Cannot use Postgres (DATABASE_URL): {database.cause_of(error)}"
+    return " ".join(filter(None, [disk_problem(), problem]))
+
+
+def disk_problem() -> str | None:
+    """For the home's disk, which holds the embedded database and the logs."""
+    try:
+        disk = os.statvfs(settings().home)
+    except OSError:
+        return None  # With services of the operator's own, there may be no home.
+    free_mb = disk.f_bavail * disk.f_frsize // 10**6
+    has_no_inodes = disk.f_files > 0 and disk.f_favail == 0
+    if free_mb >= settings().min_free_disk_mb and not has_no_inodes:
+        return None
+    left = "no more files fit" if has_no_inodes else f"{free_mb} MB are left"
+    return f"The disk that holds {settings().home} is full: {left}. Free some space."
+
+
+def check_disk() -> None:
+    if problem := disk_problem():
+        raise BotworkerError(problem)
 
 
 def check_postgres() -> None:

@@ -1,6 +1,7 @@
 """Ending a turn, or putting it off. Both happen only under the turn's fencing token."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -10,7 +11,16 @@ from sqlalchemy import Connection, text
 from botworker import database
 from botworker.activities import installed_activities
 from botworker.text import explanation, redacted, storable
-from botworker.turns.turn import Claim, Ending, LeaseLost, Outcome, Postponed, Turn, Undeliverable
+from botworker.turns.turn import (
+    Claim,
+    Ending,
+    LeaseLost,
+    Outcome,
+    Postponed,
+    Turn,
+    Undeliverable,
+    failure,
+)
 from config.settings import settings
 
 log = structlog.get_logger()
@@ -70,10 +80,19 @@ def finish(claim: Claim, turn: Turn | None, ending: Ending) -> None:
         if isinstance(error, LeaseLost) or database.is_unavailable(error):
             raise
         # Left running, the turn would pay for another call and then fail the same way.
-        ending = Ending(Outcome.FAILED, f"posting the reply failed: {database.cause_of(error)}")
-        _commit(claim, turn, ending)
+        ending = _fail(claim, turn, f"posting the reply failed: {database.cause_of(error)}")
     report = log.error if ending.outcome is Outcome.FAILED else log.info
     report("turn_finished", outcome=ending.outcome.value, reason=explanation(ending.reason))
+
+
+def _fail(claim: Claim, turn: Turn | None, reason: str) -> Ending:
+    """With an apology, unless that cannot be posted either."""
+    if turn:
+        with suppress(Exception):
+            _commit(claim, turn, ending := failure(turn, reason))
+            return ending
+    _commit(claim, turn, ending := Ending(Outcome.FAILED, reason))
+    return ending
 
 
 @database.persistently

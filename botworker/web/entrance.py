@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from botworker import database
 from botworker.accounts import credentials
 from botworker.errors import BotworkerError
-from botworker.operations.services import check_postgres, check_redis
+from botworker.operations.services import check_postgres, check_redis, disk_problem
 from botworker.web.access import COOKIE, Member
 from botworker.web.pages import Form, redirect, render
 
@@ -22,7 +22,9 @@ async def alive() -> dict[str, str]:
 
 @router.get("/readyz", tags=["Monitoring"])
 def ready() -> dict[str, str]:
-    """Postgres and Redis can be used; otherwise 503. Needs no login."""
+    """The disk has room, and Postgres and Redis can be used; otherwise 503. Needs no login."""
+    if disk_problem():
+        raise HTTPException(503, "The disk is full.")
     for name, check in (("Postgres", check_postgres), ("Redis", check_redis)):
         try:
             check()

@@ -31,7 +31,7 @@ def _explain(request: Request, error: Exception) -> Response:
         return _answer(request, 422, str(error), problems=error.problems)
     if isinstance(error, BotworkerError):
         return _answer(request, 404 if isinstance(error, NotFound) else 409, str(error))
-    if database.is_unavailable(error):
+    if database.may_pass(error):
         return _answer(request, 503, "The database is unavailable. Try again shortly.")
     if isinstance(error, sqlalchemy.exc.DataError | psycopg.DataError):
         return _answer(request, 422, database.cause_of(error))

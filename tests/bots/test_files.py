@@ -46,3 +46,10 @@ def test_a_document_that_contains_itself_is_refused():
     [fields] = parse_documents("username: a\nactivities: &loop {again: *loop}", "file")
     with pytest.raises(Invalid, match="nested"):
         parse_spec(fields)
+
+
+def test_merge_keys_work_but_not_to_blow_a_file_up():
+    assert parse_documents("a: &a {x: 1}\nb: {<<: *a, y: 2}", "f")[0]["b"] == {"x": 1, "y": 2}
+    levels = [f"m{n}: &m{n} {{<<: [{', '.join([f'*m{n - 1}'] * 9)}]}}" for n in range(1, 12)]
+    with pytest.raises(BotworkerError, match="merge keys"):
+        parse_documents("\n".join(["m0: &m0 {x: 1}", *levels]), "bots.yaml")

@@ -99,3 +99,15 @@ def test_the_redis_command_never_evicts_and_its_check_needs_the_password(resolve
     assert subprocess.run([*client, *check]).returncode != 0
     policy = subprocess.check_output([*client, "config", "get", "maxmemory-policy"], env=env)
     assert b"noeviction" in policy
+
+
+def test_every_process_keeps_its_models_and_sees_the_operators_files(resolve):
+    for service in map(resolve().get, ROLES):
+        mounted = {volume["target"] for volume in service["volumes"]}
+        assert mounted == {service["environment"][f"BOTWORKER_{name}"] for name in ("HOME", "ROOT")}
+
+
+def test_the_image_listens_where_a_published_port_arrives():
+    dockerfile = (CHECKOUT / "Dockerfile").read_text()
+    assert re.search(r"^ENV .*BOTWORKER_WEB_HOST=0\.0\.0\.0", dockerfile, re.MULTILINE)
+    assert re.search(rf"^EXPOSE .*{settings().web_port}", dockerfile, re.MULTILINE)

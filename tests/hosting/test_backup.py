@@ -19,7 +19,7 @@ def test_a_backup_brings_back_bots_spend_and_threads_and_a_bad_one_changes_nothi
 
     cut.write_bytes(file.read_bytes()[:-2000])
     assert "Nothing was changed" in machine.cli("restore", cut, ok=False).stderr
-    assert list(machine.home.path.glob("postgres-until-*")) == []
+    assert list(machine.home.path.glob("postgres-*")) == []
     said = machine.cli("restore", file).stdout
     [kept] = machine.home.path.glob("postgres-until-*")
     assert kept.name in said

@@ -110,3 +110,22 @@ def test_a_busy_port_is_named_with_the_setting_that_moves_it(machine, flags):
         message = machine.cli("up", *flags, ok=False).stderr
     assert f"127.0.0.1:{machine.flower_port}" in message
     assert "BOTWORKER_FLOWER_PORT" in message
+
+
+def test_up_outlasts_a_full_disk_and_every_check_names_it(machine, provider):
+    up = machine.up(BOTWORKER_MIN_FREE_DISK_MB=str(10**12), **provider.env)
+    run = machine.home.path / "run"
+    listener = psutil.Process(int((run / "up-listener.pid").read_text()))
+    for name in ("children.json.draft", "up-listener.pid"):  # Every write to them now fails.
+        (run / name).unlink(missing_ok=True)
+        (run / name).symlink_to("/dev/full")
+
+    listener.kill()
+
+    assert machine.cli("chat", "hello", "--timeout", 60).stdout == "re: hello\n"
+    assert (up.poll(), "is full" in machine.output()) == (None, True)
+    for command in ("doctor", "status"):
+        said = machine.cli(command, ok=False, BOTWORKER_MIN_FREE_DISK_MB=str(10**12))
+        assert "is full" in said.stdout + said.stderr
+    ready = httpx2.get(f"http://127.0.0.1:{machine.env['BOTWORKER_WEB_PORT']}/readyz")
+    assert (ready.status_code, ready.json()) == (503, {"error": "The disk is full."})

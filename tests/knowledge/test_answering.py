@@ -1,10 +1,16 @@
+import shutil
+
+from filelock import FileLock
+
+from config.home import Home
+from tests.support.waiting import wait_for
+
 """Indexes as an operator meets them: through the CLI, a worker and `up`."""
 
 import json
 
 from botworker.hosting.docs_index import refreshing_docs_index
 from botworker.knowledge import own_docs
-from tests.support.waiting import wait_for
 
 
 def test_a_worker_answers_from_an_index_and_notices_a_rebuild(site):
@@ -31,3 +37,19 @@ def test_up_builds_the_docs_index_for_the_starter_bot(own_site, environment):
     environment(**own_site.env)
     with refreshing_docs_index():
         wait_for(own_docs.index_path().exists, "the docs index")
+
+
+def test_the_first_question_waits_for_the_index_that_is_being_built(own_site, docs_index):
+    own_site.start("listener", "worker")
+    step = {"class": "RagPromptInjectorMiddleware", "config": {"db_path": "botworker:docs"}}
+    bot = own_site.bot({"middleware": [step]})
+    index = Home(own_site.folder / "home").folder("knowledge") / "docs.db"
+
+    with FileLock(f"{index}.lock"):
+        message = own_site.send(own_site.user(), bot, "How do I set a weekly budget?")
+        wait_for(lambda: any("being built" in (t.reason or "") for t in own_site.turns(bot)), "it")
+        shutil.copy(docs_index, index.with_name("draft")).replace(index)
+
+    own_site.turn_for(bot, message)
+    [call] = bot.model.calls
+    assert "weekly_budget_usd" in call.system

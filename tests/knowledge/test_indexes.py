@@ -229,3 +229,19 @@ def test_the_cli_and_the_step_import_no_model():
     code = """import sys, botworker.cli, botworker.middleware.steps.rag_prompt
 assert not {"numpy", "onnxruntime"} & sys.modules.keys()"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("page", ["<div>" * 40_000, "<div></span>" * 40_000], ids=["divs", "stray"])
+def test_a_page_that_is_nested_too_deeply_is_named(tmp_path, page):
+    (tmp_path / "deep.html").write_text(page + "words")
+
+    with pytest.raises(BotworkerError, match=r"deep\.html: it has more than 2,000 nested"):
+        read_chunks(find_documents([tmp_path]))
+
+
+def test_a_line_without_spaces_is_cut_into_chunks_and_loses_nothing(tmp_path):
+    (tmp_path / "long.txt").write_text("a" * 9_999_999)
+
+    sizes = [len(chunk.content) for chunk in read_chunks(find_documents([tmp_path]))]
+
+    assert (sum(sizes), max(sizes)) == (9_999_999, CHUNK_CHARS)

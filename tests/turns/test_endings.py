@@ -113,3 +113,23 @@ def test_a_message_that_expands_past_the_limit_is_refused_and_spends_no_notice(s
 
     assert (turn.outcome, "too long" in turn.reply) == ("refused", True)
     assert "weekly limit" in site.ask(user, bot, "hi").reply
+
+
+@pytest.mark.parametrize("code", ["query_canceled", "program_limit_exceeded"])
+def test_a_statement_that_postgres_refuses_is_no_outage_and_the_model_is_paid_once(own_site, code):
+    own_site.sql(f"""
+        CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS
+            $$ BEGIN RAISE 'refused' USING ERRCODE = '{code}'; END $$;
+        CREATE TRIGGER refuse BEFORE INSERT ON chat_messages
+            FOR EACH ROW WHEN (NEW.body = 're: hi') EXECUTE FUNCTION refuse()""")
+    own_site.start("listener", "worker")
+    bot = own_site.bot()
+
+    turn = own_site.ask(own_site.user(), bot, "hi")
+
+    assert (turn.outcome, turn.reply, turn.crashes, len(bot.model.calls)) == (
+        "failed",
+        APOLOGY,
+        0,
+        1,
+    )

@@ -1,7 +1,7 @@
 """The chat's API and its stream."""
 
 import json
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from threading import Event
 
 import pytest
@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from botworker.transports.cursor import Cursor
 from botworker.web.chat.hub import MAX_QUEUED, Subscriber
 from tests.support.provider import Say
+from tests.support.waiting import wait_for
 from tests.web.conftest import Web
 
 MESSAGES = "/api/chat/messages"
@@ -181,3 +182,19 @@ def test_bots_and_present_people_are_online(web, site):
     assert {"user_id": bot.user_id, "username": bot.username, "is_bot": True} in users
     assert {"user_id": alice.user_id, "username": alice.username, "is_bot": False} in users
     assert absent.user_id not in [user["user_id"] for user in users]
+
+
+def test_one_member_has_at_most_twenty_streams(web):
+    alice, bob = web.person(), web.person()
+
+    def status_for(person):
+        with person.http.stream("GET", "/api/chat/stream") as response:
+            return response.status_code
+
+    with ExitStack() as stack:
+        streams = [
+            stack.enter_context(alice.http.stream("GET", "/api/chat/stream")) for _ in range(20)
+        ]
+        assert [stream.status_code for stream in streams] == [200] * 20
+        assert (status_for(alice), status_for(bob)) == (429, 200)
+    wait_for(lambda: status_for(alice) == 200, "closed streams to free their slots")

@@ -13,6 +13,7 @@ from botworker.middleware.context import BotContext
 from botworker.middleware.paths import permitted_path
 from botworker.middleware.step import Middleware, Next
 from botworker.middleware.steps.injection import InjectionConfig
+from botworker.turns.turn import Postponed
 
 MAX_TOP_K = 50
 INTRODUCTION = "Passages from the knowledge base, each after its source:"
@@ -62,5 +63,7 @@ class RagPromptInjectorMiddleware(Middleware):
 
     def _path(self) -> Path:
         if self.config.db_path == own_docs.NAME:
-            return own_docs.ready_index()
+            if path := own_docs.ready_index():
+                return path
+            raise Postponed("the index of the docs is being built", 1)
         return permitted_path("db_path", self.config.db_path)

@@ -1,8 +1,10 @@
 """The chat's JSON routes and its event stream."""
 
+from collections import Counter
+from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, Header, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
@@ -16,6 +18,10 @@ from botworker.web.chat.hub import hub
 from botworker.web.chat.stream import Stream
 
 router = APIRouter(prefix="/api/chat", tags=["Chat"])
+
+MAX_STREAMS_PER_USER = 20
+
+_open_streams: Counter[int] = Counter()
 
 Id = Annotated[int | None, Query(ge=1, le=LAST_ID)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
@@ -91,7 +97,21 @@ def send_message(viewer: Member, draft: Draft) -> messages.Message:
         raise HTTPException(429, str(refusal), {"Retry-After": "60"}) from None
 
 
-@router.get("/stream", response_class=EventStream, status_code=200)
+async def _stream_slot(viewer: Member) -> AsyncIterator[None]:
+    """Held until the response ends."""
+    if _open_streams[viewer.id] >= MAX_STREAMS_PER_USER:
+        refusal = f"You have {MAX_STREAMS_PER_USER} chats open already. Close one of them."
+        raise HTTPException(429, refusal, {"Retry-After": "10"})
+    _open_streams[viewer.id] += 1
+    try:
+        yield
+    finally:
+        _open_streams[viewer.id] -= 1
+
+
+@router.get(
+    "/stream", response_class=EventStream, status_code=200, dependencies=[Depends(_stream_slot)]
+)
 async def stream_events(
     request: Request,
     viewer: Member,
@@ -102,7 +122,8 @@ async def stream_events(
     bots that owe a reply changes.
 
     To resume with nothing missing or doubled, send the last event's id as `Last-Event-ID` or
-    `after`. A message's id works too, but misses a lower id that commits later.
+    `after`. A message's id works too, but misses a lower id that commits later. One user may
+    have 20 streams open, then gets 429.
     """
     resumed = last_event_id or after
     asked = Cursor.parse(resumed) if resumed else None
