@@ -62,7 +62,7 @@ def convert(folder: Path, target: Path) -> None:
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
-    writer.close()  # type: ignore[no-untyped-call]
+    writer.close()
 
 
 def _descriptions(folder: Path) -> list[Any]:

@@ -101,7 +101,7 @@ def postpone(claim: Claim, wait: Postponed) -> None:
     with database.connect() as db:
         if not db.execute(_POSTPONE, asdict(claim) | asdict(wait)).rowcount:
             raise LeaseLost
-    report = log.debug if wait.awaits_budget else log.warning
+    report = log.warning if wait.is_outage else log.debug
     report("turn_postponed", seconds=round(wait.seconds, 1), reason=wait.reason)
 
 

@@ -68,6 +68,7 @@ def _handle(turn: Turn) -> Ending:
         return failure(turn, str(error))
     except Exception as error:
         if database.is_unavailable(error):
+            log.warning("postgres_unavailable", cause=database.cause_of(error))
             raise Postponed(f"Postgres was unavailable: {database.cause_of(error)}", 1) from None
         log.exception("turn_raised")
         return failure(turn, f"{type(error).__name__}: {error}")

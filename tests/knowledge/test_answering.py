@@ -1,16 +1,14 @@
+"""Indexes as an operator meets them: through the CLI, a worker and `up`."""
+
+import json
 import shutil
 
 from filelock import FileLock
 
-from config.home import Home
-from tests.support.waiting import wait_for
-
-"""Indexes as an operator meets them: through the CLI, a worker and `up`."""
-
-import json
-
 from botworker.hosting.docs_index import refreshing_docs_index
 from botworker.knowledge import own_docs
+from config.home import Home
+from tests.support.waiting import wait_for
 
 
 def test_a_worker_answers_from_an_index_and_notices_a_rebuild(site):

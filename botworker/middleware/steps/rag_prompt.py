@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from botworker.bots.bot import Bot
 from botworker.bots.mentions import without_mentions_of
 from botworker.errors import BotworkerError, NotFound
 from botworker.knowledge import own_docs
@@ -13,9 +14,13 @@ from botworker.middleware.context import BotContext
 from botworker.middleware.paths import permitted_path
 from botworker.middleware.step import Middleware, Next
 from botworker.middleware.steps.injection import InjectionConfig
+from botworker.providers.selection import default_provider
 from botworker.turns.turn import Postponed
+from config.settings import model_settings
 
 MAX_TOP_K = 50
+# A model on a CPU takes about five seconds to read each passage.
+LOCAL_TOP_K = 2
 INTRODUCTION = "Passages from the knowledge base, each after its source:"
 
 
@@ -39,7 +44,7 @@ class RagPromptInjectorMiddleware(Middleware):
     def handle(self, ctx: BotContext, next: Next) -> None:
         question = without_mentions_of(ctx.incoming_message, ctx.bot.username)
         try:
-            if passages := self._passages(question):
+            if passages := self._passages(question, self._top_k(ctx.bot)):
                 self.config.inject(ctx, "\n\n".join([INTRODUCTION, *passages]))
         except NotFound:
             self.logger.debug("index_missing", db_path=self.config.db_path)
@@ -47,9 +52,14 @@ class RagPromptInjectorMiddleware(Middleware):
             self.logger.warning("index_unusable", cause=str(error))
         next()
 
-    def _passages(self, question: str) -> list[str]:
+    def _top_k(self, bot: Bot) -> int:
+        is_local = (bot.provider or default_provider(model_settings())) == "local"
+        is_chosen = "top_k" in self.config.model_fields_set
+        return LOCAL_TOP_K if is_local and not is_chosen else self.config.top_k
+
+    def _passages(self, question: str, top_k: int) -> list[str]:
         index = shared_index(self._path())
-        found = search(index, question, self.config.top_k, self.config.min_similarity)
+        found = search(index, question, top_k, self.config.min_similarity)
         if found.warning:
             self.logger.warning("searched_without_model", cause=found.warning)
         if not found.hits:

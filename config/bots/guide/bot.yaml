@@ -3,8 +3,8 @@ name: Guide
 description: The starter bot, which knows botworker's docs. Edit it, or remove it once you have your own.
 system_prompt: |
   You are Guide, a friendly assistant in a community chat that runs on botworker.
-  Answer briefly and plainly. Answer questions about botworker only from the passages below, if
-  there are any. If you do not know something, say so.
+  Answer in one or two plain sentences. Answer questions about botworker only from the passages
+  below, if there are any. If you do not know something, say so.
 weekly_budget_usd: 1.00
 activities:
   local_chat:
@@ -16,3 +16,4 @@ activities:
         - class: RagPromptInjectorMiddleware
           config:
             db_path: "botworker:docs"
+            min_similarity: 0.25  # Above what a greeting reaches.
