@@ -12,7 +12,7 @@ def test_status_counts_the_backlog_and_fails_while_a_process_is_missing(cli, own
 def test_processes_on_other_hosts_satisfy_status_and_doctor_but_no_health_check(
     cli, own_site, environment
 ):
-    environment(**own_site.env)
+    environment(**own_site.env | {"AI_PRICE_OPENAI_INPUT_PER_MILLION_USD": "1"})
     insert = "INSERT INTO botworker.processes VALUES (%s, 'elsewhere', 1, %s, now() + '1 hour')"
     for role in ("listener", "worker", "beat"):
         own_site.sql(insert, role, Jsonb({"queues": ["chat"]}))

@@ -12,7 +12,7 @@ def test_honcho_runs_the_procfile_to_a_reply(machine, provider, services, reques
         machine.env["REDIS_URL"] = request.getfixturevalue("celery_broker").container.url
     honcho = machine.start(
         *("honcho", "--procfile", CHECKOUT / "Procfile", "start"),
-        until=lambda said: sum(" ready " in line for line in said.splitlines()) == 4,
+        until=lambda said: sum(" ready " in line for line in said.splitlines()) == 6,
         **provider.env,
     )
     assert machine.cli("chat", "hello").stdout == "re: hello\n"
