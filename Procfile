@@ -3,5 +3,5 @@ listener: botworker listener
 worker: botworker worker
 beat: botworker beat
 web: botworker web
-discord: botworker discord
+gateway: botworker gateway
 flower: botworker flower

@@ -124,13 +124,13 @@ services:
       <<: *check
       test: [CMD, botworker, status, --role, web]
 
-  # It idles until a bot has the discord_chat activity.
-  discord:
+  # It idles until a bot is on a platform outside the web chat, such as Discord.
+  gateway:
     <<: *process
-    command: [botworker, discord]
+    command: [botworker, gateway]
     healthcheck:
       <<: *check
-      test: [CMD, botworker, status, --role, discord]
+      test: [CMD, botworker, status, --role, gateway]
 
   flower:
     <<: *process

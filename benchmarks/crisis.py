@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from botworker.guardrails import crisis
-from botworker.guardrails.phrases import has_crisis_phrase
+from botworker.conversations import crisis
+from botworker.conversations.phrases import has_crisis_phrase
 from botworker.knowledge.embedding import MODEL, embed
 
 SENTENCES = Path(__file__).with_name("crisis_sentences.txt")

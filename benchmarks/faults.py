@@ -20,7 +20,7 @@ CAPPED_BUDGET, CAPPED_ANSWER = 0.55, Say(delay=0.2, output_tokens=1000)
 
 # Loaded by Python at start-up, to show that the audit can fail.
 WITHOUT_FENCING = """
-from botworker.turns import finish
+from botworker.engine import finish
 finish._DONE._sql = finish._DONE._sql.replace("AND token = %(token)s", "")
 """
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from benchmarks.load import MODEL
 from benchmarks.stack import machine, running_stack
 from botworker import database
+from botworker.engine.schedules.tick import tick
 from botworker.hosting.postgres import embedded_postgres
-from botworker.schedules.tick import tick
 from config.settings import reload_settings
 from tests.conftest import running
 from tests.support.provider import FakeProvider, Say

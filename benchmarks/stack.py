@@ -11,9 +11,9 @@ import psutil
 from botworker.hosting.child import Child
 from botworker.hosting.ports import free_port
 from botworker.hosting.postgres import embedded_postgres
-from botworker.hosting.programs import programs_folder
 from botworker.hosting.redis_server import embedded_redis
 from config.home import Home
+from config.settings import programs_folder
 from tests.conftest import running
 from tests.support.processes import BOTWORKER, LocalProcess, forget_the_developers_settings
 from tests.support.provider import FakeProvider

@@ -2,11 +2,16 @@
 
 from botworker.activities.activity import Activity, Addressee, Event
 from botworker.activities.scheduled import ScheduledActivity
-from botworker.bots.bot import Bot
-from botworker.middleware.context import BotContext
+from botworker.activities.timing import Schedule
+from botworker.bots.roster import Roster
+from botworker.core.bot import Bot
+from botworker.core.context import BotContext
+from botworker.core.errors import Invalid
+from botworker.core.turn import Ending, Outcome, Respond, Turn, Undeliverable
+from botworker.database import connect, transaction
+from botworker.middleware.entries import PipelineConfig
 from botworker.middleware.step import Middleware, Next
-from botworker.schedules.timing import Schedule
-from botworker.turns.turn import Ending, Outcome, Turn
+from botworker.platforms.local.activity import post_message
 
 __all__ = [
     "Activity",
@@ -15,10 +20,18 @@ __all__ = [
     "BotContext",
     "Ending",
     "Event",
+    "Invalid",
     "Middleware",
     "Next",
     "Outcome",
+    "PipelineConfig",
+    "Respond",
+    "Roster",
     "Schedule",
     "ScheduledActivity",
     "Turn",
+    "Undeliverable",
+    "connect",
+    "post_message",
+    "transaction",
 ]

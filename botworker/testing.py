@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from botworker.bots.bot import Bot
-from botworker.middleware.context import BotContext
+from botworker.core.bot import Bot
+from botworker.core.context import BotContext
+from botworker.core.stored_config import parse_config
 from botworker.middleware.step import Middleware
 from botworker.middleware.trace import StepTrace
-from botworker.stored_config import parse_config
 
 __all__ = ["StepResult", "run_step"]
 

@@ -4,18 +4,21 @@ import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from dotenv import dotenv_values
 from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from config.discord import DiscordSettings
 from config.home import Home
 from config.models import ModelSettings, lowered
 
 SECRET_SUFFIXES = ("_KEY", "_TOKEN", "_PASSWORD", "_PASS", "_SECRET")
+# Run as root, Postgres drops to `nobody`, who cannot enter root's home folder.
+ROOTS_PROGRAMS = Path("/var/cache/botworker")
+
+S = TypeVar("S", bound=BaseSettings)
 
 
 class SettingsError(Exception):
@@ -156,8 +159,13 @@ def model_settings() -> ModelSettings:
     return _load()[1]
 
 
-def discord_settings() -> DiscordSettings:
-    return _load()[3]
+def read_settings(model: type[S]) -> S:
+    """For a part that has settings of its own, such as a platform."""
+    _load()
+    try:
+        return model()
+    except ValidationError as error:
+        raise SettingsError(_explain(error, model.model_config["env_prefix"])) from None
 
 
 def configured_services() -> dict[str, str]:
@@ -166,6 +174,13 @@ def configured_services() -> dict[str, str]:
 
 def home() -> Home:
     return Home(settings().home)
+
+
+def programs_folder() -> Path:
+    """Where downloaded programs and the embedding model are kept."""
+    if settings().programs is None and os.geteuid() != 0:
+        return home().folder("programs")
+    return settings().programs or ROOTS_PROGRAMS
 
 
 def service_url(name: Literal["DATABASE_URL", "REDIS_URL"]) -> str:
@@ -209,21 +224,17 @@ def reload_settings() -> None:
 
 
 @cache
-def _load() -> tuple[Settings, ModelSettings, Services, DiscordSettings]:
+def _load() -> tuple[Settings, ModelSettings, Services]:
     _read_env_file(Path(os.environ.get("BOTWORKER_ROOT") or ".").expanduser() / ".env")
     try:
         general = Settings()
         # A worker started by hand uses the local model of the `botworker up` beside it.
         if url := Home(general.home).addresses().get("BOTWORKER_LOCAL_MODEL_URL"):
-            return (
-                general,
-                ModelSettings(botworker_local_model_url=HttpUrl(url)),
-                Services(),
-                DiscordSettings(),
-            )
-        return general, ModelSettings(), Services(), DiscordSettings()
+            return general, ModelSettings(botworker_local_model_url=HttpUrl(url)), Services()
+        return general, ModelSettings(), Services()
     except ValidationError as error:
-        raise SettingsError(_explain(error)) from None
+        prefix = "BOTWORKER_" if error.title == "Settings" else ""
+        raise SettingsError(_explain(error, prefix)) from None
 
 
 def _read_env_file(file: Path) -> None:
@@ -240,8 +251,7 @@ def _read_env_file(file: Path) -> None:
             os.environ[name.upper()] = value
 
 
-def _explain(error: ValidationError) -> str:
-    prefix = {"Settings": "BOTWORKER_", "DiscordSettings": "DISCORD_"}.get(error.title, "")
+def _explain(error: ValidationError, prefix: str) -> str:
     problems = []
     for problem in error.errors():
         field, *within = problem["loc"]

@@ -1,16 +1,19 @@
-"""Two custom activities: one that reacts to messages, and one that runs by the clock."""
+"""Three custom activities: one that answers by itself, one that asks the model, and a timed one."""
 
 import random
 from datetime import UTC, date, datetime
 
-from sqlalchemy import text
-
-from botworker import Activity, Addressee, Ending, Outcome, Schedule, ScheduledActivity
-
-POST = text("""
-    INSERT INTO chat_messages (room_id, from_user_id, body)
-    VALUES (:room_id, :user_id, :body) RETURNING id
-""")
+from botworker import (
+    Activity,
+    Addressee,
+    BotContext,
+    Ending,
+    Outcome,
+    PipelineConfig,
+    Schedule,
+    ScheduledActivity,
+    post_message,
+)
 
 
 class Dice(Activity):
@@ -22,14 +25,41 @@ class Dice(Activity):
         if "@dice" in event.text.split():
             for bot in roster.by_user_id.values():
                 if self.type in bot.activities:
-                    yield Addressee(bot.id, f"dice:{event.payload['room_id']}")
+                    sender = f"local:{event.payload['from_user_id']}"
+                    yield Addressee(bot.id, f"dice:{event.payload['room_id']}", sender)
 
     def handle(self, turn, respond):
         return Ending(Outcome.REPLIED, "rolled a die", f"You rolled {random.randint(1, 6)}.")
 
     def deliver(self, db, turn, text):
-        values = {"room_id": turn.event["room_id"], "user_id": turn.bot.user_id, "body": text}
-        return db.scalar(POST, values)
+        return post_message(db, turn, text)
+
+
+class Announce(Activity):
+    """Has the model sum up a release that another program reports, and posts that to a room.
+
+    with botworker.transaction() as db:
+        Announce.submit(db, Event("v2.1", {"version": "2.1"}, release_notes))
+    """
+
+    type, label = "announce", "Release announcements"
+
+    class Config(PipelineConfig):
+        room_id: int = 1
+
+    def route(self, event, roster):
+        for bot in roster.by_user_id.values():
+            if self.type in bot.activities:
+                yield Addressee(bot.id, "announce")
+
+    def handle(self, turn, respond):
+        request = f"Announce version {turn.event['version']} in two sentences:\n{turn.text}"
+        return respond(
+            BotContext(system_prompt=turn.bot.system_prompt, incoming_message=request, bot=turn.bot)
+        )
+
+    def deliver(self, db, turn, text):
+        return post_message(db, turn, text, room_id=self.Config.parse(turn.config).room_id)
 
 
 class Countdown(ScheduledActivity):
@@ -48,5 +78,4 @@ class Countdown(ScheduledActivity):
         return Ending(Outcome.REPLIED, "counted", f"{days} days until {schedule.name}.")
 
     def deliver(self, db, turn, text):
-        room_id = self.schedule_of(turn).room_id
-        return db.scalar(POST, {"room_id": room_id, "user_id": turn.bot.user_id, "body": text})
+        return post_message(db, turn, text, room_id=self.schedule_of(turn).room_id)

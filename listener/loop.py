@@ -13,9 +13,9 @@ import structlog
 from botworker import database
 from botworker.bots.roster import Roster
 from botworker.budget.ledger import charge_abandoned
-from botworker.operations.heartbeats import start_heartbeat
+from botworker.database.heartbeats import start_heartbeat
+from botworker.engine import dispatch, recovery
 from botworker.operations.status import RESTART
-from botworker.turns import dispatch, recovery
 from tasks import queues
 
 log = structlog.get_logger()

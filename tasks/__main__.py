@@ -5,7 +5,7 @@ import socket
 import sys
 from importlib import import_module
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from botworker.hosting.program import running_as
 from tasks.application import QUEUES, app
 

@@ -5,7 +5,7 @@ from typing import Any
 from celery import Celery
 from kombu import Queue
 
-from botworker.turns.turn import CHAT_QUEUE, SCHEDULED_QUEUE
+from botworker.core.turn import CHAT_QUEUE, SCHEDULED_QUEUE
 from config.settings import service_url, settings
 
 UPKEEP_QUEUE = "upkeep"

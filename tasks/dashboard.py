@@ -7,8 +7,8 @@ from flower.app import Flower
 from flower.options import options
 from flower.urls import settings as tornado_settings
 
+from botworker.database.heartbeats import start_heartbeat
 from botworker.hosting.ports import require_free
-from botworker.operations.heartbeats import start_heartbeat
 from config.settings import flower_password, settings
 from tasks.application import app
 

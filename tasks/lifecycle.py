@@ -8,8 +8,8 @@ from typing import Any
 from celery import signals
 from celery.exceptions import SecurityWarning
 
-from botworker.logs import configure_logs
-from botworker.operations.heartbeats import start_heartbeat
+from botworker.database.heartbeats import start_heartbeat
+from botworker.hosting.logs import configure_logs
 from botworker.providers.pool import warm_up
 from config.settings import model_settings
 

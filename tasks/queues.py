@@ -6,7 +6,7 @@ from typing import Any
 
 import redis
 
-from botworker.turns.dispatch import Ticket
+from botworker.engine.dispatch import Ticket
 from config.settings import service_url
 from tasks.application import (
     BACKLOG,

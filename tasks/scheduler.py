@@ -5,8 +5,8 @@ from typing import Any
 from celery.beat import Scheduler
 
 from botworker import database
-from botworker.schedules.sync import outdate_all
-from botworker.schedules.tick import BATCH, tick
+from botworker.engine.schedules.sync import outdate_all
+from botworker.engine.schedules.tick import BATCH, tick
 
 TICK_SECONDS = 0.5
 

@@ -2,8 +2,8 @@
 
 from botworker import database
 from botworker.bots.roster import refresh_rosters
+from botworker.engine.run import run_turn
 from botworker.operations.housekeeping import keep_house
-from botworker.turns.run import run_turn
 from tasks.application import KEEP_HOUSE, REFRESH_BOTS, RUN_TURN, app
 
 

@@ -17,10 +17,9 @@ from botworker.hosting.local_model import local_model
 from botworker.hosting.model_files import prepared_gguf
 from botworker.hosting.ports import free_port
 from botworker.hosting.postgres import embedded_postgres
-from botworker.hosting.programs import programs_folder
 from botworker.hosting.redis_server import embedded_redis
 from config.home import Home
-from config.settings import reload_settings
+from config.settings import programs_folder, reload_settings
 from tests.support.installation import Installation
 from tests.support.processes import LocalProcess, forget_the_developers_settings
 from tests.support.provider import FakeProvider

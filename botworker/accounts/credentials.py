@@ -10,7 +10,7 @@ from sqlalchemy import Connection, text
 
 from botworker import database
 from botworker.accounts.passwords import is_correct
-from botworker.errors import BotworkerError, Invalid, NotFound
+from botworker.core.errors import BotworkerError, Invalid, NotFound
 
 Kind = Literal["session", "token"]
 

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError
 
 from botworker import database
-from botworker.errors import BotworkerError, Invalid, NotFound
+from botworker.core.errors import BotworkerError, Invalid, NotFound
 
 # Not a hash of anything, so no password matches it, here or in PHP.
 LOCKED_PASSWORD = "!locked"

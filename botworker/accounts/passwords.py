@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import bcrypt
 
-from botworker.errors import Invalid
+from botworker.core.errors import Invalid
 
 MIN_CHARS = 8
 MAX_BYTES = 72  # bcrypt reads no further, and PHP cuts there without a word.

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, text
 from botworker import database
 from botworker.accounts.names import LOCKED_PASSWORD, USERNAME, is_standalone, user_named
 from botworker.accounts.passwords import hashed, new_password
-from botworker.errors import BotworkerError, Invalid, NotFound
+from botworker.core.errors import BotworkerError, Invalid, NotFound
 from config.settings import SettingsError, settings
 
 _FIRST_START = text("""

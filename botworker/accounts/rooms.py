@@ -7,7 +7,7 @@ from sqlalchemy import Connection, text
 
 from botworker.accounts.names import user_named
 from botworker.accounts.people import require_standalone
-from botworker.errors import Invalid, NotFound
+from botworker.core.errors import Invalid, NotFound
 
 # Rooms are looked up without regard to case, so two may not differ by case alone.
 _CREATE = text("""

@@ -9,11 +9,15 @@ from typing import Any, ClassVar
 from sqlalchemy import Connection, text
 
 from botworker import database
-from botworker.bots.bot import Bot
 from botworker.bots.roster import Roster
-from botworker.middleware.entries import PipelineConfig, check_entries
-from botworker.text import storable
-from botworker.turns.turn import Ending, Respond, Turn
+from botworker.core import registry
+from botworker.core.bot import Bot
+from botworker.core.chat import Incoming
+from botworker.core.text import storable
+from botworker.core.turn import Ending, Respond, Turn
+from botworker.middleware.entries import PipelineConfig, check_pipeline
+
+_OFF = ("false", "0", "no", "off", "f", "n")
 
 _SUBMIT = text(f"""
     INSERT INTO botworker.inbox (activity, key, payload, text)
@@ -24,7 +28,7 @@ _SUBMIT = text(f"""
 
 @dataclass(frozen=True)
 class Event:
-    """A row of the inbox. Turns keep its payload; its text is only there to route by."""
+    """Something that happened. A turn for it has the payload as `event`, and the text as `text`."""
 
     key: str
     payload: Mapping[str, Any]
@@ -49,6 +53,10 @@ class Addressee:
 
 
 class Activity(ABC):
+    """A reason for a bot to speak. For each turn the engine calls `read`, applies the limits and
+    the crisis check, calls `handle`, then `conclude`, and has `deliver` post the reply.
+    """
+
     type: ClassVar[str]
     label: ClassVar[str]
     reactive: ClassVar[bool] = True
@@ -60,9 +68,23 @@ class Activity(ABC):
         """Which bots get a turn for this event. Runs in the listener, so it must be quick."""
         return ()
 
+    def read(self, turn: Turn) -> Incoming | Ending:
+        """Fetch the message that the turn answers, or end a turn that the bot must ignore."""
+        source = registry.activities().get(self.listens_to or "")
+        text = turn.text or (source.text_of(turn) if source else "")
+        return Incoming(text, crisis_resources=crisis_resources_in(turn.config, default=False))
+
+    def text_of(self, turn: Turn) -> str:
+        """The text of an event of ours, for the turn of an activity that listens to us."""
+        return ""
+
     @abstractmethod
     def handle(self, turn: Turn, respond: Respond) -> Ending:
         """Decline the turn, or build a context and pass it to `respond`."""
+
+    def conclude(self, turn: Turn, ending: Ending) -> Ending:
+        """A last look at the ending, also at one for which `handle` was never called."""
+        return ending
 
     @abstractmethod
     def deliver(self, db: Connection, turn: Turn, text: str) -> int | None:
@@ -76,7 +98,12 @@ class Activity(ABC):
 
     def check(self, db: Connection, config: Any) -> None:
         """Raise `Invalid` if an operator should not be allowed to save this config."""
-        check_entries(self.Config.parse(config).middleware)
+        self.Config.parse(config)
+        check_pipeline(config)
+
+    def has_threads(self, config: Any) -> bool:
+        """Whether the bot keeps a thread for each member. The config may be invalid."""
+        return False
 
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         """What limits where this bot speaks, for `botworker doctor`."""
@@ -89,3 +116,11 @@ class Activity(ABC):
     def facts(self, db: Connection, bot_id: int) -> dict[str, str]:
         """What an operator should see beside the bot, such as a link."""
         return {}
+
+
+def crisis_resources_in(config: Any, *, default: bool) -> str | None:
+    """None if the config has no guardrails. A mistake elsewhere in it does not switch them off."""
+    stored = config if isinstance(config, dict) else {}
+    wish, resources = stored.get("guardrails"), stored.get("crisis_resources")
+    is_on = default if wish is None else str(wish).lower() not in _OFF
+    return (resources.strip() if isinstance(resources, str) else "") if is_on else None

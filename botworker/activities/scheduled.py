@@ -8,10 +8,11 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from botworker.activities.activity import Activity, Addressee
-from botworker.errors import Invalid
+from botworker.activities.timing import Schedule
+from botworker.core.chat import Incoming
+from botworker.core.errors import Invalid
+from botworker.core.turn import Ending, Outcome, Respond, Turn
 from botworker.middleware.entries import PipelineConfig
-from botworker.schedules.timing import Schedule
-from botworker.turns.turn import Ending, Outcome, Respond, Turn
 
 
 class ScheduledConfig(PipelineConfig):
@@ -31,7 +32,7 @@ class ScheduledActivity(Activity):
     def check_entry(self, db: Connection, schedule: Any) -> None:
         """Raise `Invalid` if the entry names something that does not exist."""
 
-    def handle(self, turn: Turn, respond: Respond) -> Ending:
+    def read(self, turn: Turn) -> Incoming | Ending:
         schedule = self.schedule_of(turn)
         if schedule is None:
             return Ending(Outcome.SKIPPED, "the schedule was removed")
@@ -40,7 +41,10 @@ class ScheduledActivity(Activity):
         if turn.age_seconds > schedule.grace:
             late = f"{turn.age_seconds:.0f} s late, past the grace of {schedule.grace} s"
             return Ending(Outcome.MISSED, f"it would have been {late}")
-        return self.run(turn, schedule, respond)
+        return Incoming()
+
+    def handle(self, turn: Turn, respond: Respond) -> Ending:
+        return self.run(turn, self.schedule_of(turn), respond)
 
     def schedule_of(self, turn: Turn) -> Any:
         """The turn's entry as it was when the turn started, or None if it had been removed."""

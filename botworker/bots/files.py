@@ -12,7 +12,7 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 
 MAX_FILE_BYTES = 1_000_000
 MAX_KEYS = 500_000

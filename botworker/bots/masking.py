@@ -1,4 +1,4 @@
-"""Hiding the secrets in activity configs, and putting them back on a save.
+"""Hiding the secrets in a bot's configs, and putting them back on a save.
 
 A mask ends in a tag that says which secret it stands for, so that it can move with its step. The
 tag is keyed with the installation's `mask_key`, and so gives no way to test guesses at the secret.
@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from botworker.errors import Invalid
+from botworker.core.errors import Invalid
 
 STARS = "*" * 8
 
@@ -28,15 +28,19 @@ Hide = Callable[[Any], str]
 
 
 def masked(bot: dict[str, Any]) -> dict[str, Any]:
-    shown = bot | {"activities": _split(bot["activities"], bot["mask_key"])[0]}
+    shown: dict[str, Any] = bot | _split(_configs(bot), bot["mask_key"])[0]
     del shown["mask_key"]
     return shown
 
 
 def unmasked(fields: dict[str, Any], saved: dict[str, Any] | None) -> dict[str, Any]:
     """A bot's fields, with each mask replaced by its secret from the `saved` bot."""
-    secrets = _split(saved["activities"], saved["mask_key"])[1] if saved else {}
-    return fields | {"activities": _restore(fields["activities"], secrets, "activities")}
+    secrets = _split(_configs(saved), saved["mask_key"])[1] if saved else {}
+    return fields | {key: _restore(value, secrets, key) for key, value in _configs(fields).items()}
+
+
+def _configs(bot: dict[str, Any]) -> dict[str, Any]:
+    return {key: bot[key] for key in ("activities", "middleware") if key in bot}
 
 
 def scrubbed(text: str, config: Any) -> str:

@@ -8,7 +8,7 @@ import structlog
 from sqlalchemy import Connection, text
 
 from botworker import database
-from botworker.bots.mentions import Names
+from botworker.core.mentions import Names
 
 log = structlog.get_logger()
 

@@ -15,12 +15,12 @@ from pydantic import (
 from sqlalchemy import Connection
 
 from botworker.accounts.names import USERNAME
-from botworker.activities import installed_activities
 from botworker.bots.masking import scrubbed
-from botworker.conversations.converse import has_threads
-from botworker.errors import Invalid
-from botworker.stored_config import EmptyAsObject
-from botworker.text import storable
+from botworker.core import registry
+from botworker.core.bot import BotSettings
+from botworker.core.errors import Invalid
+from botworker.core.stored_config import EmptyAsObject
+from botworker.core.text import storable
 from config.models import ProviderName
 
 THREAD_CONTEXT_MESSAGES = 20
@@ -37,8 +37,8 @@ class ActivitySpec(BaseModel):
     config_json: Annotated[dict[str, JsonValue], EmptyAsObject] = {}
 
 
-class BotSpec(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+class _Columns(BaseModel):
+    """What is stored in `ai_bots`, and the username."""
 
     username: str = Field(pattern=f"^{USERNAME}$")
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
@@ -49,6 +49,11 @@ class BotSpec(BaseModel):
     weekly_budget_usd: Decimal = Field(Decimal(1), ge=0, lt=10**6, decimal_places=4)
     context_messages: int = Field(10, ge=0, le=1000)
     is_active: bool = True
+
+
+class BotSpec(BotSettings, _Columns):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
     activities: Annotated[
         dict[Annotated[str, Field(max_length=50)], Annotated[ActivitySpec, EmptyAsObject]],
         EmptyAsObject,
@@ -64,8 +69,10 @@ def parse_spec(fields: Any) -> BotSpec:
         spec = BotSpec.model_validate({"name": fields.get("username")} | fields)
     except ValidationError as error:
         raise Invalid.of(error) from None
-    uses_threads = "discord_chat" in spec.activities or any(
-        has_threads(activity.config_json) for activity in spec.activities.values()
+    installed = registry.activities()
+    uses_threads = any(
+        kind in installed and installed[kind].has_threads(activity.config_json)
+        for kind, activity in spec.activities.items()
     )
     if uses_threads and "context_messages" not in fields:
         spec.context_messages = THREAD_CONTEXT_MESSAGES
@@ -73,16 +80,27 @@ def parse_spec(fields: Any) -> BotSpec:
 
 
 def check_activity(db: Connection, kind: str, spec: ActivitySpec) -> None:
-    activity = installed_activities().get(kind)
+    activity = registry.activities().get(kind)
     if activity is None:
-        known = ", ".join(installed_activities())
+        known = ", ".join(registry.activities())
         raise Invalid({f"activities.{kind}": f"unknown activity; use one of {known}"})
     try:
         activity.check(db, spec.config_json)
     except Invalid as error:
-        # A step's complaint may quote its config.
-        problems = {path: scrubbed(what, spec.config_json) for path, what in error.problems.items()}
-        raise Invalid(problems).within(f"activities.{kind}.config_json") from None
+        path = f"activities.{kind}.config_json"
+        raise _without_secrets(error, spec.config_json).within(path) from None
+
+
+def check_settings(spec: BotSpec) -> None:
+    try:
+        registry.check_steps({"middleware": spec.middleware})
+    except Invalid as error:
+        raise _without_secrets(error, spec.middleware) from None
+
+
+def _without_secrets(error: Invalid, config: Any) -> Invalid:
+    """A step's complaint may quote its config."""
+    return Invalid({path: scrubbed(what, config) for path, what in error.problems.items()})
 
 
 def _check_shape(document: Any) -> None:

@@ -8,9 +8,10 @@ from sqlalchemy import Connection, text
 
 from botworker.accounts.names import system_user
 from botworker.bots.masking import unmasked
-from botworker.bots.spec import BotSpec, check_activity, parse_spec
+from botworker.bots.spec import BotSpec, check_activity, check_settings, parse_spec
 from botworker.budget.reports import IS_SPENT
-from botworker.errors import BotworkerError, Invalid, NotFound
+from botworker.core.bot import BotSettings
+from botworker.core.errors import BotworkerError, Invalid, NotFound
 
 Record = dict[str, Any]
 
@@ -19,6 +20,7 @@ _RECORDS = f"""
         b.model, b.weekly_budget_usd, b.context_messages, b.is_active, b.created_at, b.updated_at,
         coalesce(w.spent, 0) AS weekly_spend_usd, {IS_SPENT} AS is_spent,
         (SELECT mask_key || ':' || b.id FROM botworker.installation) AS mask_key,
+        (SELECT settings FROM botworker.bot_settings WHERE bot_id = b.id),
         (SELECT coalesce(json_object_agg(activity_type,
             json_build_object('is_enabled', is_enabled, 'config_json', config_json) ORDER BY id),
             '{{}}')
@@ -50,6 +52,7 @@ _SAVE_ACTIVITY = text("""
     ON CONFLICT (bot_id, activity_type)
     DO UPDATE SET is_enabled = excluded.is_enabled, config_json = excluded.config_json
 """)
+_DROP_SETTINGS = text("DELETE FROM botworker.bot_settings WHERE bot_id = :id")
 
 
 class Outdated(BotworkerError):
@@ -58,19 +61,21 @@ class Outdated(BotworkerError):
 
 def list_bots(db: Connection, limit: int | None = None, offset: int = 0) -> list[Record]:
     query = text(_RECORDS + "ORDER BY b.id LIMIT :limit OFFSET :offset")
-    return [dict(row) for row in db.execute(query, {"limit": limit, "offset": offset}).mappings()]
+    return [
+        _record(row) for row in db.execute(query, {"limit": limit, "offset": offset}).mappings()
+    ]
 
 
 def bot_with_id(db: Connection, bot_id: int) -> Record:
     if row := db.execute(text(_RECORDS + "WHERE b.id = :id"), {"id": bot_id}).mappings().first():
-        return dict(row)
+        return _record(row)
     raise NotFound(f"There is no bot with id {bot_id}.")
 
 
 def find_bot(db: Connection, username: str) -> Record | None:
     query = text(_RECORDS + "WHERE lower(u.username) = lower(:username)")
     row = db.execute(query, {"username": username.removeprefix("@")}).mappings().first()
-    return dict(row) if row else None
+    return _record(row) if row else None
 
 
 def get_bot(db: Connection, username: str) -> Record:
@@ -101,6 +106,7 @@ def create_bot(db: Connection, fields: Any) -> Record:
     if find_bot(db, spec.username):
         raise Invalid({"username": f"there is already a bot named {spec.username!r}"})
     bot_id = db.scalar(_INSERT, spec.model_dump() | {"user_id": user_id})
+    _save_settings(db, bot_id, spec, stored_steps=[])
     _save_activities(db, bot_id, spec, stored={})
     return get_bot(db, spec.username)
 
@@ -122,6 +128,7 @@ def update_bot(
     # Tells the triggers that guard against a board's admin page that this save is ours.
     db.execute(text("SELECT set_config('botworker.is_saving', 'on', true)"))
     db.execute(_UPDATE, spec.model_dump() | {"id": bot["id"]})
+    _save_settings(db, bot["id"], spec, stored_steps=bot["middleware"])
     _save_activities(db, bot["id"], spec, stored=bot["activities"])
     return get_bot(db, username)
 
@@ -147,7 +154,26 @@ def apply_bot(db: Connection, fields: Any) -> str:
 
 def delete_bot(db: Connection, username: str) -> None:
     """The bot's user, messages and ledger rows stay."""
-    db.execute(text("DELETE FROM ai_bots WHERE id = :id"), get_bot(db, username))
+    bot = get_bot(db, username)
+    db.execute(text("DELETE FROM ai_bots WHERE id = :id"), bot)
+    db.execute(_DROP_SETTINGS, bot)
+
+
+def _record(row: Any) -> Record:
+    """With the bot's own settings as fields beside its columns."""
+    record = dict(row)
+    own = BotSettings.model_validate(record.pop("settings") or {})
+    return record | own.model_dump()
+
+
+def _save_settings(db: Connection, bot_id: int, spec: BotSpec, stored_steps: list[Any]) -> None:
+    if spec.middleware != stored_steps:
+        check_settings(spec)
+    db.execute(_DROP_SETTINGS, {"id": bot_id})
+    own = spec.model_dump(mode="json", include=set(BotSettings.model_fields), exclude_defaults=True)
+    if own:
+        insert = text("INSERT INTO botworker.bot_settings VALUES (:id, CAST(:own AS jsonb))")
+        db.execute(insert, {"id": bot_id, "own": json.dumps(own)})
 
 
 def _save_activities(db: Connection, bot_id: int, spec: BotSpec, stored: Record) -> None:

@@ -3,7 +3,6 @@
 Each is one statement, so the bot's row of totals is never locked while Python runs.
 """
 
-import random
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -12,9 +11,9 @@ import structlog
 from sqlalchemy import text
 
 from botworker import database
+from botworker.core.turn import LeaseLost, Turn
 from botworker.providers.completion import Usage
 from botworker.providers.selection import Model
-from botworker.turns.turn import LeaseLost, Postponed, Turn
 
 log = structlog.get_logger()
 
@@ -77,6 +76,11 @@ _SETTLE = database.Statement("""
             SELECT id, user_id FROM ai_bots WHERE id = held.bot_id FOR KEY SHARE
         ) bot ON true
         RETURNING id
+    ), journaled AS (
+        INSERT INTO botworker.steps (turn_id, number, step)
+        SELECT t.id, :number, :step FROM held JOIN botworker.turns t ON t.id = held.turn_id
+        WHERE t.token = held.token AND CAST(:step AS text) IS NOT NULL
+        ON CONFLICT (turn_id, number) DO UPDATE SET step = excluded.step
     )
     INSERT INTO botworker.attempts (turn_id, request_id)
     SELECT t.id, entry.id FROM entry, held JOIN botworker.turns t ON t.id = held.turn_id
@@ -92,6 +96,18 @@ class BudgetSpent(Exception):
     def __init__(self, reason: str, week: date) -> None:
         super().__init__(reason)
         self.week = week
+
+
+class BudgetHeld(Exception):
+    """The call would fit, were it not for the reservations of other calls."""
+
+
+@dataclass(frozen=True)
+class JournalStep:
+    """What was paid for, to be stored in the same commit as its cost."""
+
+    number: int
+    step: str
 
 
 @dataclass(frozen=True)
@@ -130,7 +146,7 @@ def reserve(turn: Turn, model: Model, amount: Decimal) -> int:
     if not standing.is_ours:
         raise LeaseLost
     if standing.budget is None:
-        raise Postponed("the bot was deleted", 0)
+        raise BudgetHeld("the bot was deleted")
     if standing.spent + amount > standing.budget:
         with database.connect() as db:
             db.execute(_EXHAUSTED, values | standing._asdict())
@@ -139,15 +155,13 @@ def reserve(turn: Turn, model: Model, amount: Decimal) -> int:
             f"and this call could cost ${amount:.4f}",
             standing.week,
         )
-    # A finishing turn wakes this one sooner. The timer is for a wake-up that is missed.
-    wait = random.uniform(3, 6)
-    raise Postponed("calls in flight hold the rest of the budget", wait, awaits_budget=True)
+    raise BudgetHeld("calls in flight hold the rest of the budget")
 
 
-@database.persistently
-def settle(reservation: int, attempt: Attempt) -> None:
+@database.retried
+def settle(reservation: int, attempt: Attempt, step: JournalStep | None = None) -> None:
     usage = attempt.usage or Usage(0, 0)
-    values = vars(attempt) | vars(usage)
+    values = vars(attempt) | vars(usage) | (vars(step) if step else {"number": 0, "step": None})
     values |= {
         "id": reservation,
         "total": usage.input + usage.output,

@@ -14,8 +14,8 @@ import genai_prices
 import structlog
 from genai_prices.types import ModelPrice
 
+from botworker.core.message import Prompt
 from botworker.providers.completion import Usage
-from botworker.providers.prompt import Prompt
 from botworker.providers.selection import Model
 
 log = structlog.get_logger()

@@ -22,9 +22,9 @@ from botworker.cli import (
     users,
 )
 from botworker.cli.output import errors
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
+from botworker.core.text import storable
 from botworker.operations.services import postgres_problem
-from botworker.text import storable
 from config.settings import SettingsError
 
 app = typer.Typer(

@@ -15,7 +15,7 @@ from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
 from botworker.cli.output import AsJson, print_fields, print_json, print_table, say
 from botworker.cli.session import session
-from botworker.errors import BotworkerError, Invalid
+from botworker.core.errors import BotworkerError, Invalid
 
 app = typer.Typer(help="Add, change and remove bots.", no_args_is_help=True)
 
@@ -32,6 +32,9 @@ ActivityType = Annotated[
 ]
 Config = Annotated[
     str | None, typer.Option(help="JSON whose keys are set in the activity's config.")
+]
+Middleware = Annotated[
+    str | None, typer.Option(help="A JSON list of the steps that run for every activity.")
 ]
 
 _FLAG_FIELDS = {
@@ -85,6 +88,7 @@ def add(
     context: Context = None,
     activity: ActivityType = None,
     config: Config = None,
+    middleware: Middleware = None,
     as_json: AsJson = False,
 ) -> None:
     """Add a bot. It answers at once."""
@@ -106,6 +110,7 @@ def edit(
     context: Context = None,
     activity: ActivityType = None,
     config: Config = None,
+    middleware: Middleware = None,
     as_json: AsJson = False,
 ) -> None:
     """Change the given fields. With none given, open the bot in $EDITOR."""
@@ -186,6 +191,10 @@ def _changes(flags: dict[str, Any], activities: dict[str, Any]) -> dict[str, Any
     changes = {
         field: flags[flag] for flag, field in _FLAG_FIELDS.items() if flags[flag] is not None
     }
+    if flags["middleware"] is not None:
+        [changes["middleware"]] = files.parse_documents(
+            flags["middleware"], "--middleware", is_json=True
+        )
     if flags["config"] is not None or flags["activity"]:
         kind = flags["activity"] or "local_chat"
         [keys] = files.parse_documents(flags["config"] or "{}", "--config", is_json=True)

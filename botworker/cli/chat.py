@@ -11,18 +11,18 @@ from sqlalchemy import Connection
 
 from botworker import database
 from botworker.accounts import names
-from botworker.activities.local_chat import submit_dry_run
 from botworker.bots import store
-from botworker.bots.mentions import Names
 from botworker.cli.output import AsJson, console, errors, shown
 from botworker.cli.session import session
 from botworker.cli.waiting import await_turn, report_turn
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
+from botworker.core.mentions import Names
+from botworker.core.text import storable
+from botworker.core.turn import Undeliverable
+from botworker.engine.records import turn_for_event
 from botworker.operations.status import read_status
-from botworker.text import storable
-from botworker.transports import chat
-from botworker.turns.records import turn_for_event
-from botworker.turns.turn import Undeliverable
+from botworker.platforms.local import chat
+from botworker.platforms.local.activity import submit_dry_run
 
 app = typer.Typer()
 

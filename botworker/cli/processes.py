@@ -8,12 +8,12 @@ from typing import Annotated
 
 import typer
 
-from botworker import schema
 from botworker.cli.output import say
 from botworker.hosting.daemon import start_daemon
-from botworker.hosting.program import command_for, pid_file
+from botworker.hosting.logs import configure_logs
+from botworker.hosting.program import OLD_ROLE_NAMES, command_for, pid_file
 from botworker.hosting.up import run_everything, run_services
-from botworker.logs import configure_logs
+from botworker.operations.migration import migrate
 from config.settings import settings
 
 app = typer.Typer(rich_help_panel="Processes")
@@ -58,7 +58,7 @@ def worker(
 
 
 def _migrate() -> None:
-    schema.migrate()
+    migrate()
     say("The database is up to date.")
 
 
@@ -80,7 +80,9 @@ def _add_command(role: str, summary: str, work: Callable[[], None] | None = None
 _add_command("listener", "Turn new messages into tasks, and recover lost ones.")
 _add_command("beat", "Refresh the bot list and run periodic work.")
 _add_command("web", "Serve the admin pages, the chat and the API.")
-_add_command("discord", "Connect the bots that have discord_chat to Discord.")
+_add_command("gateway", "Connect the bots to their platforms outside the web chat.")
+for old_name, role in OLD_ROLE_NAMES.items():
+    _add_command(old_name, f"Another name for `{role}`.")
 _add_command("flower", "Serve the dashboard of workers and tasks.")
 _add_command("migrate", "Create or upgrade the tables.", _migrate)
 _add_command("services", "Run only the embedded Postgres and Redis, and migrate.", run_services)

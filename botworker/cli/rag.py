@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from botworker.cli.output import AsJson, errors, print_json, say
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from botworker.knowledge import own_docs
 from botworker.knowledge.index import shared_index
 from botworker.knowledge.search import MIN_SIMILARITY, search

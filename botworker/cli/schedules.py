@@ -10,8 +10,8 @@ from botworker.bots import store
 from botworker.cli.output import AsJson, print_json, print_table
 from botworker.cli.session import session
 from botworker.cli.waiting import await_turn, report_turn
-from botworker.schedules.records import list_schedules, run_now
-from botworker.turns.records import get_turn
+from botworker.engine.records import get_turn
+from botworker.engine.schedules.records import list_schedules, run_now
 
 app = typer.Typer()
 
@@ -38,7 +38,7 @@ def run(
     timeout: Annotated[float, typer.Option(help="Seconds to wait for the post.")] = 300,
     as_json: AsJson = False,
 ) -> None:
-    """Run a schedule once more, now, and print the post. One for Discord is only queued."""
+    """Run a schedule once more, now, and print the post. One for another platform is queued."""
     with session() as db:
         turn_id = run_now(db, store.get_bot(db, bot), name)
     if not report_turn(await_turn(lambda db: get_turn(db, turn_id), timeout), as_json):

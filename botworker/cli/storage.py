@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from botworker import schema
 from botworker.cli.output import say
+from botworker.database.revision import require_current_schema
 from botworker.hosting import backup as backups
+from botworker.operations import migration
 
 app = typer.Typer(rich_help_panel="Database")
 
@@ -29,8 +30,8 @@ def restore(file: Annotated[Path, typer.Argument(help="A file that `backup` wrot
 @app.command()
 def uninstall(yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
     """Remove botworker's tables and triggers from a BinktermPHP board's database."""
-    schema.require_current_schema()
+    require_current_schema()
     if not yes:
         typer.confirm("Delete all turns, traces and threads? Bots and messages stay.", abort=True)
-    schema.uninstall()
+    migration.uninstall()
     say("botworker's tables and triggers are gone.")

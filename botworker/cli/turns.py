@@ -8,9 +8,9 @@ from botworker.bots.store import get_bot
 from botworker.cli.output import AsJson, console, print_fields, print_json, print_table, say
 from botworker.cli.session import session
 from botworker.cli.traces import print_trace
-from botworker.errors import BotworkerError
-from botworker.turns import records
-from botworker.turns.turn import Outcome
+from botworker.core.errors import BotworkerError
+from botworker.core.turn import Outcome
+from botworker.engine import records
 
 app = typer.Typer(help="See what bots did, and why.", no_args_is_help=True)
 

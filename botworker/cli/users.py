@@ -16,7 +16,7 @@ app = typer.Typer(
 )
 
 Ask = Annotated[bool, typer.Option("--ask", help="Type a password, in place of a random one.")]
-User = Annotated[str, typer.Argument(help="A username, or discord:ID.")]
+User = Annotated[str, typer.Argument(help="A username, or PLATFORM:ID.")]
 
 
 @app.command()

@@ -9,9 +9,9 @@ from sqlalchemy import Connection, text
 from botworker import database
 from botworker.cli.output import errors, print_json, say, shown
 from botworker.cli.traces import print_trace
-from botworker.errors import BotworkerError
-from botworker.turns.records import Record, get_turn
-from botworker.turns.turn import Outcome
+from botworker.core.errors import BotworkerError
+from botworker.core.turn import Mode, Outcome
+from botworker.engine.records import Record, get_turn
 
 
 def await_turn(find: Callable[[Connection], Record | None], timeout: float) -> dict[str, Any]:
@@ -23,7 +23,7 @@ def await_turn(find: Callable[[Connection], Record | None], timeout: float) -> d
                 turn = find(db)
                 if turn and turn["state"] == "done":
                     turn = get_turn(db, turn["id"])
-                    if "dry_run" not in turn["event"]:
+                    if turn["mode"] == Mode.NORMAL:
                         del turn["trace"]
                     body = text("SELECT body FROM chat_messages WHERE id = :reply_id")
                     return turn | {"reply": db.scalar(body, turn)}

@@ -1,1 +1,1 @@
-"""Conversations that remember, on any platform."""
+"""What a bot remembers of a member, the commands that change it, and noticing a crisis."""

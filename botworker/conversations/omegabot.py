@@ -11,10 +11,11 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from botworker.conversations.threads import Address, open_thread
+from botworker.conversations.threads import open_thread
 from botworker.conversations.wording import wording
-from botworker.errors import BotworkerError
-from botworker.text import storable
+from botworker.core.chat import Address
+from botworker.core.errors import BotworkerError
+from botworker.core.text import storable
 
 _KEY = re.compile(r"(?:dm|ch:(?P<channel>[\w-]{1,64})):(?P<user>[\w-]{1,64})")
 _MESSAGES = "SELECT id, conversation_key, role, content, created_at FROM chat_messages ORDER BY id"

@@ -9,7 +9,7 @@ import structlog
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from botworker.bots.files import parse_documents, read_text
-from botworker.errors import BotworkerError, Invalid
+from botworker.core.errors import BotworkerError, Invalid
 from config.settings import settings
 
 log = structlog.get_logger()

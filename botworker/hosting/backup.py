@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
+from botworker.core.text import explanation
 from botworker.hosting.ports import free_port
 from botworker.hosting.postgres import DATA_FOLDER, embedded_postgres, postgres_programs
 from botworker.hosting.up import supervising
-from botworker.text import explanation
 from config.settings import configured_services, home, service_url
 
 _RESTORED_FOLDER = "postgres-restoring"

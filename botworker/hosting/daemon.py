@@ -6,9 +6,10 @@ import time
 from contextlib import suppress
 
 from botworker import database
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
+from botworker.database.heartbeats import has_heartbeat
+from botworker.hosting.program import current_name
 from botworker.hosting.up import READY_LINES, ROLES
-from botworker.operations.heartbeats import has_heartbeat
 from config.settings import SettingsError, home, settings
 
 
@@ -48,5 +49,5 @@ def _is_ready(role: str, pid: int, said: bytes) -> bool:
         return READY_LINES[role].encode() in said
     # The process reports an unusable database itself.
     with suppress(SettingsError, *database.ERRORS):
-        return role in ROLES and has_heartbeat(role, pid)
+        return current_name(role) in ROLES and has_heartbeat(role, pid)
     return False

@@ -11,8 +11,8 @@ import structlog
 
 from botworker import database
 from botworker.bots.store import list_bots
+from botworker.core.text import explanation
 from botworker.knowledge import own_docs
-from botworker.text import explanation
 
 log = structlog.get_logger()
 
@@ -43,11 +43,11 @@ def refreshing_docs_index() -> Iterator[None]:
 def _is_used() -> bool:
     with database.connect() as db:
         bots = [bot for bot in list_bots(db) if bot["is_active"]]
-    return any(
-        activity["is_enabled"] and json.dumps(own_docs.NAME) in json.dumps(activity["config_json"])
-        for bot in bots
-        for activity in bot["activities"].values()
-    )
+    configs = [bot["middleware"] for bot in bots]
+    configs += [
+        a["config_json"] for bot in bots for a in bot["activities"].values() if a["is_enabled"]
+    ]
+    return json.dumps(own_docs.NAME) in json.dumps(configs)
 
 
 def _report(process: subprocess.Popen[str]) -> None:

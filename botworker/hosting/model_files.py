@@ -9,9 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
+from botworker.core.text import explanation
 from botworker.hosting.programs import install
-from botworker.text import explanation
 from config.settings import settings
 
 # conda-forge's llama.cpp uses no AVX, and then writes four times faster with 8 bits than with 4.

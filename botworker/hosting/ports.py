@@ -3,7 +3,7 @@
 import random
 import socket
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from config.settings import home
 
 LOOPBACK = "127.0.0.1"

@@ -10,7 +10,7 @@ from typing import Any
 
 import psycopg
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from botworker.hosting.child import Child
 from botworker.hosting.ports import LOOPBACK
 from botworker.hosting.programs import install

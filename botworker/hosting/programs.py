@@ -7,18 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from botworker.errors import BotworkerError
-from botworker.text import explanation
-from config.settings import home, settings
-
-# Run as root, Postgres drops to `nobody`, who cannot enter root's home folder.
-ROOTS_PROGRAMS = Path("/var/cache/botworker")
-
-
-def programs_folder() -> Path:
-    if settings().programs is None and os.geteuid() != 0:
-        return home().folder("programs")
-    return settings().programs or ROOTS_PROGRAMS
+from botworker.core.errors import BotworkerError
+from botworker.core.text import explanation
+from config.settings import programs_folder
 
 
 def install(name: str, packages: list[str]) -> Path:

@@ -13,7 +13,7 @@ from typing import Self
 import psutil
 import structlog
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from botworker.hosting.child import Child
 from botworker.operations.services import disk_problem
 from config.home import write_private

@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 from botworker import database
 from botworker.accounts.people import ensure_admin
 from botworker.bots.store import list_bots
-from botworker.discord.applications import has_a_token
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
+from botworker.database.heartbeats import has_heartbeat
 from botworker.hosting.child import Child
 from botworker.hosting.docs_index import refreshing_docs_index
 from botworker.hosting.local_model import local_model
@@ -21,11 +21,11 @@ from botworker.hosting.postgres import embedded_postgres
 from botworker.hosting.program import command_for
 from botworker.hosting.redis_server import embedded_redis
 from botworker.hosting.supervisor import Supervisor
-from botworker.operations.heartbeats import has_heartbeat
+from botworker.operations.migration import migrate
 from botworker.operations.services import check_redis
 from botworker.operations.status import NEEDED_ROLES
+from botworker.platforms.accounts import needs_gateway
 from botworker.providers.selection import HOW_TO_GET_A_MODEL, default_provider
-from botworker.schema import migrate
 from config.settings import (
     configured_services,
     home,
@@ -35,7 +35,7 @@ from config.settings import (
     settings,
 )
 
-ROLES = (*NEEDED_ROLES, "web", "discord", "flower")
+ROLES = (*NEEDED_ROLES, "web", "gateway", "flower")
 
 # What the two supervising commands print once they have started everything.
 READY_LINES = {
@@ -52,7 +52,7 @@ def run_everything(*, with_local_model: bool) -> None:
         supervisor.start(*map(_process, NEEDED_ROLES))
         admin_password = ensure_admin()
         # Flower asks the workers about themselves as it starts, and warns if none answers.
-        others = ["web", "flower", *(["discord"] if has_a_token() else [])]
+        others = ["web", "flower", *(["gateway"] if needs_gateway() else [])]
         supervisor.start(*map(_process, others))
         with refreshing_docs_index():
             print(_banner(admin_password), flush=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.documents import read_chunks
 from botworker.knowledge.embedding import embed

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
+from botworker.core.text import storable
 from botworker.knowledge.chunks import Chunk, chunks_of
 from botworker.knowledge.formats import READERS
-from botworker.text import storable
 
 MAX_FILE_BYTES = 10_000_000
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from botworker.errors import BotworkerError
-from botworker.hosting.programs import programs_folder
-from botworker.text import explanation, storable
+from botworker.core.errors import BotworkerError
+from botworker.core.text import explanation, storable
+from config.settings import programs_folder
 
 if TYPE_CHECKING:
     import numpy as np

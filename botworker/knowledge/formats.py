@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from botworker.knowledge.chunks import Block, Heading
 
 Reader = Callable[[str], Iterable[Heading | Block]]

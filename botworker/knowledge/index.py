@@ -9,10 +9,10 @@ from typing import Any
 
 import apsw
 
-from botworker.errors import BotworkerError, NotFound
+from botworker.core.errors import BotworkerError, NotFound
+from botworker.core.text import storable
 from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.embedding import DIMENSIONS
-from botworker.text import storable
 
 # Raise it when the same chunk would get another vector, so that old vectors are not reused.
 FORMAT = 2

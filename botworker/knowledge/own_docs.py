@@ -5,7 +5,7 @@ from pathlib import Path
 
 import structlog
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from config.settings import home
 
 log = structlog.get_logger()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from botworker.errors import Invalid
+from botworker.core.errors import Invalid
 from config.settings import settings
 
 

@@ -1,20 +1,21 @@
 """Running a bot's steps in order, around the model."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from traceback import format_exc
 
 import structlog
 
 from botworker.bots.masking import scrubbed
-from botworker.errors import BotworkerError
-from botworker.middleware.catalogue import UnknownStep, short_name, step_class
-from botworker.middleware.context import BotContext
-from botworker.middleware.entries import Entry
+from botworker.core.bot import Bot
+from botworker.core.chat import ChatMessage
+from botworker.core.context import BotContext
+from botworker.core.errors import BotworkerError
+from botworker.core.stored_config import parse_config
+from botworker.core.turn import Postponed
+from botworker.middleware.entries import Entry, UnknownStep, short_name, step_class
 from botworker.middleware.step import Middleware
 from botworker.middleware.trace import StepTrace, Stopwatch
-from botworker.stored_config import parse_config
-from botworker.turns.turn import Postponed
 
 log = structlog.get_logger()
 
@@ -101,9 +102,20 @@ class Pipeline:
             trace.result = _verdict(ctx) or "swallowed"
 
 
-def filtered(entries: Sequence[Entry], text: str) -> str:
-    """What the filters among these steps leave of an earlier message. Empty if they drop it."""
-    for entry in filter(_is_filter, entries):
+def let_through(
+    entries: Sequence[Entry], messages: Iterable[ChatMessage], bot: Bot
+) -> Iterator[ChatMessage]:
+    """Earlier messages, as the filters among these steps leave them."""
+    filters = list(filter(_is_filter, entries))
+    for message in messages:
+        if filters and not (message.is_filtered or message.user_id == bot.user_id):
+            message = replace(message, body=_filtered(filters, message.body))
+        if message.body.strip():
+            yield message
+
+
+def _filtered(filters: Sequence[Entry], text: str) -> str:
+    for entry in filters:
         try:
             step = step_class(entry.name)
             logger = StepTrace(short_name(entry.name)).logger(entry.config)

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 from pydantic import BaseModel
 from structlog.typing import FilteringBoundLogger
 
-from botworker.middleware.context import BotContext
-from botworker.stored_config import StoredConfig
+from botworker.core.context import BotContext
+from botworker.core.stored_config import StoredConfig
 
 Next = Callable[[], None]
 

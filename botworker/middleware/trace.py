@@ -9,8 +9,8 @@ import structlog
 from structlog.typing import EventDict, FilteringBoundLogger
 
 from botworker.bots.masking import scrubbed
-from botworker.middleware.context import BotContext
-from botworker.text import explanation
+from botworker.core.context import BotContext
+from botworker.core.text import explanation
 
 log = structlog.get_logger()
 

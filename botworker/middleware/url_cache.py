@@ -11,7 +11,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from botworker.middleware.fetching import FetchFailed, fetch_text
+from botworker.network.fetching import FetchFailed, fetch_text
 from config.settings import service_url
 
 PREFIX = "botworker:url:"

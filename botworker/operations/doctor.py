@@ -1,6 +1,7 @@
 """Why a bot might not answer."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,20 +9,22 @@ from sqlalchemy import Connection
 
 from botworker import database
 from botworker.activities import installed_activities
+from botworker.activities.chat import chat_activities
 from botworker.bots import store
-from botworker.bots.bot import BOT_FIELDS, Bot
 from botworker.bots.masking import scrubbed
 from botworker.budget.prices import free_price_advice, price_advice, price_of
 from botworker.conversations.wording import check_wording
-from botworker.errors import BotworkerError, Invalid
-from botworker.operations.heartbeats import live_processes
+from botworker.core.bot import BOT_FIELDS, Bot
+from botworker.core.errors import BotworkerError, Invalid
+from botworker.core.message import Prompt
+from botworker.core.turn import CHAT_QUEUE, Mode, Outcome
+from botworker.database.heartbeats import live_processes
+from botworker.engine.records import list_turns
+from botworker.middleware.entries import PipelineConfig, check_pipeline, short_name
 from botworker.operations.services import check_postgres, check_redis, disk_problem
 from botworker.operations.status import NEEDED_ROLES
-from botworker.providers.prompt import Prompt
 from botworker.providers.retirement import end_of
 from botworker.providers.selection import select_model
-from botworker.turns.records import list_turns
-from botworker.turns.turn import CHAT_QUEUE, Outcome
 from config.models import ModelSettings
 from config.settings import SettingsError, model_settings
 
@@ -110,8 +113,9 @@ def _bot(db: Connection, record: store.Record, models: ModelSettings) -> Remarks
         yield "warning", f"is_active is off; see `botworker bots enable {bot.username}`"
         return
     yield from _activities(db, bot, record["activities"])
+    yield from _pipelines(record)
     yield from _model_and_budget(bot, record, models)
-    real_turns = (turn for turn in list_turns(db, bot_id=bot.id) if "dry_run" not in turn["event"])
+    real_turns = (turn for turn in list_turns(db, bot_id=bot.id) if turn["mode"] == Mode.NORMAL)
     if turn := next(real_turns, None):
         if turn["outcome"] == Outcome.FAILED:
             yield "problem", f"its last turn ({turn['id']}) failed: {turn['reason']}"
@@ -139,6 +143,29 @@ def _activities(db: Connection, bot: Bot, activities: dict[str, Any]) -> Remarks
                 activity.check(db, row["config_json"])
             except Invalid as error:
                 yield "problem", f"{kind}: bad config_json: {scrubbed(str(error), row)}"
+
+
+def _pipelines(record: store.Record) -> Remarks:
+    try:
+        check_pipeline({"middleware": record["middleware"]})
+    except Invalid as error:
+        yield "problem", scrubbed(str(error), record["middleware"])
+    chats = [chat.type for chat in chat_activities().values()]
+    steps: dict[str, set[str]] = {}
+    for kind, row in record["activities"].items():
+        if kind in chats and row["is_enabled"]:
+            with suppress(Invalid):  # `_activities` reports it.
+                entries = PipelineConfig.parse(row["config_json"]).middleware
+                steps[kind] = {short_name(entry.name) for entry in entries}
+    for kind, own in steps.items():
+        if missing := set().union(*steps.values()) - own:
+            yield (
+                "warning",
+                (
+                    f"{kind}: it lacks {', '.join(sorted(missing))}, which another chat "
+                    "activity has; steps in the bot's own `middleware` run for all of them"
+                ),
+            )
 
 
 def _model_and_budget(bot: Bot, record: store.Record, models: ModelSettings) -> Remarks:

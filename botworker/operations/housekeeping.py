@@ -30,11 +30,21 @@ def keep_house() -> None:
         "NOT EXISTS (SELECT FROM chat_messages WHERE id = message_id)",
         timedelta(0),
     )
+    # A board deletes bots without telling us.
+    _prune(
+        "botworker.bot_settings", "NOT EXISTS (SELECT FROM ai_bots WHERE id = bot_id)", timedelta(0)
+    )
+    # A turn's end deletes its journal, unless the turn was ended from outside.
+    _prune(
+        "botworker.steps",
+        "(SELECT state FROM botworker.turns WHERE id = turn_id) = 'done'",
+        timedelta(0),
+    )
     _prune("botworker.credentials", "expires_at < now() - :age", timedelta(0))
     _prune("botworker.login_attempts", "created_at < now() - :age", timedelta(hours=1))
-    _prune("botworker.discord_chatter", "created_at < now() - :age", retention)
+    _prune("botworker.channel_messages", "created_at < now() - :age", retention)
     unanswerable = timedelta(days=1, seconds=settings().turn_expiry_seconds)
-    _prune("botworker.discord_messages", "created_at < now() - :age", unanswerable)
+    _prune("botworker.inbound_messages", "created_at < now() - :age", unanswerable)
     _prune("botworker.processes", "seen_at < now() - :age", timedelta(days=1))
     _prune(
         "sse_events",

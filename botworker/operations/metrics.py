@@ -9,8 +9,8 @@ from sqlalchemy import Connection, text
 
 from botworker import database
 from botworker.budget import reports
+from botworker.core.turn import Outcome
 from botworker.operations.status import NEEDED_ROLES, STATES, read_status
-from botworker.turns.turn import Outcome
 
 QUANTILES = (0.5, 0.95, 0.99)
 

@@ -1,12 +1,14 @@
 """Everything that we hold about one user: exporting it, and erasing it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, CursorResult, text
 
 from botworker.accounts.names import is_standalone, user_named
-from botworker.errors import BotworkerError, NotFound
+from botworker.core.errors import BotworkerError, NotFound
+from botworker.platforms.activity import installed_platforms
 
 _EXPORTS = {
     "threads": """
@@ -17,20 +19,15 @@ _EXPORTS = {
             ) AS messages
         FROM botworker.threads t WHERE person = :person ORDER BY id
     """,
-    "discord_messages": """
-        SELECT key AS id, text, created_at FROM botworker.discord_messages
-        WHERE person = :person AND text <> ''
-        UNION SELECT key, text, created_at FROM botworker.discord_chatter WHERE person = :person
-        ORDER BY created_at
-    """,
     "filtered_messages": """
         SELECT message_id, bot_id, f.body FROM botworker.filtered_messages f
         JOIN chat_messages m ON m.id = message_id WHERE m.from_user_id = :id ORDER BY 1, 2
     """,
     # The trace of a shared room holds other people's words.
     "turns": """
-        SELECT id, bot_id, conversation, event - 'botworker_draft' AS event, outcome, reason,
-            created_at,
+        SELECT id, bot_id, conversation, event, text, outcome, reason, created_at,
+            ARRAY(SELECT CAST(step AS json) FROM botworker.steps WHERE turn_id = t.id
+                  ORDER BY number) AS journal,
             (SELECT trace FROM botworker.traces
              WHERE turn_id = t.id AND conversation NOT LIKE 'local:room:%') AS trace
         FROM botworker.turns t WHERE sender = :person ORDER BY id
@@ -52,8 +49,8 @@ _CHAT_EXPORTS = {
 # In this order: a running turn loses its token before its thread goes, so it cannot write it back.
 _ERASURES = {
     "inbox": """
-        DELETE FROM botworker.inbox WHERE :person IN
-            ('local:' || (payload ->> 'from_user_id'), 'discord:' || (payload ->> 'user_id'))
+        DELETE FROM botworker.inbox WHERE :person = regexp_replace(activity, '_chat$', ':')
+            || coalesce(payload ->> 'from_user_id', payload ->> 'user_id')
     """,
     "traces": """
         DELETE FROM botworker.traces WHERE conversation IN (
@@ -71,8 +68,6 @@ _ERASURES = {
         WHERE message_id IN (SELECT id FROM chat_messages WHERE from_user_id = :id)
     """,
     "logins": "DELETE FROM botworker.credentials WHERE user_id = :id",
-    "discord_messages": "DELETE FROM botworker.discord_messages WHERE person = :person",
-    "discord_chatter": "DELETE FROM botworker.discord_chatter WHERE person = :person",
     "threads": "DELETE FROM botworker.threads WHERE person = :person",
     "notices": "DELETE FROM botworker.notices WHERE strpos(key, ':' || :person || ':') > 0",
 }
@@ -87,6 +82,20 @@ _CHAT_ERASURES = {
     """,
     "account": "DELETE FROM users WHERE id = :id",
 }
+# For each outside platform, whose name goes in front of the key.
+_ON_PLATFORM = "platform = :platform AND person = :person"
+_PLATFORM_EXPORTS = {
+    "messages": f"""
+        SELECT key AS id, text, created_at FROM botworker.inbound_messages
+        WHERE {_ON_PLATFORM} AND text <> ''
+        UNION SELECT key, text, created_at FROM botworker.channel_messages WHERE {_ON_PLATFORM}
+        ORDER BY created_at
+    """
+}
+_PLATFORM_ERASURES = {
+    "messages": f"DELETE FROM botworker.inbound_messages WHERE {_ON_PLATFORM}",
+    "chatter": f"DELETE FROM botworker.channel_messages WHERE {_ON_PLATFORM}",
+}
 
 
 @dataclass(frozen=True)
@@ -98,12 +107,13 @@ class Subject:
 
 
 def find_subject(db: Connection, name: str) -> Subject:
-    """`name` is a username, or `discord:` and a Discord user's id."""
-    if name.startswith("discord:"):
+    """`name` is a username, or `PLATFORM:ID` for a member of an outside platform."""
+    if ":" in name and name.partition(":")[0] in installed_platforms():
         return Subject(name)
     user = user_named(db, name)
     if user is None:
-        raise NotFound(f"There is no user named {name!r}. Name a Discord user as discord:ID.")
+        forms = " or ".join(f"{platform}:ID" for platform in installed_platforms())
+        raise NotFound(f"There is no user named {name!r}. Name a platform's user as {forms}.")
     if user.is_system:
         raise BotworkerError(f"{name!r} is a system user, not a person.")
     return Subject(f"local:{user.id}", user.id, is_standalone(db))
@@ -111,13 +121,26 @@ def find_subject(db: Connection, name: str) -> Subject:
 
 def export_subject(db: Connection, subject: Subject) -> dict[str, Any]:
     queries = (_CHAT_EXPORTS if subject.has_our_account else {}) | _EXPORTS
-    return {"person": subject.person} | {
-        name: [dict(row) for row in db.execute(text(query), vars(subject)).mappings()]
-        for name, query in queries.items()
-    }
+    results = _run(db, subject, queries, _PLATFORM_EXPORTS)
+    return {"person": subject.person} | {name: list(map(dict, r.mappings())) for name, r in results}
 
 
 def erase_subject(db: Connection, subject: Subject) -> dict[str, int]:
     """Returns how many rows of each kind went. The ledger names no user, and stays."""
     queries = _ERASURES | (_CHAT_ERASURES if subject.has_our_account else {})
-    return {name: db.execute(text(q), vars(subject)).rowcount for name, q in queries.items()}
+    return {
+        name: result.rowcount for name, result in _run(db, subject, queries, _PLATFORM_ERASURES)
+    }
+
+
+def _run(
+    db: Connection, subject: Subject, queries: dict[str, str], for_each_platform: dict[str, str]
+) -> Iterator[tuple[str, CursorResult[Any]]]:
+    for name, query in queries.items():
+        yield name, db.execute(text(query), vars(subject))
+    for platform in installed_platforms():
+        for name, query in for_each_platform.items():
+            yield (
+                f"{platform}_{name}",
+                db.execute(text(query), vars(subject) | {"platform": platform}),
+            )

@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 import redis
 
 from botworker import database
-from botworker.errors import BotworkerError
-from botworker.schema import require_current_schema
-from botworker.text import explanation
+from botworker.core.errors import BotworkerError
+from botworker.core.text import explanation
+from botworker.database.revision import require_current_schema
 from config.settings import service_url, settings
 
 

@@ -5,10 +5,10 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from botworker import database
-from botworker.errors import BotworkerError
-from botworker.operations.heartbeats import ALIVE_SECONDS, live_processes
-from botworker.turns.records import PENDING
-from botworker.turns.turn import CHAT_QUEUE, SCHEDULED_QUEUE
+from botworker.core.errors import BotworkerError
+from botworker.core.turn import CHAT_QUEUE, SCHEDULED_QUEUE
+from botworker.database.heartbeats import ALIVE_SECONDS, live_processes
+from botworker.engine.records import PENDING
 
 NEEDED_ROLES = ("listener", "worker", "beat")
 STATES = ("waiting", "queued", "running")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from botworker.text import storable
+from botworker.core.text import storable
 
 # Code comes first, so that a tag inside it is passed over. A fence may be left open.
 _CODE_OR_TAG = re.compile(

@@ -1,14 +1,28 @@
 """Anthropic's Messages API."""
 
+import json
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated, Any
 
 import anthropic
 import httpx2
 from pydantic import BaseModel
 
+from botworker.core.message import (
+    Attachment,
+    Message,
+    Part,
+    Prompt,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from botworker.core.text import storable
 from botworker.providers.completion import Completion, OptionalCount, Stop, TokenCount, Usage
 from botworker.providers.connection import Connection, NoneIfInvalid
-from botworker.providers.prompt import Prompt
 from botworker.providers.selection import Model
 
 _STOPS = {
@@ -18,9 +32,8 @@ _STOPS = {
 }
 
 
-class _Block(BaseModel):
+class _Block(BaseModel, extra="allow"):
     type: str
-    text: str = ""
 
 
 class _Usage(BaseModel):
@@ -46,13 +59,13 @@ class AnthropicMessages(Connection):
             api_key=model.api_key,
             base_url=model.base_url,
             max_retries=0,
-            http_client=self.line.client,
+            http_client=self.http.client,
         )
 
     def send(self, model: Model, prompt: Prompt, timeout: httpx2.Timeout) -> httpx2.Response:
         body: dict[str, Any] = {
             "model": model.name,
-            "messages": list(prompt.messages),
+            "messages": [_written(message, model, prompt) for message in prompt.messages],
             "max_tokens": model.max_output,
         }
         if prompt.system:
@@ -68,12 +81,56 @@ class AnthropicMessages(Connection):
         stop = _STOPS.get(body.stop_reason or "", Stop.COMPLETE)
         # Text before a refusal is the start of the answer that was withheld.
         blocks = [] if stop is Stop.REFUSED else body.content
+        usage = _usage(body.usage) if body.usage else None
+        parts = _parts(blocks, model.provider, usage.output if usage else model.most_output)
         return Completion(
-            text="".join(block.text for block in blocks if block.type == "text"),
-            stop=stop,
-            usage=_usage(body.usage) if body.usage else None,
-            request_id=response.headers.get("request-id"),
+            Message("assistant", tuple(parts)), stop, usage, response.headers.get("request-id")
         )
+
+
+def _written(message: Message, model: Model, prompt: Prompt) -> dict[str, Any]:
+    if message.is_plain:
+        return {"role": message.role, "content": message.text}
+    blocks: list[dict[str, Any]] = []
+    for part in message.parts:
+        match part:
+            case Text(text) if text.strip():
+                blocks.append({"type": "text", "text": text})
+            case Attachment(id, media_type):
+                data = b64encode(prompt.files[id]).decode()
+                source = {"type": "base64", "media_type": media_type, "data": data}
+                blocks.append({"type": "image", "source": source})
+            case ToolCall(id, name, arguments):
+                blocks.append(
+                    {"type": "tool_use", "id": id, "name": name, "input": _object(arguments)}
+                )
+            case ToolResult(id, text, is_error):
+                result = {"tool_use_id": id, "content": text, "is_error": is_error}
+                blocks.append({"type": "tool_result", **result})
+            case Reasoning(provider, block) if provider == model.provider:
+                blocks.append(block)
+    return {"role": message.role, "content": blocks}
+
+
+def _object(arguments: str) -> dict[str, Any]:
+    """Another provider's model may have written anything, and Anthropic takes only an object."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(arguments), dict):
+            return parsed
+    return {}
+
+
+def _parts(blocks: list[_Block], provider: str, output_tokens: int) -> Iterator[Part]:
+    for block in map(_Block.model_dump, blocks):
+        if block["type"] == "text":
+            yield Text(storable(str(block.get("text") or "")))
+        elif block["type"] == "tool_use":
+            yield ToolCall(
+                str(block.get("id")), str(block.get("name")), json.dumps(block.get("input"))
+            )
+        elif block["type"] in ("thinking", "redacted_thinking"):
+            yield Reasoning(provider, block, output_tokens)
+            output_tokens = 0  # The first block's bound covers them all.
 
 
 def _usage(usage: _Usage) -> Usage:

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
-from enum import Enum, auto
+from enum import StrEnum, auto
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
+from botworker.core.message import Message
 
 TokenCount = Annotated[int, Field(ge=0, le=10**8)]
 OptionalCount = Annotated[TokenCount, BeforeValidator(lambda count: count or 0)]
 
 
-class Stop(Enum):
+class Stop(StrEnum):
     COMPLETE = auto()
     CUT_OFF = auto()
     REFUSED = auto()
@@ -37,10 +38,10 @@ class Usage:
 
 @dataclass(frozen=True)
 class Completion:
-    text: str
+    message: Message
     stop: Stop
-    usage: Usage | None
-    request_id: str | None
+    usage: Usage | None = None
+    request_id: str | None = None
     cost: Decimal | None = None
     """In USD, if the provider says what it bills."""
 

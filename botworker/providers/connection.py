@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import httpx2
 from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
-from botworker.deadline import Line, TooLarge
+from botworker.core.message import Prompt
+from botworker.core.text import explanation
+from botworker.network.deadline import BoundedClient, TooLarge
 from botworker.providers.completion import Completion, ProviderError
 from botworker.providers.failures import failure_in
-from botworker.providers.prompt import Prompt
 from botworker.providers.selection import Model
-from botworker.text import explanation
 
 CONNECT_SECONDS = 5
 # A response may have this many bytes, or more if the output limit is very high.
@@ -37,7 +37,7 @@ class Connection(ABC):
     connection_error: ClassVar[type[Exception]]
 
     def __init__(self, model: Model) -> None:
-        self.line = Line()
+        self.http = BoundedClient()
 
     @abstractmethod
     def send(self, model: Model, prompt: Prompt, timeout: httpx2.Timeout) -> httpx2.Response: ...
@@ -50,7 +50,7 @@ class Connection(ABC):
         timeout = httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
         max_bytes = max(MAX_BODY_BYTES, BODY_BYTES_PER_TOKEN * model.most_output)
         try:
-            with self.line.limit(seconds, max_bytes):
+            with self.http.limit(seconds, max_bytes):
                 response = self.send(model, prompt, timeout)
         except self.status_error as error:
             raise failure_in(model, error.response, error.body) from None
@@ -63,7 +63,7 @@ class Connection(ABC):
             raise ProviderError(
                 explanation(f"no answer from {model.provider}: {cause}"),
                 "timeout" if timed_out else "connection",
-                may_be_billed=self.line.request_sent,
+                may_be_billed=self.http.request_sent,
             ) from None
         try:
             body = response.json()

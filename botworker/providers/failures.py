@@ -8,9 +8,9 @@ from typing import Any
 
 import httpx2
 
+from botworker.core.text import explanation
 from botworker.providers.completion import ProviderError
 from botworker.providers.selection import Model
-from botworker.text import explanation
 
 MAX_RETRY_AFTER = 3600
 

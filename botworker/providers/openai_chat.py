@@ -1,5 +1,7 @@
 """OpenAI's Chat Completions API, and the servers that are compatible with it."""
 
+from base64 import b64encode
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Annotated, Any
 
@@ -7,9 +9,10 @@ import httpx2
 import openai
 from pydantic import BaseModel, Field
 
+from botworker.core.message import Attachment, Message, Part, Prompt, Text, ToolCall, ToolResult
+from botworker.core.text import storable
 from botworker.providers.completion import Completion, OptionalCount, Stop, TokenCount, Usage
 from botworker.providers.connection import Connection, NoneIfInvalid
-from botworker.providers.prompt import Prompt
 from botworker.providers.selection import Model
 
 _STOPS = {
@@ -30,9 +33,20 @@ class _Part(BaseModel):
     text: Any = ""
 
 
+class _Function(BaseModel):
+    name: str
+    arguments: str = ""
+
+
+class _ToolCall(BaseModel):
+    id: str
+    function: _Function
+
+
 class _Message(BaseModel):
     content: str | list[_Part] | None = None
     refusal: str | None = None
+    tool_calls: list[_ToolCall] | None = None
 
 
 class _Choice(BaseModel):
@@ -75,7 +89,7 @@ class OpenAIChat(Connection):
             api_key=model.api_key,
             base_url=model.base_url,
             max_retries=0,
-            http_client=self.line.client,
+            http_client=self.http.client,
         )
 
     def send(self, model: Model, prompt: Prompt, timeout: httpx2.Timeout) -> httpx2.Response:
@@ -83,7 +97,7 @@ class OpenAIChat(Connection):
         # No temperature: reasoning models reject all but the default.
         body: dict[str, Any] = {
             "model": model.name,
-            "messages": [*system, *prompt.messages],
+            "messages": [*system, *(m for one in prompt.messages for m in _written(one, prompt))],
             model.token_field: model.max_output,
         }
         if model.reasoning_effort:
@@ -102,16 +116,48 @@ class OpenAIChat(Connection):
         message, stop = choice.message or _Message(), _stop(choice)
         if choice.message is None and stop is Stop.COMPLETE:
             raise ValueError("the choice has no message")
-        content = message.content or ""
-        if isinstance(content, list):
-            content = "".join(str(part.text) for part in content if part.type == "text")
         return Completion(
-            # Content that a filter stopped is the start of the answer that was withheld.
-            text=(message.refusal or "") if stop is Stop.REFUSED else content,
+            message=Message("assistant", tuple(_parts(message, stop))),
             stop=stop,
             usage=_usage(body.usage) if body.usage else None,
             request_id=response.headers.get("x-request-id"),
             cost=_billed(model, body.usage) if body.usage else None,
+        )
+
+
+def _written(message: Message, prompt: Prompt) -> Iterator[dict[str, Any]]:
+    """Here each tool result is a message of its own."""
+    if message.is_plain:
+        yield {"role": message.role, "content": message.text}
+        return
+    images, calls = [], []
+    for part in message.parts:
+        match part:
+            case Attachment(id, media_type):
+                url = f"data:{media_type};base64,{b64encode(prompt.files[id]).decode()}"
+                images.append({"type": "image_url", "image_url": {"url": url}})
+            case ToolCall(id, name, arguments):
+                function = {"name": name, "arguments": arguments}
+                calls.append({"type": "function", "id": id, "function": function})
+            case ToolResult(id, text):
+                yield {"role": "tool", "tool_call_id": id, "content": text}
+    if calls:
+        yield {"role": message.role, "content": message.text or None, "tool_calls": calls}
+    elif images:
+        yield {"role": message.role, "content": [{"type": "text", "text": message.text}, *images]}
+    elif message.text:
+        yield {"role": message.role, "content": message.text}
+
+
+def _parts(message: _Message, stop: Stop) -> Iterator[Part]:
+    # Content that a filter stopped is the start of the answer that was withheld.
+    content = (message.refusal if stop is Stop.REFUSED else message.content) or ""
+    if isinstance(content, list):
+        content = "".join(str(part.text) for part in content if part.type == "text")
+    yield Text(storable(content))
+    for call in message.tool_calls or ():
+        yield ToolCall(
+            storable(call.id), storable(call.function.name), storable(call.function.arguments)
         )
 
 

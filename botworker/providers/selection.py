@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import HttpUrl, SecretStr
 
-from botworker.bots.bot import Bot
-from botworker.errors import BotworkerError
+from botworker.core.bot import Bot
+from botworker.core.errors import BotworkerError
 from config.models import ModelSettings, TokenField, provider_name
 
 HOW_TO_GET_A_MODEL = (

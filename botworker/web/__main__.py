@@ -6,9 +6,9 @@ import socket
 import uvicorn
 
 from botworker.accounts.people import ensure_admin
+from botworker.database.heartbeats import start_heartbeat
 from botworker.hosting.ports import require_free
 from botworker.hosting.program import running_as
-from botworker.operations.heartbeats import start_heartbeat
 from botworker.web.app import create_app
 from config.settings import settings
 

@@ -6,9 +6,11 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from botworker.web import entrance, reference
-from botworker.web.admin import routes as admin
-from botworker.web.bots import routes as bots
-from botworker.web.chat import routes as chat
+from botworker.web.admin import api as admin_api
+from botworker.web.admin import costs, rooms, status, tokens, turns, users
+from botworker.web.bots import api as bots_api
+from botworker.web.bots import editor, playground
+from botworker.web.chat import api as chat_api
 from botworker.web.failures import add_error_handlers
 from botworker.web.guard import Guard
 
@@ -18,7 +20,9 @@ def create_app() -> FastAPI:
     app = FastAPI(title="botworker", version="1", openapi_url=None)
     app.add_middleware(Guard)
     add_error_handlers(app)
-    for module in (entrance, bots, chat, admin, reference):
+    bots = (bots_api, editor, playground)
+    admin = (turns, costs, status, users, rooms, tokens, admin_api)
+    for module in (entrance, *bots, chat_api, *admin, reference):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     return app

@@ -1,4 +1,4 @@
-"""Logging in and out, and the probes that need no login."""
+"""Logging in and out, the pages that members land on, and the probes that need no login."""
 
 import re
 
@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from botworker import database
 from botworker.accounts import credentials
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from botworker.operations.services import check_postgres, check_redis, disk_problem
 from botworker.web.access import COOKIE, Member
 from botworker.web.pages import Form, redirect, render
@@ -36,6 +36,11 @@ def ready() -> dict[str, str]:
 @router.get("/", include_in_schema=False)
 def home(viewer: Member) -> Response:
     return redirect("/admin/bots" if viewer.is_admin else "/chat")
+
+
+@router.get("/chat", include_in_schema=False)
+def chat_page(request: Request, viewer: Member) -> Response:
+    return render(request, "chat/chat.html")
 
 
 @router.get("/login", include_in_schema=False)

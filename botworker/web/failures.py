@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from botworker import database
-from botworker.errors import BotworkerError, Invalid, NotFound
+from botworker.core.errors import BotworkerError, Invalid, NotFound
 from botworker.web.pages import redirect, render
 
 _API = ("/api/", "/admin/api/", "/metrics", "/openapi.json", "/readyz")

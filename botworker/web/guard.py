@@ -7,7 +7,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from botworker.text import storable
+from botworker.core.text import storable
 
 MAX_BODY_BYTES = 1_000_000
 MAX_JSON_DEPTH = 30

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from botworker.transports.chat import Place, read_conversation
+from botworker.platforms.local.chat import Place, read_conversation
 from tests.support.provider import Say
 
 

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 import psycopg
 import pytest
 
-from botworker.middleware.catalogue import BUILT_IN
+from botworker.middleware.entries import BUILT_IN
 from tests.support.provider import ANTHROPIC_KEY, Say
 from tests.support.site import Site
 from tests.support.waiting import wait_for

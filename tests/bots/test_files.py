@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from botworker.bots.files import MAX_FILE_BYTES, as_yaml, parse_documents, read_bots
 from botworker.bots.spec import parse_spec
-from botworker.errors import BotworkerError, Invalid
+from botworker.core.errors import BotworkerError, Invalid
 
 
 @given(st.text(st.sampled_from("a :#-'\"\n\r\t\x85\u2028é😀")))

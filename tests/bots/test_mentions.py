@@ -1,6 +1,6 @@
 import pytest
 
-from botworker.bots.mentions import Names, without_leading_mentions
+from botworker.core.mentions import Names, without_leading_mentions
 
 NAMES = Names([("bot", 1), ("Captain Hook", 2), ("Captain", 3), ("Straße", 4), ("C++ (x)", 5)])
 

@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from botworker.bots import store
-from botworker.errors import Invalid, NotFound
+from botworker.core.errors import Invalid, NotFound
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from botworker.budget.prices import price_of
+from botworker.core.message import Prompt
 from botworker.providers.completion import Usage
-from botworker.providers.prompt import Prompt
 from botworker.providers.selection import Model
 
 MILLION = 1_000_000

@@ -11,10 +11,9 @@ import botworker.testing
 from botworker.activities import installed_activities
 from botworker.bots.spec import ActivitySpec, BotSpec
 from botworker.cli import app as cli
-from botworker.middleware.catalogue import BUILT_IN, step_class
-from botworker.middleware.entries import Entry
+from botworker.middleware.entries import BUILT_IN, Entry, step_class
+from botworker.platforms.discord.platform import DiscordSettings
 from botworker.web.app import create_app
-from config.discord import DiscordSettings
 from config.models import ModelSettings
 from config.settings import Services, Settings
 

@@ -3,7 +3,7 @@ from unittest import mock
 
 import pytest
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from botworker.hosting.ports import free_port
 from botworker.operations.services import check_redis
 from config.settings import (

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from botworker.conversations.omegabot import read_omegabot
-from botworker.conversations.threads import Address
-from botworker.errors import BotworkerError
+from botworker.core.chat import Address
+from botworker.core.errors import BotworkerError
 
 AT = "2026-03-01T10:00:00.000Z"
 MESSAGES = [

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from botworker.bots.spec import parse_spec
-from botworker.conversations.requests import Request, parse_request
+from botworker.conversations.commands import Command, parse_command
 from botworker.conversations.wording import wording
 from tests.support.provider import Fail, Say
 from tests.support.waiting import wait_for
@@ -84,14 +84,14 @@ def test_a_thread_survives_a_restart_of_everything(own_site, celery_broker):
     ],
 )
 def test_these_clear(message):
-    assert parse_request(message, "The Bot") == Request("clear")
+    assert parse_command(message, "The Bot") == Command("clear")
 
 
 @pytest.mark.parametrize(
     "message", ["clear skies today", "reset my router how?", "clearly", "/chatter", "please reset"]
 )
 def test_these_are_ordinary(message):
-    assert parse_request(message, "The Bot") == Request("send", message)
+    assert parse_command(message, "The Bot") == Command("send", message)
 
 
 def test_a_clear_keeps_its_place_and_empties_history_mode_notes_and_traces(site):

@@ -10,7 +10,7 @@ from kombu.exceptions import OperationalError
 from psycopg.conninfo import conninfo_to_dict
 
 from botworker import database
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from botworker.hosting.ports import free_port
 from botworker.hosting.postgres import embedded_postgres, postgres_programs
 from botworker.hosting.programs import install

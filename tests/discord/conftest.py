@@ -28,7 +28,7 @@ def configure(site, bot, **config):
 
 def spawn_gateway(site, discord, *bots, **env):
     tokens = {bot.token_env: bot.app.token for bot in bots}
-    return site.spawn("discord", **discord.env | tokens | env)
+    return site.spawn("gateway", **discord.env | tokens | env)
 
 
 def connected(*bots, times=1):
@@ -49,7 +49,7 @@ def switched_off_afterwards(site):
         yield
     finally:
         for process in site.processes:
-            if process.name == "discord":
+            if process.name == "gateway":
                 process.kill()
         site.sql("UPDATE ai_bot_activities SET is_enabled = false")
 

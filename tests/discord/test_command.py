@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from botworker.conversations.wording import wording
-from botworker.discord.outbox import NO_ANSWER
+from botworker.platforms.outbox import NO_ANSWER
 from tests.discord.conftest import configure, settled
 from tests.support.discord_application import Hold, Refuse
 from tests.support.provider import Say

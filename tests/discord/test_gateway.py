@@ -5,13 +5,13 @@ from contextlib import closing
 import pytest
 
 from botworker import database
-from botworker.activities.discord_chat import HINT
+from botworker.activities.chat import NO_TEXT_HINT
 from botworker.bots.store import get_bot
+from botworker.core.turn import APOLOGY
+from botworker.engine.respond import UNAVAILABLE_NOTICE
+from botworker.engine.schedules.records import run_now
 from botworker.hosting.ports import free_port
 from botworker.hosting.postgres import embedded_postgres
-from botworker.schedules.records import run_now
-from botworker.turns.respond import UNAVAILABLE_NOTICE
-from botworker.turns.turn import APOLOGY
 from tests.conftest import running
 from tests.discord.conftest import (
     INTENT,
@@ -28,6 +28,8 @@ from tests.support.provider import Say
 from tests.support.site import Site
 from tests.support.waiting import wait_for
 
+COMMAND = "state ->> 'command'"
+
 
 @pytest.fixture
 def bot(site, discord):
@@ -36,7 +38,7 @@ def bot(site, discord):
 
 
 def reported(site, bot, column):
-    query = f"SELECT {column} FROM botworker.discord_applications WHERE bot_id = %s"
+    query = f"SELECT {column} FROM botworker.connections WHERE bot_id = %s"
     return next((row[0] for row in site.sql(query, bot.id)), None)
 
 
@@ -75,19 +77,19 @@ def test_only_our_command_is_synced_and_only_when_it_changes(site, discord, bot,
     save_command(app, {"name": "ping", "description": "Pong"})
     save_command(app, {"name": "fun", "description": "Fun", "options": [group]})
     gateway = spawn_gateway(site, discord, bot)
-    wait_for(lambda: reported(site, bot, "command"), "the command")
+    wait_for(lambda: reported(site, bot, COMMAND), "the command")
     assert paths(app.commands) == {"ping", "fun utility dice", "fun utility chat"}
 
     gateway.stop()
     assert gateway.process.returncode == 0
     assert "Traceback" not in gateway.logs()
-    site.sql("UPDATE botworker.discord_applications SET command = NULL")
+    site.sql("UPDATE botworker.connections SET state = '{}'")
     gateway.start()
-    wait_for(lambda: reported(site, bot, "command"), "the command to be checked")
+    wait_for(lambda: reported(site, bot, COMMAND), "the command to be checked")
     assert app.statuses("save_command") == [200]
 
     configure(site, bot, command="/chat")
-    wait_for(lambda: reported(site, bot, "command") == "chat", "the new path")
+    wait_for(lambda: reported(site, bot, COMMAND) == "chat", "the new path")
     assert paths(app.commands) == {"ping", "fun utility dice", "chat"}
     app.use(alice, "chat", message="hi")
     assert app.texts(1) == ["re: hi"]
@@ -109,14 +111,14 @@ def test_two_gateways_give_one_reply_even_if_one_dies_before_recording_it(
     app.texts(3)
     holder = reported(site, bot, "holder")
     next(one for one in gateways if holder.endswith(f":{one.pid}")).kill()
-    site.sql("UPDATE botworker.discord_applications SET lease_until = now()")  # Skips the wait.
+    site.sql("UPDATE botworker.connections SET lease_until = now()")  # Skips the wait.
 
     assert [text[0] for text in settled(site, bot, 3)[2:]] == ["a", "b"]
     assert app.statuses("message") == [200] * 4
     assert len(bot.model.calls) == 3
 
     app.say(alice, f"<@&{app.role_id}> Discord hides this text")
-    assert app.texts(5)[4] == HINT
+    assert app.texts(5)[4] == NO_TEXT_HINT
 
 
 def test_events_are_held_while_postgres_is_down(tmp_path, celery_broker, provider, discord, alice):

@@ -3,9 +3,9 @@ import threading
 import pytest
 
 from botworker import database
-from botworker.activities.discord_chat import HINT
+from botworker.activities.chat import NO_TEXT_HINT
 from botworker.bots.store import get_bot
-from botworker.schedules.records import run_now
+from botworker.engine.schedules.records import run_now
 from tests.conversations.test_omegabot import AT, omegabot
 from tests.discord.conftest import configure, settled
 from tests.support.discord_application import Refuse, person, snowflake
@@ -70,7 +70,7 @@ def test_no_text_gets_a_free_hint(site, bot, app, alice):
     app.say(alice, f" {app.mention} ")
     app.dm(alice, "", attachments=[picture])
 
-    assert settled(site, bot, 2) == [HINT, HINT]
+    assert settled(site, bot, 2) == [NO_TEXT_HINT, NO_TEXT_HINT]
     assert (bot.model.calls, site.ledger(bot)) == ([], [])
 
 
@@ -129,8 +129,9 @@ def test_429_and_5xx_are_waited_out_in_order(site, bot, app, alice):
 
 def test_a_crowd_held_up_by_a_global_429_does_not_rush_out_afterwards(site, bot, app):
     app.faults["message"].append(Refuse(429, True, retry_after=3))
-    rows = """INSERT INTO botworker.outbox (turn_id, bot_id, channel_id, part, content, nonce)
-        SELECT %s, %s, channel, 0, 'hi', channel FROM unnest(%s::text[]) channel"""
+    rows = """INSERT INTO botworker.outbox
+        (platform, turn_id, bot_id, channel_id, part, content, nonce)
+        SELECT 'discord', %s, %s, channel, 0, 'hi', channel FROM unnest(%s::text[]) channel"""
     app.dm(person(), "hi")
     [turn] = site.finished(bot, 1)
     site.sql(rows, turn.id, bot.id, [app.dms[snowflake()] for _ in range(100)])
@@ -193,7 +194,7 @@ def test_a_users_discord_messages_are_exported_and_erased(site, bot, app, alice)
 
     assert "kept for a retry" in site.cli("users", "export", name).stdout
     site.cli("users", "erase", name, "--yes")
-    assert site.sql("SELECT 1 FROM botworker.discord_messages WHERE person = %s", name) == []
+    assert site.sql("SELECT 1 FROM botworker.inbound_messages WHERE person = %s", name) == []
 
 
 def test_a_schedule_posts_text_and_a_digest_to_a_channel(site, db, bot, app, alice):
@@ -212,7 +213,7 @@ def test_a_schedule_posts_text_and_a_digest_to_a_channel(site, db, bot, app, ali
         app.say(alice, "elsewhere", channel=app.other_channel)
         app.say(person(bot=True), "beep")
         app.say(alice, "bees swarmed")
-        return site.sql("SELECT 1 FROM botworker.discord_chatter WHERE bot_id = %s", bot.id)
+        return site.sql("SELECT 1 FROM botworker.channel_messages WHERE bot_id = %s", bot.id)
 
     run("fixed")
     assert app.texts(1) == ["Morning, @everyone"]
@@ -221,7 +222,7 @@ def test_a_schedule_posts_text_and_a_digest_to_a_channel(site, db, bot, app, ali
     where = {"channel_id": app.channel, "guild_id": app.guild_id}
     app.dispatch("MESSAGE_DELETE", where | {"id": removed["id"]})
     app.dispatch("MESSAGE_UPDATE", edited | {"content": "sorry"})
-    stored = "SELECT 1 FROM botworker.discord_chatter WHERE bot_id = %s AND text = 'sorry'"
+    stored = "SELECT 1 FROM botworker.channel_messages WHERE bot_id = %s AND text = 'sorry'"
     wait_for(lambda: site.sql(stored, bot.id), "the edit")
     run("digest")
 
@@ -277,4 +278,4 @@ def test_the_token_is_in_no_log_and_no_table(site, bot, app, alice):
     assert app.token not in site.logs()
     assert use.token not in site.logs()
     assert tables_with(app.token) == []
-    assert tables_with(use.token) == ["botworker.discord_messages"]
+    assert tables_with(use.token) == ["botworker.inbound_messages"]

@@ -3,13 +3,17 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from botworker.discord.splitting import split_message
+from botworker.platforms import splitting
 
 PIECES = ["```", "```py\n", "\n```\n", "`", "\n", "\n\n", " ", "word", "😀", "é"]
 runs = st.builds(
     lambda piece, n: piece * n, st.sampled_from(PIECES), st.sampled_from([1, 2, 7, 40])
 )
 texts = st.lists(runs | st.text(max_size=8), max_size=30).map("".join)
+
+
+def split_message(text, limit=2000):
+    return splitting.split_message(text, limit, "utf-16-le")
 
 
 def visible(text):

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks.crisis import CLEAR, FILLER, WEAK, examples, fit
-from botworker.guardrails import crisis
-from botworker.guardrails.crisis import Signal, crisis_signal
-from botworker.guardrails.phrases import has_crisis_phrase
+from botworker.conversations import crisis
+from botworker.conversations.crisis import Signal, crisis_signal
+from botworker.conversations.phrases import has_crisis_phrase
 from botworker.knowledge.embedding import MODEL, EmbeddingUnavailable
 
 PLAIN = [
@@ -107,5 +107,5 @@ def test_the_weights_come_from_the_tuning_split():
 
 
 def test_importing_it_loads_no_numpy():
-    code = "import sys, botworker.guardrails.crisis; sys.exit('numpy' in sys.modules)"
+    code = "import sys, botworker.conversations.crisis; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from botworker.hosting.model_files import best_gguf, prepared_gguf
 
 

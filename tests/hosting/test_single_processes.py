@@ -6,7 +6,7 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from botworker.hosting import program
 from botworker.hosting.ports import free_port
 from config.settings import SettingsError, home

@@ -10,7 +10,7 @@ import apsw
 import pytest
 import sqlite_vec
 
-from botworker.errors import BotworkerError, Invalid
+from botworker.core.errors import BotworkerError, Invalid
 from botworker.knowledge import embedding, own_docs
 from botworker.knowledge.build import build_index
 from botworker.knowledge.chunks import CHUNK_CHARS

@@ -1,6 +1,7 @@
 """Steps that misbehave, for the pipeline's tests."""
 
 import threading
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -78,3 +79,17 @@ class Censor(Middleware):
         ctx.incoming_message = ctx.incoming_message.replace("secret", "***")
         ctx.aborted = "drop" in ctx.incoming_message
         next()
+
+
+class HangOnceAfterTheModel(Middleware):
+    """Leaves a file behind to say that it has got that far."""
+
+    class Config(BaseModel):
+        marker: Path
+
+    def handle(self, ctx, next):
+        next()
+        if not self.config.marker.exists():
+            self.config.marker.touch()
+            threading.Event().wait()
+        ctx.response += "!"

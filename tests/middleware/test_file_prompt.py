@@ -1,6 +1,6 @@
 import pytest
 
-from botworker.errors import Invalid
+from botworker.core.errors import Invalid
 from botworker.middleware.steps.file_prompt import MAX_FILE_BYTES, FilePromptInjectorMiddleware
 from botworker.testing import run_step
 

@@ -4,7 +4,7 @@ import pytest
 
 from botworker import Middleware
 from botworker.bots.store import create_bot
-from botworker.errors import Invalid
+from botworker.core.errors import Invalid
 from botworker.operations.housekeeping import keep_house
 from botworker.testing import run_step
 from examples.glossary import Glossary

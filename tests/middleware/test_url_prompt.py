@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from botworker.middleware.fetching import (
+from botworker.network.fetching import (
     MAX_DOWNLOAD_BYTES,
     FetchFailed,
     check_address,

@@ -2,8 +2,8 @@ from decimal import Decimal
 
 import pytest
 
-from botworker.turns.respond import DECLINED
-from botworker.turns.turn import APOLOGY
+from botworker.core.turn import APOLOGY
+from botworker.engine.respond import DECLINED
 from tests.support.provider import Fail, Raw, Say
 
 RESERVATION = Decimal("0.1024")

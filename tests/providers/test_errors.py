@@ -3,9 +3,9 @@ from decimal import Decimal
 
 import pytest
 
+from botworker.core.turn import APOLOGY
+from botworker.engine.respond import UNAVAILABLE_NOTICE
 from botworker.hosting.ports import free_port
-from botworker.turns.respond import UNAVAILABLE_NOTICE
-from botworker.turns.turn import APOLOGY
 from tests.support.provider import ANTHROPIC_KEY, OPENAI_KEY, Drop, Fail, Raw, Say
 from tests.support.waiting import wait_for
 

@@ -3,8 +3,9 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from botworker.middleware.context import BotContext
-from botworker.providers.prompt import attributed, build_prompt
+from botworker.core.context import BotContext
+from botworker.core.text import attributed
+from botworker.providers.prompt import build_prompt
 
 TEXT = st.text(st.characters() | st.sampled_from(' \n"\0\ud800\x85\u2028'), max_size=8)
 HISTORY = st.lists(
@@ -25,8 +26,8 @@ def test_any_history_makes_a_prompt_that_providers_accept(system, history, incom
         )
     )
 
-    roles = [message["role"] for message in prompt.messages]
-    texts = [message["content"] for message in prompt.messages]
+    roles = [message.role for message in prompt.messages]
+    texts = [message.text for message in prompt.messages]
     assert roles == ["user", "assistant"] * (len(roles) // 2) + ["user"]
     assert all(text.strip() for text in texts)
     assert "the question" in texts[-1]

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from botworker.providers.retirement import end_of
 from botworker.providers.selection import NoModel, select_model
 from config.models import ModelSettings

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from botworker.schedules.tick import tick
+from botworker.engine.schedules.tick import tick
 from tests.support.provider import Say
 from tests.support.waiting import wait_for
 

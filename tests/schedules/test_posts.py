@@ -4,9 +4,9 @@ import pytest
 
 from botworker import database
 from botworker.bots.store import create_bot, get_bot
-from botworker.errors import Invalid
+from botworker.core.errors import Invalid
+from botworker.engine.schedules.records import run_now
 from botworker.operations.doctor import examine
-from botworker.schedules.records import run_now
 from tests.support.provider import Fail
 from tests.support.waiting import wait_for
 

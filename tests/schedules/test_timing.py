@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from botworker.schedules.tick import due_slots
-from botworker.schedules.timing import Timing
+from botworker.activities.timing import Timing
+from botworker.engine.schedules.tick import due_slots
 
 
 def utc(written):

@@ -260,6 +260,8 @@ def message(app, body, channel):
     _check_content(body)
     if "message_reference" in body and not app.can_read_history:
         raise Rejected(400, 160002, "Cannot reply without permission to read message history")
+    if reference := body.get("message_reference"):  # Discord takes an id as a number too.
+        reference["message_id"] = str(reference["message_id"])
     nonce = str(body.get("nonce", ""))
     _require(len(nonce) <= 25)
     post, sent_at = app.nonces.get(nonce, (None, 0))
@@ -268,6 +270,15 @@ def message(app, body, channel):
         post = Post(channel, body)
         app.nonces[nonce] = post, time.monotonic()
         app.posts.append(post)
+    return _shown(app, post)
+
+
+def edit_message(app, body, channel, id):
+    post = next((post for post in app.posts if (post.channel_id, post.id) == (channel, id)), None)
+    if post is None:
+        raise Rejected(404, 10008, "Unknown Message")
+    _check_content(body)
+    post.body |= body
     return _shown(app, post)
 
 
@@ -347,6 +358,7 @@ _ROUTES = {
     ("GET", "/oauth2/applications/@me"): application,
     ("POST", "/users/@me/channels"): open_dm,
     ("POST", "/channels/{channel}/messages"): message,
+    ("PATCH", "/channels/{channel}/messages/{id}"): edit_message,
     ("POST", "/channels/{channel}/typing"): typing,
     ("POST", "/interactions/{id}/{token}/callback"): defer,
     ("PATCH", "/webhooks/{app}/{token}/messages/@original"): edit_original,

@@ -72,7 +72,15 @@ class Call:
 
     @property
     def text(self):
-        return "\n".join([self.system, *(message["content"] for message in self.messages)])
+        return "\n".join(
+            [self.system, *(_text_in(message["content"]) for message in self.messages)]
+        )
+
+
+def _text_in(content):
+    if isinstance(content, list):
+        return "".join(_text_in(block.get("text") or block.get("content")) for block in content)
+    return content or ""
 
 
 class Script:
@@ -162,11 +170,16 @@ def _rejection(protocol, headers, body):
         return Fail(401, "invalid_api_key", f"Incorrect API key provided: {key}")
     messages = body.get("messages") or []
     roles = [message.get("role") for message in messages]
-    texts = [message.get("content") for message in messages]
+    texts = [m["content"] for m in messages if isinstance(m.get("content"), str)]
+    blocks = [b for m in messages if isinstance(m.get("content"), list) for b in m["content"]]
+    texts += [block["text"] for block in blocks if block["type"] == "text"]
     faults = {
         "model and messages are required": not body.get("model") or not messages,
-        "content must be a string": not all(isinstance(text, str) for text in texts),
-        "unknown role": not set(roles) <= {"system", "user", "assistant"},
+        "content is required": any(
+            m.get("content") in (None, []) and not m.get("tool_calls") for m in messages
+        ),
+        "unknown role": not set(roles) <= {"system", "user", "assistant", "tool"},
+        "each tool call needs its result, right after it": not _has_every_result(messages),
     }
     if protocol == "anthropic":
         faults |= {
@@ -187,6 +200,20 @@ def _rejection(protocol, headers, body):
         }
     broken = [rule for rule, is_broken in faults.items() if is_broken]
     return Fail(400, "invalid_request_error", broken[0]) if broken else None
+
+
+def _has_every_result(messages):
+    awaited = set()
+    for message in messages:
+        blocks = message["content"] if isinstance(message.get("content"), list) else []
+        results = {block["tool_use_id"] for block in blocks if block["type"] == "tool_result"}
+        results |= {message["tool_call_id"]} if message["role"] == "tool" else set()
+        if not results <= awaited or (message["role"] != "tool" and results != awaited):
+            return False
+        awaited -= results
+        awaited |= {block["id"] for block in blocks if block["type"] == "tool_use"}
+        awaited |= {call["id"] for call in message.get("tool_calls", ())}
+    return not awaited
 
 
 def _error(protocol, fail):
@@ -215,7 +242,7 @@ async def _raw(request, raw):
 
 
 def _completion(call, say):
-    text = f"re: {call.messages[-1]['content']}" if say.text is None else say.text
+    text = f"re: {_text_in(call.messages[-1]['content'])}" if say.text is None else say.text
     limit = call.body.get("max_tokens") or call.body.get("max_completion_tokens") or 10**6
     read = len(call.text) // 4 + 1
     written = min(say.output_tokens or len(text) // 4 + 1, limit)

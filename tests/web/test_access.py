@@ -7,7 +7,7 @@ from botworker import database
 from botworker.accounts import people
 from botworker.accounts.credentials import create_token, list_tokens, revoke
 from botworker.accounts.passwords import is_correct
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 from botworker.web.app import create_app
 from tests.web.conftest import PASSWORD, PHP_HASH, Web
 

@@ -2,7 +2,7 @@ from html import escape
 
 import pytest
 
-from botworker.transports.markup import safe_html
+from botworker.platforms.local.markup import safe_html
 from tests.support.installation import CHECKOUT
 
 

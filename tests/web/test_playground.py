@@ -1,9 +1,9 @@
 import pytest
 
 from botworker.bots.store import get_bot
-from botworker.errors import BotworkerError, Invalid
-from botworker.turns.playground import try_draft
-from botworker.turns.records import get_turn, retry_turn
+from botworker.core.errors import BotworkerError, Invalid
+from botworker.engine.records import get_turn, retry_turn
+from botworker.operations.playground import try_draft
 from tests.support.provider import Fail
 from tests.support.waiting import wait_for
 
@@ -23,6 +23,7 @@ def test_a_live_draft_is_charged_to_the_saved_bot_and_posts_nothing(site, db):
     assert turn["cost_usd"] == site.spent(bot) > 0
     assert site.replies(bot) == []
     assert "botworker_draft" not in turn["event"]
+    assert site.value("SELECT draft FROM botworker.turns WHERE id = %s", turn["id"]) is None
 
 
 def test_a_new_bot_can_be_tried_but_not_charged(site, db):

@@ -11,9 +11,9 @@ import sys
 import threading
 from pathlib import Path
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
+from botworker.core.text import storable
 from botworker.middleware.pcre.syntax import BadPattern, split_pattern
-from botworker.text import storable
 
 CPU_SECONDS = 0.1
 MAX_ENGINES = 4

@@ -1,6 +1,6 @@
 """Reading a pattern as PHP writes it: delimiters, then modifiers."""
 
-from botworker.errors import BotworkerError
+from botworker.core.errors import BotworkerError
 
 MAX_PATTERN_CHARS = 10_000
 

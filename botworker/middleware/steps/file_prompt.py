@@ -4,8 +4,8 @@ import errno
 from contextlib import suppress
 from pathlib import Path
 
-from botworker.errors import Invalid
-from botworker.middleware.context import BotContext
+from botworker.core.context import BotContext
+from botworker.core.errors import Invalid
 from botworker.middleware.paths import permitted_path
 from botworker.middleware.step import Middleware, Next
 from botworker.middleware.steps.injection import InjectionConfig

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from botworker.middleware.context import BotContext
-from botworker.stored_config import StoredConfig
+from botworker.core.context import BotContext
+from botworker.core.stored_config import StoredConfig
 from config.models import lowered
 
 

@@ -4,18 +4,18 @@ from pathlib import Path
 
 from pydantic import Field
 
-from botworker.bots.bot import Bot
-from botworker.bots.mentions import without_mentions_of
-from botworker.errors import BotworkerError, NotFound
+from botworker.core.bot import Bot
+from botworker.core.context import BotContext
+from botworker.core.errors import BotworkerError, NotFound
+from botworker.core.mentions import without_mentions_of
+from botworker.core.turn import Postponed
 from botworker.knowledge import own_docs
 from botworker.knowledge.index import shared_index
 from botworker.knowledge.search import MIN_SIMILARITY, search
-from botworker.middleware.context import BotContext
 from botworker.middleware.paths import permitted_path
 from botworker.middleware.step import Middleware, Next
 from botworker.middleware.steps.injection import InjectionConfig
 from botworker.providers.selection import default_provider
-from botworker.turns.turn import Postponed
 from config.settings import model_settings
 
 MAX_TOP_K = 50

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from botworker.errors import Invalid
-from botworker.middleware.context import BotContext
+from botworker.core.context import BotContext
+from botworker.core.errors import Invalid
+from botworker.core.stored_config import StoredConfig
 from botworker.middleware.pcre.matching import MatchFailed, matches, replace
 from botworker.middleware.pcre.syntax import BadPattern
 from botworker.middleware.step import Middleware, Next
-from botworker.stored_config import StoredConfig
 from config.models import lowered
 
 

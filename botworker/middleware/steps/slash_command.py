@@ -4,11 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from botworker.bots.mentions import without_leading_mentions
-from botworker.errors import Invalid
-from botworker.middleware.context import BotContext
+from botworker.core.context import BotContext
+from botworker.core.errors import Invalid
+from botworker.core.mentions import without_leading_mentions
+from botworker.core.stored_config import EmptyAsObject, StoredConfig
 from botworker.middleware.step import Middleware, Next
-from botworker.stored_config import EmptyAsObject, StoredConfig
 
 
 class SlashCommandConfig(StoredConfig):

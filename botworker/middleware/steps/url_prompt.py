@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
-from botworker.errors import Invalid
-from botworker.middleware.context import BotContext
-from botworker.middleware.fetching import FetchFailed, check_url, cut
+from botworker.core.context import BotContext
+from botworker.core.errors import Invalid
 from botworker.middleware.step import Middleware, Next
 from botworker.middleware.steps.injection import InjectionConfig
 from botworker.middleware.url_cache import cached_text
+from botworker.network.fetching import FetchFailed, check_url, cut
 
 
 class UrlPromptConfig(InjectionConfig):

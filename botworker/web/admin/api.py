@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 
 from botworker import database
 from botworker.budget import reports
+from botworker.engine import records
 from botworker.operations.metrics import Metrics
-from botworker.turns import records
 from botworker.web.access import Admin
 from botworker.web.admin.parameters import Before, BotFilter, Days, OutcomeFilter, TurnId
 
@@ -25,6 +25,7 @@ class Turn(BaseModel):
     bot: str | None
     activity: str
     conversation: str
+    mode: str = Field(description="`normal`, or `dry_run` or `trial` if it posts nothing.")
     state: str
     outcome: str | None
     reason: str | None

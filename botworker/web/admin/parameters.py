@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import Path, Query
 from pydantic import BeforeValidator, Field
 
-from botworker.turns.turn import Outcome
+from botworker.core.turn import Outcome
 
 # A form sends "all" as an empty value.
 _BLANK = BeforeValidator(lambda value: None if value == "" else value)

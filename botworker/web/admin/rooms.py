@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, Request, Response
 from botworker import database
 from botworker.accounts import rooms
 from botworker.accounts.names import is_standalone
-from botworker.errors import Invalid
+from botworker.core.errors import Invalid
 from botworker.web.access import Admin
 from botworker.web.pages import RowId, redirect, render
 

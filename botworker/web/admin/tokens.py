@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from botworker import database
 from botworker.accounts import credentials
-from botworker.errors import Invalid
+from botworker.core.errors import Invalid
 from botworker.web.access import Admin
 from botworker.web.pages import RowId, redirect, render
 

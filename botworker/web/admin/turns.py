@@ -4,8 +4,8 @@ from fastapi import APIRouter, Request, Response
 
 from botworker import database
 from botworker.bots.store import list_bots
-from botworker.turns import records
-from botworker.turns.turn import Outcome
+from botworker.core.turn import RETRYABLE, Mode, Outcome
+from botworker.engine import records
 from botworker.web.access import Admin
 from botworker.web.admin.parameters import Before, BotFilter, OutcomeFilter, TurnId
 from botworker.web.pages import redirect, render
@@ -44,7 +44,7 @@ def turn_list(
 def turn_page(request: Request, _: Admin, turn_id: TurnId) -> Response:
     with database.connect() as db:
         turn = records.get_turn(db, turn_id)
-    can_retry = turn["outcome"] in records.RETRYABLE and "dry_run" not in turn["event"]
+    can_retry = turn["outcome"] in RETRYABLE and turn["mode"] == Mode.NORMAL
     return render(request, "admin/turn.html", turn=turn, can_retry=can_retry)
 
 

@@ -8,7 +8,7 @@ from botworker import database
 from botworker.accounts import people
 from botworker.accounts.names import is_standalone
 from botworker.accounts.passwords import new_password
-from botworker.errors import BotworkerError, Invalid
+from botworker.core.errors import BotworkerError, Invalid
 from botworker.web.access import Admin
 from botworker.web.pages import redirect, render
 

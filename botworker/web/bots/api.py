@@ -39,6 +39,9 @@ class Bot(BaseModel):
     is_active: bool
     created_at: Moment | None
     updated_at: Moment | None
+    middleware: list[dict[str, Any]] = Field(
+        description="Steps for every activity. Secrets are masked."
+    )
     activities: dict[str, BotActivity]
     version: str = Field(description="Send it with an update to get 409 if the bot has changed.")
 

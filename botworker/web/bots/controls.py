@@ -9,7 +9,6 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from botworker.activities.discord_chat import SNOWFLAKE
 from botworker.bots.directory import Directory
 
 _WORDING = {
@@ -32,12 +31,7 @@ _WORDING = {
     ),
     "guardrails": ("Guardrails", "Care for people in distress. By default, on with threads."),
     "crisis_resources": ("Crisis resources", "Where a person in crisis can find help."),
-    "token_env": ("Token variable", "The name of the variable in .env, not the token."),
-    "command": ("Slash command", "Such as /chat."),
-    "allowed_guild_ids": ("Only in these servers", "Ids, separated by commas."),
-    "allowed_channel_ids": ("Only in these channels", "Ids, separated by commas."),
-    "DiscordChatConfig.blocked_user_ids": ("Blocked users", "Discord ids, separated by commas."),
-    "discord_channel_id": ("Or post in Discord channel", "Its id."),
+    "place": ("Or post on another platform", "The platform and a channel's id, as PLATFORM:ID."),
     "cron": ("Cron", "Such as 0 9 * * MON-FRI, or @daily."),
     "every": ("Or every (seconds)", ""),
     "timezone": ("Time zone", "Such as Europe/Berlin."),
@@ -60,6 +54,8 @@ class Control:
     hint: str = ""
     default: Any = None
     options: tuple[str, ...] = ()
+    is_deprecated: bool = False
+    """Another field has taken its place, so it is shown only where it has a value."""
 
     def show(self, values: dict[str, Any], directory: Directory) -> list[str]:
         """What the browser sends back if nobody touches the control."""
@@ -77,7 +73,7 @@ class Control:
                 return [directory.users.get(id, f"#{id}") for id in ids]
             case "room" | "rooms":
                 return [str(item) for item in items]
-            case "ids" | "snowflakes":
+            case "ids" | "words":
                 return [", ".join(map(str, items))] if items else []
             case "json":
                 return [json.dumps(value, indent=2, ensure_ascii=False, default=str)]
@@ -100,7 +96,7 @@ class Control:
                 return [_number(item) for item in typed]
             case "ids":
                 return [_number(item) for item in typed[0].replace(",", " ").split()]
-            case "snowflakes":  # As text: JavaScript would round them as numbers.
+            case "words":  # A platform's ids stay text: JavaScript would round them as numbers.
                 return typed[0].replace(",", " ").split()
             case "room" | "number":
                 return _number(typed[0].strip())
@@ -116,11 +112,16 @@ def controls_of(model: type[BaseModel], *, local_ids: bool = True) -> Iterator[C
             continue
         shape = schema.get("anyOf", [schema])[0]
         named = _BY_NAME.get("_".join(key.split("_")[-2:])) if local_ids else None
-        plain = (key.replace("_", " ").capitalize(), schema.get("description", ""))
-        label, hint = _WORDING.get(f"{model.__name__}.{key}") or _WORDING.get(key, plain)
+        title = model.model_fields[key].title
+        own = (title or key.replace("_", " ").capitalize(), schema.get("description", ""))
+        label, hint = (
+            own if title else _WORDING.get(f"{model.__name__}.{key}") or _WORDING.get(key, own)
+        )
         kind = named or _kind(shape, optional="anyOf" in schema)
         options = ("on", "off") if kind == "tristate" else tuple(map(str, shape.get("enum", ())))
-        yield Control(key, kind, label, hint, schema.get("default"), options)
+        yield Control(
+            key, kind, label, hint, schema.get("default"), options, "deprecated" in schema
+        )
 
 
 def parse_json(text: str) -> Any:
@@ -142,8 +143,8 @@ def _kind(shape: dict[str, Any], *, optional: bool) -> str:
             return "prose" if shape.get("maxLength", 0) > 500 else "text"
         case "array" if shape.get("items", {}).get("type") == "integer":
             return "ids"
-        case "array" if shape.get("items", {}).get("pattern") == SNOWFLAKE:
-            return "snowflakes"
+        case "array" if shape.get("items", {}).get("pattern"):
+            return "words"
     return "json"
 
 

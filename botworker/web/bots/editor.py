@@ -10,9 +10,9 @@ from botworker.bots import store
 from botworker.bots.directory import Directory
 from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
-from botworker.errors import Invalid
+from botworker.core.errors import Invalid
+from botworker.engine.schedules.records import list_schedules
 from botworker.operations.doctor import activity_reports
-from botworker.schedules.records import list_schedules
 from botworker.web.access import Admin
 from botworker.web.bots import form, steps
 from botworker.web.pages import Form, RowId, redirect, render
@@ -91,6 +91,7 @@ def _editor(request: Request, bot: store.Record) -> Response:
         bot=bot,
         directory=directory,
         controls=form.BOT,
+        step_controls=form.STEP,
         sections=form.sections(),
         offered=list(steps.offered_steps()),
         titles=steps.TITLES,

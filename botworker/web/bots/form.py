@@ -17,7 +17,7 @@ from botworker.activities.scheduled import ScheduledActivity
 from botworker.bots.directory import Directory
 from botworker.bots.spec import BotSpec
 from botworker.bots.store import Record, editable_fields
-from botworker.errors import Invalid
+from botworker.core.errors import Invalid
 from botworker.web.bots.controls import Control, controls_of, parse_json
 
 BOT = {control.key: control for control in controls_of(BotSpec)}
@@ -68,6 +68,7 @@ def read_form(draft: Draft, saved: Record | None, directory: Directory) -> Recor
     """All of the bot's fields, with secrets still masked."""
     reader = _Reader(draft.values, directory)
     fields = reader.group("", BOT.values(), editable_fields(saved) if saved else {})
+    fields["middleware"] = reader.rows("middleware", STEP)
     activities = dict(saved["activities"]) if saved else {}
     for section in sections():
         path = f"activities.{section.kind}"

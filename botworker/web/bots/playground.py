@@ -7,8 +7,8 @@ from fastapi import APIRouter, Path, Request, Response
 from botworker import database
 from botworker.bots import store
 from botworker.bots.directory import Directory
-from botworker.turns.playground import try_draft
-from botworker.turns.records import get_turn
+from botworker.engine.records import get_turn
+from botworker.operations.playground import try_draft
 from botworker.web.access import Admin
 from botworker.web.bots import form, steps
 from botworker.web.pages import render

@@ -5,7 +5,7 @@ from typing import Any
 
 import structlog
 
-from botworker.middleware.catalogue import named_steps, step_class
+from botworker.middleware.entries import named_steps, step_class
 
 log = structlog.get_logger()
 

@@ -6,13 +6,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import StreamingResponse
+from fastapi.sse import EventSourceResponse
 from pydantic import BaseModel, Field
 
 from botworker import database
-from botworker.transports import messages, presence
-from botworker.transports.chat import Place
-from botworker.transports.cursor import LAST_ID, Cursor
+from botworker.platforms.local import messages, presence
+from botworker.platforms.local.chat import Place
+from botworker.platforms.local.cursor import LAST_ID, Cursor
 from botworker.web.access import Member
 from botworker.web.chat.hub import hub
 from botworker.web.chat.stream import Stream
@@ -45,10 +45,6 @@ class Draft(BaseModel):
     room_id: int | None = Field(None, ge=1, le=LAST_ID)
     to_user_id: int | None = Field(None, ge=1, le=LAST_ID)
     body: str
-
-
-class EventStream(StreamingResponse):
-    media_type = "text/event-stream"
 
 
 @router.get("/rooms")
@@ -110,14 +106,17 @@ async def _stream_slot(viewer: Member) -> AsyncIterator[None]:
 
 
 @router.get(
-    "/stream", response_class=EventStream, status_code=200, dependencies=[Depends(_stream_slot)]
+    "/stream",
+    response_class=EventSourceResponse,
+    status_code=200,
+    dependencies=[Depends(_stream_slot)],
 )
 async def stream_events(
     request: Request,
     viewer: Member,
     after: str | None = None,
     last_event_id: Annotated[str | None, Header()] = None,
-) -> EventStream:
+) -> EventSourceResponse:
     """Server-sent events, without end: `ready`, each `message`, and `working` when the list of
     bots that owe a reply changes.
 
@@ -132,7 +131,7 @@ async def stream_events(
     # An id from the future, as after a restore from backup, must not hide new messages.
     cursor = asked.up_to(present.high) if asked else present
     events = Stream(request, viewer.id, cursor).events()
-    return EventStream(events, headers={"X-Accel-Buffering": "no"})
+    return EventSourceResponse(events, headers={"X-Accel-Buffering": "no"})
 
 
 def _present_cursor() -> Cursor:

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 import structlog
 
 from botworker import database
-from botworker.transports import messages, presence
-from botworker.transports.cursor import Cursor
-from botworker.transports.messages import Message
+from botworker.platforms.local import messages, presence
+from botworker.platforms.local.cursor import Cursor
+from botworker.platforms.local.messages import Message
 
 log = structlog.get_logger()
 

@@ -8,10 +8,11 @@ from contextlib import suppress
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
+from fastapi.sse import format_sse_event
 
 from botworker import database
-from botworker.transports import messages
-from botworker.transports.cursor import Cursor
+from botworker.platforms.local import messages
+from botworker.platforms.local.cursor import Cursor
 from botworker.web.access import identify
 from botworker.web.chat.hub import PAGE, Subscriber, hub
 
@@ -23,10 +24,10 @@ class Stream:
         self._request, self._user_id, self._cursor = request, user_id, cursor
         self._next_check = time.monotonic() + RECHECK_SECONDS
 
-    async def events(self) -> AsyncIterator[str]:
+    async def events(self) -> AsyncIterator[bytes]:
         """An outage ends the stream, and the client resumes from its last id."""
         with database.outage_logged(), hub.subscribed(self._user_id) as subscriber:
-            yield "retry: 1000\n" + self._event("ready", "{}")
+            yield self._event("ready", "{}", retry_ms=1000)
             shown = "[]"
             while await self._is_allowed():
                 subscriber.has_news.clear()
@@ -43,9 +44,9 @@ class Stream:
                     shown = working
                     yield self._event("working", working)
                 elif not await self._wait(subscriber):
-                    yield f": still here\nid: {self._cursor}\n\n"
+                    yield format_sse_event(comment="still here", id=str(self._cursor))
 
-    async def _catch_up(self, subscriber: Subscriber) -> AsyncIterator[str]:
+    async def _catch_up(self, subscriber: Subscriber) -> AsyncIterator[bytes]:
         """Send what the hub has read and the client has not. The queue brings the rest."""
         subscriber.is_behind = False
         goal, scanned = hub.cursor, self._cursor
@@ -88,5 +89,5 @@ class Stream:
         mine = (work for work in hub.working if work.to_user_id in (None, self._user_id))
         return json.dumps([work.model_dump() for work in mine])
 
-    def _event(self, name: str, data: str) -> str:
-        return f"id: {self._cursor}\nevent: {name}\ndata: {data}\n\n"
+    def _event(self, name: str, data: str, retry_ms: int | None = None) -> bytes:
+        return format_sse_event(event=name, data_str=data, id=str(self._cursor), retry=retry_ms)

@@ -6,14 +6,14 @@ system_prompt: |
   Answer in one or two plain sentences. Answer questions about botworker only from the passages
   below, if there are any. If you do not know something, say so.
 weekly_budget_usd: 1.00
+middleware:
+  - class: RagPromptInjectorMiddleware
+    config:
+      db_path: "botworker:docs"
+      min_similarity: 0.25  # Above what a greeting reaches.
 activities:
   local_chat:
     is_enabled: true
     config_json:
       memory: thread
       default_mode: none
-      middleware:
-        - class: RagPromptInjectorMiddleware
-          config:
-            db_path: "botworker:docs"
-            min_similarity: 0.25  # Above what a greeting reaches.

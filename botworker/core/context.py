@@ -1,0 +1,52 @@
+"""What a bot is about to ask its model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any
+
+from botworker.core.bot import Bot
+
+_MUTABLE: dict[str, tuple[type, ...]] = {
+    "system_prompt": (str,),
+    "incoming_message": (str,),
+    "conversation_history": (list,),
+    "response": (str, type(None)),
+    "aborted": (bool,),
+}
+
+
+@dataclass(kw_only=True, slots=True)
+class BotContext:
+    """Passed from step to step. The first five fields can be changed; the rest are read-only."""
+
+    system_prompt: str
+    incoming_message: str
+    conversation_history: list[dict[str, str]] = field(default_factory=list)
+    response: str | None = None
+    aborted: bool = False
+
+    bot: Bot
+    from_user_id: int | None = None
+    from_username: str | None = None
+    room_id: int | None = None
+    to_user_id: int | None = None
+    activity_config: Mapping[str, Any] = field(default_factory=dict)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _MUTABLE:
+            if not isinstance(value, _MUTABLE[name]):
+                wanted = _MUTABLE[name][0].__name__
+                raise TypeError(f"{name} must be a {wanted}, not {type(value).__name__}")
+        elif hasattr(self, name):
+            raise AttributeError(f"{name} is read-only")
+        object.__setattr__(self, name, _frozen(value) if name == "activity_config" else value)
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"{name} cannot be deleted")
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return MappingProxyType({key: _frozen(item) for key, item in value.items()})
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -1,0 +1,112 @@
+"""What is sent to a model and what comes back, in one shape for every provider."""
+
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+# Generous room for the tokens that a chat template adds.
+_TOKENS_PER_MESSAGE = 8
+_TOKENS_PER_TOOL_PART = 32
+_TOKENS_PER_PROMPT = 128
+
+
+def most_tokens_in(text: str) -> int:
+    """An upper bound: a token covers at least one byte, before or after normalisation."""
+    return max(len(text.encode()), len(unicodedata.normalize("NFKC", text).encode()))
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+    kind: Literal["text"] = "text"
+
+    def most_tokens(self) -> int:
+        return most_tokens_in(self.text)
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """An image, by reference, so that neither the journal nor a trace holds its bytes."""
+
+    id: str
+    media_type: str
+    tokens: int
+    kind: Literal["attachment"] = "attachment"
+
+    def most_tokens(self) -> int:
+        return self.tokens
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """JSON as the model wrote it, which may be invalid."""
+    kind: Literal["tool_call"] = "tool_call"
+
+    def most_tokens(self) -> int:
+        return most_tokens_in(self.id + self.name + self.arguments) + _TOKENS_PER_TOOL_PART
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    call_id: str
+    text: str
+    is_error: bool = False
+    kind: Literal["tool_result"] = "tool_result"
+
+    def most_tokens(self) -> int:
+        return most_tokens_in(self.call_id + self.text) + _TOKENS_PER_TOOL_PART
+
+
+@dataclass(frozen=True, slots=True)
+class Reasoning:
+    """What a provider wants back unchanged in the next call. No other provider is sent it."""
+
+    provider: str
+    data: dict[str, Any]
+    tokens: int
+    """It is opaque, so its bound is all the output of the call that it came from."""
+    kind: Literal["reasoning"] = "reasoning"
+
+    def most_tokens(self) -> int:
+        return self.tokens
+
+
+Part = Annotated[Text | Attachment | ToolCall | ToolResult | Reasoning, Field(discriminator="kind")]
+Role = Literal["user", "assistant"]
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Role
+    parts: tuple[Part, ...]
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def is_plain(self) -> bool:
+        return all(isinstance(part, Text) for part in self.parts)
+
+    def most_tokens(self) -> int:
+        return sum(part.most_tokens() for part in self.parts) + _TOKENS_PER_MESSAGE
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """No message is empty, roles alternate, and the first and last are the user's."""
+
+    system: str
+    messages: tuple[Message, ...]
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """The content of each attachment, by its id."""
+
+    def most_tokens(self) -> int:
+        system = most_tokens_in(self.system) + _TOKENS_PER_MESSAGE
+        return system + sum(message.most_tokens() for message in self.messages) + _TOKENS_PER_PROMPT

@@ -1,0 +1,149 @@
+"""A claimed turn, and the ways in which work on it can end."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any, Protocol
+from uuid import UUID
+
+from sqlalchemy import Connection
+
+from botworker.core.bot import DEFAULT_SETTINGS, Bot, BotSettings
+from botworker.core.chat import Incoming
+from botworker.core.context import BotContext
+
+CHAT_QUEUE = "chat"
+SCHEDULED_QUEUE = "scheduled"
+
+APOLOGY = "Sorry, something went wrong and I couldn't answer that."
+
+
+class Outcome(StrEnum):
+    REPLIED = "replied"
+    SILENT = "silent"
+    SKIPPED = "skipped"
+    REFUSED = "refused"
+    OVER_BUDGET = "over_budget"
+    FAILED = "failed"
+    EXPIRED = "expired"
+    MISSED = "missed"
+
+
+# Outcomes in which the member got no answer, so that another try cannot double one.
+RETRYABLE = (Outcome.FAILED, Outcome.EXPIRED, Outcome.OVER_BUDGET, Outcome.MISSED)
+
+
+class Mode(StrEnum):
+    NORMAL = "normal"
+    DRY_RUN = "dry_run"
+    """Stops before the model. Nothing is posted or remembered."""
+    TRIAL = "trial"
+    """Calls the model, at the bot's cost. Nothing is posted or remembered."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The right to work on a turn. Every write checks that the token is still the turn's."""
+
+    turn_id: int
+    token: UUID
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One bot's handling of one event, as a worker has claimed it."""
+
+    id: int
+    token: UUID
+    bot: Bot
+    activity: str
+    is_enabled: bool | None
+    """None if the bot does not have the activity."""
+    config: Any
+    event: Mapping[str, Any]
+    conversation: str
+    sender: str | None
+    is_scheduled: bool
+    age_seconds: float
+    recent_messages: int
+    """How many the sender had sent this bot in the minute before, counted up to the limit."""
+    crashes: int
+    outages: int
+    outage_seconds: float
+    paid_failures: int
+    trace: dict[str, Any] = field(default_factory=dict)
+    """Filled in as the turn runs, and stored when it ends."""
+    is_overtaking: bool = False
+    """An earlier turn waits out an outage. This one runs first, but only if it needs no model."""
+    mode: Mode = Mode.NORMAL
+    settings: BotSettings = field(default_factory=lambda: DEFAULT_SETTINGS)
+    incoming: Incoming = field(default_factory=Incoming)
+    in_crisis: bool = False
+    """The bot has guardrails, and the message clearly suggests a crisis."""
+    journal: Sequence[Any] = ()
+    """The steps that an earlier run of this turn has finished."""
+
+    @property
+    def text(self) -> str:
+        """The member's message, or the text of an event that an activity submitted."""
+        return self.incoming.text
+
+    @property
+    def is_dry_run(self) -> bool:
+        """Nothing is posted or remembered. The model is called only in a trial."""
+        return self.mode is not Mode.NORMAL
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a turn ends: its outcome, the reason for the operator, and what to post."""
+
+    outcome: Outcome
+    reason: str
+    reply: str | None = None
+    once: str | None = None
+    """With a key here, the reply is posted only the first time that this bot uses the key."""
+    writes: tuple[Callable[[Connection], None], ...] = ()
+    """Changes that commit together with the reply."""
+
+    def writing(self, write: Callable[[Connection], None]) -> "Ending":
+        return replace(self, writes=(*self.writes, write))
+
+
+class Respond(Protocol):
+    def __call__(
+        self,
+        context: BotContext,
+        *,
+        guidance: Sequence[str] = (),
+        instead: Callable[[BotContext], Ending] | None = None,
+    ) -> Ending:
+        """Run the middleware and ask the model.
+
+        `guidance` is added to the system prompt after the steps, so that none can drop it.
+        `instead` takes the model's place.
+        """
+
+
+def failure(turn: Turn, reason: str) -> Ending:
+    """The end of a turn that has failed for good, with one apology however often it is retried."""
+    return Ending(Outcome.FAILED, reason, APOLOGY, once=f"apology:{turn.id}")
+
+
+@dataclass
+class Postponed(Exception):
+    """The turn cannot go on yet. It waits in the database, and holds no thread."""
+
+    reason: str
+    seconds: float
+    awaits_budget: bool = False
+    is_outage: bool = False
+    paid_failures: int = 0
+
+
+class LeaseLost(Exception):
+    """The turn has been given to another worker."""
+
+
+class Undeliverable(Exception):
+    """The reply has nowhere to go, and trying again will not help."""

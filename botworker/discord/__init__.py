@@ -1,1 +1,0 @@
-"""Discord. Workers use `store` and `splitting`; only the gateway process imports discord.py."""

@@ -1,0 +1,149 @@
+"""Claiming a turn, and keeping the claim alive while a thread works on it."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import structlog
+from pydantic import TypeAdapter
+from sqlalchemy import text
+
+from botworker import database
+from botworker.core.bot import DEFAULT_SETTINGS, Bot, BotSettings, bot_from
+from botworker.core.chat import Incoming
+from botworker.core.turn import SCHEDULED_QUEUE, Claim, Mode, Turn
+from botworker.database.heartbeats import process_name
+from config.settings import settings
+
+log = structlog.get_logger()
+
+# One conditional UPDATE decides between workers. The bot and its config are read here, so each
+# turn sees them fresh. A claim that a crash undoes does no harm, so it need not wait for the disk.
+# `|| ''` keeps the plan on the primary key, off the index of queued turns.
+# Only a turn that has run before has a reason, so only such a turn's journal is looked up.
+_CLAIM = database.Statement("""
+    WITH claimed AS (
+        UPDATE botworker.turns
+        SET state = 'running', token = gen_random_uuid(), worker = :worker, awaits_budget = false,
+            lease_until = now() + make_interval(secs => :lease)
+        WHERE id = :id AND state || '' = 'queued'
+        RETURNING *, set_config('synchronous_commit', 'off', true)
+    )
+    SELECT t.token, t.activity, t.event, t.conversation, t.sender, t.queue, t.crashes,
+        t.outages, t.paid_failures, t.is_overtaking, t.mode, t.draft, t.text,
+        CASE WHEN t.reason IS NOT NULL THEN ARRAY(
+            SELECT step FROM botworker.steps WHERE turn_id = t.id ORDER BY number
+        ) END AS journal,
+        (SELECT settings FROM botworker.bot_settings WHERE bot_id = t.bot_id),
+        extract(epoch FROM now() - coalesce(t.retried_at, t.created_at)) AS age_seconds,
+        extract(epoch FROM now() - coalesce(t.failing_since, now())) AS outage_seconds,
+        (SELECT count(*) FROM (
+            SELECT FROM botworker.turns
+            WHERE sender = t.sender AND bot_id = t.bot_id AND activity = t.activity
+                AND created_at > t.created_at - interval '1 minute' AND created_at <= t.created_at
+                AND id <> t.id
+            ORDER BY created_at DESC LIMIT :rate_limit
+        ) recent) AS recent_messages,
+        b.id, b.user_id, (SELECT username FROM users WHERE id = b.user_id), b.name, b.description,
+        b.system_prompt, b.provider, b.model, b.weekly_budget_usd, b.context_messages, b.is_active,
+        a.is_enabled, a.config_json
+    FROM claimed t
+    LEFT JOIN ai_bots b ON b.id = t.bot_id
+    LEFT JOIN ai_bot_activities a ON a.bot_id = t.bot_id AND a.activity_type = t.activity
+""")
+
+_RENEW = text("""
+    UPDATE botworker.turns SET lease_until = now() + make_interval(secs => :lease)
+    WHERE id = ANY(ARRAY(
+        SELECT id FROM botworker.turns WHERE id = ANY(:ids) AND token = ANY(:tokens)
+        FOR NO KEY UPDATE SKIP LOCKED
+    ))
+""")
+
+_held: dict[Claim, float] = {}
+_lock = threading.Lock()
+
+
+@database.retried
+def claim(turn_id: int) -> tuple[Claim, Turn | None] | None:
+    """None if the turn is not there for the taking. The turn is None if its bot is gone."""
+    values = {
+        "id": turn_id,
+        "worker": process_name(),
+        "lease": settings().lease_seconds,
+        "rate_limit": settings().rate_limit,
+    }
+    with database.connect() as db:
+        row = _CLAIM.first(db, values)
+    if row is None:
+        return None
+    is_gone = row.id is None and row.draft is None
+    return Claim(turn_id, row.token), None if is_gone else _turn(turn_id, row)
+
+
+@contextmanager
+def renewed(held: Claim) -> Iterator[None]:
+    with _lock:
+        _start_renewing()
+        _held[held] = time.monotonic() + settings().turn_seconds
+    try:
+        yield
+    finally:
+        with _lock:
+            del _held[held]
+
+
+def _turn(turn_id: int, row: Any) -> Turn:
+    bot, is_enabled, config = bot_from(row), row.is_enabled, row.config_json
+    own = row.settings
+    if row.draft:
+        own, is_enabled, config = row.draft["bot"], True, row.draft["config"]
+        bot = TypeAdapter(Bot).validate_python(row.draft["bot"])
+    return Turn(
+        id=turn_id,
+        token=row.token,
+        bot=bot,
+        activity=row.activity,
+        is_enabled=is_enabled,
+        config=config,
+        event=row.event,
+        conversation=row.conversation,
+        sender=row.sender,
+        is_scheduled=row.queue == SCHEDULED_QUEUE,
+        age_seconds=float(row.age_seconds),
+        recent_messages=row.recent_messages,
+        crashes=row.crashes,
+        outages=row.outages,
+        outage_seconds=float(row.outage_seconds),
+        paid_failures=row.paid_failures,
+        is_overtaking=row.is_overtaking,
+        mode=Mode(row.mode),
+        settings=BotSettings.model_validate(own) if own else DEFAULT_SETTINGS,
+        incoming=Incoming(row.text or ""),
+        journal=row.journal or (),
+    )
+
+
+@cache
+def _start_renewing() -> None:
+    threading.Thread(target=_renew_forever, name="leases", daemon=True).start()
+
+
+def _renew_forever() -> None:
+    lease = settings().lease_seconds
+    while True:
+        time.sleep(lease / 5)
+        with _lock:
+            # A turn that hangs, in a custom step say, is let go like that of a dead worker.
+            alive = [held for held, give_up in _held.items() if time.monotonic() < give_up]
+        ids, tokens = [held.turn_id for held in alive], [held.token for held in alive]
+        if not ids:
+            continue
+        try:
+            with database.connect_for_upkeep() as db:
+                db.execute(_RENEW, {"ids": ids, "tokens": tokens, "lease": lease})
+        except Exception as error:  # This thread must outlive any error.
+            log.warning("renewal_failed", cause=database.cause_of(error))

@@ -1,0 +1,109 @@
+"""Turns as an operator looks at them."""
+
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from botworker.core.errors import BotworkerError, NotFound
+from botworker.core.turn import RETRYABLE, Mode, Outcome
+
+Record = dict[str, Any]
+
+# Spelt to match the partial indexes, which `state <> 'done'` does not.
+PENDING = "state = 'waiting' OR state IN ('ready', 'queued', 'running')"
+
+_TURNS = """
+    SELECT t.id, t.bot_id,
+        (SELECT u.username FROM ai_bots b JOIN users u ON u.id = b.user_id
+         WHERE b.id = t.bot_id) AS bot,
+        t.activity, t.conversation, t.state, t.outcome, t.reason,
+        (SELECT coalesce(sum(r.estimated_cost_usd), 0)
+         FROM botworker.attempts a JOIN ai_requests r ON r.id = a.request_id
+         WHERE a.turn_id = t.id) AS cost_usd,
+        t.created_at, t.finished_at, t.event, t.mode,
+        t.reply_id, t.worker, t.crashes
+    FROM botworker.turns t
+"""
+
+_ATTEMPTS = text("""
+    SELECT r.created_at, r.provider, r.model, r.status, r.input_tokens, r.cached_input_tokens,
+        r.output_tokens, r.duration_ms, r.estimated_cost_usd AS cost_usd, r.http_status,
+        r.error_message
+    FROM botworker.attempts a JOIN ai_requests r ON r.id = a.request_id
+    WHERE a.turn_id = :id ORDER BY r.id
+""")
+
+# A reply that exists, and that a platform would not take, is sent again and not written again.
+_RESEND = text(f"""
+    WITH parts AS (
+        UPDATE botworker.outbox
+        SET parked_at = NULL, failures = 0, failing_since = NULL, due_at = now()
+        WHERE turn_id = :id AND parked_at IS NOT NULL RETURNING id
+    )
+    UPDATE botworker.turns SET outcome = '{Outcome.REPLIED}', reason = 'sent again by an operator'
+    WHERE id = :id AND EXISTS (SELECT FROM parts)
+""")
+
+_RETRY = text("""
+    UPDATE botworker.turns
+    SET state = 'waiting', outcome = NULL, reason = 'retried by an operator', finished_at = NULL,
+        retried_at = now(), crashes = 0, outages = 0, paid_failures = 0, failing_since = NULL,
+        is_overtaking = false, due_at = now()
+    WHERE id = :id AND state = 'done' AND outcome = ANY(:retryable) AND mode = 'normal'
+""")
+
+
+def list_turns(
+    db: Connection,
+    *,
+    bot_id: int | None = None,
+    outcome: str | None = None,
+    before: int | None = None,
+    limit: int = 20,
+) -> list[Record]:
+    """The newest turns first. The outcome `pending` selects those that have not ended."""
+    filters = {
+        "bot_id = :bot_id": bot_id is not None,
+        "id < :before": before is not None,
+        "state <> 'done'": outcome == "pending",
+        "state = 'done' AND outcome = :outcome": outcome not in (None, "pending"),
+    }
+    where = " AND ".join(["true", *(clause for clause, wanted in filters.items() if wanted)])
+    # Ended and pending turns have separate indexes, so each kind is looked up by itself.
+    newest = " UNION ALL ".join(
+        f"(SELECT id FROM botworker.turns WHERE ({kind}) AND {where} ORDER BY id DESC LIMIT :limit)"
+        for kind in ("state = 'done'", PENDING)
+    )
+    query = text(f"{_TURNS} WHERE t.id = ANY(ARRAY({newest})) ORDER BY t.id DESC LIMIT :limit")
+    values = {"bot_id": bot_id, "outcome": outcome, "before": before, "limit": limit}
+    return [dict(row) for row in db.execute(query, values).mappings()]
+
+
+def get_turn(db: Connection, turn_id: int) -> Record:
+    row = db.execute(text(f"{_TURNS} WHERE t.id = :id"), {"id": turn_id}).mappings().first()
+    if row is None:
+        raise NotFound(f"There is no turn {turn_id}. `botworker turns list` shows them.")
+    attempts = db.execute(_ATTEMPTS, {"id": turn_id}).mappings()
+    trace = db.scalar(
+        text("SELECT trace FROM botworker.traces WHERE turn_id = :id"), {"id": turn_id}
+    )
+    return dict(row) | {"attempts": [dict(attempt) for attempt in attempts], "trace": trace}
+
+
+def turn_for_event(db: Connection, bot_id: int, activity: str, key: str) -> Record | None:
+    query = text(f"{_TURNS} WHERE t.event_key = :key AND t.activity = :kind AND t.bot_id = :bot")
+    row = db.execute(query, {"key": key, "kind": activity, "bot": bot_id}).mappings().first()
+    return dict(row) if row else None
+
+
+def retry_turn(db: Connection, turn_id: int) -> None:
+    if db.execute(_RESEND, {"id": turn_id}).rowcount:
+        return
+    if not db.execute(_RETRY, {"id": turn_id, "retryable": list(map(str, RETRYABLE))}).rowcount:
+        turn = get_turn(db, turn_id)
+        if turn["mode"] != Mode.NORMAL:
+            raise BotworkerError(f"Turn {turn_id} was a dry run. Start a new one.")
+        raise BotworkerError(
+            f"Turn {turn_id} is {turn['outcome'] or turn['state']}. "
+            f"Only these can be retried: {', '.join(RETRYABLE)}."
+        )

@@ -1,0 +1,142 @@
+"""From an activity's context to what the bot says: the middleware, then the model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from botworker.budget.ledger import BudgetSpent
+from botworker.budget.prices import price_of
+from botworker.core.context import BotContext
+from botworker.core.errors import BotworkerError
+from botworker.core.turn import Ending, Mode, Outcome, Postponed, Turn, failure
+from botworker.engine.call import call_model
+from botworker.engine.journal import Journal
+from botworker.engine.screening import too_long
+from botworker.middleware.entries import steps_of
+from botworker.middleware.pipeline import Pipeline
+from botworker.providers.answer import without_attribution, without_reasoning
+from botworker.providers.completion import Completion, Stop
+from botworker.providers.prompt import build_prompt
+from botworker.providers.selection import NoModel, select_model
+from config.settings import model_settings
+
+BUDGET_NOTICE = "I've reached my weekly limit and will be back on Sunday."
+UNAVAILABLE_NOTICE = "Chat is unavailable right now: the server admin needs to set up an API key."
+DECLINED = "Sorry, I can't help with that."
+
+
+class _NoAnswer(Exception):
+    """The model gave nothing for the steps to work on, so the turn ends as this says."""
+
+    def __init__(self, ending: Ending) -> None:
+        self.ending = ending
+
+
+class Responder:
+    """The `respond` that an activity's `handle` is given."""
+
+    def __init__(self, turn: Turn, safety_guidance: Sequence[str]) -> None:
+        self._turn, self._safety_guidance = turn, safety_guidance
+        self._journal = Journal(turn)
+
+    def __call__(
+        self,
+        context: BotContext,
+        *,
+        guidance: Sequence[str] = (),
+        instead: Callable[[BotContext], Ending] | None = None,
+    ) -> Ending:
+        turn = self._turn
+        # An activity may have made up a message of its own, which screening has not seen.
+        is_screened = turn.is_scheduled or (turn.sender and context.incoming_message == turn.text)
+        if not is_screened and (refused := too_long(turn, context.incoming_message)):
+            return refused
+        answer: Ending | None = None
+        passed: str | None = None
+
+        def after_the_last_step(context: BotContext) -> None:
+            nonlocal answer, passed
+            passed = context.incoming_message
+            system = [context.system_prompt, *guidance, *self._safety_guidance]
+            context.system_prompt = "\n\n".join(filter(None, system))
+            answer = instead(context) if instead else self._ask_model(context)
+            if answer.outcome is not Outcome.REPLIED:
+                raise _NoAnswer(answer)
+            context.response = answer.reply
+
+        pipeline = Pipeline(steps_of(turn, turn.config), after_the_last_step)
+        try:
+            pipeline.run(context)
+        except _NoAnswer as stop:
+            return stop.ending
+        except BotworkerError as error:
+            return failure(turn, str(error))
+        finally:
+            turn.trace["steps"] = [vars(step) for step in pipeline.traces]
+            # The activity keeps this as history, so it must hold only what the steps let through.
+            context.incoming_message = (
+                pipeline.left_of_message(context) if passed is None else passed
+            )
+
+        ending = answer or Ending(Outcome.REPLIED, _why_steps_ended(pipeline))
+        if context.response is None and not (answer or context.aborted):
+            return failure(turn, ending.reason)
+        if context.aborted or not (context.response or "").strip():
+            return Ending(
+                Outcome.SILENT, ending.reason + (", and a step withheld it" if answer else "")
+            )
+        return replace(ending, reply=context.response)
+
+    def _ask_model(self, context: BotContext) -> Ending:
+        turn = self._turn
+        if not context.incoming_message.strip():
+            return Ending(Outcome.SILENT, "the steps left nothing of the message")
+        prompt = build_prompt(context)
+        messages = [{"role": message.role, "content": message.text} for message in prompt.messages]
+        turn.trace["prompt"] = {"system": prompt.system, "messages": messages}
+        if stored := self._journal.stored_answer():
+            return _ending_for(turn, context, stored)
+        try:
+            model = select_model(turn.bot, model_settings())
+            price = price_of(model, model_settings().botworker_prices)
+            worst_case = price.worst_case(prompt, model.most_output)
+            turn.trace["model"] = f"{model.provider}/{model.name}"
+            turn.trace["worst_case_usd"] = float(worst_case)
+            if turn.mode is Mode.DRY_RUN:
+                return Ending(Outcome.SILENT, "a dry run calls no model")
+            if turn.is_overtaking:
+                raise Postponed("an earlier message is waiting for the provider", 0)
+            completion = call_model(turn, model, prompt, price, worst_case, self._journal)
+        except NoModel as error:
+            once = f"unavailable:{turn.sender}:{datetime.now(UTC):%G-%V}"
+            return Ending(Outcome.FAILED, str(error), UNAVAILABLE_NOTICE, once)
+        except BudgetSpent as error:
+            return Ending(Outcome.OVER_BUDGET, str(error), BUDGET_NOTICE, f"budget:{error.week}")
+        return _ending_for(turn, context, completion)
+
+
+def _why_steps_ended(pipeline: Pipeline) -> str:
+    last = pipeline.traces[-1]
+    did = "returned without calling next()" if last.result == "swallowed" else last.result
+    return f"step {len(pipeline.traces)} ({last.name}) {did}"
+
+
+def _ending_for(turn: Turn, context: BotContext, completion: Completion) -> Ending:
+    text = without_reasoning(completion.message.text)
+    if context.room_id is not None:
+        text = without_attribution(text, (turn.bot.username, turn.bot.name))
+    if completion.stop is Stop.REFUSED:
+        return Ending(Outcome.REPLIED, "the model declined to answer", text or DECLINED)
+    if text == "NO_RESPONSE":
+        return Ending(Outcome.SILENT, "the model answered NO_RESPONSE")
+    if completion.stop is Stop.CUT_OFF:
+        if text:
+            return Ending(Outcome.REPLIED, "the answer was cut off at the output limit", text + "…")
+        return failure(
+            turn,
+            "the model used up its output limit before it wrote any text. Raise "
+            "BOTWORKER_MAX_OUTPUT_TOKENS, or set BOTWORKER_REASONING_EFFORT=low",
+        )
+    if not text:
+        return failure(turn, "the model's answer was empty")
+    return Ending(Outcome.REPLIED, "the model answered", text)

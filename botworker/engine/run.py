@@ -1,0 +1,81 @@
+"""What a worker does with a turn: claim it, screen it, have it answered, and post the reply."""
+
+from dataclasses import replace
+
+import structlog
+
+from botworker import database
+from botworker.activities import installed_activities
+from botworker.activities.activity import Activity
+from botworker.core.errors import BotworkerError, Invalid
+from botworker.core.turn import Claim, Ending, LeaseLost, Outcome, Postponed, Turn, failure
+from botworker.engine import lease, screening
+from botworker.engine.finish import finish, postpone
+from botworker.engine.respond import Responder
+
+log = structlog.get_logger()
+
+
+def run_turn(turn_id: int) -> None:
+    claimed = lease.claim(turn_id)
+    if claimed is None:
+        return  # A task may be delivered twice. Only the first gets the turn.
+    claim, turn = claimed
+    if turn is None:
+        finish(claim, None, Ending(Outcome.SKIPPED, "the bot was deleted"))
+        return
+    activity = installed_activities().get(turn.activity)
+    if activity is None:
+        reason = f"this worker has no activity named {turn.activity}"
+        finish(claim, None, Ending(Outcome.FAILED, reason))
+        return
+    labelled = structlog.contextvars.bound_contextvars(turn=turn.id, bot=turn.bot.username)
+    with labelled, lease.renewed(claim):
+        try:
+            _take(claim, turn, activity)
+        except LeaseLost:
+            log.warning("lease_lost", reason="the turn is no longer ours; nothing more is posted")
+
+
+def _take(claim: Claim, turn: Turn, activity: Activity) -> None:
+    try:
+        # Fetch the member's message, unless the bot must ignore it.
+        incoming = screening.switched_off(turn) or activity.read(turn)
+        if isinstance(incoming, Ending):
+            ending = incoming
+        else:
+            # Screen it. No activity can skip the crisis check or the limits.
+            in_crisis, guidance = screening.check_for_crisis(incoming)
+            turn = replace(turn, incoming=incoming, in_crisis=in_crisis)
+            # The activity builds a context. The responder runs the middleware and the model on it.
+            ending = screening.over_limit(turn) or activity.handle(turn, Responder(turn, guidance))
+        ending = activity.conclude(turn, ending)
+    except LeaseLost:
+        raise
+    except Exception as error:
+        wait = _as_wait(error)
+        # Someone in crisis waits for another call to settle, and for nothing longer.
+        if wait and (wait.awaits_budget or not turn.in_crisis):
+            postpone(claim, wait)
+            return
+        ending = failure(turn, wait.reason if wait else _cause(turn, error))
+    # The reply, what the bot remembers and "done" commit together.
+    finish(claim, turn, screening.with_care(turn, ending))
+
+
+def _as_wait(error: Exception) -> Postponed | None:
+    if database.is_unavailable(error):
+        log.warning("postgres_unavailable", cause=database.cause_of(error))
+        return Postponed(f"Postgres was unavailable: {database.cause_of(error)}", 1)
+    return error if isinstance(error, Postponed) else None
+
+
+def _cause(turn: Turn, error: Exception) -> str:
+    if isinstance(error, Invalid):
+        return f"bad config_json for {turn.activity}: {error}"
+    if isinstance(error, BotworkerError):
+        return str(error)
+    log.error("turn_raised", exc_info=error)
+    if isinstance(error, database.ERRORS):
+        return f"Postgres refused a statement: {database.cause_of(error)}"
+    return f"{type(error).__name__}: {error}"

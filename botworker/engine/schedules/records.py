@@ -1,0 +1,60 @@
+"""Schedules as an operator looks at them."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import Connection, text
+
+from botworker.activities.timing import Schedule
+from botworker.bots.store import Record
+from botworker.core.errors import BotworkerError, NotFound
+from botworker.engine.schedules.sync import apply_changes, scheduled_activities
+from botworker.engine.schedules.tick import create_turns, turn_of
+
+_LAST_TURNS = text("""
+    SELECT s.activity, s.name, t.id, coalesce(t.outcome, t.state) AS outcome, t.reason, t.created_at
+    FROM botworker.schedules s JOIN botworker.turns t ON t.id = s.last_turn_id WHERE s.bot_id = :id
+""")
+_NAMED = text("SELECT * FROM botworker.schedules WHERE bot_id = :id AND name = :name")
+_WATCH = text("""
+    UPDATE botworker.schedules SET last_turn_id = :turn_id
+    WHERE (bot_id, activity, name) = (:bot_id, :activity, :name)
+""")
+
+
+def list_schedules(db: Connection, bot: Record, now: datetime) -> Iterator[dict[str, Any]]:
+    last = {(t.activity, t.name): t._asdict() for t in db.execute(_LAST_TURNS, bot)}
+    for kind, activity in scheduled_activities().items():
+        row = bot["activities"].get(kind, {})
+        is_on = bot["is_active"] and row.get("is_enabled")
+        for name, entry in activity.entries(row.get("config_json")):
+            upcoming = entry.slots_after(now) if isinstance(entry, Schedule) and is_on else ()
+            problem = None if isinstance(entry, Schedule) else str(entry)
+            yield {
+                "bot": bot["username"],
+                "activity": kind,
+                "name": name,
+                "timezone": getattr(entry, "timezone", None),
+                "next_runs": list(islice(upcoming, 3)),
+                "problem": problem or (None if is_on else "the bot or its activity is off"),
+                "last_turn": last.get((kind, name)),
+            }
+
+
+def run_now(db: Connection, bot: Record, name: str) -> int:
+    """An extra run, which moves no slot. Returns its turn's id."""
+    apply_changes(db)
+    now = db.execute(text("SELECT now()")).scalar_one()
+    schedule = db.execute(_NAMED, {"id": bot["id"], "name": name}).first()
+    if schedule is None:
+        known = {entry["name"]: entry["problem"] for entry in list_schedules(db, bot, now)}
+        if name in known:
+            raise BotworkerError(f"The schedule {name!r} is invalid: {known[name]}")
+        names = ", ".join(filter(None, known)) or "none"
+        raise NotFound(f"@{bot['username']} has no schedule named {name!r}. It has: {names}.")
+    [turn_id] = create_turns(db, [turn_of(schedule, f"run:{uuid4()}", now)]).values()
+    db.execute(_WATCH, schedule._asdict() | {"turn_id": turn_id})
+    return turn_id

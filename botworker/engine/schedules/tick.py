@@ -1,0 +1,136 @@
+"""Turning due slots into turns. The work follows the schedules that are due, not all of them."""
+
+import json
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from itertools import islice, takewhile
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from botworker import database
+from botworker.activities.timing import Timing
+from botworker.core.turn import SCHEDULED_QUEUE, Outcome
+from botworker.engine.schedules.sync import apply_changes, scheduled_activities
+
+BATCH = 500
+# After a long downtime, the last of these records stands for all the slots after it.
+MAX_MISSED_RECORDS = 20
+
+_DUE = text("""
+    SELECT s.*, (SELECT state FROM botworker.turns WHERE id = s.last_turn_id) AS last_state
+    FROM botworker.schedules s
+    WHERE next_at <= :now AND activity = ANY(:activities) ORDER BY next_at LIMIT :batch
+""")
+
+# A worker may claim the turn first. The new one then waits behind it, which is one, not a pile.
+_SUPERSEDE = text(f"""
+    UPDATE botworker.turns
+    SET state = 'done', outcome = '{Outcome.MISSED}', finished_at = now(),
+        reason = 'it had not run by the next slot' || coalesce(': ' || reason, '')
+    WHERE id = ANY(:ids) AND state IN ('waiting', 'ready', 'queued')
+""")
+
+_CREATE = text(f"""
+    WITH created AS (
+        INSERT INTO botworker.turns (bot_id, activity, event_key, event, conversation, sender,
+            queue, created_at, state, outcome, reason, finished_at)
+        SELECT bot_id, activity, key || ' ' || name, jsonb_build_object('schedule', name),
+            conversation, person, '{SCHEDULED_QUEUE}', slot,
+            CASE WHEN missed IS NULL THEN 'waiting' ELSE 'done' END,
+            CASE WHEN missed IS NOT NULL THEN '{Outcome.MISSED}' END, missed,
+            CASE WHEN missed IS NOT NULL THEN now() END
+        FROM jsonb_to_recordset(CAST(:turns AS jsonb)) AS new (bot_id integer, activity text,
+            name text, key text, conversation text, person text, slot timestamptz, missed text)
+        ON CONFLICT ON CONSTRAINT once DO NOTHING
+        RETURNING id, bot_id, activity, event ->> 'schedule' AS name
+    )
+    SELECT bot_id, activity, name, max(id) AS id, pg_notify('{database.CHANNEL}', '')
+    FROM created GROUP BY 1, 2, 3
+""")
+
+_ADVANCE = text("""
+    UPDATE botworker.schedules s
+    SET next_at = new.next_at, last_turn_id = coalesce(new.turn_id, s.last_turn_id)
+    FROM jsonb_to_recordset(CAST(:schedules AS jsonb))
+        AS new (bot_id integer, activity text, name text, next_at timestamptz, turn_id bigint)
+    WHERE (s.bot_id, s.activity, s.name) = (new.bot_id, new.activity, new.name)
+""")
+
+
+@dataclass
+class Slots:
+    """What became due since a schedule was last looked at."""
+
+    run: datetime | None
+    next_at: datetime | None
+    missed: dict[datetime, str] = field(default_factory=dict)
+
+
+def tick(now: datetime | None = None) -> int:
+    """Handle one batch of due schedules, and return its size. The clock is the database's."""
+    with database.transaction() as db:
+        apply_changes(db)
+        now = now or db.execute(text("SELECT clock_timestamp()")).scalar_one()
+        values = {"now": now, "activities": list(scheduled_activities()), "batch": BATCH}
+        if due := db.execute(_DUE, values).all():
+            _fire(db, due, now)
+    return len(due)
+
+
+def due_slots(timing: Timing, first: datetime, now: datetime) -> Slots:
+    """Of the slots from `first` until now, only the latest runs, and only within the grace."""
+    before_first = first - timedelta(seconds=1)
+    recent = timing.slots_after(max(before_first, now - timedelta(seconds=timing.grace)))
+    latest = deque(takewhile(lambda slot: slot <= now, recent), maxlen=1)
+    slots = Slots(latest.pop() if latest else None, next(timing.slots_after(now), None))
+
+    passed = takewhile(lambda s: s <= now and s != slots.run, timing.slots_after(before_first))
+    missed = list(islice(passed, MAX_MISSED_RECORDS + 1))
+    slots.missed = dict.fromkeys(missed[:MAX_MISSED_RECORDS], "beat was not running")
+    if len(missed) > MAX_MISSED_RECORDS:
+        until = (slots.run or now).astimezone(UTC)
+        slots.missed[missed[-2]] += f", and so every slot before {until:%F %T} UTC was missed too"
+    return slots
+
+
+def create_turns(db: Connection, turns: list[dict[str, Any]]) -> dict[tuple[Any, ...], int]:
+    """Returns the newest turn's id for each (bot, activity, name). A key makes a turn only once."""
+    created = db.execute(_CREATE, {"turns": json.dumps(turns, default=str)})
+    return {(row.bot_id, row.activity, row.name): row.id for row in created}
+
+
+def turn_of(schedule: Any, key: str, slot: datetime, missed: str | None = None) -> dict[str, Any]:
+    columns = ("bot_id", "activity", "name", "conversation", "person")
+    return {c: getattr(schedule, c) for c in columns} | {"key": key, "slot": slot, "missed": missed}
+
+
+def _fire(db: Connection, due: Sequence[Any], now: datetime) -> None:
+    turns, superseded, next_slots = [], [], []
+    for schedule in due:
+        slots = due_slots(Timing.model_construct(**schedule.timing), schedule.next_at, now)
+        outcomes: dict[datetime, str | None] = dict(slots.missed)
+        if slots.run and schedule.last_state == "running":
+            outcomes[slots.run] = "the previous run was still going"
+        elif slots.run:
+            outcomes[slots.run] = None
+            superseded.append(schedule.last_turn_id)
+        turns += [turn_of(schedule, slot.isoformat(), slot, why) for slot, why in outcomes.items()]
+        next_slots.append(slots.next_at)
+
+    db.execute(_SUPERSEDE, {"ids": [turn_id for turn_id in superseded if turn_id]})
+    newest = create_turns(db, turns)
+    advanced = [
+        {
+            "bot_id": s.bot_id,
+            "activity": s.activity,
+            "name": s.name,
+            "next_at": next_at,
+            # A run in progress stays the one to watch.
+            "turn_id": None if s.last_state == "running" else newest.get(tuple(s[:3])),
+        }
+        for s, next_at in zip(due, next_slots, strict=True)
+    ]
+    db.execute(_ADVANCE, {"schedules": json.dumps(advanced, default=str)})

@@ -1,0 +1,115 @@
+"""What every turn is checked for, whatever its activity: switches, limits, and signs of crisis."""
+
+import time
+from dataclasses import replace
+
+from sqlalchemy import Connection, text
+
+from botworker.conversations import threads
+from botworker.conversations.crisis import Signal, crisis_signal
+from botworker.conversations.wording import wording
+from botworker.core.chat import Incoming
+from botworker.core.text import expanded_length
+from botworker.core.turn import Ending, Outcome, Turn, failure
+from config.settings import settings
+
+MAX_CRASHES = 4
+# For how many more messages the guidance for a crisis stays.
+CARE_TURNS = 3
+
+RATE_NOTICE = "You're sending messages faster than I can take them. Please wait a minute."
+
+# Once the provider is back, a cheerful answer to what was asked before the crisis would be cruel.
+_GIVE_UP_EARLIER = text(f"""
+    UPDATE botworker.turns SET state = 'done', outcome = '{Outcome.FAILED}', finished_at = now(),
+        reason = 'given up for an urgent message' || coalesce(': ' || reason, '')
+    WHERE conversation = :conversation AND bot_id = :bot_id AND state = 'waiting'
+        AND sender = :sender AND id < :id
+""")
+
+
+def switched_off(turn: Turn) -> Ending | None:
+    """The end of a turn that must not run at all."""
+    if not turn.bot.is_active:
+        return Ending(Outcome.SKIPPED, "the bot is inactive (is_active is off)")
+    if turn.is_enabled is None:
+        return Ending(Outcome.SKIPPED, f"the bot has no {turn.activity} activity")
+    if not turn.is_enabled:
+        return Ending(Outcome.SKIPPED, f"{turn.activity} is disabled (is_enabled is off)")
+    if turn.age_seconds > (limit := settings().turn_expiry_seconds):
+        return Ending(
+            Outcome.EXPIRED, f"it waited {turn.age_seconds:.0f} s; the limit is {limit:g}"
+        )
+    if turn.crashes >= MAX_CRASHES:
+        return failure(turn, f"parked after its worker died or froze {turn.crashes} times")
+    return None
+
+
+def over_limit(turn: Turn) -> Ending | None:
+    """The limits are for members, so they spare schedules and events that have no sender."""
+    if turn.is_scheduled or turn.sender is None:
+        return None
+    if (rate := settings().rate_limit) and turn.recent_messages >= rate:
+        reason = f"the sender is over the limit of {rate} messages a minute"
+        minute = int(time.time() - turn.age_seconds) // 60
+        return _refused(turn, reason, RATE_NOTICE, once=f"rate:{turn.sender}:{minute}")
+    return too_long(turn, turn.text)
+
+
+def too_long(turn: Turn, message: str) -> Ending | None:
+    if expanded_length(message) <= (size := settings().max_message_chars):
+        return None
+    reply = f"That message is too long for me. Please keep it within {size:,} characters."
+    return _refused(turn, f"the message is longer than {size:,} characters", reply)
+
+
+def _refused(turn: Turn, reason: str, reply: str, once: str | None = None) -> Ending:
+    # With no reply of its own, a message from someone in crisis gets the supportive one.
+    return Ending(Outcome.REFUSED, reason, None if turn.in_crisis else reply, once)
+
+
+def check_for_crisis(incoming: Incoming) -> tuple[bool, list[str]]:
+    """Whether the message clearly suggests a crisis, and the guidance for the system prompt."""
+    if incoming.crisis_resources is None:
+        return False, []
+    signal, words = crisis_signal(incoming.text), wording()
+    guidance = [words.boundaries]
+    if signal is Signal.CLEAR or (incoming.thread and incoming.thread.care_turns):
+        guidance.append(f"{words.crisis_guidance}\n{incoming.crisis_resources or words.resources}")
+    elif signal is Signal.WEAK:
+        guidance.append(f"{words.weak_signal}\n{words.crisis_guidance}")
+    return signal is Signal.CLEAR, guidance
+
+
+def with_care(turn: Turn, ending: Ending) -> Ending:
+    """Someone in crisis gets a supportive reply and the resources, however the turn has gone."""
+    if not turn.in_crisis:
+        return _counting_down(turn, ending)
+    resources = turn.incoming.crisis_resources or wording().resources
+    if ending.reply is None or ending.outcome not in (Outcome.REPLIED, Outcome.REFUSED):
+        ending = replace(
+            ending,
+            reason=f"sent the fixed supportive reply: {ending.reason}",
+            reply=f"{wording().crisis_reply}\n\n{resources}",
+            once=f"care:{turn.id}",  # An operator's retry does not repeat it.
+        )
+    elif resources not in ending.reply:
+        ending = replace(ending, reply=f"{ending.reply}\n\n{resources}")
+    return ending.writing(lambda db: _start_care(db, turn))
+
+
+def _start_care(db: Connection, turn: Turn) -> None:
+    if turn.incoming.thread:
+        threads.set_care_turns(db, turn.incoming.thread, CARE_TURNS)
+    if turn.is_overtaking:
+        names = {"conversation": turn.conversation, "sender": turn.sender}
+        db.execute(_GIVE_UP_EARLIER, names | {"id": turn.id, "bot_id": turn.bot.id})
+
+
+def _counting_down(turn: Turn, ending: Ending) -> Ending:
+    """Each answer that the model gives a member uses up one of their turns of guidance."""
+    thread = turn.incoming.thread
+    is_models_answer = ending.outcome is Outcome.REPLIED and "prompt" in turn.trace
+    if thread and thread.care_turns and is_models_answer and not turn.is_scheduled:
+        return ending.writing(lambda db: threads.set_care_turns(db, thread, thread.care_turns - 1))
+    return ending

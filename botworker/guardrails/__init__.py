@@ -1,1 +1,0 @@
-"""Noticing distress, and making sure that it gets a supportive reply."""

@@ -1,0 +1,1 @@
+"""HTTP within limits of time, size and address."""

@@ -1,0 +1,59 @@
+"""Trying a draft of a bot on a worker. Nothing is posted or remembered."""
+
+import json
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from botworker import database
+from botworker.bots.spec import ActivitySpec, check_activity, check_settings
+from botworker.bots.store import Record, spec_with_secrets
+from botworker.core.errors import Invalid
+from botworker.core.turn import CHAT_QUEUE, Mode
+from botworker.platforms.local.activity import LocalChat, dry_run_payload
+from botworker.platforms.local.chat import Place
+
+_CREATE = text(f"""
+    INSERT INTO botworker.turns
+        (bot_id, activity, event_key, event, conversation, sender, queue, created_at, mode, draft)
+    VALUES (:bot_id, '{LocalChat.type}', 'playground:' || gen_random_uuid(),
+        CAST(:event AS jsonb), 'playground:' || :user, 'local:' || :user, '{CHAT_QUEUE}', now(),
+        :mode, CAST(:draft AS jsonb))
+    RETURNING id, pg_notify('{database.CHANNEL}', '')
+""")
+
+
+def try_draft(
+    db: Connection,
+    fields: Any,
+    saved: Record | None,
+    user_id: int,
+    message: str,
+    *,
+    live: bool,
+    kind: str = LocalChat.type,
+) -> int:
+    """Run a DM through the pipeline of the activity `kind`, and return the turn's id.
+
+    `live` calls the model, within the saved bot's budget.
+    """
+    spec = spec_with_secrets(fields, saved)
+    activity = spec.activities.get(kind, ActivitySpec())
+    check_activity(db, kind, activity)
+    check_settings(spec)
+    config = activity.config_json
+    if kind != LocalChat.type:
+        config = {"middleware": config.get("middleware")}
+    if not message.strip():
+        raise Invalid({"message": "write a message to try"})
+    if live and saved is None:
+        raise Invalid(
+            {"message": "save the bot first: a real call needs a budget to count against"}
+        )
+    ids = {"id": saved["id"], "user_id": saved["user_id"]} if saved else {"id": 0, "user_id": 0}
+    bot = spec.model_dump(mode="json", exclude={"activities"}) | ids | {"is_active": True}
+    event = dry_run_payload(db, user_id, Place(to_user_id=ids["user_id"]), message)
+    values = {"bot_id": ids["id"], "user": str(user_id), "event": json.dumps(event)}
+    values["mode"] = str(Mode.TRIAL if live else Mode.DRY_RUN)
+    values["draft"] = json.dumps({"bot": bot, "config": config})
+    return int(db.execute(_CREATE, values).scalar_one())

@@ -1,0 +1,1 @@
+"""Where bots chat: what all outside platforms share, and one folder for each platform."""

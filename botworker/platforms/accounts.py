@@ -1,0 +1,118 @@
+"""Which bots are on which platform, and which gateway process sends for each."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from botworker import database
+from botworker.activities.scheduled_post import Post, ScheduledPost
+from botworker.core.errors import Invalid
+from botworker.database.heartbeats import process_name
+from botworker.platforms.activity import installed_platforms
+from botworker.platforms.config import Account, PlatformConfig
+from botworker.platforms.platform import Platform
+
+LEASE_SECONDS = 10
+
+_ENABLED = text(f"""
+    SELECT a.activity_type, b.id, u.username, a.config_json,
+        (SELECT config_json FROM ai_bot_activities
+         WHERE bot_id = b.id AND activity_type = '{ScheduledPost.type}' AND is_enabled) AS posts
+    FROM ai_bot_activities a JOIN ai_bots b ON b.id = a.bot_id JOIN users u ON u.id = b.user_id
+    WHERE a.activity_type = ANY(:activities) AND a.is_enabled AND b.is_active ORDER BY b.id
+""")
+
+# A process that cannot connect does not overwrite the report of one that can.
+_REPORT = text(f"""
+    INSERT INTO botworker.connections AS old
+        (platform, bot_id, account_id, problem, holder, lease_until)
+    VALUES (:platform, :bot_id, :account_id, :problem, :me,
+        now() + CASE WHEN :can_send THEN interval '{LEASE_SECONDS} s' ELSE interval '0' END)
+    ON CONFLICT (platform, bot_id) DO UPDATE
+    SET account_id = coalesce(excluded.account_id, old.account_id),
+        problem = excluded.problem, holder = :me, lease_until = excluded.lease_until
+    WHERE old.holder = :me OR old.lease_until <= now()
+    RETURNING state
+""")
+_SAVE_STATE = text("""
+    UPDATE botworker.connections SET state = state || CAST(:state AS jsonb)
+    WHERE platform = :platform AND bot_id = :bot_id
+""")
+
+
+def enabled_accounts() -> list[Account]:
+    platforms = {f"{name}_chat": platform for name, platform in installed_platforms().items()}
+    with database.connect() as db:
+        rows = db.execute(_ENABLED, {"activities": list(platforms)}).all()
+    accounts: list[Account] = []
+    for kind, bot_id, username, stored, posts in rows:
+        platform = platforms[kind]
+        account = Account(platform.name, bot_id, username, platform.Config.parse({}))
+        try:
+            account = replace(account, config=_usable_part(platform, stored))
+            problem = _token_problem(account, accounts)
+        except Invalid as error:
+            problem = f"bad config_json: {error}"
+        accounts.append(
+            replace(account, digest_channels=_digests(platform, posts), problem=problem)
+        )
+    return accounts
+
+
+def needs_gateway() -> bool:
+    """Whether a token is set, which a bot uses now or may be given in a moment."""
+    defaults = (platform.Config.parse({}) for platform in installed_platforms().values())
+    return any(c.token for c in defaults) or any(a.config.token for a in enabled_accounts())
+
+
+def report(account: Account, account_id: str | None, problem: str | None) -> Any:
+    """Take or renew the lease of a bot that has logged in. Returns its state if we hold it."""
+    values = {"platform": account.platform, "bot_id": account.bot_id, "me": process_name()}
+    values |= {"account_id": account_id, "problem": problem, "can_send": account_id is not None}
+    with database.connect() as db:
+        state = db.scalar(_REPORT, values)
+    return None if account_id is None else state
+
+
+def save_state(account: Account, state: Mapping[str, Any]) -> None:
+    values = {"platform": account.platform, "bot_id": account.bot_id, "state": json.dumps(state)}
+    with database.connect() as db:
+        db.execute(_SAVE_STATE, values)
+
+
+def release_leases(db: Connection) -> None:
+    update = "UPDATE botworker.connections SET lease_until = now() WHERE holder = :me"
+    db.execute(text(update), {"me": process_name()})
+
+
+def _usable_part(platform: Platform, stored: Any) -> PlatformConfig:
+    """Workers report other mistakes. Going offline for one would lose messages."""
+    try:
+        return platform.Config.parse(stored)
+    except Invalid as error:
+        bad = {path.partition(".")[0] for path in error.problems}
+        if bad & {"", *platform.Config.connection_keys}:
+            raise
+    return platform.Config.parse({key: stored[key] for key in stored.keys() - bad})
+
+
+def _digests(platform: Platform, posts: Any) -> frozenset[str]:
+    return frozenset(
+        post.destination.channel or ""
+        for _, post in ScheduledPost().entries(posts)
+        if isinstance(post, Post) and post.digest and post.destination.platform == platform.name
+    )
+
+
+def _token_problem(account: Account, earlier: list[Account]) -> str | None:
+    if not account.config.token:
+        return f"{account.config.token_env} is not set; put the bot's token into .env and restart"
+    for other in earlier:
+        if other.problem is None and other.config.token == account.config.token:
+            return (
+                f"@{other.username} uses this token already; each bot needs an account of its own"
+            )
+    return None

@@ -1,0 +1,75 @@
+"""What a bot's config says on every outside platform, and the account that it stands for."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from botworker.activities.chat import ChatConfig
+from botworker.core.chat import Address
+from config.models import lowered
+
+
+def _no_other_secret(name: str) -> str:
+    if re.search("(KEY|PASS|PASSWORD|SECRET|URL)$", name):
+        raise ValueError("its value is sent to the platform, so it cannot be another secret")
+    return name
+
+
+TokenVariable = Annotated[
+    str,
+    Field(pattern=r"^[A-Z][A-Z0-9_]*$", max_length=60),
+    Field(title="Token variable", description="The name of the variable in .env, not the token."),
+    AfterValidator(_no_other_secret),
+]
+
+
+def id_list(title: str) -> Any:
+    return Field((), title=title, description="Ids, separated by commas.")
+
+
+class PlatformConfig(ChatConfig):
+    connection_keys: ClassVar[frozenset[str]] = frozenset({"token_env"})
+    """With a mistake in one of these, the gateway cannot connect. It passes over any other."""
+    id_pattern: ClassVar[str] = r"^\S+$"
+
+    memory: Annotated[Literal["thread"], BeforeValidator(lowered)] = "thread"
+    token_env: TokenVariable
+    allowed_channel_ids: tuple[str, ...] = ()
+    blocked_user_ids: tuple[str, ...] = ()
+
+    @property
+    def token(self) -> str:
+        return os.environ.get(self.token_env, "").strip()
+
+    @property
+    def slash_command(self) -> str | None:
+        """The platform's own command for talking to the bot in private, if it has one."""
+        return None
+
+    def reason_to_ignore(self, event: Mapping[str, Any], address: Address) -> str | None:
+        if (reason := super().reason_to_ignore(event, address)) or address.channel is None:
+            return reason
+        here = {event["channel_id"], event.get("parent_id")}
+        if self.allowed_channel_ids and here.isdisjoint(self.allowed_channel_ids):
+            return f"channel {event['channel_id']} is not in allowed_channel_ids"
+        return None
+
+
+@dataclass(frozen=True)
+class Account:
+    """A bot that should be connected to a platform, unless there is a problem."""
+
+    platform: str
+    bot_id: int
+    username: str
+    config: Any
+    digest_channels: frozenset[str] = frozenset()
+    problem: str | None = None
+
+
+def address_of(platform: str, event: Mapping[str, Any]) -> Address:
+    return Address(platform, event["user_id"], None if event["is_dm"] else event["channel_id"])

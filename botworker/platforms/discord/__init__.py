@@ -1,0 +1,1 @@
+"""Discord. Every process may load `platform`; only the gateway loads the rest, and discord.py."""

@@ -1,0 +1,161 @@
+"""One bot's connection to Discord: logging in, sending, and registering the slash command."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import discord
+import structlog
+import yarl
+from discord.http import Route
+
+from botworker.conversations.wording import wording
+from botworker.core.errors import BotworkerError
+from botworker.core.text import explanation
+from botworker.platforms.config import Account
+from botworker.platforms.discord import command
+from botworker.platforms.discord.client import NETWORK_ERRORS, BotClient
+from botworker.platforms.discord.platform import discord_settings
+from botworker.platforms.inbound import Inbound
+from botworker.platforms.platform import Connection, Part, PlatformError
+
+log = structlog.get_logger()
+
+RETRY_SECONDS = 30
+
+_AUTHENTICATION_FAILED = 4004
+_REFUSED_SESSION = range(4010, 4014)  # Asking again would use up the day's logins.
+_CANNOT_READ_HISTORY = 160002  # The bot may post in the channel, but not as a reply.
+_EPHEMERAL = 1 << 6
+_WEBHOOK = "/webhooks/{webhook_id}/{webhook_token}"
+_BAD_TOKEN = "Discord rejects {}. Reset the token in the developer portal, set it, and restart"
+_REFUSED_INTENT = (
+    "Discord refuses the Message Content intent. Switch it on in the developer portal under Bot, "
+    "Privileged Gateway Intents, or unset DISCORD_ENABLE_MESSAGE_CONTENT_INTENT; then restart"
+)
+
+
+class DiscordConnection(Connection):
+    def __init__(self, account: Account, inbound: Inbound) -> None:
+        super().__init__(account, inbound)
+        _configure_library()
+        self._client = BotClient(self)
+        self._registered: object = None
+
+    async def listen(self, logged_in: Callable[[str], None]) -> None:
+        """discord.py reconnects by itself, except at the start."""
+        try:
+            async with self._client as client:
+                await client.login(self.account.config.token)
+                logged_in(str(client.application_id))
+                await client.connect()
+        except discord.PrivilegedIntentsRequired:
+            raise PlatformError(_REFUSED_INTENT, is_permanent=True) from None
+        except (discord.LoginFailure, discord.ConnectionClosed) as error:
+            code = getattr(error, "code", _AUTHENTICATION_FAILED)
+            if code == _AUTHENTICATION_FAILED:
+                advice = _BAD_TOKEN.format(self.account.config.token_env)
+                raise PlatformError(advice, is_permanent=True) from None
+            if code in _REFUSED_SESSION:
+                advice = f"Discord refuses the session for good: {error}"
+                raise PlatformError(advice, is_permanent=True) from None
+            raise
+
+    async def send(self, part: Part) -> str:
+        with _explained():
+            if message_id := await self._answer_command(part):
+                return message_id
+            channel = await self._channel_for(part)
+            if part.number == 0 and part.event.get("guild_id") and "command" not in part.event:
+                question = discord.MessageReference(
+                    message_id=int(part.event["id"]),
+                    channel_id=channel.id,
+                    fail_if_not_exists=False,
+                )
+                try:
+                    return str(
+                        (await channel.send(part.content, nonce=part.nonce, reference=question)).id
+                    )
+                except discord.HTTPException as error:
+                    if error.code != _CANNOT_READ_HISTORY:
+                        raise
+            return str((await channel.send(part.content, nonce=part.nonce)).id)
+
+    async def edit(self, part: Part, message_id: str) -> None:
+        with _explained():
+            if part.number > 0 or not await self._answer_command(part):
+                channel = await self._channel_for(part)
+                await channel.get_partial_message(int(message_id)).edit(content=part.content)
+
+    async def typing(self, channel_id: str) -> None:
+        if not self._client.pacer.is_backed_up:  # Replies come first when requests are scarce.
+            await self._client.get_partial_messageable(int(channel_id)).typing()
+
+    async def upkeep(self, state: Mapping[str, Any]) -> Mapping[str, Any]:
+        path, client = self.account.config.command_path, self._client
+        if (definition := (path, tuple(wording().modes))) != self._registered:
+            try:
+                await command.register(
+                    client.http.request, client.application_id or 0, path, state.get("command")
+                )
+                self._registered, self.problem = definition, None
+            except (BotworkerError, discord.HTTPException, *NETWORK_ERRORS) as error:
+                self.problem = explanation(f"the command is not registered: {error}", 300)
+                log.error("command_failed", bot=self.account.username, cause=self.problem)
+                if isinstance(error, BotworkerError) or getattr(error, "status", 500) < 500:
+                    self._registered = definition  # Asking again would get the same answer.
+                else:
+                    await asyncio.sleep(RETRY_SECONDS)
+        return state if self.problem else {"command": " ".join(path)}
+
+    async def _channel_for(self, part: Part) -> discord.PartialMessageable:
+        """A private answer that can no longer go to its command goes to the member's DMs."""
+        channel_id = int(part.channel_id)
+        if part.event.get("command", {}).get("private") and part.event["guild_id"]:
+            channel_id = (await self._client.create_dm(discord.Object(part.event["user_id"]))).id
+        return self._client.get_partial_messageable(channel_id)
+
+    async def _answer_command(self, part: Part) -> str | None:
+        """None if the part answers no command, or if the command's token no longer works.
+
+        discord.py can answer only through the `Interaction` object, which a restart loses.
+        """
+        if part.reply_token is None:
+            return None
+        ids: dict[str, Any] = {
+            "webhook_id": self._client.application_id,
+            "webhook_token": part.reply_token,
+        }
+        body: dict[str, Any] = {"content": part.content, "allowed_mentions": {"parse": []}}
+        route = Route("PATCH", _WEBHOOK + "/messages/@original", **ids)
+        if part.number > 0:
+            route = Route("POST", _WEBHOOK, **ids)
+            body["flags"] = _EPHEMERAL if part.event["command"]["private"] else 0
+        try:
+            return str((await self._client.http.request(route, json=body))["id"])
+        except discord.HTTPException as error:
+            if error.status not in (401, 404):
+                raise
+            return None
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except discord.HTTPException as error:
+        cause = explanation(f"Discord answered {error.status}: {error.text}", 300)
+        raise PlatformError(
+            cause, is_permanent=error.status < 500 and error.status != 429
+        ) from None
+
+
+def _configure_library() -> None:
+    # Its warnings repeat URLs, and those of a command's answer hold a token.
+    logging.getLogger("discord").setLevel(logging.ERROR)
+    if base := discord_settings().api_base:
+        Route.BASE = base.rstrip("/")
+    if url := discord_settings().gateway_url:
+        discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(url)

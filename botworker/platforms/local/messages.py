@@ -1,0 +1,142 @@
+"""Messages as people read and send them. Only its two parties can read a DM."""
+
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, Row, text
+
+from botworker.accounts import names
+from botworker.core.errors import BotworkerError, Invalid, NotFound
+from botworker.core.turn import Undeliverable
+from botworker.platforms.local import chat
+from botworker.platforms.local.cursor import LAST_ID, MAX_GAPS, Cursor
+from botworker.platforms.local.markup import safe_html
+from config.settings import settings
+
+SENDS_PER_MINUTE = 30
+MAX_SHOWN_CHARS = 100_000  # Plain SQL can insert a message of any length.
+_LOOK_BACK = 1000
+
+_COLUMNS = f"""m.id, m.room_id, m.from_user_id, m.to_user_id,
+    (SELECT username FROM users WHERE id = m.from_user_id) AS from_username,
+    EXISTS (SELECT FROM ai_bots WHERE user_id = m.from_user_id) AS is_bot,
+    left(m.body, {MAX_SHOWN_CHARS}) AS body, CAST(m.created_at AS timestamptz) AS created_at"""
+
+_UNREAD = text(f"""
+    SELECT {_COLUMNS} FROM (
+        SELECT found.* FROM unnest(CAST(:firsts AS bigint[]), CAST(:lasts AS bigint[])) span (a, b),
+        LATERAL (
+            SELECT * FROM chat_messages c WHERE id BETWEEN a AND b AND (
+                CAST(:reader AS integer) IS NULL OR room_id IS NOT NULL
+                OR :reader IN (from_user_id, to_user_id)
+            ) ORDER BY id LIMIT :limit
+        ) found ORDER BY id LIMIT :limit
+    ) m ORDER BY m.id
+""")
+
+_SENT_LATELY = text("""
+    SELECT count(*) FROM (
+        SELECT created_at FROM chat_messages WHERE from_user_id = :id ORDER BY id DESC LIMIT :limit
+    ) latest WHERE created_at > now() - interval '1 minute'
+""")
+
+
+class TooFast(BotworkerError):
+    """The sender is over the rate limit."""
+
+
+class Message(BaseModel):
+    id: int
+    room_id: int | None
+    from_user_id: int
+    to_user_id: int | None
+    from_username: str
+    is_bot: bool
+    body: str
+    markup_html: str = Field(description="The body's Markdown as safe HTML.")
+    created_at: datetime | None
+
+    def is_for(self, user_id: int, open_rooms: frozenset[int]) -> bool:
+        if self.room_id is None:
+            return user_id in (self.from_user_id, self.to_user_id)
+        return self.room_id in open_rooms
+
+
+def open_rooms(db: Connection) -> frozenset[int]:
+    return frozenset(db.scalars(text("SELECT id FROM chat_rooms WHERE is_active")))
+
+
+def history(
+    db: Connection, reader: int, place: chat.Place, before: int | None, limit: int
+) -> list[Message]:
+    """The last messages below the id `before`, oldest first."""
+    _require(db, place)
+    sides = ["room_id = :room"]
+    if place.room_id is None:
+        sides = [
+            "from_user_id = :reader AND to_user_id = :other AND room_id IS NULL",
+            "from_user_id = :other AND to_user_id = :reader AND room_id IS NULL",
+        ]
+    ids = " UNION ".join(
+        f"(SELECT id FROM chat_messages WHERE {side} AND id <= :last ORDER BY id DESC LIMIT :limit)"
+        for side in sides
+    )
+    query = f"SELECT {_COLUMNS} FROM chat_messages m WHERE id IN ({ids}) ORDER BY id DESC"
+    values = {"room": place.room_id, "other": place.to_user_id, "reader": reader, "limit": limit}
+    values["last"] = before - 1 if before else LAST_ID
+    return [_message(row) for row in db.execute(text(f"{query} LIMIT :limit"), values)][::-1]
+
+
+def unread(db: Connection, cursor: Cursor, limit: int, reader: int | None = None) -> list[Message]:
+    """The first messages that the cursor lacks. Check `is_for` before showing one."""
+    firsts, lasts = map(list, zip(*cursor.unread, strict=True))
+    values = {"firsts": firsts, "lasts": lasts, "limit": limit, "reader": reader}
+    return [_message(row) for row in db.execute(_UNREAD, values)]
+
+
+def present_cursor(db: Connection) -> Cursor:
+    """Everything that has been committed so far."""
+    query = text("SELECT id FROM chat_messages ORDER BY id DESC LIMIT :limit")
+    ids = list(db.scalars(query, {"limit": _LOOK_BACK}))
+    if len(ids) < _LOOK_BACK:
+        ids.append(0)
+    gaps = [(lower + 1, upper - 1) for upper, lower in pairwise(ids) if upper - lower > 1]
+    return Cursor(ids[0], tuple(reversed(gaps[:MAX_GAPS])))
+
+
+def send(db: Connection, user_id: int, place: chat.Place, body: str) -> Message:
+    """Post as a person. Call it in a transaction."""
+    most = settings().max_message_chars
+    if not body.strip():
+        raise Invalid({"body": "The message is empty."})
+    if len(body) > most:
+        raise Invalid({"body": f"The message has {len(body):,} characters. The limit is {most:,}."})
+    _require(db, place)
+    sender = {"id": user_id, "limit": SENDS_PER_MINUTE}
+    # Without the lock, a burst would outrun the count.
+    db.execute(text("SELECT pg_advisory_xact_lock(hashtext('botworker.send'), :id)"), sender)
+    if db.scalar(_SENT_LATELY, sender) >= SENDS_PER_MINUTE:
+        raise TooFast(f"You can send {SENDS_PER_MINUTE} messages a minute. Wait a moment.")
+    try:
+        message_id = chat.post(db, user_id, place, body)
+    except Undeliverable as refusal:
+        raise BotworkerError(f"Not sent: {refusal}.") from None
+    query = text(f"SELECT {_COLUMNS} FROM chat_messages m WHERE id = :id")
+    return _message(db.execute(query, {"id": message_id}).one())
+
+
+def _require(db: Connection, place: chat.Place) -> None:
+    if (place.room_id is None) == (place.to_user_id is None):
+        raise Invalid({"room_id": "give either room_id or to_user_id"})
+    if place.room_id is not None and place.room_id not in open_rooms(db):
+        raise NotFound(f"There is no open room {place.room_id}.")
+    if place.to_user_id is not None and not names.user_exists(db, place.to_user_id):
+        raise NotFound(f"There is no user {place.to_user_id}.")
+
+
+def _message(row: Row[Any]) -> Message:
+    # Tables align by style attributes, which the CSP forbids. In text, quotes are escaped.
+    html = safe_html(row.body).replace(' style="text-align:', ' class="align-')
+    return Message(**row._asdict(), markup_html=html)

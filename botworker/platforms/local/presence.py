@@ -1,0 +1,84 @@
+"""Where one can chat, who is there, and which bots are at work."""
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, text
+
+_IS_BOT = "EXISTS (SELECT FROM ai_bots WHERE user_id = u.id) AS is_bot"
+
+# An open page renews seen_at once a minute.
+_ONLINE = text(f"""
+    SELECT u.id AS user_id, u.username, {_IS_BOT} FROM users u
+    WHERE u.id IN (
+        SELECT user_id FROM ai_bots WHERE is_active
+        UNION SELECT c.user_id FROM botworker.credentials c JOIN users p ON p.id = c.user_id
+        WHERE p.is_active AND c.kind = 'session' AND c.seen_at > now() - interval '2 minutes'
+    ) ORDER BY is_bot DESC, lower(u.username), u.id LIMIT :limit OFFSET :offset
+""")
+
+_PARTNERS = text(f"""
+    SELECT u.id AS user_id, u.username, {_IS_BOT} FROM users u JOIN (
+        (SELECT id, to_user_id AS partner FROM chat_messages
+         WHERE from_user_id = :id AND to_user_id IS NOT NULL ORDER BY id DESC LIMIT 2000)
+        UNION ALL
+        (SELECT id, from_user_id FROM chat_messages
+         WHERE to_user_id = :id ORDER BY id DESC LIMIT 2000)
+    ) dm ON dm.partner = u.id
+    GROUP BY u.id ORDER BY max(dm.id) DESC LIMIT :limit OFFSET :offset
+""")
+
+# One branch for each state's partial index. A waiting turn stands behind one of these.
+_UNFINISHED = " UNION ALL ".join(
+    f"(SELECT bot_id, event FROM botworker.turns WHERE state = '{state}'"
+    " AND activity = 'local_chat' AND mode = 'normal' LIMIT 1000)"
+    for state in ("ready", "queued", "running")
+)
+_WORKING = text(f"""
+    SELECT DISTINCT u.id AS user_id, u.username, CAST(event ->> 'room_id' AS integer) AS room_id,
+        CASE WHEN event ->> 'room_id' IS NULL
+            THEN CAST(event ->> 'from_user_id' AS integer) END AS to_user_id
+    FROM ({_UNFINISHED}) t JOIN ai_bots b ON b.id = t.bot_id JOIN users u ON u.id = b.user_id
+    ORDER BY 1, 3, 4
+""")
+
+
+class Room(BaseModel):
+    id: int
+    name: str
+    description: str | None
+
+
+class User(BaseModel):
+    user_id: int
+    username: str
+    is_bot: bool
+
+
+class Work(BaseModel):
+    """A bot that owes a reply, in a room or to one user."""
+
+    user_id: int
+    username: str
+    room_id: int | None
+    to_user_id: int | None
+
+
+def rooms(db: Connection, limit: int, offset: int) -> list[Room]:
+    query = text("""
+        SELECT id, name, description FROM chat_rooms WHERE is_active
+        ORDER BY id LIMIT :limit OFFSET :offset
+    """)
+    return [Room(**r) for r in db.execute(query, {"limit": limit, "offset": offset}).mappings()]
+
+
+def online(db: Connection, limit: int, offset: int) -> list[User]:
+    return [User(**r) for r in db.execute(_ONLINE, {"limit": limit, "offset": offset}).mappings()]
+
+
+def partners(db: Connection, user_id: int, limit: int, offset: int) -> list[User]:
+    """Those with whom the user has lately exchanged DMs, newest first."""
+    values = {"id": user_id, "limit": limit, "offset": offset}
+    return [User(**row) for row in db.execute(_PARTNERS, values).mappings()]
+
+
+def working(db: Connection) -> list[Work]:
+    return [Work(**row) for row in db.execute(_WORKING).mappings()]

@@ -1,0 +1,96 @@
+"""The interface of a chat platform outside our database.
+
+A `Platform` describes one, and every process may load it. Its `Connection` talks to it, and lives
+only in the gateway, so only that process imports the platform's library.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from botworker.core.errors import BotworkerError
+from botworker.platforms.config import Account, PlatformConfig
+from botworker.platforms.inbound import Inbound
+
+
+@dataclass(frozen=True)
+class Abilities:
+    max_length: int
+    counted_in: Literal["utf-8", "utf-16-le"]
+    """A message's length is its number of code units in this encoding."""
+    markup: Literal["markdown", "html", "plain"]
+    edits: bool
+    idempotent_send: bool
+    """A part that is sent again with the same `nonce` is not posted twice."""
+    catch_up: bool
+    """What was written while no gateway ran is delivered afterwards."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One message of a reply, within the platform's length."""
+
+    channel_id: str
+    number: int
+    content: str
+    nonce: str
+    event: Mapping[str, Any]
+    """What the reply answers, as the connection gave it to `Inbound`. A schedule's has no `id`."""
+    reply_token: str | None = None
+    """What came with the event to answer it by, while that is fresh."""
+
+
+class PlatformError(BotworkerError):
+    """The message is for the operator, and holds no secret."""
+
+    def __init__(self, message: str, *, is_permanent: bool = False) -> None:
+        super().__init__(message)
+        self.is_permanent = is_permanent
+
+
+class Connection(ABC):
+    """One bot's connection. Its methods raise `PlatformError`."""
+
+    problem: str | None = None
+    """Something that the operator should mend, although the connection works."""
+
+    def __init__(self, account: Account, inbound: Inbound) -> None:
+        self.account, self.inbound = account, inbound
+
+    @abstractmethod
+    async def listen(self, logged_in: Callable[[str], None]) -> None:
+        """Log in, report the bot's id there, and pass messages to `inbound` until cancelled."""
+
+    @abstractmethod
+    async def send(self, part: Part) -> str:
+        """Returns the id of the new message."""
+
+    async def edit(self, part: Part, message_id: str) -> None:
+        raise NotImplementedError
+
+    async def typing(self, channel_id: str) -> None:  # noqa: B027
+        """Show for a few seconds that the bot is at work. It may do nothing."""
+
+    async def upkeep(self, state: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Called every few seconds in the gateway that sends. It returns the next `state`."""
+        return state
+
+
+class Platform(ABC):
+    name: ClassVar[str]
+    """As in `NAME:ID`. The platform's activity is `NAME_chat`."""
+    label: ClassVar[str]
+    abilities: ClassVar[Abilities]
+    Config: ClassVar[type[PlatformConfig]]
+
+    @abstractmethod
+    def connect(self, account: Account, inbound: Inbound) -> Connection: ...
+
+    def facts(self, account_id: str) -> dict[str, str]:
+        """What an operator should see beside a bot that has logged in, such as a link."""
+        return {}
+
+    def digest_needs(self) -> str | None:
+        """A setting without which the bot cannot read a channel's other messages."""
+        return None

@@ -1,0 +1,113 @@
+"""Delivering one platform's outbox, and showing that a bot is typing."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import structlog
+
+from botworker import database
+from botworker.platforms import outbox
+from botworker.platforms.platform import Connection, Part, Platform, PlatformError
+from config.settings import settings
+
+log = structlog.get_logger()
+
+POLL_SECONDS = 0.2
+TYPING_SECONDS = 8
+
+Channel = tuple[int, str]
+"""A bot's id, and a channel's."""
+
+
+class Sender:
+    def __init__(
+        self, platform: Platform, connections: Callable[[], dict[int, Connection]]
+    ) -> None:
+        """`connections` gives those of the bots whose lease this process holds."""
+        self._platform, self._connections = platform, connections
+        self._busy: set[Channel] = set()
+        self._typing_until: dict[Channel, float] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._progress = asyncio.Event()
+
+    async def send_forever(self) -> None:
+        next_round = 0.0
+        while True:
+            self._progress.clear()
+            if connections := self._connections():
+                with database.outage_logged():
+                    await self._start_due_parts(connections)
+                    if time.monotonic() > next_round:
+                        bots = list(connections)
+                        await asyncio.to_thread(
+                            outbox.close_unanswered_commands, self._platform, bots
+                        )
+                        await self._show_typing(connections)
+                        next_round = time.monotonic() + 0.5
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._progress.wait(), POLL_SECONDS)
+
+    async def _start_due_parts(self, connections: dict[int, Connection]) -> None:
+        # Taken before the query, whose answer may list a part that is sent in the meantime.
+        busy = set(self._busy)
+        for row in await asyncio.to_thread(
+            outbox.due_parts, self._platform.name, list(connections)
+        ):
+            if (channel := (row.bot_id, row.channel_id)) not in busy:
+                self._busy.add(channel)
+                self._start(self._deliver(connections[row.bot_id], row))
+
+    async def _show_typing(self, connections: dict[int, Connection]) -> None:
+        now, name = time.monotonic(), self._platform.name
+        self._typing_until = {key: end for key, end in self._typing_until.items() if end > now}
+        for channel in await asyncio.to_thread(outbox.channels_at_work, name, list(connections)):
+            if channel not in self._typing_until:
+                self._typing_until[channel] = now + TYPING_SECONDS
+                self._start(_type(connections[channel[0]], channel[1]))
+                await asyncio.sleep(0)  # Lets the connection see how many requests it has waiting.
+
+    async def _deliver(self, connection: Connection, row: Any) -> None:
+        channel = row.bot_id, row.channel_id
+        try:
+            record = await self._attempt(connection, row)
+            # Until this is recorded the channel stays busy, so the part is not sent again.
+            while True:
+                with database.outage_logged():
+                    await asyncio.to_thread(record)
+                    break
+                await asyncio.sleep(1)
+        finally:
+            self._busy.discard(channel)
+            self._typing_until.pop(channel, None)  # A message ends it.
+            self._progress.set()
+
+    async def _attempt(self, connection: Connection, row: Any) -> Callable[[], None]:
+        """Send a part, and return how to record what became of it."""
+        part = Part(row.channel_id, row.part, row.content, row.nonce, row.event, row.reply_token)
+        try:
+            return partial(outbox.record_sent, row, await connection.send(part))
+        except PlatformError as error:
+            cause, is_permanent = str(error), error.is_permanent
+        except Exception as error:  # Its text may hold a URL, and so a token.
+            cause = f"{self._platform.label} could not be reached ({type(error).__name__})"
+            is_permanent = False
+        labels = {"turn": row.turn_id, "bot": connection.account.username, "cause": cause}
+        if is_permanent or row.failing_for > settings().outage_seconds:
+            log.error("delivery_failed", **labels)
+            return partial(outbox.give_up, row, f"part {row.part + 1} was not delivered. {cause}")
+        log.warning("delivery_postponed", **labels)
+        return partial(outbox.put_off, row)
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+
+async def _type(connection: Connection, channel_id: str) -> None:
+    with suppress(Exception):  # Nobody is owed it, and the reply will meet the same error.
+        await connection.typing(channel_id)

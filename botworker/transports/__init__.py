@@ -1,1 +1,0 @@
-"""Transports read history from a chat platform and deliver to it."""

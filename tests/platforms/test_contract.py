@@ -1,0 +1,175 @@
+"""What every outside platform must do, through a real gateway and real workers."""
+
+import json
+import threading
+from contextlib import closing
+
+import pytest
+
+from botworker.hosting.redis_server import embedded_redis
+from botworker.platforms.activity import installed_platforms
+from botworker.platforms.splitting import units
+from tests.conftest import running
+from tests.operations.test_personal_data import tables_holding
+from tests.platforms.drivers import DRIVERS
+from tests.support.provider import Say
+from tests.support.site import Site
+from tests.support.waiting import wait_for
+
+BOTS = 9
+
+
+def test_every_platform_has_a_driver():
+    assert DRIVERS.keys() == installed_platforms().keys()
+
+
+@pytest.fixture(scope="module", params=DRIVERS)
+def site(request, new_database, migrated, provider, tmp_path_factory):
+    """With a connected bot for each test, since connecting one takes seconds."""
+    folder, driver = tmp_path_factory.mktemp(request.param), DRIVERS[request.param]
+    with (
+        driver.server() as server,
+        running(embedded_redis, folder / "redis") as redis,
+        closing(Site(folder, new_database(migrated), redis.url, provider)) as site,
+    ):
+        site.platform = installed_platforms()[request.param]
+        site.bots = [site.bot(activity=None) for _ in range(BOTS)]
+        for bot in site.bots:
+            bot.driver = driver(server, f"BOT{bot.id}_TOKEN")
+            configure(site, bot)
+            site.env |= bot.driver.env
+        *_, site.gateway = site.start("listener", "worker", "gateway")
+        yield site
+        assert "Traceback" not in site.logs()
+
+
+@pytest.fixture
+def bot(site):
+    bot = site.bots.pop()
+    bot.driver.wait_until_connected()
+    return bot
+
+
+@pytest.fixture
+def alice(bot):
+    with bot.driver.member() as member:
+        yield member
+
+
+def configure(site, bot, **config):
+    site.configure(bot, bot.driver.config | config, f"{site.platform.name}_chat")
+
+
+def texts(bot, count):
+    wait_for(lambda: len(bot.driver.posts()) >= count, f"{count} messages")
+    return [text for _, _, text in bot.driver.posts()]
+
+
+def test_a_dm_is_answered_in_private_and_its_id_is_kept(site, bot, alice):
+    bot.driver.dm(alice, "one")
+    bot.driver.dm(alice, "two")
+
+    assert texts(bot, 2) == ["re: one", "re: two"]
+    assert [m["content"] for m in bot.model.calls[1].messages] == ["one", "re: one", "two"]
+    assert not any(in_channel for _, in_channel, _ in bot.driver.posts())
+    kept = "SELECT message_id FROM botworker.sent_messages WHERE turn_id = %s"
+    [(message_id,)] = wait_for(lambda: site.sql(kept, site.turns(bot)[0].id), "the record")
+    assert message_id == bot.driver.posts()[0][0]
+
+
+def test_in_a_channel_only_a_mention_is_answered(site, bot, alice):
+    bot.driver.say(alice, "not for the bot", mention=False)
+    bot.driver.say(alice, "for the bot", mention=True)
+
+    assert texts(bot, 1) == ["re: for the bot"]
+    assert ([in_channel for _, in_channel, _ in bot.driver.posts()], len(site.turns(bot))) == (
+        [True],
+        1,
+    )
+
+
+def test_a_long_reply_arrives_whole_in_order_and_within_the_limit(site, bot, alice):
+    abilities = site.platform.abilities
+    words = [f"{number}é😀" for number in range(abilities.max_length // 3)]
+    bot.model.then(Say(" ".join(words)))
+    bot.driver.dm(alice, "go")
+
+    wait_for(lambda: words[-1] in texts(bot, 1)[-1], "the last part")
+
+    assert " ".join(texts(bot, 2)).split() == words
+    assert max(units(text, abilities.counted_in) for text in texts(bot, 2)) <= abilities.max_length
+
+
+def test_commands_work_and_blocked_members_get_nothing(site, bot, alice):
+    with bot.driver.member() as blocked:
+        configure(site, bot, blocked_user_ids=[bot.driver.id_of(blocked)])
+        bot.driver.dm(blocked, "hello")
+        site.finished(bot, 1)
+    bot.driver.dm(alice, "/chat remember I keep bees")
+
+    assert (texts(bot, 1), bot.model.calls) == (["I'll remember that."], [])
+
+
+def test_a_schedule_posts_to_its_place(site, bot):
+    place = f"{site.platform.name}:{bot.driver.channel}"
+    post = {"name": "a", "cron": "@yearly", "place": place, "text": "Morning"}
+    site.configure(bot, {"schedules": [post]}, "scheduled_post")
+
+    site.cli("bots", "run", bot.username, "a")
+
+    assert (texts(bot, 1), bot.driver.posts()[0][1]) == (["Morning"], True)
+
+
+def test_a_members_words_are_exported_and_erased(site, bot, alice):
+    bot.driver.dm(alice, "quagga")
+    texts(bot, 1)
+    name = f"{site.platform.name}:{bot.driver.id_of(alice)}"
+
+    assert "quagga" in site.cli("users", "export", name).stdout
+    site.cli("users", "erase", name, "--yes")
+    assert tables_holding(site, "quagga") == set()
+
+
+def test_only_its_own_platforms_replies_are_sent_and_a_repeat_is_dropped_if_it_can_be(
+    site, bot, alice
+):
+    bot.driver.dm(alice, "hi")
+    [turn] = site.finished(bot, 1)
+    insert = """INSERT INTO botworker.outbox
+        (platform, turn_id, bot_id, channel_id, part, content, nonce)
+        VALUES (%s, %s, %s, %s, 1, %s, %s)"""
+    ours = site.platform.name
+    for platform, text in (("other", "foreign"), (ours, "twice"), (ours, "twice"), (ours, "last")):
+        site.sql(insert, platform, turn.id, bot.id, bot.driver.channel, text, text)
+
+    wait_for(lambda: "last" in texts(bot, 1) and "re: hi" in texts(bot, 1), "the last part")
+
+    times = 1 if site.platform.abilities.idempotent_send else 2
+    assert sorted(texts(bot, 1)) == ["last", "re: hi", *["twice"] * times]
+
+
+def test_doctor_sees_the_connection_and_no_secret_is_stored_or_logged(site, bot, alice):
+    bot.driver.dm(alice, "hi")
+    texts(bot, 1)
+
+    findings = json.loads(site.cli("doctor", bot.username, "--json", ok=False).stdout)
+
+    assert {f["level"] for f in findings if f["subject"] == f"@{bot.username}"} == {"ok"}
+    assert (tables_holding(site, bot.driver.secret), bot.driver.secret in site.logs()) == (
+        set(),
+        False,
+    )
+
+
+def test_a_reply_that_is_made_while_no_gateway_runs_is_sent_afterwards(site, bot, alice):
+    gate = threading.Event()
+    bot.model.then(Say(hold=gate))
+    bot.driver.dm(alice, "hi")
+    wait_for(lambda: bot.model.calls, "the call")
+    site.gateway.stop()
+    gate.set()
+    site.finished(bot, 1)
+
+    site.gateway.start().ready()
+
+    assert texts(bot, 1) == ["re: hi"]
