@@ -98,7 +98,8 @@ def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=
     with migrated_site() as (site, postgres, redis):
         site.env |= {
             "BOTWORKER_LEASE_SECONDS": str(lease),
-            "BOTWORKER_CALL_SECONDS": str(lease * 2),
+            # Longer than a freeze, so that the worker wakes with an answer that it could post.
+            "BOTWORKER_CALL_SECONDS": str(max(lease * 2, lease + 10)),
         }
         if not fencing:
             (site.folder / "sitecustomize.py").write_text(WITHOUT_FENCING)

@@ -4,7 +4,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from botworker.budget.prices import price_of
-from botworker.core.message import Prompt
+from botworker.core.message import Message, Prompt, Text
 from botworker.providers.completion import Usage
 from botworker.providers.selection import Model
 
@@ -62,6 +62,6 @@ def test_a_tiny_cost_is_not_rounded_to_nothing():
 @pytest.mark.parametrize("caching", [{}, {"cached": 4000}, {"cache_write": 4000}])
 def test_the_worst_case_covers_a_token_for_every_byte(caching):
     haiku = price("claude-haiku-4-5", "anthropic")
-    prompt = Prompt("", ({"role": "user", "content": "🙂" * 1000},))
+    prompt = Prompt("", (Message("user", (Text("🙂" * 1000),)),))
 
     assert haiku.worst_case(prompt, 1024) >= haiku.cost(Usage(4000, 1024, **caching))

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse
 from pydantic import BaseModel, Field
 
@@ -107,8 +108,8 @@ async def _stream_slot(viewer: Member) -> AsyncIterator[None]:
 
 @router.get(
     "/stream",
-    response_class=EventSourceResponse,
-    status_code=200,
+    response_class=StreamingResponse,
+    responses={200: {"content": {EventSourceResponse.media_type: {}}}},
     dependencies=[Depends(_stream_slot)],
 )
 async def stream_events(
