@@ -116,11 +116,14 @@ def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=
         sender.start()
         ends = []
         # Every fault at least once, and more for as long as messages are being sent.
-        while not ends or sender.is_alive():
-            for fault in chance.sample(only or list(faults), len(only or faults)):
-                time.sleep(chance.uniform(0.5, 2))
-                faults[fault]()
-                ends.append(time.time())
+        kinds, upcoming = only or list(faults), []
+        while len(ends) < len(kinds) or sender.is_alive():
+            upcoming = upcoming or chance.sample(kinds, len(kinds))
+            time.sleep(chance.uniform(0.5, 2))
+            faults[upcoming.pop()]()
+            ends.append(time.time())
+        # With no more messages coming, one last turn would have to eat every queued failure alone.
+        bot.model.queued.clear()
         sender.join()
 
         replies = "SELECT count(*) FROM chat_messages WHERE from_user_id = %s"

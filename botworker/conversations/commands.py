@@ -83,9 +83,11 @@ def remember(thread: Thread, text: str) -> Ending:
 
 def _clear(thread: Thread, _text: str) -> Ending:
     reply = "Started a new conversation." + ("" if thread.memory_enabled else " Memory stays off.")
-    return Ending(Outcome.REPLIED, "the thread was cleared", reply).writing(
-        lambda db: threads.clear(db, thread)
+    # An earlier message that is still waiting would otherwise end up in the new thread.
+    cleared = Ending(
+        Outcome.REPLIED, "the thread was cleared", reply, gives_up_earlier="a new chat"
     )
+    return cleared.writing(lambda db: threads.clear(db, thread))
 
 
 def _forget(thread: Thread, _text: str) -> Ending:

@@ -105,6 +105,8 @@ class Ending:
     """With a key here, the reply is posted only the first time that this bot uses the key."""
     writes: tuple[Callable[[Connection], None], ...] = ()
     """Changes that commit together with the reply."""
+    gives_up_earlier: str | None = None
+    """If the turn has overtaken others of its sender, the reason why they are given up."""
 
     def writing(self, write: Callable[[Connection], None]) -> "Ending":
         return replace(self, writes=(*self.writes, write))
@@ -139,6 +141,8 @@ class Postponed(Exception):
     awaits_budget: bool = False
     is_outage: bool = False
     paid_failures: int = 0
+    gives_way: bool = False
+    """The turn was overtaking, and goes back to its place in the conversation."""
 
 
 class LeaseLost(Exception):

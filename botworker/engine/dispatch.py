@@ -41,6 +41,11 @@ _TAKE = database.Statement("""
     SELECT taken.*, (SELECT roster_version FROM botworker.installation) FROM taken ORDER BY id
 """)
 
+_GIVES_WAY = f"""
+    state = 'done', outcome = '{Outcome.SKIPPED}', reason = 'the user wrote first',
+    finished_at = now()
+"""
+
 # A check-in that has not started gives way, or the user's message would wait behind every schedule.
 _CREATE = database.Statement(f"""
     WITH created AS (
@@ -53,8 +58,7 @@ _CREATE = database.Statement(f"""
         ON CONFLICT ON CONSTRAINT once DO NOTHING
         RETURNING conversation, bot_id
     )
-    UPDATE botworker.turns SET state = 'done', outcome = '{Outcome.SKIPPED}', finished_at = now(),
-        reason = 'the user wrote first'
+    UPDATE botworker.turns SET {_GIVES_WAY}
     WHERE queue = '{SCHEDULED_QUEUE}' AND state <> 'running' AND state <> 'done' AND id = ANY(ARRAY(
         SELECT (SELECT id FROM botworker.turns
                 WHERE conversation = c.conversation AND bot_id = c.bot_id
@@ -66,7 +70,8 @@ _CREATE = database.Statement(f"""
 # The oldest waiting turn of each conversation that has changed and has none under way. If that
 # one is waiting out an outage, each later message first gets one chance to be answered without
 # the model. It takes over `failing_since`, which also marks that it has had its chance.
-# The outer check of the state is for a turn that beat marks as missed at this very moment.
+# The outer check of the state is for a turn that beat marks as missed at this very moment. Its
+# `|| ''` keeps Postgres on the primary key, and off the index of all waiting turns.
 _PROMOTE = database.Statement(f"""
     WITH changed AS (DELETE FROM botworker.handovers RETURNING conversation, bot_id),
     chosen AS MATERIALIZED (
@@ -94,17 +99,23 @@ _PROMOTE = database.Statement(f"""
         AND id = ANY(ARRAY(SELECT oldest_id FROM chosen WHERE overtaking_id IS NULL))
 """)
 
-# Leaves a handover, upon which `_PROMOTE` picks the later message.
+# A turn that waits out an outage makes way for a new message. A member's turn goes back to waiting,
+# and the handover that this leaves has `_PROMOTE` pick the new one. A check-in is dropped.
 _STEP_ASIDE = text(f"""
-    UPDATE botworker.turns SET state = 'waiting' WHERE id = ANY(ARRAY(
-        SELECT id FROM botworker.turns parked
-        WHERE state = 'ready' AND queue = '{CHAT_QUEUE}' AND due_at > now() AND outages > 0
+    WITH in_the_way AS (
+        SELECT id, queue FROM botworker.turns postponed
+        WHERE state = 'ready' AND due_at > now() AND outages > 0
             AND (SELECT true FROM botworker.turns
-                 WHERE conversation = parked.conversation AND bot_id = parked.bot_id
+                 WHERE conversation = postponed.conversation AND bot_id = postponed.bot_id
                      AND state = 'waiting' AND failing_since IS NULL AND queue = '{CHAT_QUEUE}'
                  LIMIT 1)
         FOR NO KEY UPDATE SKIP LOCKED
-    ))
+    ), dropped AS (
+        UPDATE botworker.turns SET {_GIVES_WAY}
+        WHERE id = ANY(ARRAY(SELECT id FROM in_the_way WHERE queue = '{SCHEDULED_QUEUE}'))
+    )
+    UPDATE botworker.turns SET state = 'waiting'
+    WHERE id = ANY(ARRAY(SELECT id FROM in_the_way WHERE queue = '{CHAT_QUEUE}'))
 """)
 
 # `lanes` skips through the index from one bot to the next, whatever their backlog.
@@ -223,7 +234,10 @@ def _admit(db: Connection, roster: Roster) -> int:
 
 def _route(activity: Activity, event: Event, roster: Roster) -> list[Addressee]:
     try:
-        return list(activity.route(event, roster))
+        addressees = list(activity.route(event, roster))
+        if not all(isinstance(one, Addressee) for one in addressees):
+            raise TypeError("route must yield instances of botworker.Addressee")
+        return addressees
     except Exception:  # Kept, the event would stop the listener again and again.
         log.exception("event_not_routed", activity=activity.type, key=event.key)
         return []

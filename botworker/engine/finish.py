@@ -22,6 +22,7 @@ from botworker.core.turn import (
     Undeliverable,
     failure,
 )
+from botworker.engine.screening import with_care
 from config.settings import settings
 
 log = structlog.get_logger()
@@ -60,10 +61,17 @@ _DONE = database.Statement("""
     SELECT bot_id FROM done
 """)
 
-# A turn that was overtaking goes back to its place in the conversation.
+_GIVE_UP_EARLIER = text(f"""
+    UPDATE botworker.turns SET state = 'done', outcome = '{Outcome.FAILED}', finished_at = now(),
+        reason = 'given up for ' || :why || coalesce(': ' || reason, '')
+    WHERE conversation = :conversation AND bot_id = :bot_id AND state = 'waiting'
+        AND sender = :sender AND id < :id
+""")
+
 _POSTPONE = text("""
     UPDATE botworker.turns
-    SET state = CASE WHEN is_overtaking THEN 'waiting' ELSE 'ready' END, is_overtaking = false,
+    SET state = CASE WHEN :gives_way THEN 'waiting' ELSE 'ready' END,
+        is_overtaking = is_overtaking AND NOT :gives_way,
         token = NULL, reason = :reason, awaits_budget = :awaits_budget,
         due_at = now() + make_interval(secs => :seconds),
         paid_failures = paid_failures + :paid_failures,
@@ -93,7 +101,7 @@ def _fail(claim: Claim, turn: Turn | None, reason: str) -> Ending:
     """With an apology, unless that cannot be posted either."""
     if turn:
         with suppress(Exception):
-            _commit(claim, turn, ending := failure(turn, reason))
+            _commit(claim, turn, ending := with_care(turn, failure(turn, reason)))
             return ending
     _commit(claim, turn, ending := Ending(Outcome.FAILED, reason))
     return ending
@@ -113,8 +121,8 @@ def postpone(claim: Claim, wait: Postponed) -> None:
 def _commit(claim: Claim, turn: Turn | None, ending: Ending) -> None:
     trace = _trace(turn, ending) if turn else None
     with database.transaction() as db:
-        for write in () if turn and turn.is_dry_run else ending.writes:
-            write(db)
+        if turn and not turn.is_dry_run:
+            _write(db, turn, ending)
         values = {
             "turn_id": claim.turn_id,
             "token": claim.token,
@@ -126,6 +134,16 @@ def _commit(claim: Claim, turn: Turn | None, ending: Ending) -> None:
         }
         if not _DONE.first(db, values):
             raise LeaseLost  # Rolls the reply back.
+
+
+def _write(db: Connection, turn: Turn, ending: Ending) -> None:
+    for write in ending.writes:
+        write(db)
+    if ending.gives_up_earlier and turn.is_overtaking:
+        earlier = {"conversation": turn.conversation, "sender": turn.sender, "id": turn.id}
+        db.execute(
+            _GIVE_UP_EARLIER, earlier | {"bot_id": turn.bot.id, "why": ending.gives_up_earlier}
+        )
 
 
 def _trace(turn: Turn, ending: Ending) -> str | None:

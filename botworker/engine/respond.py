@@ -105,7 +105,7 @@ class Responder:
             if turn.mode is Mode.DRY_RUN:
                 return Ending(Outcome.SILENT, "a dry run calls no model")
             if turn.is_overtaking:
-                raise Postponed("an earlier message is waiting for the provider", 0)
+                raise Postponed("an earlier message is waiting for the provider", 0, gives_way=True)
             completion = call_model(turn, model, prompt, price, worst_case, self._journal)
         except NoModel as error:
             once = f"unavailable:{turn.sender}:{datetime.now(UTC):%G-%V}"

@@ -49,6 +49,8 @@ def _take(claim: Claim, turn: Turn, activity: Activity) -> None:
             turn = replace(turn, incoming=incoming, in_crisis=in_crisis)
             # The activity builds a context. The responder runs the middleware and the model on it.
             ending = screening.over_limit(turn) or activity.handle(turn, Responder(turn, guidance))
+        if not isinstance(ending, Ending):
+            raise BotworkerError(f"the handle of {turn.activity} returned no botworker.Ending")
         ending = activity.conclude(turn, ending)
     except LeaseLost:
         raise

@@ -3,8 +3,6 @@
 import time
 from dataclasses import replace
 
-from sqlalchemy import Connection, text
-
 from botworker.conversations import threads
 from botworker.conversations.crisis import Signal, crisis_signal
 from botworker.conversations.wording import wording
@@ -19,14 +17,6 @@ CARE_TURNS = 3
 
 RATE_NOTICE = "You're sending messages faster than I can take them. Please wait a minute."
 
-# Once the provider is back, a cheerful answer to what was asked before the crisis would be cruel.
-_GIVE_UP_EARLIER = text(f"""
-    UPDATE botworker.turns SET state = 'done', outcome = '{Outcome.FAILED}', finished_at = now(),
-        reason = 'given up for an urgent message' || coalesce(': ' || reason, '')
-    WHERE conversation = :conversation AND bot_id = :bot_id AND state = 'waiting'
-        AND sender = :sender AND id < :id
-""")
-
 
 def switched_off(turn: Turn) -> Ending | None:
     """The end of a turn that must not run at all."""
@@ -36,6 +26,11 @@ def switched_off(turn: Turn) -> Ending | None:
         return Ending(Outcome.SKIPPED, f"the bot has no {turn.activity} activity")
     if not turn.is_enabled:
         return Ending(Outcome.SKIPPED, f"{turn.activity} is disabled (is_enabled is off)")
+    # At the limit, the message is still read and checked for a crisis. Past it, that was the cause.
+    return _given_up(turn) if turn.crashes > MAX_CRASHES else None
+
+
+def _given_up(turn: Turn) -> Ending | None:
     if turn.age_seconds > (limit := settings().turn_expiry_seconds):
         return Ending(
             Outcome.EXPIRED, f"it waited {turn.age_seconds:.0f} s; the limit is {limit:g}"
@@ -46,9 +41,9 @@ def switched_off(turn: Turn) -> Ending | None:
 
 
 def over_limit(turn: Turn) -> Ending | None:
-    """The limits are for members, so they spare schedules and events that have no sender."""
-    if turn.is_scheduled or turn.sender is None:
-        return None
+    """The limits of rate and size are for members, and spare events that have no sender."""
+    if (ending := _given_up(turn)) or turn.is_scheduled or turn.sender is None:
+        return ending
     if (rate := settings().rate_limit) and turn.recent_messages >= rate:
         reason = f"the sender is over the limit of {rate} messages a minute"
         minute = int(time.time() - turn.age_seconds) // 60
@@ -59,8 +54,10 @@ def over_limit(turn: Turn) -> Ending | None:
 def too_long(turn: Turn, message: str) -> Ending | None:
     if expanded_length(message) <= (size := settings().max_message_chars):
         return None
+    # Several of a bot's activities may get the same chat message.
+    once = f"long:{turn.event['message_id']}" if "message_id" in turn.event else None
     reply = f"That message is too long for me. Please keep it within {size:,} characters."
-    return _refused(turn, f"the message is longer than {size:,} characters", reply)
+    return _refused(turn, f"the message is longer than {size:,} characters", reply, once)
 
 
 def _refused(turn: Turn, reason: str, reply: str, once: str | None = None) -> Ending:
@@ -95,15 +92,10 @@ def with_care(turn: Turn, ending: Ending) -> Ending:
         )
     elif resources not in ending.reply:
         ending = replace(ending, reply=f"{ending.reply}\n\n{resources}")
-    return ending.writing(lambda db: _start_care(db, turn))
-
-
-def _start_care(db: Connection, turn: Turn) -> None:
-    if turn.incoming.thread:
-        threads.set_care_turns(db, turn.incoming.thread, CARE_TURNS)
-    if turn.is_overtaking:
-        names = {"conversation": turn.conversation, "sender": turn.sender}
-        db.execute(_GIVE_UP_EARLIER, names | {"id": turn.id, "bot_id": turn.bot.id})
+    if thread := turn.incoming.thread:
+        ending = ending.writing(lambda db: threads.set_care_turns(db, thread, CARE_TURNS))
+    # Once the provider is back, a cheerful answer to what was asked before would be cruel.
+    return replace(ending, gives_up_earlier="an urgent message")
 
 
 def _counting_down(turn: Turn, ending: Ending) -> Ending:

@@ -47,3 +47,15 @@ def test_a_command_passes_an_outage_and_questions_keep_their_order(site):
 
     site.finished(bot, 3)
     assert site.replies(bot)[1:] == ["re: one", "re: two"]
+
+
+def test_a_new_chat_gives_up_the_question_that_waits_for_the_provider(site):
+    bot, user = site.bot({"memory": "thread", "guardrails": False}), site.user()
+    bot.model.then(Fail(429, headers={"retry-after": "3600"}))
+    site.send(user, bot, "private")
+
+    site.ask(user, bot, "new chat")
+
+    assert site.ask(user, bot, "hello").reply == "re: hello"
+    assert "private" not in bot.model.calls[-1].text
+    assert "given up for a new chat" in site.turns(bot)[0].reason

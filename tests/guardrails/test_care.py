@@ -1,6 +1,11 @@
+import threading
+
 import pytest
 
+from botworker import database
+from botworker.bots.store import get_bot
 from botworker.conversations.wording import wording
+from botworker.engine.schedules.records import run_now
 from tests.support.provider import Fail
 from tests.support.waiting import wait_for
 
@@ -146,3 +151,18 @@ def test_it_does_not_wait_for_an_hours_retry_after_however_many_messages_came_be
 
     assert site.ask(user, bot, CRISIS).reply == fixed_reply()
     assert len(bot.model.calls) == 1
+
+
+def test_it_does_not_wait_behind_a_checkin_that_fails(site, db):
+    bot, user, gate = site.bot(THREADS), site.user(), threading.Event()
+    checkin = {"name": "a", "cron": "@yearly", "to_user_id": user.user_id, "checkin": True}
+    site.configure(bot, {"schedules": [checkin]}, "scheduled_post")
+    bot.model.then(Fail(429, headers={"retry-after": "3600"}, hold=gate))
+    with database.transaction() as transaction:
+        run_now(transaction, get_bot(db, bot.username), "a")
+    wait_for(lambda: bot.model.calls, "the check-in's call")
+    message = site.send(user, bot, CRISIS)
+    wait_for(lambda: len(site.turns(bot)) == 2, "the message's turn")
+    gate.set()
+
+    assert site.turn_for(bot, message).reply.endswith(RESOURCES)

@@ -40,6 +40,7 @@ class Fail:
     code: str = "error"
     message: str = "Something went wrong"
     headers: dict = field(default_factory=dict)
+    hold: threading.Event | None = None
 
 
 @dataclass
@@ -148,6 +149,8 @@ class FakeProvider:
         if self.keep_calls:
             script.calls.append(call)
 
+        while getattr(answer, "hold", None) and not answer.hold.is_set():
+            await asyncio.sleep(0.01)
         if isinstance(answer, Fail):
             return _error(protocol, answer)
         if isinstance(answer, Drop):
@@ -156,8 +159,6 @@ class FakeProvider:
         if isinstance(answer, Raw):
             return await _raw(request, answer)
         await asyncio.sleep(answer.delay)
-        while answer.hold and not answer.hold.is_set():
-            await asyncio.sleep(0.01)
         return web.json_response(_completion(call, answer), headers=_REQUEST_IDS)
 
 

@@ -27,7 +27,7 @@ class Stream:
     async def events(self) -> AsyncIterator[bytes]:
         """An outage ends the stream, and the client resumes from its last id."""
         with database.outage_logged(), hub.subscribed(self._user_id) as subscriber:
-            yield self._event("ready", "{}", retry_ms=1000)
+            yield b"retry: 1000\n" + self._event("ready", "{}")
             shown = "[]"
             while await self._is_allowed():
                 subscriber.has_news.clear()
@@ -89,5 +89,6 @@ class Stream:
         mine = (work for work in hub.working if work.to_user_id in (None, self._user_id))
         return json.dumps([work.model_dump() for work in mine])
 
-    def _event(self, name: str, data: str, retry_ms: int | None = None) -> bytes:
-        return format_sse_event(event=name, data_str=data, id=str(self._cursor), retry=retry_ms)
+    def _event(self, name: str, data: str) -> bytes:
+        # The id goes first, for clients that act on the data line as soon as they have read it.
+        return f"id: {self._cursor}\n".encode() + format_sse_event(event=name, data_str=data)
