@@ -14,7 +14,8 @@ from benchmarks.audit import audit, slowest_resumption
 from benchmarks.stack import migrated_site
 from tests.support.provider import Fail, Raw, Say
 
-ANSWER = Say(delay=0.2)
+ANSWER = Say(delay=0.1, pace=0.05)
+BREAKS = ("cut", "end", "error") * 3
 # The capped bot's calls cost $0.10 each, so it may get five.
 CAPPED_BUDGET, CAPPED_ANSWER = 0.55, Say(delay=0.2, output_tokens=1000)
 
@@ -26,9 +27,9 @@ finish._DONE._sql = finish._DONE._sql.replace("AND token = %(token)s", "")
 
 
 class Faults:
-    def __init__(self, site, postgres, redis, model, lease):
+    def __init__(self, site, postgres, redis, model, first_choice, lease):
         self.site, self.postgres, self.redis = site, postgres, redis
-        self.model, self.lease = model, lease
+        self.model, self.first_choice, self.lease = model, first_choice, lease
         roles = ("listener", "beat", "worker", "worker", "worker")
         self.listener, self.beat, *self.workers = site.start(*roles)
 
@@ -45,11 +46,22 @@ class Faults:
             "restart Redis empty": lambda: self.restart(self.redis, "SIGKILL"),
             "crash Postgres": lambda: self.restart(self.postgres, "SIGQUIT"),
             "cut connections": self.cut_connections,
-            "429": lambda: self.model.then(*[Fail(429, headers={"retry-after": "1"})] * 40),
-            "500": lambda: self.model.then(*[Fail(500)] * 40),
+            "429": lambda: self.misbehave(Fail(429, headers={"retry-after": "1"})),
+            "500": lambda: self.misbehave(Fail(500)),
             "hangs": lambda: self.model.then(*[Say(delay=300)] * 10),
             "garbage": lambda: self.model.then(*[Raw(b"<html>"), ANSWER] * 3),
+            "cut streams": lambda: self.model.then(*[Say(breaks=how) for how in BREAKS]),
+            "a dead key": lambda: self.misbehave(Fail(401), self.first_choice),
+            "fail over": lambda: self.misbehave(Fail(503), self.first_choice),
+            "hangs, then fail over": lambda: self.misbehave(Say(delay=300), self.first_choice),
         }
+
+    def misbehave(self, answer, model=None):
+        """For a time, not for a number of calls, since an open circuit lets few calls through."""
+        model = model or self.model
+        model.always(answer)
+        time.sleep(2)
+        model.always(ANSWER)
 
     def restart(self, process, signal):
         process.kill(signal)
@@ -78,12 +90,15 @@ class Faults:
 
 
 def send_all(site, bots, users, count, rate):
-    """A send whose commit was not confirmed is repeated only if it is not there."""
+    """`bots` says every how many messages each bot gets one.
+
+    A send whose commit was not confirmed is repeated only if it is not there.
+    """
     insert = """INSERT INTO chat_messages (from_user_id, to_user_id, body) SELECT %s, %s, %s
         WHERE NOT EXISTS (SELECT FROM chat_messages WHERE from_user_id = %s AND body = %s)"""
     for number in range(count):
         user = users[number % len(users)]
-        for bot in bots if number % (count // 20) == 0 else bots[:1]:
+        for bot in (bot for bot, every in bots.items() if number % every == 0):
             body = f"{user.username}-{number}-{bot.id}"
             for _ in range(600):
                 with suppress(psycopg.OperationalError):
@@ -105,13 +120,18 @@ def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=
             (site.folder / "sitecustomize.py").write_text(WITHOUT_FENCING)
             site.env["PYTHONPATH"] = f"{site.folder}:{Path(__file__).parents[1]}"
         bot, capped = site.bot(weekly_budget_usd=10_000), site.bot(weekly_budget_usd=CAPPED_BUDGET)
+        # A fifth of the messages also go to a bot that has the first one's model as its fallback.
+        spare = {"provider": "openai", "model": f"model-{bot.username}"}
+        covered = site.bot(weekly_budget_usd=10_000, provider="anthropic", fallbacks=[spare])
         bot.model.always(ANSWER)
+        covered.model.always(ANSWER)
         capped.model.always(CAPPED_ANSWER)
         users = [site.user() for _ in range(conversations)]
-        faults = Faults(site, postgres, redis, bot.model, lease).all(chance)
+        faults = Faults(site, postgres, redis, bot.model, covered.model, lease).all(chance)
 
         sender = threading.Thread(
-            target=send_all, args=(site, [bot, capped], users, messages, rate)
+            target=send_all,
+            args=(site, {bot: 1, covered: 5, capped: messages // 20}, users, messages, rate),
         )
         sender.start()
         ends = []
@@ -126,13 +146,15 @@ def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=
         bot.model.queued.clear()
         sender.join()
 
-        replies = "SELECT count(*) FROM chat_messages WHERE from_user_id = %s"
+        replies = "SELECT count(*) FROM chat_messages WHERE from_user_id IN (%s, %s)"
+        both, expected = (bot.user_id, covered.user_id), messages + len(range(0, messages, 5))
         deadline = time.monotonic() + 180
-        while site.value(replies, bot.user_id) < messages and time.monotonic() < deadline:
+        while site.value(replies, *both) < expected and time.monotonic() < deadline:
             time.sleep(0.5)
         time.sleep(3)  # Room for a double to show.
         rows = site.sql("SELECT * FROM chat_messages ORDER BY id")
-        return audit(rows, bot.user_id) | {
+        first, second = (audit(rows, user_id) for user_id in both)
+        return {key: first[key] + second[key] for key in first} | {
             "over_budget": int(len(capped.model.calls) * 0.10 > CAPPED_BUDGET),
             "faults": len(ends),
             "model_calls": len(bot.model.calls),

@@ -24,8 +24,8 @@ SERVICES = ("postgres", "redis")
 
 
 class Stack:
-    def __init__(self, site, pid):
-        self.site, self._up = site, psutil.Process(pid)
+    def __init__(self, site, pid, url):
+        self.site, self.url, self._up = site, url, psutil.Process(pid)
 
     def cpu_seconds(self):
         return self._by_process(lambda process: sum(process.cpu_times()[:4]))
@@ -75,7 +75,7 @@ def running_stack(**settings):
             urls = Home(folder / "home").addresses()
             with closing(Site(folder, urls["DATABASE_URL"], urls["REDIS_URL"], provider)) as site:
                 wait_for(lambda: "build-docs" not in commands_under(up.pid), "the index", 300)
-                yield Stack(site, up.pid)
+                yield Stack(site, up.pid, f"http://127.0.0.1:{env['BOTWORKER_WEB_PORT']}")
         finally:
             up.stop()
 

@@ -3,9 +3,19 @@
 import os
 import re
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, HttpUrl, SecretStr
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    HttpUrl,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 PROVIDERS = ("openai", "anthropic", "ollama", "openrouter", "local")
@@ -13,11 +23,11 @@ PRICE_NAME = re.compile(r"AI_PRICE_\w+?_(INPUT|OUTPUT|CACHED_INPUT|CACHE_WRITE)_
 
 
 def provider_name(written: str) -> str:
+    """Whether there is such a provider depends on the workers' settings, and is checked apart."""
     name = written.strip().lower()
-    name = "anthropic" if name == "claude" else name
-    if name not in PROVIDERS:
-        raise ValueError(f"unknown provider {written!r}; use one of {', '.join(PROVIDERS)}")
-    return name
+    if not re.fullmatch(r"[a-z0-9_]{1,50}", name):
+        raise ValueError(f"unknown provider {written!r}; a name has 1 to 50 letters, digits or _")
+    return "anthropic" if name == "claude" else name
 
 
 def _price_name(name: str) -> str:
@@ -44,6 +54,10 @@ def _prices_in_environment() -> dict[str, Any]:
     }
 
 
+def _without_login(url: HttpUrl) -> str:
+    return f"{url.scheme}://{url.host}:{url.port}{url.path}"
+
+
 def lowered(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -55,12 +69,24 @@ def _either(*names: str) -> Any:
 ProviderName = Annotated[str, AfterValidator(provider_name)]
 Key = Annotated[SecretStr, AfterValidator(_key)]
 TokenField = Literal["max_tokens", "max_completion_tokens"]
+Protocol = Literal["openai", "responses", "anthropic"]
+
+
+class NamedProvider(BaseModel, extra="forbid", frozen=True):
+    """Under a built-in name, it changes only what it sets."""
+
+    base_url: HttpUrl | None = None
+    api_key: Key | None = None
+    protocol: Annotated[Protocol | None, BeforeValidator(lowered)] = None
+    model: str | None = None
 
 
 class ModelSettings(BaseSettings):
     """The second name of a setting is the one in a BinktermPHP board's `.env`."""
 
-    model_config = SettingsConfigDict(env_ignore_empty=True, frozen=True, populate_by_name=True)
+    model_config = SettingsConfigDict(
+        env_ignore_empty=True, frozen=True, populate_by_name=True, env_nested_delimiter="__"
+    )
 
     ai_default_provider: ProviderName | None = _either("AI_AI_BOT_PROVIDER", "AI_DEFAULT_PROVIDER")
     ai_default_model: str | None = _either("AI_AI_BOT_MODEL", "AI_DEFAULT_MODEL")
@@ -82,6 +108,8 @@ class ModelSettings(BaseSettings):
     openrouter_default_model: str = "openai/gpt-6-luna"
     openrouter_api_base: HttpUrl | None = None
 
+    botworker_providers: dict[ProviderName, NamedProvider] = Field(default_factory=dict)
+
     botworker_local_model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     botworker_local_model_url: HttpUrl | None = None
 
@@ -93,12 +121,39 @@ class ModelSettings(BaseSettings):
         Annotated[str, AfterValidator(_price_name)], Annotated[Decimal, Field(ge=0, le=10**7)]
     ] = Field(default_factory=_prices_in_environment)
 
+    @property
+    def provider_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*PROVIDERS, *self.botworker_providers]))
+
+    def check_provider(self, name: str) -> None:
+        if name not in self.provider_names:
+            known = ", ".join(self.provider_names)
+            raise ValueError(f"unknown provider {name!r}; use one of {known}")
+
+    @field_validator("botworker_providers")
+    @classmethod
+    def _each_has_an_address(cls, named: dict[str, NamedProvider]) -> dict[str, NamedProvider]:
+        # With a default address, a forgotten line would send one vendor's key to another.
+        for name, provider in named.items():
+            if name not in PROVIDERS and provider.base_url is None:
+                raise ValueError(f"set BOTWORKER_PROVIDERS__{name.upper()}__BASE_URL")
+        return named
+
+    @model_validator(mode="after")
+    def _default_exists(self) -> Self:
+        if self.ai_default_provider:
+            self.check_provider(self.ai_default_provider)
+        return self
+
     def without_secrets(self) -> dict[str, Any]:
         """These settings as JSON that says which keys are set, but not what they are."""
         dump = self.model_dump(mode="json")
         for name, value in self:
             if isinstance(value, HttpUrl):
-                dump[name] = f"{value.scheme}://{value.host}:{value.port}{value.path}"
+                dump[name] = _without_login(value)
+        for name, provider in self.botworker_providers.items():
+            if provider.base_url:
+                dump["botworker_providers"][name]["base_url"] = _without_login(provider.base_url)
         return dump
 
     @classmethod

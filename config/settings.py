@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
@@ -143,7 +144,9 @@ class Settings(BaseSettings):
     rate_limit: int = Field(120, ge=0, le=100_000)
 
     call_seconds: Seconds = 60
+    failover_seconds: Seconds = 4
     outage_seconds: Seconds = 1800
+    outage_budget_share: Decimal = Field(Decimal("0.25"), gt=0, le=1)
     lease_seconds: Annotated[Seconds, Field(ge=1)] = 15
     turn_seconds: Seconds = 600
     turn_expiry_seconds: Seconds = 86_400
@@ -254,7 +257,9 @@ def _read_env_file(file: Path) -> None:
 def _explain(error: ValidationError, prefix: str) -> str:
     problems = []
     for problem in error.errors():
-        field, *within = problem["loc"]
+        field, *within = problem["loc"] or ["AI_DEFAULT_PROVIDER"]  # The one check across fields.
         name = within[0] if field == "botworker_prices" and within else f"{prefix}{field}"
+        if field == "botworker_providers":
+            name = "__".join(map(str, [field, *within[:2]]))
         problems.append(f"{str(name).upper()}: {problem['msg'].removeprefix('Value error, ')}")
     return "Bad setting. " + "; ".join(problems)

@@ -61,6 +61,82 @@ BEGIN
     RETURN NULL;
 END $$;
 
+CREATE FUNCTION botworker.reserve(p_bot integer, p_turn bigint, p_token uuid, p_provider text, p_model text, p_amount numeric, p_tolerated_failures integer, p_share numeric, p_headroom numeric, p_seconds double precision, OUT reservation bigint, OUT refusal text, OUT budget numeric, OUT spent numeric) RETURNS record
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_column
+DECLARE
+    this_week date := botworker.week_of(now());
+    model_key text := p_provider || '/' || p_model;
+    circuit botworker.circuits;
+    loss botworker.losses;
+    held numeric;
+    held_calls integer;
+    allowance numeric;
+BEGIN
+    IF p_turn IS NOT NULL
+        AND NOT EXISTS (SELECT FROM botworker.turns WHERE id = p_turn AND token = p_token)
+    THEN
+        refusal := 'lease';
+        RETURN;
+    END IF;
+    SELECT weekly_budget_usd INTO budget FROM public.ai_bots WHERE id = p_bot;
+    IF NOT FOUND THEN
+        refusal := 'deleted';
+        RETURN;
+    END IF;
+    -- A bad key fails quickly and for free, so only a bot that has a fallback avoids it.
+    SELECT * INTO circuit FROM botworker.circuits WHERE model = model_key;
+    IF circuit.failures > p_tolerated_failures
+        AND (p_tolerated_failures = 0 OR NOT circuit.is_permanent)
+    THEN
+        refusal := 'circuit';
+        RETURN;
+    END IF;
+
+    LOOP
+        SELECT w.spent, w.reserved INTO spent, held FROM botworker.weekly_spend w
+        WHERE bot_id = p_bot AND week = this_week FOR NO KEY UPDATE;
+        EXIT WHEN FOUND;
+        INSERT INTO botworker.weekly_spend (bot_id, week) VALUES (p_bot, this_week)
+        ON CONFLICT DO NOTHING;
+    END LOOP;
+    IF p_amount > 0 AND reserve.spent + p_amount > budget THEN
+        UPDATE botworker.weekly_spend SET exhausted_budget = budget
+        WHERE bot_id = p_bot AND week = this_week AND exhausted_budget IS DISTINCT FROM budget;
+        refusal := 'spent';
+        RETURN;
+    ELSIF p_amount > 0 AND reserve.spent + held + p_amount > budget THEN
+        refusal := 'held';
+        RETURN;
+    END IF;
+
+    -- Every call in flight may yet time out and be charged, so those count as losses to come.
+    SELECT * INTO loss FROM botworker.losses
+    WHERE bot_id = p_bot AND model = model_key AND week = this_week;
+    allowance := p_share * (budget - reserve.spent + coalesce(loss.usd, 0))
+        - p_headroom - coalesce(loss.usd, 0);
+    IF p_amount > 0 AND held + p_amount > allowance THEN
+        SELECT coalesce(sum(amount), 0), count(*) INTO held, held_calls FROM botworker.reservations
+        WHERE bot_id = p_bot AND provider = p_provider AND model = p_model;
+        IF held + p_amount > allowance AND held_calls + coalesce(loss.calls, 0) >= 2 THEN
+            -- With none in flight and no failure since the last probe, one call may find out.
+            refusal := CASE WHEN held_calls > 0 THEN 'at_risk'
+                WHEN circuit.failures > 0 AND circuit.is_paid THEN 'circuit' END;
+            IF refusal IS NOT NULL THEN
+                RETURN;
+            END IF;
+        END IF;
+    END IF;
+
+    UPDATE botworker.weekly_spend SET reserved = reserved + p_amount
+    WHERE bot_id = p_bot AND week = this_week;
+    INSERT INTO botworker.reservations (bot_id, turn_id, token, provider, model, amount, expires_at)
+    VALUES (p_bot, p_turn, p_token, p_provider, p_model, p_amount,
+        now() + make_interval(secs => p_seconds))
+    RETURNING id INTO reservation;
+END $$;
+
 CREATE FUNCTION botworker.total_spend() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -129,6 +205,20 @@ ON CONFLICT (day, bot_id, provider, model) DO UPDATE SET
     RETURN NULL;
 END $$;
 
+CREATE FUNCTION botworker.wake_turns() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    UPDATE botworker.turns SET due_at = now() WHERE id = ANY(ARRAY(
+        SELECT id FROM botworker.turns
+        WHERE (state = 'ready' OR state = 'waiting') AND bot_id = OLD.id AND due_at > now()
+        FOR NO KEY UPDATE SKIP LOCKED
+    ));
+    PERFORM pg_notify('botworker', '');
+    RETURN NULL;
+END $$;
+
 CREATE FUNCTION botworker.week_of(moment timestamp with time zone) RETURNS date
     LANGUAGE sql IMMUTABLE
     AS $$
@@ -183,6 +273,17 @@ CREATE TABLE botworker.channel_messages (
     text text CONSTRAINT discord_chatter_text_not_null NOT NULL,
     created_at timestamp with time zone DEFAULT now() CONSTRAINT discord_chatter_created_at_not_null NOT NULL,
     platform text NOT NULL
+);
+
+CREATE TABLE botworker.circuits (
+    model text NOT NULL,
+    failures integer NOT NULL,
+    probes integer DEFAULT 0 NOT NULL,
+    error text NOT NULL,
+    is_permanent boolean NOT NULL,
+    is_paid boolean NOT NULL,
+    since timestamp with time zone DEFAULT now() NOT NULL,
+    next_try_at timestamp with time zone NOT NULL
 );
 
 CREATE TABLE botworker.connections (
@@ -298,6 +399,21 @@ CREATE TABLE botworker.login_attempts (
     created_at timestamp with time zone DEFAULT now() NOT NULL
 );
 
+CREATE TABLE botworker.losses (
+    bot_id integer NOT NULL,
+    model text NOT NULL,
+    week date NOT NULL,
+    usd numeric NOT NULL,
+    calls integer NOT NULL
+);
+
+CREATE TABLE botworker.model_traits (
+    model text NOT NULL,
+    trait text NOT NULL,
+    value integer NOT NULL,
+    expires_at timestamp with time zone NOT NULL
+);
+
 CREATE TABLE botworker.notices (
     bot_id integer NOT NULL,
     key text NOT NULL,
@@ -328,6 +444,15 @@ ALTER TABLE botworker.outbox ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 
+CREATE TABLE botworker.previews (
+    turn_id bigint NOT NULL,
+    platform text NOT NULL,
+    bot_id integer NOT NULL,
+    channel_id text NOT NULL,
+    nonce text DEFAULT "left"(replace((gen_random_uuid())::text, '-'::text, ''::text), 25) NOT NULL,
+    message_id text
+);
+
 CREATE TABLE botworker.processes (
     role text NOT NULL,
     host text NOT NULL,
@@ -339,12 +464,13 @@ CREATE TABLE botworker.processes (
 CREATE TABLE botworker.reservations (
     id bigint NOT NULL,
     bot_id integer NOT NULL,
-    turn_id bigint NOT NULL,
-    token uuid NOT NULL,
+    turn_id bigint,
+    token uuid,
     provider text NOT NULL,
     model text NOT NULL,
     amount numeric NOT NULL,
-    created_at timestamp with time zone DEFAULT now() NOT NULL
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    expires_at timestamp with time zone
 );
 
 ALTER TABLE botworker.reservations ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -457,6 +583,7 @@ CREATE TABLE botworker.turns (
     mode text DEFAULT 'normal'::text NOT NULL,
     draft jsonb,
     text text,
+    awaits_model text,
     CONSTRAINT explained CHECK (((state <> 'done'::text) OR ((outcome IS NOT NULL) AND (reason IS NOT NULL)))),
     CONSTRAINT fenced CHECK (((state = 'running'::text) = (token IS NOT NULL))),
     CONSTRAINT turns_mode_check CHECK ((mode = ANY (ARRAY['normal'::text, 'dry_run'::text, 'trial'::text]))),
@@ -688,6 +815,9 @@ ALTER TABLE ONLY botworker.channel_messages
 ALTER TABLE ONLY botworker.channel_messages
     ADD CONSTRAINT channel_messages_platform_bot_id_key_key UNIQUE (platform, bot_id, key);
 
+ALTER TABLE ONLY botworker.circuits
+    ADD CONSTRAINT circuits_pkey PRIMARY KEY (model);
+
 ALTER TABLE ONLY botworker.connections
     ADD CONSTRAINT connections_pkey PRIMARY KEY (platform, bot_id);
 
@@ -712,6 +842,12 @@ ALTER TABLE ONLY botworker.inbox
 ALTER TABLE ONLY botworker.installation
     ADD CONSTRAINT installation_pkey PRIMARY KEY (only_row);
 
+ALTER TABLE ONLY botworker.losses
+    ADD CONSTRAINT losses_pkey PRIMARY KEY (bot_id, model, week);
+
+ALTER TABLE ONLY botworker.model_traits
+    ADD CONSTRAINT model_traits_pkey PRIMARY KEY (model, trait);
+
 ALTER TABLE ONLY botworker.notices
     ADD CONSTRAINT notices_pkey PRIMARY KEY (bot_id, key);
 
@@ -720,6 +856,9 @@ ALTER TABLE ONLY botworker.turns
 
 ALTER TABLE ONLY botworker.outbox
     ADD CONSTRAINT outbox_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY botworker.previews
+    ADD CONSTRAINT previews_pkey PRIMARY KEY (turn_id);
 
 ALTER TABLE ONLY botworker.processes
     ADD CONSTRAINT processes_pkey PRIMARY KEY (role, host, pid);
@@ -806,6 +945,8 @@ CREATE INDEX traces_by_conversation ON botworker.traces USING btree (conversatio
 
 CREATE INDEX turns_awaiting_budget ON botworker.turns USING btree (bot_id, id) WHERE ((state = 'ready'::text) AND awaits_budget);
 
+CREATE INDEX turns_by_reply ON botworker.turns USING btree (reply_id) WHERE (reply_id IS NOT NULL);
+
 CREATE INDEX turns_by_sender ON botworker.turns USING btree (sender, bot_id, created_at, id);
 
 CREATE INDEX turns_done_by_bot ON botworker.turns USING btree (bot_id, id) WHERE (state = 'done'::text);
@@ -872,6 +1013,8 @@ CREATE TRIGGER botworker_usage_truncate AFTER TRUNCATE ON public.ai_requests FOR
 
 CREATE TRIGGER botworker_usage_update AFTER UPDATE ON public.ai_requests REFERENCING OLD TABLE AS removed NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION botworker.total_usage();
 
+CREATE TRIGGER botworker_wake_turns AFTER DELETE OR UPDATE ON public.ai_bots FOR EACH ROW EXECUTE FUNCTION botworker.wake_turns();
+
 CREATE TRIGGER trg_chat_message_notify AFTER INSERT ON public.chat_messages FOR EACH ROW EXECUTE FUNCTION public.notify_chat_message();
 
 ALTER TABLE ONLY botworker.attempts
@@ -879,6 +1022,9 @@ ALTER TABLE ONLY botworker.attempts
 
 ALTER TABLE ONLY botworker.outbox
     ADD CONSTRAINT outbox_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY botworker.previews
+    ADD CONSTRAINT previews_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY botworker.sent_messages
     ADD CONSTRAINT sent_messages_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;

@@ -82,6 +82,10 @@ class Activity(ABC):
     def handle(self, turn: Turn, respond: Respond) -> Ending:
         """Decline the turn, or build a context and pass it to `respond`."""
 
+    def place_of(self, turn: Turn) -> str:
+        """Where the turn takes place, in words, for `{{place}}` in a system prompt."""
+        return "this chat"
+
     def conclude(self, turn: Turn, ending: Ending) -> Ending:
         """A last look at the ending, also at one for which `handle` was never called."""
         return ending
@@ -89,6 +93,9 @@ class Activity(ABC):
     @abstractmethod
     def deliver(self, db: Connection, turn: Turn, text: str) -> int | None:
         """Post a reply in the transaction that ends the turn, or raise `Undeliverable`."""
+
+    def announce_outage(self, db: Connection, turn: Turn) -> None:  # noqa: B027
+        """Called once when a turn starts to wait for a provider, for places that cannot show it."""
 
     @classmethod
     def submit(cls, db: Connection, event: Event) -> None:

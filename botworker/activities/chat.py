@@ -28,6 +28,7 @@ from botworker.middleware.pipeline import let_through
 from config.models import lowered
 
 CHECKIN_MESSAGE = "(Time for a check-in.)"
+RETRYING_NOTICE = "I'm having trouble reaching my model. I'll keep trying, and answer when I can."
 NO_TEXT_HINT = "I can only read text. Write your message in a DM, or after mentioning me."
 
 

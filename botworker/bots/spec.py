@@ -1,11 +1,11 @@
 """A bot as an operator describes it, and the checks that it must pass to be saved."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -17,17 +17,17 @@ from sqlalchemy import Connection
 from botworker.accounts.names import USERNAME
 from botworker.bots.masking import scrubbed
 from botworker.core import registry
-from botworker.core.bot import BotSettings
+from botworker.core.bot import BlankAsNone, BotSettings, ModelName
 from botworker.core.errors import Invalid
 from botworker.core.stored_config import EmptyAsObject
 from botworker.core.text import storable
+from botworker.providers.selection import workers_settings
 from config.models import ProviderName
+from config.settings import model_settings
 
 THREAD_CONTEXT_MESSAGES = 20
 MAX_DEPTH = 20
 MAX_VALUES = 50_000
-
-BlankAsNone = BeforeValidator(lambda value: value.strip() or None if type(value) is str else value)
 
 
 class ActivitySpec(BaseModel):
@@ -45,7 +45,7 @@ class _Columns(BaseModel):
     description: str | None = Field(None, max_length=10_000)
     system_prompt: str = Field("", max_length=100_000)
     provider: Annotated[ProviderName | None, BlankAsNone] = None
-    model: Annotated[Annotated[str, Field(max_length=100)] | None, BlankAsNone] = None
+    model: ModelName = None
     weekly_budget_usd: Decimal = Field(Decimal(1), ge=0, lt=10**6, decimal_places=4)
     context_messages: int = Field(10, ge=0, le=1000)
     is_active: bool = True
@@ -96,6 +96,19 @@ def check_settings(spec: BotSpec) -> None:
         registry.check_steps({"middleware": spec.middleware})
     except Invalid as error:
         raise _without_secrets(error, spec.middleware) from None
+
+
+def check_providers(db: Connection, spec: BotSpec, saved: Mapping[str, Any]) -> None:
+    """A name that is already saved must not block an edit elsewhere."""
+    named = {"provider": spec.provider}
+    named |= {f"fallbacks.{n}.provider": one.provider for n, one in enumerate(spec.fallbacks)}
+    kept = {None, saved.get("provider"), *(one["provider"] for one in saved.get("fallbacks", ()))}
+    for path, name in named.items():
+        if name and name not in kept and name not in model_settings().provider_names:
+            try:
+                workers_settings(db).check_provider(name)
+            except ValueError as error:
+                raise Invalid({path: str(error)}) from None
 
 
 def _without_secrets(error: Invalid, config: Any) -> Invalid:

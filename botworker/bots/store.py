@@ -8,7 +8,7 @@ from sqlalchemy import Connection, text
 
 from botworker.accounts.names import system_user
 from botworker.bots.masking import unmasked
-from botworker.bots.spec import BotSpec, check_activity, check_settings, parse_spec
+from botworker.bots.spec import BotSpec, check_activity, check_providers, check_settings, parse_spec
 from botworker.budget.reports import IS_SPENT
 from botworker.core.bot import BotSettings
 from botworker.core.errors import BotworkerError, Invalid, NotFound
@@ -102,6 +102,7 @@ def spec_with_secrets(fields: Any, saved: Record | None) -> BotSpec:
 
 def create_bot(db: Connection, fields: Any) -> Record:
     spec = spec_with_secrets(fields, None)
+    check_providers(db, spec, {})
     user_id = system_user(db, spec.username)
     if find_bot(db, spec.username):
         raise Invalid({"username": f"there is already a bot named {spec.username!r}"})
@@ -125,6 +126,7 @@ def update_bot(
     spec = spec_with_secrets(editable_fields(bot) | changes, bot)
     if spec.username.lower() != bot["username"].lower():
         raise Invalid({"username": "a bot's username cannot change; add a new bot instead"})
+    check_providers(db, spec, bot)
     # Tells the triggers that guard against a board's admin page that this save is ours.
     db.execute(text("SELECT set_config('botworker.is_saving', 'on', true)"))
     db.execute(_UPDATE, spec.model_dump() | {"id": bot["id"]})

@@ -6,47 +6,22 @@ Each is one statement, so the bot's row of totals is never locked while Python r
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import structlog
 from sqlalchemy import text
 
 from botworker import database
-from botworker.core.turn import LeaseLost, Turn
+from botworker.core.turn import LeaseLost, Outcome
 from botworker.providers.completion import Usage
-from botworker.providers.selection import Model
 
 log = structlog.get_logger()
 
 _RESERVE = database.Statement("""
-    WITH allowed AS (
-        SELECT b.weekly_budget_usd AS budget FROM ai_bots b, botworker.turns t
-        WHERE b.id = :bot_id AND t.id = :turn_id AND t.token = :token
-    ), held AS (
-        INSERT INTO botworker.weekly_spend AS total (bot_id, week, reserved)
-        SELECT :bot_id, botworker.week_of(now()), :amount FROM allowed WHERE :amount <= budget
-        ON CONFLICT (bot_id, week) DO UPDATE SET reserved = total.reserved + :amount
-        WHERE :amount = 0 OR total.spent + total.reserved + :amount <= (SELECT budget FROM allowed)
-        RETURNING bot_id
-    )
-    INSERT INTO botworker.reservations (bot_id, turn_id, token, provider, model, amount)
-    SELECT bot_id, :turn_id, :token, :provider, :model, :amount FROM held
-    RETURNING id
-""")
-
-_STANDING = text("""
-    SELECT t.token = :token AS is_ours, b.weekly_budget_usd AS budget,
-        coalesce(w.spent, 0) AS spent, botworker.week_of(now()) AS week
-    FROM botworker.turns t
-    LEFT JOIN ai_bots b ON b.id = t.bot_id
-    LEFT JOIN botworker.weekly_spend w ON w.bot_id = b.id AND w.week = botworker.week_of(now())
-    WHERE t.id = :turn_id
-""")
-
-_EXHAUSTED = text("""
-    INSERT INTO botworker.weekly_spend AS total (bot_id, week, exhausted_budget)
-    VALUES (:bot_id, :week, :budget)
-    ON CONFLICT (bot_id, week) DO UPDATE SET exhausted_budget = :budget
-    WHERE total.exhausted_budget IS DISTINCT FROM :budget
+    SELECT * FROM botworker.reserve(
+        CAST(:bot_id AS integer), CAST(:turn_id AS bigint), CAST(:token AS uuid), :provider, :model,
+        CAST(:amount AS numeric), CAST(:tolerated_failures AS integer), CAST(:share AS numeric),
+        CAST(:headroom AS numeric), CAST(:seconds AS float8))
 """)
 
 # Deleting the reservation makes this happen once. The row is dated when it was reserved, so the
@@ -81,14 +56,31 @@ _SETTLE = database.Statement("""
         SELECT t.id, :number, :step FROM held JOIN botworker.turns t ON t.id = held.turn_id
         WHERE t.token = held.token AND CAST(:step AS text) IS NOT NULL
         ON CONFLICT (turn_id, number) DO UPDATE SET step = excluded.step
+    ), attempt AS (
+        INSERT INTO botworker.attempts (turn_id, request_id)
+        SELECT t.id, entry.id FROM entry, held JOIN botworker.turns t ON t.id = held.turn_id
+    ), losses_ended AS (
+        DELETE FROM botworker.losses USING held
+        WHERE losses.bot_id = held.bot_id AND losses.model = :answered
     )
-    INSERT INTO botworker.attempts (turn_id, request_id)
-    SELECT t.id, entry.id FROM entry, held JOIN botworker.turns t ON t.id = held.turn_id
+    DELETE FROM botworker.circuits WHERE model = :answered RETURNING model
+""")
+
+# Before the reservation is settled, so that its amount never counts as neither held nor lost.
+_LOST = text("""
+    INSERT INTO botworker.losses AS old (bot_id, model, week, usd, calls)
+    SELECT bot_id, provider || '/' || model, botworker.week_of(created_at),
+        coalesce(CAST(:cost AS numeric), amount), 1
+    FROM botworker.reservations WHERE id = :id
+    ON CONFLICT (bot_id, model, week) DO UPDATE
+    SET usd = old.usd + excluded.usd, calls = old.calls + 1
 """)
 
 _ABANDONED = text("""
-    SELECT r.id, r.turn_id, r.amount FROM botworker.reservations r
-    WHERE r.token IS DISTINCT FROM (SELECT token FROM botworker.turns WHERE id = r.turn_id)
+    SELECT r.id, r.turn_id, r.amount, t.outcome
+    FROM botworker.reservations r
+    LEFT JOIN LATERAL (SELECT token, outcome FROM botworker.turns WHERE id = r.turn_id) t ON true
+    WHERE r.token IS DISTINCT FROM t.token OR r.expires_at < now()
 """)
 
 
@@ -100,6 +92,29 @@ class BudgetSpent(Exception):
 
 class BudgetHeld(Exception):
     """The call would fit, were it not for the reservations of other calls."""
+
+
+class CircuitOpen(Exception):
+    """The model is failing, and this call is not to find out whether it still does."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A call to reserve for. A probe has no turn, and gives the `seconds` that it may take."""
+
+    bot_id: int
+    provider: str
+    model: str
+    amount: Decimal
+    turn_id: int | None = None
+    token: UUID | None = None
+    seconds: float | None = None
+    tolerated_failures: int | None = None
+    """None ignores the model's circuit."""
+    share: Decimal | None = None
+    """How much of what is left of the week the model's failures may take. None sets no limit."""
+    headroom: Decimal = Decimal(0)
+    """The part of that share which is kept for probes."""
 
 
 @dataclass(frozen=True)
@@ -123,59 +138,74 @@ class Attempt:
     error_message: str | None = None
 
 
+INTERRUPTED = Attempt(
+    None,
+    error_code="interrupted",
+    error_message="the call was stopped, so the reservation is charged",
+)
+
+
 def this_week() -> date:
     """The Sunday on which the budget's week began."""
     today = datetime.now(UTC).date()
     return today - timedelta(days=today.isoweekday() % 7)
 
 
-def reserve(turn: Turn, model: Model, amount: Decimal) -> int:
-    """Hold `amount` of this week's budget, and return the reservation's id."""
-    values = {
-        "bot_id": turn.bot.id,
-        "turn_id": turn.id,
-        "token": turn.token,
-        "provider": model.provider,
-        "model": model.name,
-        "amount": amount,
-    }
+def reserve(request: Request) -> int:
+    """Hold the request's amount of this week's budget, and return the reservation's id."""
     with database.connect() as db:
-        if reservation := _RESERVE.first(db, values):
-            return int(reservation.id)
-        standing = db.execute(_STANDING, values).one()
-    if not standing.is_ours:
-        raise LeaseLost
-    if standing.budget is None:
-        raise BudgetHeld("the bot was deleted")
-    if standing.spent + amount > standing.budget:
-        with database.connect() as db:
-            db.execute(_EXHAUSTED, values | standing._asdict())
-        raise BudgetSpent(
-            f"${standing.spent:.4f} of the weekly ${standing.budget} is spent, "
-            f"and this call could cost ${amount:.4f}",
-            standing.week,
-        )
-    raise BudgetHeld("calls in flight hold the rest of the budget")
+        answer = _RESERVE.first(db, vars(request))
+    match answer.refusal:
+        case "lease":
+            raise LeaseLost
+        case "circuit":
+            raise CircuitOpen
+        case "spent":
+            raise BudgetSpent(
+                f"${answer.spent:.4f} of the weekly ${answer.budget} is spent, "
+                f"and this call could cost ${request.amount:.4f}",
+                this_week(),
+            )
+        case "deleted":
+            raise BudgetHeld("the bot was deleted")
+        case "held":
+            raise BudgetHeld("calls in flight hold the rest of the budget")
+        case "at_risk":
+            raise BudgetHeld("calls in flight hold as much of the budget as an outage may take")
+    return int(answer.reservation)
 
 
 @database.retried
-def settle(reservation: int, attempt: Attempt, step: JournalStep | None = None) -> None:
+def settle(
+    reservation: int, attempt: Attempt, step: JournalStep | None = None, answered: str | None = None
+) -> bool:
+    """`answered` names a model that has given a real answer. Says if it had been failing."""
     usage = attempt.usage or Usage(0, 0)
     values = vars(attempt) | vars(usage) | (vars(step) if step else {"number": 0, "step": None})
     values |= {
         "id": reservation,
         "total": usage.input + usage.output,
         "status": "error" if attempt.error_message else "success",
+        "answered": answered,
     }
     with database.connect() as db:
-        _SETTLE.all(db, values)
+        return bool(_SETTLE.all(db, values))
+
+
+def record_loss(reservation: int, cost: Decimal | None) -> None:
+    """For a call that failed and is charged. With no cost, that is its reservation."""
+    with database.connect() as db:
+        db.execute(_LOST, {"id": reservation, "cost": cost})
 
 
 def charge_abandoned() -> None:
-    """Charge the reservations of workers that died or froze: their calls may have been billed."""
+    """Charge the reservations of calls that nobody waits for. They may have been billed."""
     with database.connect() as db:
         abandoned = db.execute(_ABANDONED).all()
     for reservation in abandoned:
+        if reservation.outcome == Outcome.STOPPED:
+            settle(reservation.id, INTERRUPTED)
+            continue
         cause = "the worker was lost during the call, so the reservation is charged"
         settle(reservation.id, Attempt(None, error_code="worker_lost", error_message=cause))
         log.warning("reservation_charged", turn=reservation.turn_id, usd=str(reservation.amount))

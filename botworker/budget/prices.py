@@ -33,7 +33,7 @@ _PRIVATE_DOMAINS = (".local", ".localhost", ".lan", ".internal", ".home.arpa", "
 _LEDGER_PRECISION = Decimal("0.00000001")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Price:
     rates: ModelPrice
     is_fallback: bool = False
@@ -41,6 +41,11 @@ class Price:
     """Someone else runs the model, and so may send a bill whatever our rates say."""
     is_wrongly_free: bool = False
     """The operator has set a rate to 0 for which the provider publishes a price."""
+
+    def __str__(self) -> str:
+        rates = self.rates.input_mtok, self.rates.output_mtok
+        read, written = (f"${_base(rate).normalize():f}" for rate in rates)
+        return f"{read} in and {written} out per million tokens" if any(rates) else "no cost"
 
     def cost(self, usage: Usage) -> Decimal:
         counts = genai_prices.Usage(
@@ -62,6 +67,9 @@ class Price:
         return max(map(self.cost, usages))
 
 
+_FREE = Price(ModelPrice())
+
+
 def rounded_up(usd: Decimal) -> Decimal:
     return usd.quantize(_LEDGER_PRECISION, ROUND_UP)
 
@@ -69,7 +77,7 @@ def rounded_up(usd: Decimal) -> Decimal:
 def price_of(model: Model, overrides: Mapping[str, Decimal]) -> Price:
     """The operator's price, else the published one, else the fallback; rate by rate."""
     if model.provider == "local":
-        return Price(ModelPrice())
+        return _FREE
     # Keyed by the hour, since some published prices change with the date or the time of day.
     hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
     return _price(model.provider, model.name, model.base_url, tuple(overrides.items()), hour)

@@ -10,12 +10,15 @@ from typing import Annotated, Any
 
 import typer
 
+from botworker import database
 from botworker.bots import files, store
 from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
-from botworker.cli.output import AsJson, print_fields, print_json, print_table, say
+from botworker.cli.output import AsJson, errors, print_fields, print_json, print_table, say, shown
 from botworker.cli.session import session
 from botworker.core.errors import BotworkerError, Invalid
+from botworker.operations.advice import warnings_for
+from botworker.providers.selection import workers_settings
 
 app = typer.Typer(help="Add, change and remove bots.", no_args_is_help=True)
 
@@ -36,6 +39,16 @@ Config = Annotated[
 Middleware = Annotated[
     str | None, typer.Option(help="A JSON list of the steps that run for every activity.")
 ]
+Temperature = Annotated[str | None, typer.Option(help="From 0 to 2. Empty leaves it to the model.")]
+MaxOutput = Annotated[str | None, typer.Option(help="Empty for the site's limit.")]
+Effort = Annotated[str | None, typer.Option(help="none, minimal, low, medium, high, xhigh or max.")]
+Stream = Annotated[
+    bool | None, typer.Option("--stream/--no-stream", help="Show answers as they are written.")
+]
+Fallbacks = Annotated[
+    list[str] | None,
+    typer.Option(help="PROVIDER or PROVIDER/MODEL. Repeat it for several. Empty for none."),
+]
 
 _FLAG_FIELDS = {
     "name": "name",
@@ -45,7 +58,7 @@ _FLAG_FIELDS = {
     "model": "model",
     "budget": "weekly_budget_usd",
     "context": "context_messages",
-}
+} | {name: name for name in ("temperature", "max_output_tokens", "reasoning_effort", "stream")}
 
 
 @app.command("list")
@@ -89,6 +102,11 @@ def add(
     activity: ActivityType = None,
     config: Config = None,
     middleware: Middleware = None,
+    temperature: Temperature = None,
+    max_output_tokens: MaxOutput = None,
+    reasoning_effort: Effort = None,
+    stream: Stream = None,
+    fallback: Fallbacks = None,
     as_json: AsJson = False,
 ) -> None:
     """Add a bot. It answers at once."""
@@ -111,6 +129,11 @@ def edit(
     activity: ActivityType = None,
     config: Config = None,
     middleware: Middleware = None,
+    temperature: Temperature = None,
+    max_output_tokens: MaxOutput = None,
+    reasoning_effort: Effort = None,
+    stream: Stream = None,
+    fallback: Fallbacks = None,
     as_json: AsJson = False,
 ) -> None:
     """Change the given fields. With none given, open the bot in $EDITOR."""
@@ -185,12 +208,16 @@ def apply(file: Annotated[Path, typer.Argument(help="YAML, or JSON if named .jso
             results[username] = result
     for username, result in results.items():
         say(f"@{username} {result}")
+        _warn_about(username)
 
 
 def _changes(flags: dict[str, Any], activities: dict[str, Any]) -> dict[str, Any]:
     changes = {
         field: flags[flag] for flag, field in _FLAG_FIELDS.items() if flags[flag] is not None
     }
+    if flags["fallback"]:
+        named = (choice.partition("/") for choice in flags["fallback"] if choice)
+        changes["fallbacks"] = [{"provider": one, "model": model} for one, _, model in named]
     if flags["middleware"] is not None:
         [changes["middleware"]] = files.parse_documents(
             flags["middleware"], "--middleware", is_json=True
@@ -229,3 +256,12 @@ def _confirm(bot: store.Record, done: str, as_json: bool) -> None:
         print_json(masked(bot))
     else:
         say(f"{done} @{bot['username']}.")
+    _warn_about(bot["username"])
+
+
+def _warn_about(username: str) -> None:
+    with database.connect() as db:
+        for warning in warnings_for(store.get_bot(db, username), workers_settings(db)):
+            errors.print(
+                shown(f"Warning for @{username}: {warning}."), style="yellow", soft_wrap=True
+            )

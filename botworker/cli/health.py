@@ -53,6 +53,11 @@ def status(
                 "Last hour": _counts(report["last_hour"]) or "no turns",
             }
         )
+        for circuit in report["circuits"]:
+            state = "circuit open" if circuit["is_open"] else "failing"
+            say(
+                f"\n{circuit['model']}: {state} since {shown(circuit['since'])}: {circuit['error']}"
+            )
         for one in report["activities"]:
             say(f"\n@{one['bot']} on {one['activity']}: {one['trouble'] or 'connected'}")
             for name, fact in one["facts"].items():

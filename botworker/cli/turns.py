@@ -72,7 +72,7 @@ def show(turn_id: TurnId, as_json: AsJson = False) -> None:
 
 @app.command()
 def retry(turn_id: TurnId) -> None:
-    """Run a failed, expired, missed or over-budget turn again."""
+    """Run a failed, expired, missed or over-budget turn again, or a postponed one now."""
     with session() as db:
         records.retry_turn(db, turn_id)
     say(f"Turn {turn_id} will run again.")

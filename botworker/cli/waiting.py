@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from rich.text import Text
 from sqlalchemy import Connection, text
 
 from botworker import database
@@ -12,12 +13,15 @@ from botworker.cli.traces import print_trace
 from botworker.core.errors import BotworkerError
 from botworker.core.turn import Mode, Outcome
 from botworker.engine.records import Record, get_turn
+from botworker.network import previews
+
+WORKING = "The bot is working"
 
 
 def await_turn(find: Callable[[Connection], Record | None], timeout: float) -> dict[str, Any]:
     """The finished turn, with the text of its reply. Only a dry run's trace is kept in it."""
     deadline, turn = time.monotonic() + timeout, None
-    with errors.status("The bot is working"):
+    with errors.status(WORKING) as status:
         while time.monotonic() < deadline:
             with database.outage_logged(), database.connect() as db:
                 turn = find(db)
@@ -27,12 +31,22 @@ def await_turn(find: Callable[[Connection], Record | None], timeout: float) -> d
                         del turn["trace"]
                     body = text("SELECT body FROM chat_messages WHERE id = :reply_id")
                     return turn | {"reply": db.scalar(body, turn)}
+            if turn and errors.is_terminal:
+                status.update(_progress_of(turn))
             time.sleep(0.05)
     cause = f": {turn['reason']}" if turn and turn["reason"] else ""
     raise BotworkerError(
         f"No reply within {timeout:g} s{cause}. The message is stored and will still be "
         "answered. `botworker doctor` may say why it is slow."
     )
+
+
+def _progress_of(turn: Record) -> Text:
+    """The end of what is written so far. The reply itself is printed once, when it is whole."""
+    if written := previews.text_so_far(turn["id"]):
+        lines = Text(shown(written)).wrap(errors, errors.width - 3)
+        return Text("\n").join(lines[-max(errors.height - 2, 1) :])
+    return Text(shown(f"The bot will try again: {turn['reason']}") if turn["reason"] else WORKING)
 
 
 def report_turn(turn: dict[str, Any], as_json: bool) -> bool:

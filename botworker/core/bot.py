@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, fields
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, JsonValue
+from pydantic import BaseModel, BeforeValidator, Field, JsonValue
 
 from botworker.core.stored_config import EmptyAsObject
+from config.models import ProviderName, lowered
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,28 @@ class Bot:
     is_active: bool
 
 
+_NONE_AS_EMPTY = BeforeValidator(lambda items: [] if items is None else items)
+BlankAsNone = BeforeValidator(lambda value: value.strip() or None if type(value) is str else value)
+ModelName = Annotated[Annotated[str, Field(max_length=100)] | None, BlankAsNone]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+class Fallback(BaseModel, extra="forbid"):
+    provider: ProviderName
+    model: ModelName = None
+
+
 class BotSettings(BaseModel):
     """What a bot has beyond `ai_bots`. A board owns that table, so these are stored apart."""
 
+    temperature: Annotated[Annotated[float, Field(ge=0, le=2)] | None, BlankAsNone] = None
+    max_output_tokens: Annotated[Annotated[int, Field(ge=1, le=128_000)] | None, BlankAsNone] = None
+    reasoning_effort: Annotated[Effort | None, BeforeValidator(lowered), BlankAsNone] = None
+    stream: bool = True
+    fallbacks: Annotated[list[Fallback], Field(max_length=5), _NONE_AS_EMPTY] = []
     middleware: Annotated[
         list[Annotated[dict[str, JsonValue], EmptyAsObject]],
-        BeforeValidator(lambda steps: steps or []),
+        _NONE_AS_EMPTY,
     ] = []
     """Steps for every activity, which run before the activity's own."""
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -106,6 +106,23 @@ class Prompt:
     messages: tuple[Message, ...]
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     """The content of each attachment, by its id."""
+    history_parts: int = 0
+    """How many parts at the start are earlier messages, which may be dropped to make room."""
+    stable_chars: int = 0
+    """How much of the start of `system` is the same in every turn, and so worth caching."""
+
+    def within(self, tokens: float) -> "Prompt":
+        """Without as much of the oldest history as it takes to fit, or without all of it."""
+        messages, left, excess = (
+            list(self.messages),
+            self.history_parts,
+            self.most_tokens() - tokens,
+        )
+        while left and (excess > 0 or messages[0].role != "user"):
+            dropped, *rest = messages[0].parts
+            excess, left = excess - dropped.most_tokens(), left - 1
+            messages[:1] = [Message(messages[0].role, tuple(rest))] if rest else []
+        return replace(self, messages=tuple(messages), history_parts=left)
 
     def most_tokens(self) -> int:
         system = most_tokens_in(self.system) + _TOKENS_PER_MESSAGE

@@ -40,5 +40,9 @@ def quoted(text: str) -> str:
 
 def attributed(speaker: str, text: str) -> str:
     """One line that names who said what, and that no message can forge."""
-    name = speaker if re.fullmatch(r"[\w.-]+", speaker) else quoted(speaker)
-    return f"{name}: {quoted(text)}"
+    return f"{as_name(speaker)}: {quoted(text)}"
+
+
+def as_name(name: str) -> str:
+    """A name that someone chose, quoted unless it is one plain word."""
+    return name if re.fullmatch(r"[\w.-]+", name) else quoted(name)

@@ -27,6 +27,7 @@ class Outcome(StrEnum):
     FAILED = "failed"
     EXPIRED = "expired"
     MISSED = "missed"
+    STOPPED = "stopped"
 
 
 # Outcomes in which the member got no answer, so that another try cannot double one.
@@ -141,6 +142,8 @@ class Postponed(Exception):
     awaits_budget: bool = False
     is_outage: bool = False
     paid_failures: int = 0
+    awaits_model: str | None = None
+    """The turn is woken as soon as this model answers again."""
     gives_way: bool = False
     """The turn was overtaking, and goes back to its place in the conversation."""
 

@@ -1,25 +1,30 @@
-"""One call to a model: reserve, send and settle, with short retries under one deadline."""
+"""Getting an answer to a prompt: from the bot's model, with quick retries, or from a fallback."""
 
+import math
 import random
 import time
-from dataclasses import dataclass, field, replace
-from decimal import Decimal
+from dataclasses import dataclass, replace
+from functools import partial
 
-import structlog
 import tenacity
 
 from botworker.budget import ledger
-from botworker.budget.prices import Price, rounded_up
+from botworker.budget.prices import Price, price_of
+from botworker.core.bot import Bot
 from botworker.core.errors import BotworkerError
 from botworker.core.message import Message, Prompt
-from botworker.core.turn import Postponed, Turn
+from botworker.core.turn import Claim, Postponed, Turn
+from botworker.engine import lease
+from botworker.engine.attempt import Attempt, probe_cost, start_probe
 from botworker.engine.journal import Journal
+from botworker.engine.preview import Preview
+from botworker.engine.slots import slot_for
+from botworker.providers import circuits
+from botworker.providers.answer import starts_inside_reasoning
 from botworker.providers.completion import Completion, ProviderError, Stop
-from botworker.providers.pool import borrowed
-from botworker.providers.selection import Model
-from config.settings import settings
-
-log = structlog.get_logger()
+from botworker.providers.selection import NoModel, choices_of, select_model
+from botworker.providers.traits import Trait, learn, traits_of
+from config.settings import model_settings, settings
 
 QUICK_ATTEMPTS = 3
 # A longer wait is spent in the database, not on a thread.
@@ -27,119 +32,213 @@ LONGEST_QUICK_WAIT = 3
 LONGEST_OUTAGE_WAIT = 30
 # Attempts that fail and are charged all the same must not drain a budget.
 MAX_PAID_FAILURES = 4
+# As many probes as a hang of a whole week gets.
+PROBES_A_WEEK = 30
+# What is kept of a prompt that did not fit into the model's context.
+SHRINKAGE = 0.7
 
+_CIRCUIT_OPEN = "circuit_open"
 _backoff = tenacity.wait_random_exponential(0.5, max=2, min=0.1)
 
 
-def call_model(
-    turn: Turn, model: Model, prompt: Prompt, price: Price, worst_case: Decimal, journal: Journal
-) -> Completion:
-    """Raises `Postponed` to try again later, and `BotworkerError` when that would not help."""
-    if price.is_hosted and not turn.bot.weekly_budget_usd:
-        # Checked apart from the ledger, since a price that is wrongly 0 would fit into $0.
-        raise ledger.BudgetSpent("the weekly budget is $0", ledger.this_week())
-    call = _Call(turn, model, prompt, price, worst_case, journal)
-    retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(call.is_worth_repeating),
-        wait=_pause,
-        stop=call.should_free_the_thread,
-        reraise=True,
-    )
-    try:
-        return retrying(call.attempt)
-    except ProviderError as error:
-        if error.is_refusal:
-            return Completion(Message("assistant", ()), Stop.REFUSED)
-        if error.permanent:
-            raise
-        if not call.is_worth_repeating(error):
-            raise BotworkerError(f"gave up after {MAX_PAID_FAILURES} paid tries: {error}") from None
-        if turn.outage_seconds >= settings().outage_seconds:
-            raise BotworkerError(f"gave up after {turn.outage_seconds:.0f} s: {error}") from None
-        backoff = min(2 ** min(turn.outages + 1, 10), LONGEST_OUTAGE_WAIT) * random.uniform(0.5, 1)
-        wait = max(backoff, error.retry_after or 0)
-        raise Postponed(str(error), wait, is_outage=True, paid_failures=call.paid) from None
-    except ledger.BudgetHeld as held:
-        # A finishing turn wakes this one sooner. The timer is for a wake-up that is missed.
-        wait = random.uniform(3, 6)
-        raise Postponed(str(held), wait, awaits_budget=True, paid_failures=call.paid) from None
-
-
 @dataclass
-class _Call:
+class Call:
     turn: Turn
-    model: Model
-    prompt: Prompt
-    price: Price
-    worst_case: Decimal
     journal: Journal
-    deadline: float = field(default_factory=lambda: time.monotonic() + settings().call_seconds)
-    paid: int = 0
+    preview: Preview | None
+    paid_failures: int = 0
 
-    def attempt(self) -> Completion:
-        with borrowed(self.model) as connection:
-            reservation = ledger.reserve(self.turn, self.model, self.worst_case)
-            started = time.monotonic()
+    def answer(self, prompt: Prompt) -> Completion:
+        """Raises `Postponed` to try again later, and `BotworkerError` when that would not help."""
+        choices = choices_of(self.turn.bot, self.turn.settings)
+        failures: list[tuple[str | None, Exception]] = []
+        for number, choice in enumerate(choices):
+            key = None
             try:
-                seconds = max(self.deadline - started, 0.5)
-                completion = connection.complete(self.model, self.prompt, seconds)
+                asking = _Asking(self, choice, prompt, number, len(choices) - 1 - number)
+                key = asking.model.key
+                return asking.answer()
             except ProviderError as error:
-                self.paid += error.may_be_billed
-                ledger.settle(reservation, _failed(error, started))
-                log.debug("attempt_failed", cause=str(error))
-                raise
-        attempt = self._answered(completion, started)
-        if completion.stop is Stop.FAILED:
-            broke_off = f"{self.model.provider} broke off in the middle of its answer"
-            self.paid += 1
-            ledger.settle(
-                reservation, replace(attempt, error_code="broke_off", error_message=broke_off)
-            )
-            raise ProviderError(broke_off, "broke_off")
-        ledger.settle(reservation, attempt, self.journal.step_for(completion))
-        return completion
+                if error.is_refusal:
+                    return Completion(Message("assistant", ()), Stop.REFUSED)
+                if not error.is_an_outage:
+                    raise  # A request that one model finds fault with is not sent to another.
+                failures.append((key, error))
+            except (NoModel, ledger.BudgetSpent) as error:
+                if isinstance(error, ledger.BudgetSpent) and not failures:
+                    raise
+                failures.append((key, error))
+            except ledger.BudgetHeld as held:
+                # A finishing turn wakes this one sooner. The timer is for a wake-up that is missed.
+                wait = Postponed(str(held), random.uniform(3, 6), awaits_budget=True)
+                raise replace(wait, paid_failures=self.paid_failures) from None
+        raise self._after_all_failed(failures)
 
-    def is_worth_repeating(self, error: BaseException) -> bool:
-        return (
-            isinstance(error, ProviderError)
-            and not error.permanent
-            and self.turn.paid_failures + self.paid < MAX_PAID_FAILURES
+    @property
+    def may_pay_again(self) -> bool:
+        return self.turn.paid_failures + self.paid_failures < MAX_PAID_FAILURES
+
+    def _after_all_failed(self, failures: list[tuple[str | None, Exception]]) -> Exception:
+        turn, said = self.turn, "; ".join(str(error) for _, error in failures)
+        passing = [
+            (key, e) for key, e in failures if isinstance(e, ProviderError) and not e.permanent
+        ]
+        # Someone is watching a trial, and wants the error more than a later answer.
+        if not passing or turn.is_dry_run:
+            return failures[0][1] if len(failures) == 1 else BotworkerError(said)
+        if not self.may_pay_again:
+            return BotworkerError(f"gave up after {MAX_PAID_FAILURES} paid tries: {said}")
+        if turn.outage_seconds >= settings().outage_seconds:
+            return BotworkerError(f"gave up after {turn.outage_seconds:.0f} s: {said}")
+        key, soonest = min(passing, key=lambda failure: failure[1].retry_after or 0)
+        backoff = min(2 ** min(turn.outages + 1, 10), LONGEST_OUTAGE_WAIT) * random.uniform(0.5, 1)
+        wait = max(backoff, soonest.retry_after or 0)
+        return Postponed(
+            said, wait, is_outage=True, paid_failures=self.paid_failures, awaits_model=key
         )
 
-    def should_free_the_thread(self, state: tenacity.RetryCallState) -> bool:
-        time_left = self.deadline - time.monotonic()
+
+class _Asking:
+    """The attempts at one model, under one deadline."""
+
+    def __init__(
+        self, call: Call, choice: Bot, prompt: Prompt, number: int, fallbacks_left: int
+    ) -> None:
+        self._call, self._turn = call, call.turn
+        self._is_fallback, self._has_fallback = number > 0, fallbacks_left > 0
+        model = select_model(choice, model_settings(), self._turn.settings)
+        self._price: Price = price_of(model, model_settings().botworker_prices)
+        self._traits = traits_of(model.key)
+        # Without a preview, a stream still shows early whether the model is alive.
+        is_wanted = self._turn.settings.stream and bool(call.preview or self._has_fallback)
+        self.model = replace(
+            model,
+            streams=is_wanted and Trait.CANNOT_STREAM not in self._traits,
+            asks_for_stream_usage=Trait.REJECTS_STREAM_OPTIONS not in self._traits,
+        )
+        self._prompt = prompt.within(self._traits.get(Trait.CONTEXT, math.inf))
+        self._lessons: dict[Trait, int] = {}
+        self._deadline = time.monotonic() + settings().call_seconds
+
+    def answer(self) -> Completion:
+        if self._price.is_hosted and not self._turn.bot.weekly_budget_usd:
+            # Checked apart from the ledger, since a price that is wrongly 0 would fit into $0.
+            raise ledger.BudgetSpent("the weekly budget is $0", ledger.this_week())
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(self._is_worth_repeating),
+            wait=_pause,
+            stop=self._should_free_the_thread,
+            reraise=True,
+        )
+        with slot_for(self.model.key):
+            completion = retrying(self._attempt_until_accepted)
+        if self._call.preview:
+            self._call.preview.hold()
+        self._learn_from(completion)
+        return completion
+
+    def _attempt_until_accepted(self) -> Completion:
+        while True:
+            try:
+                return self._attempt_unless_open()
+            except ProviderError as error:
+                self._call.paid_failures += error.may_be_billed
+                if self._call.preview:
+                    self._call.preview.take_back()
+                if not self._adapt_to(error):
+                    raise
+
+    def _attempt_unless_open(self) -> Completion:
+        try:
+            return self._attempt(0 if self._has_fallback else circuits.TOLERATED_FAILURES)
+        except ledger.CircuitOpen:
+            circuit = circuits.look_at(self.model.key, settings().call_seconds + 10)
+        if circuit is None:
+            return self._attempt(None)  # It has closed this moment.
+        if circuit.is_ours_to_probe:
+            if not (self._has_fallback or circuit.is_paid):
+                return self._attempt(None)
+            start_probe(self._turn.bot.id, self.model, self._price)
+        raise ProviderError(
+            f"{self.model.key} is failing, so it was not asked: {circuit.error}",
+            _CIRCUIT_OPEN,
+            permanent=circuit.is_permanent,
+            is_about_the_account=circuit.is_permanent,
+            retry_after=min(max(circuit.seconds_left, 0), LONGEST_OUTAGE_WAIT),
+        )
+
+    def _attempt(self, tolerated_failures: int | None) -> Completion:
+        turn, model, preview = self._turn, self.model, self._call.preview
+        request = ledger.Request(
+            turn.bot.id,
+            model.provider,
+            model.name,
+            self._price.worst_case(self._prompt, model.most_output),
+            turn.id,
+            turn.token,
+            tolerated_failures=tolerated_failures,
+            share=settings().outage_budget_share,
+            headroom=PROBES_A_WEEK * probe_cost(model, self._price),
+        )
+        turn.trace.update(model=model.key, worst_case_usd=float(request.amount))
+        is_hurried = self._has_fallback and model.streams and not model.is_slow_to_start
+        attempt = Attempt(
+            model,
+            self._prompt,
+            self._price,
+            request,
+            seconds=max(self._deadline - time.monotonic(), 0.5),
+            seconds_to_start=settings().failover_seconds if is_hurried else None,
+            watch=partial(lease.watched, Claim(turn.id, turn.token)),
+        )
+        if preview:
+            preview.reasons_untagged = Trait.REASONS_WITHOUT_OPENING_TAG in self._traits
+            attempt = replace(attempt, on_text=preview.add)
+        return attempt.run(self._call.journal.step_for)
+
+    def _adapt_to(self, error: ProviderError) -> bool:
+        """Change a request that the server has turned down. Says whether there was a way."""
+        model, prompt = self.model, self._prompt
+        if error.is_overflow and self._prompt.history_parts:
+            size = int(self._prompt.most_tokens() * SHRINKAGE)
+            self._prompt, self._lessons[Trait.CONTEXT] = self._prompt.within(size), size
+        elif error.parameter == "stream_options" and model.asks_for_stream_usage:
+            self.model = replace(model, asks_for_stream_usage=False)
+            self._lessons[Trait.REJECTS_STREAM_OPTIONS] = 1
+        elif error.parameter == "stream" and model.streams:
+            self.model, self._lessons[Trait.CANNOT_STREAM] = replace(model, streams=False), 1
+        # The bot's parameters were chosen for its own model, and must not cost it a fallback.
+        elif self._is_fallback and error.parameter == "temperature":
+            self.model = replace(model, temperature=None)
+        elif self._is_fallback and error.parameter == "reasoning_effort":
+            self.model = replace(model, reasoning_effort=None)
+        return (self.model, self._prompt) != (model, prompt)
+
+    def _learn_from(self, completion: Completion) -> None:
+        """Only now, since an answer shows that the changes were the right ones."""
+        # Without its usage, every streamed answer would be charged its worst case.
+        if self.model.streams and completion.usage is None and probe_cost(self.model, self._price):
+            self._lessons[Trait.CANNOT_STREAM] = 1
+        if starts_inside_reasoning(completion.message.text):
+            self._lessons[Trait.REASONS_WITHOUT_OPENING_TAG] = 1
+        for trait, value in self._lessons.items():
+            if self._traits.get(trait) != value:
+                learn(self.model.key, trait, value)
+
+    def _is_worth_repeating(self, error: BaseException) -> bool:
+        return (
+            isinstance(error, ProviderError)
+            and not (error.permanent or error.code == _CIRCUIT_OPEN)
+            and not (self._has_fallback or self._turn.is_dry_run)
+            and self._call.may_pay_again
+        )
+
+    def _should_free_the_thread(self, state: tenacity.RetryCallState) -> bool:
+        time_left = self._deadline - time.monotonic()
         too_long = state.upcoming_sleep > min(LONGEST_QUICK_WAIT, time_left - 1)
         return too_long or state.attempt_number >= QUICK_ATTEMPTS
-
-    def _answered(self, completion: Completion, started: float) -> ledger.Attempt:
-        usage = completion.usage if completion.usage and completion.usage.is_plausible() else None
-        cost = self.price.cost(usage) if usage else None
-        if completion.cost is not None:
-            cost = rounded_up(completion.cost)
-        if cost and cost > self.worst_case:
-            log.warning(
-                "cost_above_reservation",
-                reason="the server added to the prompt or ignored the output limit",
-                usd=str(cost),
-                reserved=str(self.worst_case),
-            )
-        return ledger.Attempt(cost, usage, _ms_since(started), completion.request_id, 200)
-
-
-def _failed(error: ProviderError, started: float) -> ledger.Attempt:
-    return ledger.Attempt(
-        cost=None if error.may_be_billed else Decimal(0),
-        duration_ms=_ms_since(started),
-        http_status=error.http_status,
-        error_code=error.code,
-        error_message=str(error),
-    )
 
 
 def _pause(state: tenacity.RetryCallState) -> float:
     asked_for = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
     return _backoff(state) if asked_for is None else asked_for + random.uniform(0, 0.25)
-
-
-def _ms_since(started: float) -> int:
-    return round((time.monotonic() - started) * 1000)

@@ -58,7 +58,7 @@ _DONE = database.Statement("""
             ORDER BY id LIMIT 2 FOR NO KEY UPDATE SKIP LOCKED
         ))
     )
-    SELECT bot_id FROM done
+    SELECT (SELECT is_active FROM ai_bots WHERE id = bot_id) FROM done
 """)
 
 _GIVE_UP_EARLIER = text(f"""
@@ -73,6 +73,7 @@ _POSTPONE = text("""
     SET state = CASE WHEN :gives_way THEN 'waiting' ELSE 'ready' END,
         is_overtaking = is_overtaking AND NOT :gives_way,
         token = NULL, reason = :reason, awaits_budget = :awaits_budget,
+        awaits_model = :awaits_model,
         due_at = now() + make_interval(secs => :seconds),
         paid_failures = paid_failures + :paid_failures,
         outages = outages + CAST(:is_outage AS integer),
@@ -108,9 +109,11 @@ def _fail(claim: Claim, turn: Turn | None, reason: str) -> Ending:
 
 
 @database.retried
-def postpone(claim: Claim, wait: Postponed) -> None:
+def postpone(claim: Claim, turn: Turn, wait: Postponed) -> None:
     wait = replace(wait, reason=explanation(wait.reason))
-    with database.connect() as db:
+    with database.transaction() as db:
+        if wait.is_outage and not (turn.outage_seconds or turn.is_dry_run):
+            installed_activities()[turn.activity].announce_outage(db, turn)
         if not db.execute(_POSTPONE, asdict(claim) | asdict(wait)).rowcount:
             raise LeaseLost
     report = log.warning if wait.is_outage else log.debug
@@ -132,8 +135,13 @@ def _commit(claim: Claim, turn: Turn | None, ending: Ending) -> None:
             "trace": trace,
             "reply_id": _post(db, turn, ending) if turn else None,
         }
-        if not _DONE.first(db, values):
-            raise LeaseLost  # Rolls the reply back.
+        # Either error rolls the reply back.
+        if (done := _DONE.first(db, values)) is None:
+            raise LeaseLost
+        if turn and ending.reply is not None and not (done.is_active or turn.is_dry_run):
+            raise Undeliverable(
+                f"the bot was {'deleted' if done.is_active is None else 'disabled'}"
+            )
 
 
 def _write(db: Connection, turn: Turn, ending: Ending) -> None:

@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -63,7 +63,16 @@ _RENEW = text("""
     ))
 """)
 
+_WANTED = text("""
+    SELECT token FROM botworker.turns t
+    WHERE id = ANY(:ids)
+        AND (mode <> 'normal' OR (SELECT is_active FROM ai_bots WHERE id = t.bot_id))
+""")
+
+WATCH_SECONDS = 0.5
+
 _held: dict[Claim, float] = {}
+_calls: dict[Claim, tuple[float, Callable[[], None], threading.Event]] = {}
 _lock = threading.Lock()
 
 
@@ -94,6 +103,19 @@ def renewed(held: Claim) -> Iterator[None]:
     finally:
         with _lock:
             del _held[held]
+
+
+@contextmanager
+def watched(held: Claim, cut: Callable[[], None]) -> Iterator[threading.Event]:
+    """Cut a call whose answer nobody wants: its turn is stopped or lost, or its bot is off."""
+    was_cut = threading.Event()
+    with _lock:
+        _calls[held] = time.monotonic(), cut, was_cut
+    try:
+        yield was_cut
+    finally:
+        with _lock:
+            del _calls[held]
 
 
 def _turn(turn_id: int, row: Any) -> Turn:
@@ -130,6 +152,25 @@ def _turn(turn_id: int, row: Any) -> Turn:
 @cache
 def _start_renewing() -> None:
     threading.Thread(target=_renew_forever, name="leases", daemon=True).start()
+    threading.Thread(target=_watch_forever, name="calls", daemon=True).start()
+
+
+def _watch_forever() -> None:
+    while True:
+        time.sleep(WATCH_SECONDS)
+        with _lock:
+            # A call that is cut is charged its worst case, so a short one is left to finish.
+            long = {held: call for held, call in _calls.items() if call[0] < time.monotonic() - 2}
+        if not long:
+            continue
+        with suppress(Exception), database.connect_for_upkeep() as db:  # Renewals report errors.
+            wanted = set(db.scalars(_WANTED, {"ids": [held.turn_id for held in long]}))
+            with _lock:
+                for held, call in long.items():
+                    if held.token not in wanted and _calls.get(held) is call:
+                        _, cut, was_cut = call
+                        was_cut.set()
+                        cut()
 
 
 def _renew_forever() -> None:

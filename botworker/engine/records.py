@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
+from botworker import database
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.core.turn import RETRYABLE, Mode, Outcome
 
@@ -21,6 +22,7 @@ _TURNS = """
          FROM botworker.attempts a JOIN ai_requests r ON r.id = a.request_id
          WHERE a.turn_id = t.id) AS cost_usd,
         t.created_at, t.finished_at, t.event, t.mode,
+        CASE WHEN t.state = 'ready' AND t.due_at > now() THEN t.due_at END AS next_try_at,
         t.reply_id, t.worker, t.crashes
     FROM botworker.turns t
 """
@@ -42,6 +44,25 @@ _RESEND = text(f"""
     )
     UPDATE botworker.turns SET outcome = '{Outcome.REPLIED}', reason = 'sent again by an operator'
     WHERE id = :id AND EXISTS (SELECT FROM parts)
+""")
+
+_TRY_NOW = text(f"""
+    WITH woken AS (
+        UPDATE botworker.turns SET due_at = now()
+        WHERE id = :id AND state = 'ready' AND reason IS NOT NULL RETURNING awaits_model
+    ), probe AS (
+        UPDATE botworker.circuits SET next_try_at = now()
+        WHERE model = (SELECT awaits_model FROM woken)
+    )
+    SELECT pg_notify('{database.CHANNEL}', '') FROM woken
+""")
+
+# Without its token, the worker can no longer post, and it cuts its call when it notices.
+_STOP = text(f"""
+    UPDATE botworker.turns
+    SET state = 'done', outcome = '{Outcome.STOPPED}', reason = 'the member stopped the answer',
+        token = NULL, finished_at = now()
+    WHERE id = :id AND sender = :sender AND state <> 'done' AND mode = 'normal'
 """)
 
 _RETRY = text("""
@@ -97,7 +118,8 @@ def turn_for_event(db: Connection, bot_id: int, activity: str, key: str) -> Reco
 
 
 def retry_turn(db: Connection, turn_id: int) -> None:
-    if db.execute(_RESEND, {"id": turn_id}).rowcount:
+    """Run a turn that got no answer again, or one that is postponed now."""
+    if any(db.execute(statement, {"id": turn_id}).rowcount for statement in (_RESEND, _TRY_NOW)):
         return
     if not db.execute(_RETRY, {"id": turn_id, "retryable": list(map(str, RETRYABLE))}).rowcount:
         turn = get_turn(db, turn_id)
@@ -107,3 +129,8 @@ def retry_turn(db: Connection, turn_id: int) -> None:
             f"Turn {turn_id} is {turn['outcome'] or turn['state']}. "
             f"Only these can be retried: {', '.join(RETRYABLE)}."
         )
+
+
+def stop_turn(db: Connection, turn_id: int, sender: str) -> bool:
+    """False if that member has no such turn, or if it has ended already."""
+    return bool(db.execute(_STOP, {"id": turn_id, "sender": sender}).rowcount)

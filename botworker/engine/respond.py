@@ -4,17 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from botworker.activities.activity import Activity
+from botworker.activities.chat import ChatActivity
 from botworker.budget.ledger import BudgetSpent
 from botworker.budget.prices import price_of
 from botworker.core.context import BotContext
 from botworker.core.errors import BotworkerError
+from botworker.core.message import Prompt
 from botworker.core.turn import Ending, Mode, Outcome, Postponed, Turn, failure
-from botworker.engine.call import call_model
+from botworker.engine.call import Call
 from botworker.engine.journal import Journal
+from botworker.engine.preview import Preview
 from botworker.engine.screening import too_long
+from botworker.engine.variables import filled_in, stable_start
 from botworker.middleware.entries import steps_of
-from botworker.middleware.pipeline import Pipeline
-from botworker.providers.answer import without_attribution, without_reasoning
+from botworker.middleware.pipeline import Pipeline, leaves_answers_alone
+from botworker.providers.answer import SILENCE, without_attribution, without_reasoning
 from botworker.providers.completion import Completion, Stop
 from botworker.providers.prompt import build_prompt
 from botworker.providers.selection import NoModel, select_model
@@ -35,9 +40,15 @@ class _NoAnswer(Exception):
 class Responder:
     """The `respond` that an activity's `handle` is given."""
 
-    def __init__(self, turn: Turn, safety_guidance: Sequence[str]) -> None:
-        self._turn, self._safety_guidance = turn, safety_guidance
+    def __init__(self, turn: Turn, activity: Activity, safety_guidance: Sequence[str]) -> None:
+        self._turn, self._activity, self._safety_guidance = turn, activity, safety_guidance
         self._journal = Journal(turn)
+        self._preview: Preview | None = None
+
+    def end_preview(self) -> None:
+        """Once the reply is posted, or there will be none."""
+        if self._preview:
+            self._preview.take_back()
 
     def __call__(
         self,
@@ -51,6 +62,8 @@ class Responder:
         is_screened = turn.is_scheduled or (turn.sender and context.incoming_message == turn.text)
         if not is_screened and (refused := too_long(turn, context.incoming_message)):
             return refused
+        stable = stable_start(context.system_prompt)
+        context.system_prompt = filled_in(context.system_prompt, turn, self._activity)
         answer: Ending | None = None
         passed: str | None = None
 
@@ -59,7 +72,7 @@ class Responder:
             passed = context.incoming_message
             system = [context.system_prompt, *guidance, *self._safety_guidance]
             context.system_prompt = "\n\n".join(filter(None, system))
-            answer = instead(context) if instead else self._ask_model(context)
+            answer = instead(context) if instead else self._ask_model(context, pipeline, stable)
             if answer.outcome is not Outcome.REPLIED:
                 raise _NoAnswer(answer)
             context.response = answer.reply
@@ -87,26 +100,24 @@ class Responder:
             )
         return replace(ending, reply=context.response)
 
-    def _ask_model(self, context: BotContext) -> Ending:
+    def _ask_model(self, context: BotContext, pipeline: Pipeline, stable: int | None) -> Ending:
         turn = self._turn
         if not context.incoming_message.strip():
             return Ending(Outcome.SILENT, "the steps left nothing of the message")
-        prompt = build_prompt(context)
+        prompt = build_prompt(context, pipeline.stable_prompt[:stable])
         messages = [{"role": message.role, "content": message.text} for message in prompt.messages]
         turn.trace["prompt"] = {"system": prompt.system, "messages": messages}
         if stored := self._journal.stored_answer():
             return _ending_for(turn, context, stored)
+        if turn.is_overtaking and turn.mode is Mode.NORMAL:
+            raise Postponed("an earlier message is waiting for the provider", 0, gives_way=True)
+        # Only a chat activity posts the answer as it is, and only where the question was asked.
+        if isinstance(self._activity, ChatActivity) and leaves_answers_alone(pipeline.entries):
+            self._preview = Preview(turn, _own_names(context))
         try:
-            model = select_model(turn.bot, model_settings())
-            price = price_of(model, model_settings().botworker_prices)
-            worst_case = price.worst_case(prompt, model.most_output)
-            turn.trace["model"] = f"{model.provider}/{model.name}"
-            turn.trace["worst_case_usd"] = float(worst_case)
             if turn.mode is Mode.DRY_RUN:
-                return Ending(Outcome.SILENT, "a dry run calls no model")
-            if turn.is_overtaking:
-                raise Postponed("an earlier message is waiting for the provider", 0, gives_way=True)
-            completion = call_model(turn, model, prompt, price, worst_case, self._journal)
+                return _dry_run(turn, prompt)
+            completion = Call(turn, self._journal, self._preview).answer(prompt)
         except NoModel as error:
             once = f"unavailable:{turn.sender}:{datetime.now(UTC):%G-%V}"
             return Ending(Outcome.FAILED, str(error), UNAVAILABLE_NOTICE, once)
@@ -121,21 +132,35 @@ def _why_steps_ended(pipeline: Pipeline) -> str:
     return f"step {len(pipeline.traces)} ({last.name}) {did}"
 
 
+def _dry_run(turn: Turn, prompt: Prompt) -> Ending:
+    model = select_model(turn.bot, model_settings(), turn.settings)
+    worst_case = price_of(model, model_settings().botworker_prices).worst_case(
+        prompt, model.most_output
+    )
+    turn.trace.update(model=model.key, worst_case_usd=float(worst_case))
+    return Ending(Outcome.SILENT, "a dry run calls no model")
+
+
+def _own_names(context: BotContext) -> tuple[str, ...]:
+    """Only a room's history names its speakers, so only there can a model imitate that."""
+    return () if context.room_id is None else (context.bot.username, context.bot.name)
+
+
 def _ending_for(turn: Turn, context: BotContext, completion: Completion) -> Ending:
     text = without_reasoning(completion.message.text)
     if context.room_id is not None:
-        text = without_attribution(text, (turn.bot.username, turn.bot.name))
+        text = without_attribution(text, _own_names(context))
     if completion.stop is Stop.REFUSED:
         return Ending(Outcome.REPLIED, "the model declined to answer", text or DECLINED)
-    if text == "NO_RESPONSE":
+    if text == SILENCE:
         return Ending(Outcome.SILENT, "the model answered NO_RESPONSE")
     if completion.stop is Stop.CUT_OFF:
         if text:
             return Ending(Outcome.REPLIED, "the answer was cut off at the output limit", text + "…")
         return failure(
             turn,
-            "the model used up its output limit before it wrote any text. Raise "
-            "BOTWORKER_MAX_OUTPUT_TOKENS, or set BOTWORKER_REASONING_EFFORT=low",
+            "the model used up its output limit before it wrote any text. Raise the bot's "
+            "max_output_tokens or BOTWORKER_MAX_OUTPUT_TOKENS, or lower its reasoning_effort",
         )
     if not text:
         return failure(turn, "the model's answer was empty")

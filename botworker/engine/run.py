@@ -1,5 +1,6 @@
 """What a worker does with a turn: claim it, screen it, have it answered, and post the reply."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 import structlog
@@ -30,14 +31,14 @@ def run_turn(turn_id: int) -> None:
         finish(claim, None, Ending(Outcome.FAILED, reason))
         return
     labelled = structlog.contextvars.bound_contextvars(turn=turn.id, bot=turn.bot.username)
-    with labelled, lease.renewed(claim):
+    with labelled, lease.renewed(claim), ExitStack() as afterwards:
         try:
-            _take(claim, turn, activity)
+            _take(claim, turn, activity, afterwards)
         except LeaseLost:
             log.warning("lease_lost", reason="the turn is no longer ours; nothing more is posted")
 
 
-def _take(claim: Claim, turn: Turn, activity: Activity) -> None:
+def _take(claim: Claim, turn: Turn, activity: Activity, afterwards: ExitStack) -> None:
     try:
         # Fetch the member's message, unless the bot must ignore it.
         incoming = screening.switched_off(turn) or activity.read(turn)
@@ -48,7 +49,9 @@ def _take(claim: Claim, turn: Turn, activity: Activity) -> None:
             in_crisis, guidance = screening.check_for_crisis(incoming)
             turn = replace(turn, incoming=incoming, in_crisis=in_crisis)
             # The activity builds a context. The responder runs the middleware and the model on it.
-            ending = screening.over_limit(turn) or activity.handle(turn, Responder(turn, guidance))
+            respond = Responder(turn, activity, guidance)
+            afterwards.callback(respond.end_preview)
+            ending = screening.over_limit(turn) or activity.handle(turn, respond)
         if not isinstance(ending, Ending):
             raise BotworkerError(f"the handle of {turn.activity} returned no botworker.Ending")
         ending = activity.conclude(turn, ending)
@@ -56,9 +59,8 @@ def _take(claim: Claim, turn: Turn, activity: Activity) -> None:
         raise
     except Exception as error:
         wait = _as_wait(error)
-        # Someone in crisis waits for another call to settle, and for nothing longer.
-        if wait and (wait.awaits_budget or not turn.in_crisis):
-            postpone(claim, wait)
+        if wait and screening.can_wait(turn, wait):
+            postpone(claim, turn, wait)
             return
         ending = failure(turn, wait.reason if wait else _cause(turn, error))
     # The reply, what the bot remembers and "done" commit together.

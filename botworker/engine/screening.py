@@ -8,12 +8,13 @@ from botworker.conversations.crisis import Signal, crisis_signal
 from botworker.conversations.wording import wording
 from botworker.core.chat import Incoming
 from botworker.core.text import expanded_length
-from botworker.core.turn import Ending, Outcome, Turn, failure
+from botworker.core.turn import Ending, Outcome, Postponed, Turn, failure
 from config.settings import settings
 
 MAX_CRASHES = 4
 # For how many more messages the guidance for a crisis stays.
 CARE_TURNS = 3
+CRISIS_WAIT_SECONDS = 5
 
 RATE_NOTICE = "You're sending messages faster than I can take them. Please wait a minute."
 
@@ -76,6 +77,11 @@ def check_for_crisis(incoming: Incoming) -> tuple[bool, list[str]]:
     elif signal is Signal.WEAK:
         guidance.append(f"{words.weak_signal}\n{words.crisis_guidance}")
     return signal is Signal.CLEAR, guidance
+
+
+def can_wait(turn: Turn, wait: Postponed) -> bool:
+    """Someone in crisis waits a few seconds for other calls to settle, and for nothing else."""
+    return not turn.in_crisis or (wait.awaits_budget and turn.age_seconds < CRISIS_WAIT_SECONDS)
 
 
 def with_care(turn: Turn, ending: Ending) -> Ending:

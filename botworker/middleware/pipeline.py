@@ -1,6 +1,7 @@
 """Running a bot's steps in order, around the model."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from traceback import format_exc
 
@@ -36,6 +37,9 @@ class Pipeline:
     entries: Sequence[Entry]
     ask_model: Callable[[BotContext], None]
     traces: list[StepTrace] = field(default_factory=list)
+    stable_prompt: str = ""
+    """The system prompt before the first step that may change it from turn to turn."""
+    _has_varied: bool = False
 
     def run(self, ctx: BotContext) -> None:
         try:
@@ -52,6 +56,8 @@ class Pipeline:
     def _run_from(self, index: int, ctx: BotContext) -> None:
         if ctx.aborted or ctx.response is not None:
             return
+        if not self._has_varied:
+            self.stable_prompt = ctx.system_prompt
         try:
             if index < len(self.entries):
                 self._run_step(index, ctx)
@@ -79,6 +85,7 @@ class Pipeline:
 
         try:
             step = step_class(entry.name)
+            self._has_varied |= step.varies_prompt
             step(parse_config(step.Config, entry.config), logger).handle(ctx, go_on)
             watch.stop()
         except Postponed:
@@ -126,6 +133,16 @@ def _filtered(filters: Sequence[Entry], text: str) -> str:
         if not text:
             break
     return text
+
+
+def leaves_answers_alone(entries: Sequence[Entry]) -> bool:
+    for entry in entries:
+        with suppress(Exception):  # A step that is unknown or broken has been skipped by now.
+            bases = step_class(entry.name).__mro__
+            nearest = next(b for b in bases if {"handle", "leaves_answer_alone"} & vars(b).keys())
+            if not vars(nearest).get("leaves_answer_alone"):
+                return False
+    return True
 
 
 def _is_filter(entry: Entry) -> bool:

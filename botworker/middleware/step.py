@@ -20,6 +20,13 @@ class Middleware(ABC):
     """
 
     Config: ClassVar[type[BaseModel]] = StoredConfig
+    leaves_answer_alone: ClassVar[bool] = False
+    """True if the step never changes or withholds the model's answer. Members then see it grow.
+
+    A subclass that has a `handle` of its own must say so again.
+    """
+    varies_prompt: ClassVar[bool] = True
+    """False if what the step adds to the system prompt, if anything, is the same in every turn."""
 
     def __init__(self, config: Any, logger: FilteringBoundLogger) -> None:
         self.config = config

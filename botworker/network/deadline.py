@@ -38,6 +38,7 @@ class BoundedClient:
         self._sockets: WeakSet[socket.socket] = WeakSet()
         self._overdue = False
         self._bytes_left = math.inf
+        self._began = self._seconds = 0.0
 
     @contextmanager
     def limit(self, seconds: float, max_bytes: float = math.inf) -> Iterator[None]:
@@ -46,7 +47,8 @@ class BoundedClient:
         self._bytes_left = max_bytes
         with _lock:
             _start_watchdog()
-            _deadlines[self] = time.monotonic() + seconds
+            self._began, self._seconds = time.monotonic(), seconds
+            _deadlines[self] = self._began + seconds
         try:
             yield
         finally:
@@ -54,9 +56,20 @@ class BoundedClient:
                 del _deadlines[self]
             # Whatever a cut socket looked like to the client, the cause was the deadline.
             if self._overdue:
-                raise TimeoutError(f"no complete answer within {seconds:.0f} s")
+                raise TimeoutError(f"no complete answer within {self._seconds:.0f} s")
             if self._bytes_left < 0:
                 raise TooLarge(f"the answer is larger than {max_bytes:,} bytes")
+
+    def extend(self, seconds: float) -> None:
+        """Give the current exchange this long in all."""
+        with _lock:
+            self._seconds, _deadlines[self] = seconds, self._began + seconds
+
+    def interrupt(self) -> None:
+        """End the current exchange now, from any thread."""
+        with _lock:
+            if self in _deadlines:
+                self.cut()
 
     def cut(self) -> None:
         self._overdue = True

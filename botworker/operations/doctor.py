@@ -12,7 +12,7 @@ from botworker.activities import installed_activities
 from botworker.activities.chat import chat_activities
 from botworker.bots import store
 from botworker.bots.masking import scrubbed
-from botworker.budget.prices import free_price_advice, price_advice, price_of
+from botworker.budget.prices import price_of
 from botworker.conversations.wording import check_wording
 from botworker.core.bot import BOT_FIELDS, Bot
 from botworker.core.errors import BotworkerError, Invalid
@@ -21,12 +21,13 @@ from botworker.core.turn import CHAT_QUEUE, Mode, Outcome
 from botworker.database.heartbeats import live_processes
 from botworker.engine.records import list_turns
 from botworker.middleware.entries import PipelineConfig, check_pipeline, short_name
+from botworker.operations.advice import fallback_warnings, model_warnings, own_model
 from botworker.operations.services import check_postgres, check_redis, disk_problem
 from botworker.operations.status import NEEDED_ROLES
-from botworker.providers.retirement import end_of
-from botworker.providers.selection import select_model
+from botworker.providers.circuits import failing_models
+from botworker.providers.selection import workers_settings
 from config.models import ModelSettings
-from config.settings import SettingsError, model_settings
+from config.settings import SettingsError
 
 Level = Literal["ok", "warning", "problem"]
 Remarks = Iterator[tuple[Level, str]]
@@ -58,9 +59,9 @@ def examine(username: str | None = None) -> list[Finding]:
         findings.append(Finding("problem", "wording", str(error)))
 
     with database.connect() as db:
-        processes = live_processes(db)
-        findings += _processes(processes)
-        models = _workers_settings(processes)
+        findings += _processes(live_processes(db))
+        findings += map(_circuit, failing_models(db))
+        models = workers_settings(db)
         bots = [store.get_bot(db, username)] if username else store.list_bots(db)
         if not bots:
             findings.append(Finding("warning", "bots", "there are none; see `botworker bots add`"))
@@ -99,12 +100,11 @@ def _processes(processes: list[dict[str, Any]]) -> Iterator[Finding]:
             yield Finding("ok", role, f"{len(alive)} running")
 
 
-def _workers_settings(processes: list[dict[str, Any]]) -> ModelSettings:
-    """The workers' keys and prices are the ones that count, and this terminal may have others."""
-    for process in processes:
-        if reported := process["details"].get("models"):
-            return ModelSettings.reported(reported)
-    return model_settings()
+def _circuit(circuit: dict[str, Any]) -> Finding:
+    since = f"{circuit['since'].astimezone():%H:%M:%S}"
+    state = "its circuit is open" if circuit["is_open"] else "it is failing"
+    message = f"{state}, with {circuit['failures']} failures since {since}: {circuit['error']}"
+    return Finding("problem" if circuit["is_open"] else "warning", circuit["model"], message)
 
 
 def _bot(db: Connection, record: store.Record, models: ModelSettings) -> Remarks:
@@ -169,18 +169,14 @@ def _pipelines(record: store.Record) -> Remarks:
 
 
 def _model_and_budget(bot: Bot, record: store.Record, models: ModelSettings) -> Remarks:
+    yield from (("warning", warning) for warning in fallback_warnings(record, models))
     try:
-        model = select_model(bot, models)
+        model = own_model(record, models)
     except BotworkerError as error:
         yield "problem", str(error)
         return
+    yield from (("warning", warning) for warning in model_warnings(model, models))
     price = price_of(model, models.botworker_prices)
-    if price.is_fallback:
-        yield "warning", price_advice(model.provider, model.name)
-    if price.is_wrongly_free:
-        yield "warning", free_price_advice(model.provider, model.name)
-    if end := end_of(model.name):
-        yield "warning", f"{model.name} has an announced end, {end}; choose another model"
     spent, budget = record["weekly_spend_usd"], bot.weekly_budget_usd
     least = price.worst_case(Prompt(bot.system_prompt, ()), model.most_output)
     standing = f"${spent:.4f} of ${budget:.2f} spent this week"

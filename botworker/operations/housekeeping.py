@@ -40,6 +40,9 @@ def keep_house() -> None:
         "(SELECT state FROM botworker.turns WHERE id = turn_id) = 'done'",
         timedelta(0),
     )
+    _prune("botworker.losses", "week < now() - :age", timedelta(days=14))
+    # No bot has asked that model since, so it says nothing about the present.
+    _prune("botworker.circuits", "next_try_at < now() - :age", timedelta(days=1))
     _prune("botworker.credentials", "expires_at < now() - :age", timedelta(0))
     _prune("botworker.login_attempts", "created_at < now() - :age", timedelta(hours=1))
     _prune("botworker.channel_messages", "created_at < now() - :age", retention)

@@ -9,6 +9,7 @@ from botworker.core.errors import BotworkerError
 from botworker.core.turn import CHAT_QUEUE, SCHEDULED_QUEUE
 from botworker.database.heartbeats import ALIVE_SECONDS, live_processes
 from botworker.engine.records import PENDING
+from botworker.providers.circuits import failing_models
 
 NEEDED_ROLES = ("listener", "worker", "beat")
 STATES = ("waiting", "queued", "running")
@@ -62,6 +63,7 @@ def read_status(db: Connection) -> dict[str, Any]:
         "stale": [process for process in known if not process["is_alive"]],
         "missing": [role for role in NEEDED_ROLES if all(p["role"] != role for p in alive)],
         "queues": queues,
+        "circuits": failing_models(db),
         "backlog": {"inbox": inbox}
         | {state: sum(queue[state] for queue in queues) for state in STATES}
         | {"oldest_seconds": max(inbox_seconds, *(queue["oldest_seconds"] for queue in queues))},

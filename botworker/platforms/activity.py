@@ -9,12 +9,13 @@ from sqlalchemy import Connection, text
 
 from botworker import database
 from botworker.activities.activity import Addressee, Event
-from botworker.activities.chat import ChatActivity, chat_activities
+from botworker.activities.chat import RETRYING_NOTICE, ChatActivity, chat_activities
 from botworker.bots.roster import Roster
 from botworker.conversations.commands import Command
 from botworker.core.bot import Bot
 from botworker.core.chat import Address, ChatMessage, Destination, Incoming
 from botworker.core.errors import Invalid
+from botworker.core.text import as_name
 from botworker.core.turn import RETRYABLE, Ending, Outcome, Turn
 from botworker.platforms import inbound, outbox
 from botworker.platforms.config import PlatformConfig, address_of
@@ -52,6 +53,12 @@ class PlatformChat(ChatActivity):
         user_id = turn.event["user_id"]
         return {"from_user_id": int(user_id) if user_id.isdecimal() else None}
 
+    def place_of(self, turn: Turn) -> str:
+        if turn.event["is_dm"]:
+            return f"a direct message on {self.label}"
+        name = turn.event.get("channel_name")
+        return f"{f'the channel {as_name(name)}' if name else 'a channel'} on {self.label}"
+
     def command_of(self, turn: Turn) -> Command:
         used = turn.event.get("command")
         if used and used["action"] != "send":
@@ -75,6 +82,11 @@ class PlatformChat(ChatActivity):
         self.post(db, turn, Destination(self.platform_name, turn.event["channel_id"]), text)
         if "command" in turn.event:
             inbound.mark_answered(db, self.platform_name, turn)
+
+    def announce_outage(self, db: Connection, turn: Turn) -> None:
+        self.post(
+            db, turn, Destination(self.platform_name, turn.event["channel_id"]), RETRYING_NOTICE
+        )
 
     def post(self, db: Connection, turn: Turn, destination: Destination, text: str) -> None:
         outbox.enqueue(db, self.platform, turn.id, turn.bot.id, destination.channel or "", text)

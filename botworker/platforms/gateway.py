@@ -88,6 +88,10 @@ class Gateway:
     def __init__(self) -> None:
         self._links: dict[tuple[str, int], Link] = {}
         self._inbound = Inbound()
+        self._senders = {
+            name: Sender(platform, partial(self._sending_connections, name))
+            for name, platform in installed_platforms().items()
+        }
         self._logged_in = asyncio.Event()
 
     async def run(self) -> None:
@@ -97,9 +101,7 @@ class Gateway:
         async with asyncio.TaskGroup() as group:
             writing = group.create_task(self._inbound.write_forever())
             tasks = [group.create_task(self._follow_configs())]
-            for name, platform in installed_platforms().items():
-                sender = Sender(platform, partial(self._sending_connections, name))
-                tasks.append(group.create_task(sender.send_forever()))
+            tasks += [group.create_task(one.send_forever()) for one in self._senders.values()]
             await stopping.wait()
             tasks += [link.task for link in self._links.values()]
             for task in tasks:
@@ -119,6 +121,18 @@ class Gateway:
             if name == platform and link.connection and link.sends_until > time.monotonic()
         }
 
+    async def _drop(self, platform: str, bot_id: int) -> None:
+        connection = self._sending_connections(platform).get(bot_id)
+        link = self._links.pop((platform, bot_id))
+        try:
+            if connection:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(
+                        self._senders[platform].previews.remove_all(connection), 2
+                    )
+        finally:
+            link.task.cancel()
+
     async def _follow_configs(self) -> None:
         while True:
             with database.outage_logged():
@@ -126,7 +140,7 @@ class Gateway:
                 enabled = {(account.platform, account.bot_id): account for account in found}
                 for key, link in list(self._links.items()):
                     if key not in enabled or not link.serves(enabled[key]):
-                        self._links.pop(key).task.cancel()
+                        await self._drop(*key)
                 for key, account in enabled.items():
                     if key not in self._links:
                         self._links[key] = Link(account, self._inbound, self._logged_in)

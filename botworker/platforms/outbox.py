@@ -18,6 +18,10 @@ _ENQUEUE = text("""
     VALUES (:platform, :turn_id, :bot_id, :channel_id, :part, :content, :nonce)
 """)
 
+# For a query with the inbound message as `m`. A token lasts 15 minutes.
+REPLY_TOKEN = (
+    "CASE WHEN m.created_at > now() - interval '14 minutes' THEN reply_token END AS reply_token"
+)
 _UNSENT = "FROM botworker.outbox WHERE platform = :platform AND parked_at IS NULL"
 _REPORT = text(f"""
     SELECT account_id, problem, lease_until > now() AS is_served,
@@ -31,7 +35,7 @@ _IS_FLOWING = text(f"""
 """)
 
 # Only the oldest part of each channel, which keeps the order. `heads` skips through the index
-# from one channel to the next, whatever their backlog. A reply token lasts 15 minutes.
+# from one channel to the next, whatever their backlog.
 _HEADS = text(f"""
     WITH RECURSIVE heads AS (
         SELECT first.* FROM unnest(CAST(:bots AS integer[])) bot, LATERAL (
@@ -43,8 +47,7 @@ _HEADS = text(f"""
             ORDER BY channel_id, id LIMIT 1
         ) next
     )
-    SELECT o.*, t.event,
-        CASE WHEN m.created_at > now() - interval '14 minutes' THEN reply_token END AS reply_token,
+    SELECT o.*, t.event, {REPLY_TOKEN},
         CAST(extract(epoch FROM now() - coalesce(o.failing_since, now())) AS float8) AS failing_for
     FROM heads o
     JOIN botworker.turns t ON t.id = o.turn_id
@@ -67,7 +70,8 @@ _UNANSWERED = text("""
 """)
 
 _SENT = text("""
-    WITH sent AS (DELETE FROM botworker.outbox WHERE id = :id RETURNING *)
+    WITH sent AS (DELETE FROM botworker.outbox WHERE id = :id RETURNING *),
+    replaced AS (DELETE FROM botworker.previews WHERE turn_id = (SELECT turn_id FROM sent))
     INSERT INTO botworker.sent_messages (turn_id, part, platform, channel_id, message_id)
     SELECT turn_id, part, platform, channel_id, :message_id FROM sent
 """)

@@ -25,6 +25,8 @@ class Abilities:
     """A part that is sent again with the same `nonce` is not posted twice."""
     catch_up: bool
     """What was written while no gateway ran is delivered afterwards."""
+    seconds_between_edits: float = 1.2
+    """How often the previews in one channel may change."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,15 @@ class Connection(ABC):
 
     async def edit(self, part: Part, message_id: str) -> None:
         raise NotImplementedError
+
+    async def delete(self, part: Part, message_id: str) -> None:
+        """Needed along with `edit`, for a preview that no reply has replaced."""
+        raise NotImplementedError
+
+    @property
+    def is_backed_up(self) -> bool:
+        """Requests are scarce just now, so previews and typing make way for replies."""
+        return False
 
     async def typing(self, channel_id: str) -> None:  # noqa: B027
         """Show for a few seconds that the bot is at work. It may do nothing."""

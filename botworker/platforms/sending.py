@@ -1,4 +1,4 @@
-"""Delivering one platform's outbox, and showing that a bot is typing."""
+"""Delivering one platform's outbox, and showing that a bot is typing or writing."""
 
 import asyncio
 import time
@@ -6,21 +6,21 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import structlog
 
 from botworker import database
+from botworker.network import previews
 from botworker.platforms import outbox
 from botworker.platforms.platform import Connection, Part, Platform, PlatformError
+from botworker.platforms.previews import Channel, Previews
 from config.settings import settings
 
 log = structlog.get_logger()
 
 POLL_SECONDS = 0.2
 TYPING_SECONDS = 8
-
-Channel = tuple[int, str]
-"""A bot's id, and a channel's."""
 
 
 class Sender:
@@ -33,12 +33,16 @@ class Sender:
         self._typing_until: dict[Channel, float] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._progress = asyncio.Event()
+        self._locks: WeakValueDictionary[Channel, asyncio.Lock] = WeakValueDictionary()
+        self.previews = Previews(platform, self._lock_for)
+        self._follows_drafts = False
 
     async def send_forever(self) -> None:
         next_round = 0.0
         while True:
             self._progress.clear()
             if connections := self._connections():
+                self._follow_drafts()
                 with database.outage_logged():
                     await self._start_due_parts(connections)
                     if time.monotonic() > next_round:
@@ -47,9 +51,25 @@ class Sender:
                             outbox.close_unanswered_commands, self._platform, bots
                         )
                         await self._show_typing(connections)
+                        for row in await self.previews.left_over(bots):
+                            self._start(self.previews.remove(connections[row.bot_id], row))
                         next_round = time.monotonic() + 0.5
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._progress.wait(), POLL_SECONDS)
+
+    def _follow_drafts(self) -> None:
+        if self._platform.abilities.edits and not self._follows_drafts:
+            self._follows_drafts = True
+            previews.follow(f"{self._platform.name}_chat", self._receive_draft)
+
+    def _receive_draft(self, draft: previews.Draft) -> None:
+        if not draft.text:
+            self._progress.set()  # The reply may be in the outbox now.
+        elif connection := self._connections().get(draft.bot["id"]):
+            self._start(self.previews.show(connection, draft))
+
+    def _lock_for(self, channel: Channel) -> asyncio.Lock:
+        return self._locks.setdefault(channel, asyncio.Lock())
 
     async def _start_due_parts(self, connections: dict[int, Connection]) -> None:
         # Taken before the query, whose answer may list a part that is sent in the meantime.
@@ -65,7 +85,7 @@ class Sender:
         now, name = time.monotonic(), self._platform.name
         self._typing_until = {key: end for key, end in self._typing_until.items() if end > now}
         for channel in await asyncio.to_thread(outbox.channels_at_work, name, list(connections)):
-            if channel not in self._typing_until:
+            if channel not in self._typing_until and not connections[channel[0]].is_backed_up:
                 self._typing_until[channel] = now + TYPING_SECONDS
                 self._start(_type(connections[channel[0]], channel[1]))
                 await asyncio.sleep(0)  # Lets the connection see how many requests it has waiting.
@@ -73,13 +93,14 @@ class Sender:
     async def _deliver(self, connection: Connection, row: Any) -> None:
         channel = row.bot_id, row.channel_id
         try:
-            record = await self._attempt(connection, row)
-            # Until this is recorded the channel stays busy, so the part is not sent again.
-            while True:
-                with database.outage_logged():
-                    await asyncio.to_thread(record)
-                    break
-                await asyncio.sleep(1)
+            async with self._lock_for(channel):
+                record = await self._attempt(connection, row)
+                # Until this is recorded the channel stays busy, so the part is not sent again.
+                while True:
+                    with database.outage_logged():
+                        await asyncio.to_thread(record)
+                        break
+                    await asyncio.sleep(1)
         finally:
             self._busy.discard(channel)
             self._typing_until.pop(channel, None)  # A message ends it.
@@ -89,7 +110,12 @@ class Sender:
         """Send a part, and return how to record what became of it."""
         part = Part(row.channel_id, row.part, row.content, row.nonce, row.event, row.reply_token)
         try:
-            return partial(outbox.record_sent, row, await connection.send(part))
+            message_id = None
+            if row.part == 0 and self._platform.abilities.edits:
+                message_id = await self.previews.replace_with(connection, row.turn_id, part)
+            return partial(outbox.record_sent, row, message_id or await connection.send(part))
+        except database.ERRORS:
+            return lambda: None  # The part is still due.
         except PlatformError as error:
             cause, is_permanent = str(error), error.is_permanent
         except Exception as error:  # Its text may hold a URL, and so a token.

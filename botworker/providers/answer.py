@@ -2,10 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from botworker.core.text import storable
+
+SILENCE = "NO_RESPONSE"
+"""With exactly this answer, a model says that nothing is to be posted."""
 
 # Code comes first, so that a tag inside it is passed over. A fence may be left open.
 _CODE_OR_TAG = re.compile(
@@ -16,6 +19,8 @@ _CODE_OR_TAG = re.compile(
 _SENTENCE_GOES_ON = re.compile(r" +[a-z]|[.,;:!?)\]\"'’”]")
 _THOUGHT_ENDS = re.compile(r"(?:\A|[\n.!?…。！？])[ \t]*\Z|[A-Za-z0-9)]\Z")
 _NEW_PARAGRAPH = re.compile(r"[^:\s]\s*\n[ \t]*\Z")
+_ANY_TAG = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
+_UNDECIDED = re.compile(r"^[ \t]*<think(?:ing)?>|</?[a-z]{0,8}\Z", re.IGNORECASE | re.MULTILINE)
 _LOOK_BACK = 80
 
 
@@ -54,3 +59,25 @@ def without_attribution(text: str, own_names: Iterable[str]) -> str:
             with suppress(ValueError):
                 return storable(json.loads(f'"{said}{closing}', strict=False)).strip()
     return text
+
+
+def starts_inside_reasoning(text: str) -> bool:
+    """Whether the text has reasoning of which only the closing tag is there."""
+    first = _ANY_TAG.search(text)
+    return bool(
+        first and first[1] and not without_reasoning(text).startswith(text.strip()[: first.end()])
+    )
+
+
+def previewable(text: str, own_names: Sequence[str], *, reasons_untagged: bool) -> str:
+    """Of an answer that is still being written, the part that is sure to be in the reply."""
+    if reasons_untagged and not _ANY_TAG.search(text):
+        return ""
+    shown = without_reasoning(text)
+    # What follows an open tag may yet turn out to be reasoning, and a last "<th" may become one.
+    if undecided := _UNDECIDED.search(shown):
+        shown = shown[: undecided.start()].rstrip()
+    openings = [SILENCE, *(f'{name}: "' for name in own_names)]
+    if any(opening.casefold().startswith(shown.casefold()) for opening in openings):
+        return ""
+    return without_attribution(shown.removesuffix("\\"), own_names) if own_names else shown

@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Any
@@ -22,7 +23,7 @@ from botworker.core.message import (
 )
 from botworker.core.text import storable
 from botworker.providers.completion import Completion, OptionalCount, Stop, TokenCount, Usage
-from botworker.providers.connection import Connection, NoneIfInvalid
+from botworker.providers.connection import Body, Connection, NoneIfInvalid, OnText
 from botworker.providers.selection import Model
 
 _STOPS = {
@@ -30,6 +31,14 @@ _STOPS = {
     "model_context_window_exceeded": Stop.CUT_OFF,
     "refusal": Stop.REFUSED,
 }
+_DELTA_KEYS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+}
+# About 512 tokens, the least that any model caches. A model ignores a mark below its minimum.
+MIN_CACHED_CHARS = 2000
 
 
 class _Block(BaseModel, extra="allow"):
@@ -69,12 +78,50 @@ class AnthropicMessages(Connection):
             "max_tokens": model.max_output,
         }
         if prompt.system:
-            body["system"] = prompt.system
+            body["system"] = _system(prompt)
         if model.reasoning_effort:
             body["output_config"] = {"effort": model.reasoning_effort}
+        if model.temperature is not None:
+            body["temperature"] = model.temperature
+        if model.streams:
+            body["stream"] = True
         return self._sdk.post(
-            "/v1/messages", cast_to=httpx2.Response, body=body, options={"timeout": timeout}
+            "/v1/messages",
+            cast_to=httpx2.Response,
+            body=body,
+            options={"timeout": timeout},
+            stream=True,
         )
+
+    def assemble(self, events: Iterator[Body], on_text: OnText) -> Body | None:
+        blocks: dict[int, Body] = {}
+        pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+        body: Body = {"usage": {}}
+        is_finished = False
+        for event in events:
+            match event["type"]:
+                case "content_block_delta":
+                    if key := _DELTA_KEYS.get(event["delta"]["type"]):
+                        pieces[event["index"], key].append(event["delta"][key])
+                    if key == "text":
+                        on_text(event["delta"]["text"])
+                case "content_block_start":
+                    blocks[event["index"]] = event["content_block"]
+                case "message_start":
+                    # Its count of the output is only a start, and must not pass for the total.
+                    body["usage"] = (event["message"].get("usage") or {}) | {"output_tokens": None}
+                case "message_delta":
+                    counts = (event.get("usage") or {}).items()
+                    body["usage"] |= {name: count for name, count in counts if count is not None}
+                    body["stop_reason"] = event["delta"].get("stop_reason")
+                case "message_stop":
+                    is_finished = True
+        for (index, key), texts in pieces.items():
+            if key == "partial_json":
+                blocks[index]["input"] = _object("".join(texts))
+            else:
+                blocks[index][key] = (blocks[index].get(key) or "") + "".join(texts)
+        return body | {"content": list(blocks.values())} if is_finished else None
 
     def read(self, model: Model, response: httpx2.Response, body: Any) -> Completion:
         body = _Body.model_validate(body)
@@ -86,6 +133,15 @@ class AnthropicMessages(Connection):
         return Completion(
             Message("assistant", tuple(parts)), stop, usage, response.headers.get("request-id")
         )
+
+
+def _system(prompt: Prompt) -> str | list[Body]:
+    """Only what stays the same is cached, since a write to the cache costs more than input."""
+    stable, rest = prompt.system[: prompt.stable_chars], prompt.system[prompt.stable_chars :]
+    if len(stable.strip()) < MIN_CACHED_CHARS:
+        return prompt.system
+    cached = {"type": "text", "text": stable, "cache_control": {"type": "ephemeral"}}
+    return [cached, {"type": "text", "text": rest}] if rest.strip() else [cached]
 
 
 def _written(message: Message, model: Model, prompt: Prompt) -> dict[str, Any]:

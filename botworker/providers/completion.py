@@ -54,8 +54,19 @@ class ProviderError(BotworkerError):
     may_be_billed: bool = False
     is_refusal: bool = False
     """The provider's filter stopped the request, which is an answer and no fault."""
+    is_about_the_account: bool = False
+    """The key, the quota or the model is at fault, so another provider may do better."""
+    is_overflow: bool = False
+    """The prompt does not fit into the model's context."""
+    parameter: str | None = None
+    """The one that the server rejected, by our name for it."""
     http_status: int | None = None
     retry_after: float | None = None
 
     def __str__(self) -> str:
         return self.message
+
+    @property
+    def is_an_outage(self) -> bool:
+        """The model cannot be used just now, whatever the request."""
+        return self.is_about_the_account or not self.permanent

@@ -1,6 +1,10 @@
-"""What every provider's client does alike: the limits of time and size, and reporting errors."""
+"""What every provider's client does alike: streams, the limits of time and size, and errors."""
 
+import json
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import httpx2
@@ -9,7 +13,7 @@ from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidato
 from botworker.core.message import Prompt
 from botworker.core.text import explanation
 from botworker.network.deadline import BoundedClient, TooLarge
-from botworker.providers.completion import Completion, ProviderError
+from botworker.providers.completion import Completion, ProviderError, Stop
 from botworker.providers.failures import failure_in
 from botworker.providers.selection import Model
 
@@ -17,6 +21,13 @@ CONNECT_SECONDS = 5
 # A response may have this many bytes, or more if the output limit is very high.
 MAX_BODY_BYTES = 1_000_000
 BODY_BYTES_PER_TOKEN = 32
+STREAM_BYTES_PER_TOKEN = 900  # Each token comes in an envelope of its own.
+
+Body = dict[str, Any]
+OnText = Callable[[str], None]
+"""Is given each new piece of the answer's text."""
+
+_NOT_A_COMPLETION = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 def _none_if_invalid(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -40,18 +51,36 @@ class Connection(ABC):
         self.http = BoundedClient()
 
     @abstractmethod
-    def send(self, model: Model, prompt: Prompt, timeout: httpx2.Timeout) -> httpx2.Response: ...
+    def send(self, model: Model, prompt: Prompt, timeout: httpx2.Timeout) -> httpx2.Response:
+        """Returns once the headers are in, with the body unread."""
+
+    @abstractmethod
+    def assemble(self, events: Iterator[Body], on_text: OnText) -> Body | None:
+        """The body that the response would have had unstreamed, or None if it did not finish."""
 
     @abstractmethod
     def read(self, model: Model, response: httpx2.Response, body: Any) -> Completion:
         """Raises `ValueError` for a body that is no completion. The SDKs do not check."""
 
-    def complete(self, model: Model, prompt: Prompt, seconds: float) -> Completion:
-        timeout = httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
-        max_bytes = max(MAX_BODY_BYTES, BODY_BYTES_PER_TOKEN * model.most_output)
+    def complete(
+        self,
+        model: Model,
+        prompt: Prompt,
+        seconds: float,
+        on_text: OnText = lambda _text: None,
+        seconds_to_start: float | None = None,
+    ) -> Completion:
+        """`seconds_to_start` is a shorter limit for the response's headers."""
+        first_limit = min(seconds, seconds_to_start or seconds)
+        timeout = httpx2.Timeout(seconds, connect=min(first_limit, CONNECT_SECONDS))
+        per_token = STREAM_BYTES_PER_TOKEN if model.streams else BODY_BYTES_PER_TOKEN
         try:
-            with self.http.limit(seconds, max_bytes):
-                response = self.send(model, prompt, timeout)
+            with (
+                self.http.limit(first_limit, max(MAX_BODY_BYTES, per_token * model.most_output)),
+                closing(self.send(model, prompt, timeout)) as response,
+            ):
+                self.http.extend(seconds)
+                return self._receive(model, response, on_text)
         except self.status_error as error:
             raise failure_in(model, error.response, error.body) from None
         except TooLarge as error:
@@ -65,13 +94,23 @@ class Connection(ABC):
                 "timeout" if timed_out else "connection",
                 may_be_billed=self.http.request_sent,
             ) from None
+
+    def _receive(self, model: Model, response: httpx2.Response, on_text: OnText) -> Completion:
+        kind = response.headers.get("content-type", "no content type")
         try:
-            body = response.json()
-            if isinstance(body, dict) and body.get("error") and not body.get("choices"):
+            # A server that cannot stream may ignore the wish, and answer in one piece.
+            if kind.startswith("text/event-stream"):
+                body = self.assemble(_events(model, response), on_text)
+                completion = self.read(model, response, body) if body else None
+                if completion is None or completion.stop is Stop.FAILED:
+                    message = f"the stream from {model.provider} ended before the answer did"
+                    raise ProviderError(message, "broke_off", may_be_billed=True)
+                return completion
+            body = json.loads(response.read())
+            if body.get("error") and not body.get("choices"):
                 raise failure_in(model, response, body)
             return self.read(model, response, body)
-        except (ValueError, RecursionError):
-            kind = response.headers.get("content-type", "no content type")
+        except _NOT_A_COMPLETION:
             raise ProviderError(
                 explanation(
                     f"{model.provider} answered {response.status_code} with something that is "
@@ -81,3 +120,12 @@ class Connection(ABC):
                 may_be_billed=True,
                 http_status=response.status_code,
             ) from None
+
+
+def _events(model: Model, response: httpx2.Response) -> Iterator[Body]:
+    for event in httpx2.EventSource(response, max_event_size=None):
+        if event.data and event.data != "[DONE]":
+            data = json.loads(event.data)
+            if data.get("error") or data.get("type") == "error":
+                raise replace(failure_in(model, response, data), may_be_billed=True)
+            yield data

@@ -1,5 +1,6 @@
 """What a provider's error means: whether to try again, and whether it may have been billed."""
 
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -35,6 +36,19 @@ _STATUS_BY_NAME = {
     "rate_limit_exceeded": 429,
     "overloaded_error": 529,
 }
+# As OpenAI, Anthropic, llama.cpp, vLLM and Ollama word it.
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size|maximum (context|model) length"
+    r"|prompt (is )?too long|exceeds? (the )?(available |max )?context (size|length|limit|window)",
+    re.IGNORECASE,
+)
+_PARAMETERS = {
+    "stream_options": re.compile("stream_options|include_usage"),
+    "temperature": re.compile("temperature|sampling param"),
+    "reasoning_effort": re.compile("effort|does not support thinking"),
+    "max_output_tokens": re.compile("max_(completion_|output_)?tokens"),
+    "stream": re.compile(r"\bstream(ing)?\b"),
+}
 _HINTS = {401: "check the API key", 404: "check the model name and the base URL"}
 # A gateway gave up waiting, but the model behind it may have finished.
 _GATEWAY_TIMEOUTS = (504, 524)
@@ -59,14 +73,26 @@ def failure_in(model: Model, response: httpx2.Response, body: Any) -> ProviderEr
     may_pass = status is None or is_held_up or status in (408, 409, 429) or status >= 500
     is_forbidden = response.headers.get("x-should-retry") == "false"
     hint = "the account is out of credit or quota" if out_of_money else _HINTS.get(status or 0)
+    said = _message_in(body) or response.reason_phrase
+    details = " ".join([*codes, str(error.get("param") or ""), said[:2000]]).lower()
+    is_overflow = not is_held_up and status != 429 and bool(_OVERFLOW.search(details))
+    parameter = None
+    if status in (400, 422, 501) and not is_overflow:
+        parameter = next(
+            (name for name, words in _PARAMETERS.items() if words.search(details)), None
+        )
+    hint = f"it rejects this {parameter}" if parameter else hint
     return ProviderError(
         f"{model.provider} answered {status or 'with an error'} for {model.name}"
         + (f" ({hint}): " if hint else ": ")
-        + explanation(_message_in(body) or response.reason_phrase, 400),
+        + explanation(said, 400),
         explanation(codes[0], 100) if codes else f"http_{response.status_code}",
-        permanent=out_of_money or is_filtered or is_forbidden or not may_pass,
+        permanent=out_of_money or is_filtered or is_forbidden or is_overflow or not may_pass,
         may_be_billed=status in _GATEWAY_TIMEOUTS or (status is None and not out_of_money),
         is_refusal=is_filtered,
+        is_about_the_account=not is_filtered and (out_of_money or status in (401, 403, 404)),
+        is_overflow=is_overflow,
+        parameter=parameter,
         http_status=status or response.status_code,
         retry_after=retry_after,
     )
@@ -89,6 +115,8 @@ def _message_in(body: object) -> str | None:
     if isinstance(body, list) and body:  # Gemini wraps its error in a list.
         return _message_in(body[0])
     if isinstance(body, dict):
+        if "loc" in body:  # How servers that are built on FastAPI name a field.
+            return f"{body['loc']}: {body.get('msg')}"
         return _message_in(body.get("error") or body.get("message") or body.get("detail"))
     return body if isinstance(body, str) else None
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from botworker.core.message import Attachment, Message, Part, Prompt, Text, ToolCall, ToolResult
 from botworker.core.text import storable
 from botworker.providers.completion import Completion, OptionalCount, Stop, TokenCount, Usage
-from botworker.providers.connection import Connection, NoneIfInvalid
+from botworker.providers.connection import Body, Connection, NoneIfInvalid, OnText
 from botworker.providers.selection import Model
 
 _STOPS = {
@@ -28,11 +28,6 @@ _STOPS = {
 Dollars = Annotated[Annotated[Decimal, Field(ge=0, lt=10**5)] | None, NoneIfInvalid]
 
 
-class _Part(BaseModel):
-    type: str
-    text: Any = ""
-
-
 class _Function(BaseModel):
     name: str
     arguments: str = ""
@@ -44,7 +39,7 @@ class _ToolCall(BaseModel):
 
 
 class _Message(BaseModel):
-    content: str | list[_Part] | None = None
+    content: str | list[dict[str, Any]] | None = None
     refusal: str | None = None
     tool_calls: list[_ToolCall] | None = None
 
@@ -79,7 +74,9 @@ class _Body(BaseModel):
     usage: Annotated[_Usage | None, NoneIfInvalid] = None
 
 
-class OpenAIChat(Connection):
+class OpenAIClient(Connection):
+    """What both of OpenAI's protocols share."""
+
     status_error = openai.APIStatusError
     connection_error = openai.APIConnectionError
 
@@ -92,9 +89,20 @@ class OpenAIChat(Connection):
             http_client=self.http.client,
         )
 
+    def post(self, path: str, body: Body, timeout: httpx2.Timeout) -> httpx2.Response:
+        # `post`, since `create` spends a fifth of the call's CPU on walking its typed arguments.
+        return self._sdk.post(
+            path,
+            cast_to=httpx2.Response,
+            body=body,
+            options={"timeout": timeout, "security": {"bearer_auth": True}},
+            stream=True,
+        )
+
+
+class OpenAIChat(OpenAIClient):
     def send(self, model: Model, prompt: Prompt, timeout: httpx2.Timeout) -> httpx2.Response:
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []
-        # No temperature: reasoning models reject all but the default.
         body: dict[str, Any] = {
             "model": model.name,
             "messages": [*system, *(m for one in prompt.messages for m in _written(one, prompt))],
@@ -102,12 +110,39 @@ class OpenAIChat(Connection):
         }
         if model.reasoning_effort:
             body["reasoning_effort"] = model.reasoning_effort
-        # `post`, since `create` spends a fifth of the call's CPU on walking its typed arguments.
-        return self._sdk.post(
-            "/chat/completions",
-            cast_to=httpx2.Response,
-            body=body,
-            options={"timeout": timeout, "security": {"bearer_auth": True}},
+        if model.temperature is not None:
+            body["temperature"] = model.temperature
+        if model.streams:
+            body["stream"] = True
+            if model.asks_for_stream_usage:
+                body["stream_options"] = {"include_usage": True}
+        return self.post("/chat/completions", body, timeout)
+
+    def assemble(self, events: Iterator[Body], on_text: OnText) -> Body | None:
+        texts: dict[str, list[str]] = {"content": [], "refusal": []}
+        calls: dict[object, Body] = {}
+        usage = finish_reason = None
+        for event in events:
+            usage = event.get("usage") or usage  # Some servers repeat it, so it is never summed.
+            for choice in event.get("choices") or ():
+                finish_reason = (
+                    "error" if choice.get("error") else choice.get("finish_reason") or finish_reason
+                )
+                delta = choice.get("delta") or {}
+                if text := delta.get("content"):
+                    texts["content"].append(
+                        text := text if isinstance(text, str) else _text_of(text)
+                    )
+                    on_text(text)
+                texts["refusal"].append(delta.get("refusal") or "")
+                for piece in delta.get("tool_calls") or ():
+                    _add_piece(calls, piece)
+        message = {key: "".join(pieces) for key, pieces in texts.items()}
+        choice = {"message": message | {"tool_calls": list(calls.values())}}
+        return (
+            {"choices": [choice | {"finish_reason": finish_reason}], "usage": usage}
+            if finish_reason
+            else None
         )
 
     def read(self, model: Model, response: httpx2.Response, body: Any) -> Completion:
@@ -149,11 +184,25 @@ def _written(message: Message, prompt: Prompt) -> Iterator[dict[str, Any]]:
         yield {"role": message.role, "content": message.text}
 
 
+def _add_piece(calls: dict[object, Body], piece: Body) -> None:
+    """A call comes as its id and name, then fragments of its arguments. Gemini sends it whole."""
+    key = len(calls) if piece.get("index") is None else piece["index"]
+    function = piece.get("function") or {}
+    if call := calls.get(key):
+        call["function"]["arguments"] += function.get("arguments") or ""
+    else:
+        calls[key] = piece | {"function": function | {"arguments": function.get("arguments") or ""}}
+
+
+def _text_of(parts: list[Body]) -> str:
+    return "".join(str(part.get("text") or "") for part in parts if part.get("type") == "text")
+
+
 def _parts(message: _Message, stop: Stop) -> Iterator[Part]:
     # Content that a filter stopped is the start of the answer that was withheld.
     content = (message.refusal if stop is Stop.REFUSED else message.content) or ""
     if isinstance(content, list):
-        content = "".join(str(part.text) for part in content if part.type == "text")
+        content = _text_of(content)
     yield Text(storable(content))
     for call in message.tool_calls or ():
         yield ToolCall(

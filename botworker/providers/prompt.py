@@ -7,7 +7,8 @@ from botworker.core.text import attributed, expanded_length, storable
 from config.settings import settings
 
 
-def build_prompt(context: BotContext) -> Prompt:
+def build_prompt(context: BotContext, stable: str = "") -> Prompt:
+    """`stable` is the system prompt as it was before anything that varies was put into it."""
     incoming = storable(context.incoming_message)
     if not incoming.strip():
         raise BotworkerError("the message for the model is blank")
@@ -19,11 +20,16 @@ def build_prompt(context: BotContext) -> Prompt:
     messages: list[Message] = []
     for role, text in said:
         if messages and messages[-1].role == role:
-            text = f"{messages.pop().text}\n\n{text}"
-        if messages or role == "user":
+            messages[-1] = Message(role, (*messages[-1].parts, Text(f"\n\n{text}")))
+        elif messages or role == "user":
             messages.append(Message(role, (Text(text),)))
     system = storable(context.system_prompt)
-    return Prompt(system if system.strip() else "", tuple(messages))
+    return Prompt(
+        system if system.strip() else "",
+        tuple(messages),
+        history_parts=sum(len(message.parts) for message in messages) - 1,
+        stable_chars=len(stable) if system.startswith(stable) else 0,
+    )
 
 
 def _trimmed(history: list[dict[str, str]]) -> list[tuple[Role, str]]:

@@ -1,14 +1,16 @@
-"""Which model a bot talks to."""
+"""Which models a bot talks to, and with which parameters."""
 
 import re
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
 from pydantic import HttpUrl, SecretStr
+from sqlalchemy import Connection
 
-from botworker.core.bot import Bot
+from botworker.core.bot import DEFAULT_SETTINGS, Bot, BotSettings
 from botworker.core.errors import BotworkerError
-from config.models import ModelSettings, TokenField, provider_name
+from botworker.database.heartbeats import live_processes
+from config.models import ModelSettings, Protocol, TokenField, provider_name
+from config.settings import model_settings
 
 HOW_TO_GET_A_MODEL = (
     "Set OPENAI_API_KEY or ANTHROPIC_API_KEY in .env and restart, "
@@ -38,7 +40,7 @@ class NoModel(BotworkerError):
 class Model:
     provider: str
     name: str
-    protocol: Literal["openai", "anthropic"]
+    protocol: Protocol
     base_url: str = field(repr=False)
     api_key: str = field(repr=False)
     max_output: int
@@ -46,6 +48,13 @@ class Model:
     reasoning_effort: str | None
     reasoning_reserve: int = 0
     """Tokens of reasoning to reserve for, where `max_output` does not bound them."""
+    temperature: float | None = None
+    streams: bool = False
+    asks_for_stream_usage: bool = True
+
+    @property
+    def key(self) -> str:
+        return f"{self.provider}/{self.name}"
 
     @property
     def most_output(self) -> int:
@@ -55,33 +64,58 @@ class Model:
     def is_on_openrouter(self) -> bool:
         return self.provider == "openrouter" or self.base_url == _VENDOR_URLS["openrouter"]
 
+    @property
+    def is_slow_to_start(self) -> bool:
+        """It may say nothing for long while it loads, reads the prompt or reasons."""
+        if self.provider in _REQUIRED:
+            return True
+        if self.reasoning_effort:
+            return self.protocol == "openai" and self.reasoning_effort not in ("none", "minimal")
+        return bool(_OPENAI_REASONING_MODEL.match(self.name))
+
 
 @dataclass(frozen=True)
 class _Account:
-    key: SecretStr | None
-    url: HttpUrl | None
-    default_model: str
+    api_key: SecretStr | None
+    base_url: HttpUrl | None
+    model: str | None
+    protocol: Protocol = "openai"
+
+
+def workers_settings(db: Connection) -> ModelSettings:
+    """The workers' keys and prices are the ones that count, and this process may have others."""
+    for process in live_processes(db):
+        if reported := process["details"].get("models"):
+            return ModelSettings.reported(reported)
+    return model_settings()
+
+
+def usable_providers(settings: ModelSettings) -> list[str]:
+    """Those with a key come first."""
+    usable = {name: one for name, one in _accounts(settings).items() if _is_usable(name, one)}
+    return sorted(usable, key=lambda name: usable[name].api_key is None)
 
 
 def default_provider(settings: ModelSettings) -> str | None:
     if settings.botworker_local_model_url:
         return "local"
-    if settings.ai_default_provider:
-        return settings.ai_default_provider
-    accounts = _accounts(settings)
-    with_key = [name for name, account in accounts.items() if account.key]
-    keyless = [name for name, account in accounts.items() if _is_usable(name, account)]
-    return next(iter(with_key + keyless), None)
+    return settings.ai_default_provider or next(iter(usable_providers(settings)), None)
 
 
-def select_model(bot: Bot, settings: ModelSettings) -> Model:
+def choices_of(bot: Bot, own: BotSettings) -> list[Bot]:
+    """The bot with its own model, then with each of its fallbacks."""
+    return [bot, *(replace(bot, provider=one.provider, model=one.model) for one in own.fallbacks)]
+
+
+def select_model(bot: Bot, settings: ModelSettings, own: BotSettings = DEFAULT_SETTINGS) -> Model:
     site_provider = default_provider(settings)
     try:
         provider = provider_name(bot.provider) if bot.provider else site_provider
+        if provider is None:
+            raise NoModel(f"no model key is set. {HOW_TO_GET_A_MODEL}")
+        settings.check_provider(provider)
     except ValueError as error:
         raise BotworkerError(str(error)) from None
-    if provider is None:
-        raise NoModel(f"no model key is set. {HOW_TO_GET_A_MODEL}")
     account = _accounts(settings)[provider]
     if not _is_usable(provider, account):
         needed = _REQUIRED.get(provider, f"{provider.upper()}_API_KEY")
@@ -89,62 +123,69 @@ def select_model(bot: Bot, settings: ModelSettings) -> Model:
 
     # The site's model belongs to the site's provider, and would mean nothing to another.
     site_model = settings.ai_default_model if provider == site_provider else None
-    name = (bot.model or "").strip() or site_model or account.default_model
+    name = (bot.model or "").strip() or site_model or account.model
     max_output = settings.botworker_max_output_tokens
     if provider == "local":
-        name, max_output = account.default_model, min(max_output, _LOCAL_OUTPUT_TOKENS)
-    url = _base_url(provider, account)
+        name, max_output = account.model, min(max_output, _LOCAL_OUTPUT_TOKENS)
+    if name is None:
+        raise NoModel(f"name a model, or set BOTWORKER_PROVIDERS__{provider.upper()}__MODEL")
+    url = str(account.base_url or _VENDOR_URLS[provider]).rstrip("/")
+    effort = own.reasoning_effort or settings.botworker_reasoning_effort
+    effort = effort or _EFFORTS.get(name.removeprefix("openai/"))
+    if account.protocol == "anthropic":
+        url = url.removesuffix("/v1")  # Anthropic's SDK adds it.
+        effort = "low" if effort in ("none", "minimal") else effort
     return Model(
         provider=provider,
         name=name,
-        protocol="anthropic" if provider == "anthropic" else "openai",
+        protocol=account.protocol,
         base_url=url,
-        api_key=account.key.get_secret_value() if account.key else "none",
-        max_output=max_output,
+        api_key=account.api_key.get_secret_value() if account.api_key else "none",
+        max_output=own.max_output_tokens or max_output,
         token_field=_token_field(provider, name, url, settings),
-        reasoning_effort=_effort(provider, name, settings),
+        reasoning_effort=None if provider == "local" else effort,
         reasoning_reserve=(
             settings.botworker_reasoning_reserve_tokens if _UNLIMITED_REASONING.match(name) else 0
         ),
+        temperature=own.temperature,
     )
 
 
-def _effort(provider: str, name: str, settings: ModelSettings) -> str | None:
-    if provider == "local":
-        return None
-    effort = settings.botworker_reasoning_effort or _EFFORTS.get(name.removeprefix("openai/"))
-    return "low" if provider == "anthropic" and effort in ("none", "minimal") else effort
+def protocol_of(provider: str, settings: ModelSettings) -> Protocol:
+    return _accounts(settings)[provider].protocol
 
 
 def _accounts(s: ModelSettings) -> dict[str, _Account]:
-    return {
+    accounts = {
         "openai": _Account(s.openai_api_key, s.openai_base_url, s.openai_model),
-        "anthropic": _Account(s.anthropic_api_key, s.anthropic_base_url, s.anthropic_model),
+        "anthropic": _Account(
+            s.anthropic_api_key, s.anthropic_base_url, s.anthropic_model, "anthropic"
+        ),
         "openrouter": _Account(
             s.openrouter_api_key, s.openrouter_api_base, s.openrouter_default_model
         ),
         "ollama": _Account(s.ollama_api_key, s.ollama_api_base, s.ollama_default_model),
         "local": _Account(None, s.botworker_local_model_url, s.botworker_local_model),
     }
+    for name, named in s.botworker_providers.items():
+        given = {key: value for key, value in named if value is not None}
+        accounts[name] = replace(accounts.get(name, _Account(None, None, None)), **given)
+    return accounts
 
 
 def _is_usable(provider: str, account: _Account) -> bool:
+    url = account.base_url
     if provider not in _VENDOR_URLS:
-        return account.url is not None
+        return url is not None
     # An OpenAI-compatible server of the operator's own may need no key.
-    own_server = provider == "openai" and account.url and account.url.host != "api.openai.com"
-    return bool(account.key or own_server)
-
-
-def _base_url(provider: str, account: _Account) -> str:
-    url = str(account.url or _VENDOR_URLS[provider]).rstrip("/")
-    # Anthropic's SDK adds /v1 itself.
-    return url.removesuffix("/v1") if provider == "anthropic" else url
+    own_server = provider == "openai" and url and url.host != "api.openai.com"
+    return bool(account.api_key or own_server)
 
 
 def _token_field(provider: str, name: str, url: str, settings: ModelSettings) -> TokenField:
     """Reasoning models reject `max_tokens`, and some compatible servers ignore the newer name."""
-    if provider != "openai":
+    if provider in ("openrouter", *_REQUIRED):
         return "max_tokens"
     is_openai = url == _VENDOR_URLS["openai"] or _OPENAI_REASONING_MODEL.match(name)
-    return settings.openai_token_field or ("max_completion_tokens" if is_openai else "max_tokens")
+    chosen = settings.openai_token_field if provider == "openai" else None
+    return chosen or ("max_completion_tokens" if is_openai else "max_tokens")

@@ -97,7 +97,7 @@ def test_the_board_may_delete_anything_in_the_middle_of_a_turn(board):
         "DELETE FROM chat_messages WHERE room_id = {room}": "replied",
         "DELETE FROM users WHERE id = {user}": "replied",
         "DELETE FROM chat_rooms WHERE id = {room}": "skipped",
-        "DELETE FROM ai_bots WHERE user_id = {bot}": "replied",
+        "DELETE FROM ai_bots WHERE user_id = {bot}": "skipped",
         "DELETE FROM users WHERE id = {bot}": "skipped",
     }
     for deletion, outcome in deletions.items():

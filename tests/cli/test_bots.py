@@ -74,3 +74,19 @@ def test_an_ascii_terminal_shows_what_it_can_and_exports_everything(site):
     bot = site.bot(name="Zoë")
     assert "Zo?" in site.cli("bots", "show", bot.username, PYTHONIOENCODING="ascii").stdout
     assert "Zoë" in site.cli("bots", "export", bot.username, PYTHONIOENCODING="ascii").stdout
+
+
+def test_parameters_and_fallbacks_are_set_cleared_and_warned_about(cli, site):
+    name = f"tuned{site.user().user_id}"
+    flags = ("--temperature", "0.3", "--max-output-tokens", "50", "--reasoning-effort", "LOW")
+    spares = ("--fallback", "anthropic", "--fallback", "openrouter/vendor/model")
+
+    added = cli("bots", "add", name, *flags, *spares, "--no-stream", "--json")
+
+    fields = ("temperature", "max_output_tokens", "reasoning_effort", "stream")
+    assert [added.json[field] for field in fields] == [0.3, 50, "low", False]
+    assert added.json["fallbacks"][1] == {"provider": "openrouter", "model": "vendor/model"}
+    assert "fallback 2 cannot be used: the provider openrouter needs" in added.err
+    edited = cli("bots", "edit", name, "--temperature", "", "--fallback", "", "--json").json
+    assert (edited["temperature"], edited["fallbacks"], edited["stream"]) == (None, [], False)
+    assert "use one of openai" in cli("bots", "edit", name, "--fallback", "nope", code=1).err

@@ -1,6 +1,7 @@
 """Tests that start gateway processes of their own."""
 
 from contextlib import closing
+from threading import Event
 
 import pytest
 
@@ -187,3 +188,24 @@ def test_a_scheduled_post_waits_unpaid_while_no_gateway_runs(site, db, discord, 
     spawn_gateway(site, discord, bot)
 
     assert settled(site, bot, 1) == ["re: Hi"]
+
+
+def test_after_a_crash_of_the_worker_and_the_gateway_the_same_preview_is_edited(
+    own_site, discord, alice
+):
+    own_site.env["BOTWORKER_LEASE_SECONDS"] = "2"
+    bot = discord_bot(own_site, discord)
+    gateway = spawn_gateway(own_site, discord, bot)
+    _, worker = own_site.start("listener", "worker")
+    connected(bot)
+    bot.model.then(Say("First try", pause=("First", Event())), Say("Second try", pace=0.1))
+    bot.app.faults["message"].append(Hold())  # The gateway never learns the message's id.
+    bot.app.dm(alice, "hi")
+    assert bot.app.texts(1) == ["First …"]
+
+    for process in (gateway, worker):
+        process.kill("SIGKILL")
+        process.process.wait(30)
+        process.start()
+
+    assert settled(own_site, bot, 1) == ["Second try"]

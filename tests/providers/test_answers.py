@@ -134,7 +134,10 @@ def test_other_names_for_the_output_limit_mark_the_answer_too(site, stop):
 
 
 def test_an_answer_that_broke_off_is_paid_for_and_asked_again(site):
-    bot, turn = answer(site, "openai", Say("Half of", stop="error", output_tokens=10))
+    bot = site.bot(stream=False)
+    bot.model.then(Say("Half of", stop="error", output_tokens=10))
+
+    turn = site.ask(site.user(), bot, "hi")
 
     assert turn.reply == "re: hi"
     broken, _ = site.ledger(bot)

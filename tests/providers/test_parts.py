@@ -35,7 +35,7 @@ PROMPT = Prompt(
 def exchange(provider, request):
     def run(name, say):
         bot = SimpleNamespace(provider=name, model=request.node.name)
-        keys = {name.lower(): value for name, value in provider.env.items()}
+        keys = {name.lower(): value for name, value in provider.env.items() if "__" not in name}
         model = select_model(bot, ModelSettings(**keys))
         provider.models[model.name].then(say)
         with borrowed(model) as connection:

@@ -48,6 +48,9 @@ class Post:
     body: dict
     is_ephemeral: bool = False
     id: str = field(default_factory=snowflake)
+    earlier: list = field(default_factory=list)
+    """What it said before each edit."""
+    created_at: float = field(default_factory=time.time)
 
     @property
     def content(self):

@@ -278,8 +278,15 @@ def edit_message(app, body, channel, id):
     if post is None:
         raise Rejected(404, 10008, "Unknown Message")
     _check_content(body)
+    post.earlier.append(post.content)
     post.body |= body
     return _shown(app, post)
+
+
+def delete_message(app, _body, channel, id):
+    if not any((post.channel_id, post.id) == (channel, id) for post in app.posts):
+        raise Rejected(404, 10008, "Unknown Message")
+    app.posts[:] = [post for post in app.posts if post.id != id]
 
 
 def typing(app, _body, channel):
@@ -359,6 +366,7 @@ _ROUTES = {
     ("POST", "/users/@me/channels"): open_dm,
     ("POST", "/channels/{channel}/messages"): message,
     ("PATCH", "/channels/{channel}/messages/{id}"): edit_message,
+    ("DELETE", "/channels/{channel}/messages/{id}"): delete_message,
     ("POST", "/channels/{channel}/typing"): typing,
     ("POST", "/interactions/{id}/{token}/callback"): defer,
     ("PATCH", "/webhooks/{app}/{token}/messages/@original"): edit_original,

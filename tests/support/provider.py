@@ -1,4 +1,4 @@
-"""A local server that speaks OpenAI's and Anthropic's protocols, and rejects what they reject.
+"""A local server that speaks the providers' three protocols, and rejects what they reject.
 
 Answers are scripted per model name, so tests that share the server do not meet.
 """
@@ -13,7 +13,10 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from tests.support.provider_streams import send_stream
+
 OPENAI_KEY = "sk-fake-openai-0123456789"
+SECOND_KEY = "sk-fake-second-0123456789"
 ANTHROPIC_KEY = "sk-ant-fake-0123456789"
 REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
 
@@ -32,6 +35,12 @@ class Say:
     delay: float = 0
     hold: threading.Event | None = None
     """The answer waits until this is set."""
+    pause: tuple[str, threading.Event] | None = None
+    """A stream stops once it has sent this text, until the event is set."""
+    pace: float = 0
+    """Seconds between the pieces of a stream."""
+    breaks: str | None = None
+    """How a stream goes wrong before its last piece: "cut", "end" or "error"."""
 
 
 @dataclass
@@ -70,6 +79,7 @@ class Call:
     body: dict
     system: str
     messages: list
+    key: str = ""
 
     @property
     def text(self):
@@ -89,6 +99,9 @@ class Script:
 
     def __init__(self):
         self.queued, self.default, self.calls = deque(), Say(), []
+        self.unknown_fields, self.context_chars, self.rejected = set(), None, 0
+        self.first_text_at = None
+        """When the last stream's first text was sent, by `time.time`."""
 
     def then(self, *answers):
         self.queued.extend(answers)
@@ -109,6 +122,9 @@ class FakeProvider:
             "OPENAI_BASE_URL": f"{self.url}/v1",
             "ANTHROPIC_API_KEY": ANTHROPIC_KEY,
             "ANTHROPIC_BASE_URL": self.url,
+            "BOTWORKER_PROVIDERS__RESPONSES__BASE_URL": f"{self.url}/v1",
+            "BOTWORKER_PROVIDERS__RESPONSES__API_KEY": SECOND_KEY,
+            "BOTWORKER_PROVIDERS__RESPONSES__PROTOCOL": "responses",
         }
 
     def __enter__(self):
@@ -126,8 +142,8 @@ class FakeProvider:
 
     async def _start(self):
         app = web.Application(client_max_size=32_000_000)
-        app.router.add_post("/v1/chat/completions", self._serve)
-        app.router.add_post("/v1/messages", self._serve)
+        for path in _PROTOCOLS:
+            app.router.add_post(path, self._serve)
         self._runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
         )
@@ -136,15 +152,21 @@ class FakeProvider:
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def _serve(self, request):
-        protocol = "anthropic" if request.path.endswith("/messages") else "openai"
-        body = await request.json()
-        if rejection := _rejection(protocol, request.headers, body):
+        protocol, body = _PROTOCOLS[request.path], await request.json()
+        everything = (
+            _as_messages(body["input"]) if protocol == "responses" else body.get("messages")
+        )
+        if rejection := _rejection(protocol, request.headers, body, everything or []):
             return _error(protocol, rejection)
-        messages = [message for message in body["messages"] if message["role"] != "system"]
-        system = body.get("system") or "".join(
-            message["content"] for message in body["messages"] if message["role"] == "system"
+        messages = [message for message in everything if message["role"] != "system"]
+        system = _text_in(body.get("system") or body.get("instructions")) or "".join(
+            message["content"] for message in everything if message["role"] == "system"
         )
         call, script = Call(protocol, body, system, messages), self.models[body["model"]]
+        call.key = request.headers.get("x-api-key") or request.headers["authorization"].split()[-1]
+        if rejection := _beyond_the_server(call, script):
+            script.rejected += 1
+            return _error(protocol, rejection)
         answer = script.queued.popleft() if script.queued else script.default
         if self.keep_calls:
             script.calls.append(call)
@@ -159,17 +181,51 @@ class FakeProvider:
         if isinstance(answer, Raw):
             return await _raw(request, answer)
         await asyncio.sleep(answer.delay)
-        return web.json_response(_completion(call, answer), headers=_REQUEST_IDS)
+        completion = _completion(call, answer)
+        if body.get("stream"):
+            return await send_stream(request, call, answer, completion, script)
+        return web.json_response(completion, headers=_REQUEST_IDS)
 
 
+_PROTOCOLS = {
+    "/v1/chat/completions": "openai",
+    "/v1/messages": "anthropic",
+    "/v1/responses": "responses",
+}
 _REQUEST_IDS = {"x-request-id": "req_fake", "request-id": "req_fake"}
 
 
-def _rejection(protocol, headers, body):
+def _as_messages(items):
+    """The Responses API's items, as the messages that Chat Completions would have."""
+    messages = []
+    for item in items:
+        if item.get("type") == "function_call":
+            if not (messages and messages[-1].get("tool_calls")):
+                messages.append({"role": "assistant", "content": None, "tool_calls": []})
+            messages[-1]["tool_calls"].append({"id": item["call_id"]})
+        elif item.get("type") == "function_call_output":
+            messages.append(
+                {"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]}
+            )
+        elif item.get("type") != "reasoning":
+            messages.append(item)
+    return messages
+
+
+def _beyond_the_server(call, script):
+    for name in sorted(script.unknown_fields & call.body.keys()):
+        return Fail(400, "invalid_request_error", f"Unknown parameter: '{name}'.")
+    if script.context_chars and len(call.text) > script.context_chars:
+        if call.protocol == "anthropic":
+            return Fail(400, "invalid_request_error", "prompt is too long: 9 tokens > 8 maximum")
+        return Fail(400, "context_length_exceeded", "Please reduce the length of the messages.")
+    return None
+
+
+def _rejection(protocol, headers, body, messages):
     key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
-    if key != (ANTHROPIC_KEY if protocol == "anthropic" else OPENAI_KEY):
+    if key not in ([ANTHROPIC_KEY] if protocol == "anthropic" else [OPENAI_KEY, SECOND_KEY]):
         return Fail(401, "invalid_api_key", f"Incorrect API key provided: {key}")
-    messages = body.get("messages") or []
     roles = [message.get("role") for message in messages]
     texts = [m["content"] for m in messages if isinstance(m.get("content"), str)]
     blocks = [b for m in messages if isinstance(m.get("content"), list) for b in m["content"]]
@@ -179,6 +235,7 @@ def _rejection(protocol, headers, body):
         "content is required": any(
             m.get("content") in (None, []) and not m.get("tool_calls") for m in messages
         ),
+        "stream_options needs stream": "stream_options" in body and not body.get("stream"),
         "unknown role": not set(roles) <= {"system", "user", "assistant", "tool"},
         "each tool call needs its result, right after it": not _has_every_result(messages),
     }
@@ -187,7 +244,7 @@ def _rejection(protocol, headers, body):
             "anthropic-version is required": "anthropic-version" not in headers,
             "max_tokens is required": "max_tokens" not in body,
             "text must not be blank": any(
-                not (text or "").strip() for text in [*texts, body.get("system", "-")]
+                not (text or "").strip() for text in [*texts, _text_in(body.get("system", "-"))]
             ),
             "roles must alternate, from user to user": roles
             != ["user", "assistant"] * (len(roles) // 2) + ["user"],
@@ -244,7 +301,7 @@ async def _raw(request, raw):
 
 def _completion(call, say):
     text = f"re: {_text_in(call.messages[-1]['content'])}" if say.text is None else say.text
-    limit = call.body.get("max_tokens") or call.body.get("max_completion_tokens") or 10**6
+    limit = next((call.body[key] for key in call.body if key.startswith("max_")), 10**6)
     read = len(call.text) // 4 + 1
     written = min(say.output_tokens or len(text) // 4 + 1, limit)
     if call.protocol == "anthropic":
@@ -254,6 +311,16 @@ def _completion(call, say):
             "role": "assistant",
             "content": [{"type": "text", "text": text}],
             "stop_reason": say.stop or "end_turn",
+        } | say.message
+    elif call.protocol == "responses":
+        usage = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        body = {
+            "object": "response",
+            "status": "incomplete" if say.stop else "completed",
+            "incomplete_details": say.stop and {"reason": say.stop},
+            "error": None,
+            "output": [{"type": "message", "role": "assistant", "content": content}],
         } | say.message
     else:
         usage = {

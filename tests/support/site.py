@@ -9,6 +9,7 @@ import psycopg
 from psycopg.rows import namedtuple_row
 from psycopg.types.json import Jsonb
 
+from botworker.core.bot import BotSettings
 from tests.support.processes import BOTWORKER, LocalProcess
 from tests.support.provider import Script
 from tests.support.waiting import wait_for
@@ -18,18 +19,18 @@ _numbers = itertools.count(1)
 # Every scripted model costs this, unless a test sets a price for its name.
 PRICES = {
     f"AI_PRICE_{provider}_{kind}_PER_MILLION_USD": price
-    for provider in ("OPENAI", "ANTHROPIC")
+    for provider in ("OPENAI", "ANTHROPIC", "RESPONSES")
     for kind, price in (("INPUT", "0"), ("OUTPUT", "100"))
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class Account:
     user_id: int
     username: str
 
 
-@dataclass
+@dataclass(eq=False)
 class BotAccount(Account):
     id: int
     model: Script
@@ -105,13 +106,16 @@ class Site:
         return self.value("INSERT INTO chat_rooms (name) VALUES (%s) RETURNING id", name)
 
     def bot(self, config=None, *, activity="local_chat", **columns):
-        """A bot with a scripted model of its own. Keywords are columns of `ai_bots`."""
+        """A bot with a scripted model of its own. Keywords are the bot's fields."""
+        own = {name: columns.pop(name) for name in BotSettings.model_fields if name in columns}
         user = self.user("bot", is_system=True)
         defaults = {"user_id": user.user_id, "name": user.username, "weekly_budget_usd": 100}
         columns = defaults | {"model": f"model-{user.username}"} | columns
         marks = ", ".join(["%s"] * len(columns))
         insert = f"INSERT INTO ai_bots ({', '.join(columns)}) VALUES ({marks}) RETURNING id"
         bot_id = self.value(insert, *columns.values())
+        if own:
+            self.sql("INSERT INTO botworker.bot_settings VALUES (%s, %s)", bot_id, Jsonb(own))
         script = self.provider.models[columns["model"]]
         bot = BotAccount(user.user_id, user.username, bot_id, script)
         if activity:

@@ -144,3 +144,26 @@ def test_an_edit_survives_a_new_login_in_another_tab(web, site, open_as):
     save(page)
 
     assert site.value("SELECT system_prompt FROM ai_bots WHERE id = %s", bot.id) == "Kept"
+
+
+def test_the_editor_offers_providers_names_the_price_and_warns_on_saving(web, site, open_as):
+    admin, bot = web.admin(), site.bot()
+    page = open_as(admin, f"/admin/bots/{bot.id}")
+    provider = page.get_by_label("Provider", exact=True)
+    expect(provider.locator("option")).to_have_text(["Default", "openai", "anthropic", "responses"])
+    provider.select_option("anthropic")
+    expect(page.locator("#model-in-use")).to_have_text(
+        f"anthropic/model-{bot.username} will answer, at $0 in and $100 out per million tokens."
+    )
+    page.get_by_label("Temperature").fill("0.5")
+    press(page, "Add fallback")
+    provider.last.select_option("openai")
+    page.get_by_label("Model", exact=True).last.fill("gpt-4o-mini")
+
+    save(page)
+
+    expect(page.get_by_text("Fallback 1: gpt-4o-mini has an announced end")).to_be_visible()
+    saved = admin.http.get(f"/admin/api/ai-bots/{bot.id}").json()
+    assert saved["fallbacks"] == [{"provider": "openai", "model": "gpt-4o-mini"}]
+    assert (saved["temperature"], saved["stream"]) == (0.5, True)
+    assert any("announced end" in warning for warning in saved["warnings"])

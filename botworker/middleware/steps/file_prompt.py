@@ -35,6 +35,8 @@ class FilePromptConfig(InjectionConfig):
 class FilePromptInjectorMiddleware(Middleware):
     Config = FilePromptConfig
     config: FilePromptConfig
+    leaves_answer_alone = True
+    varies_prompt = False
 
     @classmethod
     def check(cls, config: FilePromptConfig) -> None:

@@ -35,6 +35,7 @@ class RagPromptConfig(InjectionConfig):
 class RagPromptInjectorMiddleware(Middleware):
     Config = RagPromptConfig
     config: RagPromptConfig
+    leaves_answer_alone = True
 
     @classmethod
     def check(cls, config: RagPromptConfig) -> None:

@@ -24,6 +24,8 @@ class RegexFilterConfig(StoredConfig):
 class RegexFilterMiddleware(Middleware):
     Config = RegexFilterConfig
     config: RegexFilterConfig
+    leaves_answer_alone = True
+    varies_prompt = False
 
     @classmethod
     def check(cls, config: RegexFilterConfig) -> None:

@@ -19,6 +19,8 @@ class SlashCommandConfig(StoredConfig):
 class SlashCommandMiddleware(Middleware):
     Config = SlashCommandConfig
     config: SlashCommandConfig
+    leaves_answer_alone = True
+    varies_prompt = False
 
     @classmethod
     def check(cls, config: SlashCommandConfig) -> None:

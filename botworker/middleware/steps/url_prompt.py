@@ -20,6 +20,8 @@ class UrlPromptConfig(InjectionConfig):
 class UrlPromptInjectorMiddleware(Middleware):
     Config = UrlPromptConfig
     config: UrlPromptConfig
+    leaves_answer_alone = True
+    varies_prompt = False
 
     @classmethod
     def check(cls, config: UrlPromptConfig) -> None:

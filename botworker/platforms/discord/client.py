@@ -8,6 +8,7 @@ from typing import Any
 import aiohttp
 import discord
 
+from botworker.core.text import storable
 from botworker.platforms.config import address_of
 from botworker.platforms.discord.command import options_of
 from botworker.platforms.discord.pacing import Pacer
@@ -108,6 +109,7 @@ def _event(
         "user_id": str(author.id),
         "username": author.display_name,
         "channel_id": str(channel.id),
+        "channel_name": storable(getattr(channel, "name", None) or ""),
         "parent_id": str(parent_id) if parent_id else None,
         "guild_id": str(guild_id) if guild_id else None,
         "is_dm": guild_id is None,

@@ -87,11 +87,21 @@ class DiscordConnection(Connection):
         with _explained():
             if part.number > 0 or not await self._answer_command(part):
                 channel = await self._channel_for(part)
-                await channel.get_partial_message(int(message_id)).edit(content=part.content)
+                await channel.get_partial_message(int(message_id)).edit(
+                    content=part.content, allowed_mentions=discord.AllowedMentions.none()
+                )
+
+    async def delete(self, part: Part, message_id: str) -> None:
+        with _explained():
+            channel = await self._channel_for(part)
+            await channel.get_partial_message(int(message_id)).delete()
+
+    @property
+    def is_backed_up(self) -> bool:
+        return self._client.pacer.is_backed_up
 
     async def typing(self, channel_id: str) -> None:
-        if not self._client.pacer.is_backed_up:  # Replies come first when requests are scarce.
-            await self._client.get_partial_messageable(int(channel_id)).typing()
+        await self._client.get_partial_messageable(int(channel_id)).typing()
 
     async def upkeep(self, state: Mapping[str, Any]) -> Mapping[str, Any]:
         path, client = self.account.config.command_path, self._client

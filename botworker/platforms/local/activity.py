@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
@@ -10,12 +11,13 @@ from sqlalchemy import Connection, text
 from botworker import database
 from botworker.accounts import names
 from botworker.activities.activity import Addressee, Event
-from botworker.activities.chat import ChatActivity, ChatConfig
+from botworker.activities.chat import RETRYING_NOTICE, ChatActivity, ChatConfig
 from botworker.bots.roster import Roster
 from botworker.core.bot import Bot
 from botworker.core.chat import LOCAL, Address, ChatMessage, Destination, Incoming
 from botworker.core.errors import Invalid
-from botworker.core.turn import Ending, Mode, Outcome, Turn
+from botworker.core.text import as_name
+from botworker.core.turn import Ending, Mode, Outcome, Turn, Undeliverable
 from botworker.platforms.local import chat
 
 _SUBMIT_DRY_RUN = text(f"""
@@ -85,6 +87,19 @@ class LocalChat(ChatActivity):
 
     def ids_for_steps(self, turn: Turn) -> dict[str, Any]:
         return {key: turn.event[key] for key in ("from_user_id", "room_id", "to_user_id")}
+
+    def place_of(self, turn: Turn) -> str:
+        if turn.event["room_id"] is None:
+            return "a direct message"
+        query = text("SELECT name FROM chat_rooms WHERE id = :id")
+        with database.connect() as db:
+            return f"the room {as_name(db.scalar(query, {'id': turn.event['room_id']}) or '')}"
+
+    def announce_outage(self, db: Connection, turn: Turn) -> None:
+        """Our own chat page shows that a bot is retrying. A board's shows only messages."""
+        if not names.is_standalone(db):
+            with suppress(Undeliverable):
+                self.deliver(db, turn, RETRYING_NOTICE)
 
     def keep_filtered(self, turn: Turn, left: str, ending: Ending) -> Ending:
         if left == turn.text and not turn.incoming.was_filtered:

@@ -53,6 +53,11 @@ def safe_html(markdown: str) -> str:
         return "<p>" + escape(markdown).replace("\n", "<br />\n") + "</p>\n"
 
 
+def page_html(markdown: str) -> str:
+    """For our own pages, whose CSP forbids the style attributes by which tables align."""
+    return safe_html(markdown).replace(' style="text-align:', ' class="align-')
+
+
 def _rendered(markdown: str) -> str:
     lines = re.split(r"[\r\n]+", markdown)
     cells = len(lines) * max(line.count("|") for line in lines)

@@ -12,7 +12,7 @@ from botworker.core.errors import BotworkerError, Invalid, NotFound
 from botworker.core.turn import Undeliverable
 from botworker.platforms.local import chat
 from botworker.platforms.local.cursor import LAST_ID, MAX_GAPS, Cursor
-from botworker.platforms.local.markup import safe_html
+from botworker.platforms.local.markup import page_html
 from config.settings import settings
 
 SENDS_PER_MINUTE = 30
@@ -22,7 +22,9 @@ _LOOK_BACK = 1000
 _COLUMNS = f"""m.id, m.room_id, m.from_user_id, m.to_user_id,
     (SELECT username FROM users WHERE id = m.from_user_id) AS from_username,
     EXISTS (SELECT FROM ai_bots WHERE user_id = m.from_user_id) AS is_bot,
-    left(m.body, {MAX_SHOWN_CHARS}) AS body, CAST(m.created_at AS timestamptz) AS created_at"""
+    left(m.body, {MAX_SHOWN_CHARS}) AS body, CAST(m.created_at AS timestamptz) AS created_at,
+    (SELECT CAST(event ->> 'message_id' AS bigint) FROM botworker.turns
+     WHERE reply_id = m.id AND activity = 'local_chat' LIMIT 1) AS reply_to"""
 
 _UNREAD = text(f"""
     SELECT {_COLUMNS} FROM (
@@ -57,6 +59,9 @@ class Message(BaseModel):
     body: str
     markup_html: str = Field(description="The body's Markdown as safe HTML.")
     created_at: datetime | None
+    reply_to: int | None = Field(
+        None, description="The message that a bot's reply answers, while its turn is kept."
+    )
 
     def is_for(self, user_id: int, open_rooms: frozenset[int]) -> bool:
         if self.room_id is None:
@@ -137,6 +142,4 @@ def _require(db: Connection, place: chat.Place) -> None:
 
 
 def _message(row: Row[Any]) -> Message:
-    # Tables align by style attributes, which the CSP forbids. In text, quotes are escaped.
-    html = safe_html(row.body).replace(' style="text-align:', ' class="align-')
-    return Message(**row._asdict(), markup_html=html)
+    return Message(**row._asdict(), markup_html=page_html(row.body))

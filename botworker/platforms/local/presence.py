@@ -1,5 +1,7 @@
 """Where one can chat, who is there, and which bots are at work."""
 
+from dataclasses import dataclass
+
 from pydantic import BaseModel
 from sqlalchemy import Connection, text
 
@@ -28,16 +30,16 @@ _PARTNERS = text(f"""
 
 # One branch for each state's partial index. A waiting turn stands behind one of these.
 _UNFINISHED = " UNION ALL ".join(
-    f"(SELECT bot_id, event FROM botworker.turns WHERE state = '{state}'"
+    f"(SELECT id, bot_id, event, state, failing_since FROM botworker.turns WHERE state = '{state}'"
     " AND activity = 'local_chat' AND mode = 'normal' LIMIT 1000)"
     for state in ("ready", "queued", "running")
 )
 _WORKING = text(f"""
-    SELECT DISTINCT u.id AS user_id, u.username, CAST(event ->> 'room_id' AS integer) AS room_id,
-        CASE WHEN event ->> 'room_id' IS NULL
-            THEN CAST(event ->> 'from_user_id' AS integer) END AS to_user_id
+    SELECT t.id, u.id AS user_id, u.username, CAST(event ->> 'room_id' AS integer) AS room_id,
+        CAST(event ->> 'from_user_id' AS integer) AS asker_id, state = 'running' AS is_running,
+        failing_since IS NOT NULL AS is_retrying
     FROM ({_UNFINISHED}) t JOIN ai_bots b ON b.id = t.bot_id JOIN users u ON u.id = b.user_id
-    ORDER BY 1, 3, 4
+    ORDER BY u.id, room_id, t.id
 """)
 
 
@@ -60,6 +62,21 @@ class Work(BaseModel):
     username: str
     room_id: int | None
     to_user_id: int | None
+    is_retrying: bool = False
+    """Its model is failing, and it keeps trying."""
+    turn_id: int | None = None
+    """The turn that answers the viewer's own message, which they can stop."""
+
+
+@dataclass(frozen=True)
+class OpenTurn:
+    id: int
+    user_id: int
+    username: str
+    room_id: int | None
+    asker_id: int
+    is_running: bool
+    is_retrying: bool
 
 
 def rooms(db: Connection, limit: int, offset: int) -> list[Room]:
@@ -80,5 +97,19 @@ def partners(db: Connection, user_id: int, limit: int, offset: int) -> list[User
     return [User(**row) for row in db.execute(_PARTNERS, values).mappings()]
 
 
-def working(db: Connection) -> list[Work]:
-    return [Work(**row) for row in db.execute(_WORKING).mappings()]
+def open_turns(db: Connection) -> list[OpenTurn]:
+    return [OpenTurn(*row) for row in db.execute(_WORKING)]
+
+
+def work_seen_by(user_id: int, turns: list[OpenTurn]) -> list[Work]:
+    """One for each bot and place. With threads, a bot can have several turns in one room."""
+    seen: dict[tuple[int, int | None], Work] = {}
+    for turn in turns:
+        if turn.room_id is None and turn.asker_id != user_id:
+            continue
+        place = {"room_id": turn.room_id, "to_user_id": None if turn.room_id else user_id}
+        new = Work.model_validate({"user_id": turn.user_id, "username": turn.username} | place)
+        work = seen.setdefault((turn.user_id, turn.room_id), new)
+        work.is_retrying |= turn.is_retrying
+        work.turn_id = turn.id if turn.asker_id == user_id else work.turn_id
+    return list(seen.values())

@@ -33,6 +33,7 @@ class Turn(BaseModel):
     created_at: datetime
     finished_at: datetime | None
     reply_id: int | None
+    next_try_at: datetime | None = Field(description="Set while the turn is postponed.")
 
 
 class TurnPage(BaseModel):
@@ -124,7 +125,10 @@ def get_turn(_: Admin, turn_id: TurnId) -> TurnInFull:
 
 @router.post("/admin/api/turns/{turn_id}/retry", tags=["Turns"])
 def retry_turn(_: Admin, turn_id: TurnId) -> Turn:
-    """Run a failed, expired, over-budget or missed turn again. Any other gives 409."""
+    """Run a failed, expired, over-budget or missed turn again, or a postponed one now.
+
+    Any other gives 409.
+    """
     with database.transaction() as db:
         records.retry_turn(db, turn_id)
         return Turn.model_validate(records.get_turn(db, turn_id))

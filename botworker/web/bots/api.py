@@ -10,8 +10,12 @@ from botworker import database
 from botworker.bots import store
 from botworker.bots.masking import masked
 from botworker.bots.spec import BotSpec
+from botworker.core.bot import Fallback
+from botworker.operations.advice import warnings_for
+from botworker.providers.selection import workers_settings
 from botworker.web.access import Admin
 from botworker.web.pages import RowId
+from config.models import ModelSettings
 
 router = APIRouter(prefix="/admin/api/ai-bots", tags=["Bots"])
 
@@ -33,6 +37,11 @@ class Bot(BaseModel):
     system_prompt: str
     provider: str | None
     model: str | None
+    temperature: float | None
+    max_output_tokens: int | None
+    reasoning_effort: str | None
+    stream: bool
+    fallbacks: list[Fallback]
     weekly_budget_usd: float
     weekly_spend_usd: float
     context_messages: int
@@ -44,6 +53,7 @@ class Bot(BaseModel):
     )
     activities: dict[str, BotActivity]
     version: str = Field(description="Send it with an update to get 409 if the bot has changed.")
+    warnings: list[str] = Field(description="What may not work as expected.")
 
 
 class _Written(BaseModel):
@@ -77,21 +87,24 @@ def list_bots(
 ) -> list[Bot]:
     """The bots in order of id, with this week's spend."""
     with database.connect() as db:
-        return [_shown(bot) for bot in store.list_bots(db, limit, offset)]
+        models = workers_settings(db)
+        return [_shown(bot, models) for bot in store.list_bots(db, limit, offset)]
 
 
 @router.post("", status_code=201)
 def create_bot(_: Admin, bot: NewBot) -> Bot:
     """Add a bot and its system user. Only `username` is required."""
     with database.transaction() as db:
-        return _shown(store.create_bot(db, bot.model_dump(exclude_unset=True)))
+        return _shown(
+            store.create_bot(db, bot.model_dump(exclude_unset=True)), workers_settings(db)
+        )
 
 
 @router.get("/{bot_id}")
 def get_bot(_: Admin, bot_id: RowId) -> Bot:
     """One bot."""
     with database.connect() as db:
-        return _shown(store.bot_with_id(db, bot_id))
+        return _shown(store.bot_with_id(db, bot_id), workers_settings(db))
 
 
 @router.put("/{bot_id}")
@@ -101,7 +114,7 @@ def update_bot(_: Admin, bot_id: RowId, changes: BotChanges) -> Bot:
     version = fields.pop("version", None)
     with database.transaction() as db:
         username = store.bot_with_id(db, bot_id)["username"]
-        return _shown(store.update_bot(db, username, fields, version))
+        return _shown(store.update_bot(db, username, fields, version), workers_settings(db))
 
 
 @router.delete("/{bot_id}", status_code=204)
@@ -111,5 +124,6 @@ def delete_bot(_: Admin, bot_id: RowId) -> None:
         store.delete_bot(db, store.bot_with_id(db, bot_id)["username"])
 
 
-def _shown(bot: store.Record) -> Bot:
-    return Bot.model_validate(masked(bot) | {"version": store.version_of(bot)})
+def _shown(bot: store.Record, models: ModelSettings) -> Bot:
+    facts = {"version": store.version_of(bot), "warnings": warnings_for(bot, models)}
+    return Bot.model_validate(masked(bot) | facts)

@@ -14,9 +14,17 @@ from botworker.bots.directory import Directory
 _WORDING = {
     "username": ("Username", "Letters, digits and _. It cannot change later."),
     "BotSpec.name": ("Display name", "The bot answers to both names."),
+    "system_prompt": (
+        "System prompt",
+        "{{date}}, {{time}}, {{user}}, {{bot}} and {{place}} are filled in.",
+    ),
     "description": ("Description", "A note for operators."),
-    "provider": ("Provider", "Empty for the site's default."),
+    "provider": ("Provider", "Those that the workers have a key or an address for."),
     "model": ("Model", "Empty for the provider's default."),
+    "temperature": ("Temperature", "From 0 to 2. Empty leaves it to the model."),
+    "max_output_tokens": ("Longest answer (tokens)", "Empty for the site's limit."),
+    "reasoning_effort": ("Reasoning effort", "For models that reason before they answer."),
+    "stream": ("Show answers as they are written", ""),
     "weekly_budget_usd": ("Weekly budget (USD)", "From Sunday to Saturday, UTC."),
     "context_messages": ("Earlier messages", "That the model sees. Empty for 10; 20 with threads."),
     "is_active": ("Active", ""),
@@ -108,7 +116,7 @@ class Control:
 def controls_of(model: type[BaseModel], *, local_ids: bool = True) -> Iterator[Control]:
     """`local_ids` says that the ids are those of our users and rooms, and so have names."""
     for key, schema in model.model_json_schema()["properties"].items():
-        if key in ("activities", "middleware", "schedules"):
+        if key in ("activities", "middleware", "schedules", "fallbacks"):
             continue
         shape = schema.get("anyOf", [schema])[0]
         named = _BY_NAME.get("_".join(key.split("_")[-2:])) if local_ids else None

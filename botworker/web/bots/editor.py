@@ -1,9 +1,10 @@
 """The bot list and the editor."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 
 from botworker import database
 from botworker.bots import store
@@ -12,7 +13,9 @@ from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
 from botworker.core.errors import Invalid
 from botworker.engine.schedules.records import list_schedules
+from botworker.operations.advice import describe_model, warnings_for
 from botworker.operations.doctor import activity_reports
+from botworker.providers.selection import usable_providers, workers_settings
 from botworker.web.access import Admin
 from botworker.web.bots import form, steps
 from botworker.web.pages import Form, RowId, redirect, render
@@ -39,6 +42,13 @@ def edit_bot(request: Request, _: Admin, bot_id: RowId) -> Response:
         bot = store.bot_with_id(db, bot_id)
         schedules = list(list_schedules(db, bot, datetime.now(UTC)))
     return _editor(request, masked(bot) | {"version": store.version_of(bot), "runs": schedules})
+
+
+@router.get("/admin/api/bot-editor/model")
+def model_in_use(_: Admin, provider: str = "", model: str = "") -> Response:
+    with database.connect() as db:
+        models = workers_settings(db)
+    return PlainTextResponse(describe_model({"provider": provider, "model": model[:100]}, models))
 
 
 @router.post("/admin/api/bot-editor")
@@ -84,13 +94,18 @@ def _editor(request: Request, bot: store.Record) -> Response:
     with database.connect() as db:
         directory = Directory.load(db)
         reports = activity_reports(db, [bot] if bot.get("id") else [])
+        models = workers_settings(db)
+    usable = tuple(usable_providers(models))
     return render(
         request,
         "bots/edit.html",
         reports=reports,
         bot=bot,
         directory=directory,
-        controls=form.BOT,
+        warnings=warnings_for(bot, models) if bot.get("id") else [],
+        model_in_use=describe_model(bot, models),
+        controls=form.BOT | {"provider": replace(form.BOT["provider"], options=usable)},
+        fallback_controls=[replace(form.FALLBACK[0], options=usable), *form.FALLBACK[1:]],
         step_controls=form.STEP,
         sections=form.sections(),
         offered=list(steps.offered_steps()),

@@ -23,6 +23,11 @@ from botworker.web.bots.controls import Control, controls_of, parse_json
 BOT = {control.key: control for control in controls_of(BotSpec)}
 # Shown empty for a new bot, since its default depends on the activities.
 BOT["context_messages"] = replace(BOT["context_messages"], default=None)
+BOT["provider"] = replace(BOT["provider"], kind="provider")
+FALLBACK = (
+    Control("provider", "provider", "Provider"),
+    Control("model", "text", "Model", "Empty for the provider's default."),
+)
 STEP = (
     Control("class", "text", "Class", "A step's name, or the dotted path of a Python class."),
     Control("config", "json", "Config (JSON)"),
@@ -69,6 +74,7 @@ def read_form(draft: Draft, saved: Record | None, directory: Directory) -> Recor
     reader = _Reader(draft.values, directory)
     fields = reader.group("", BOT.values(), editable_fields(saved) if saved else {})
     fields["middleware"] = reader.rows("middleware", STEP)
+    fields["fallbacks"] = reader.rows("fallbacks", FALLBACK)
     activities = dict(saved["activities"]) if saved else {}
     for section in sections():
         path = f"activities.{section.kind}"

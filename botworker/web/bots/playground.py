@@ -3,11 +3,13 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
+from fastapi.responses import PlainTextResponse
 
 from botworker import database
 from botworker.bots import store
 from botworker.bots.directory import Directory
 from botworker.engine.records import get_turn
+from botworker.network import previews
 from botworker.operations.playground import try_draft
 from botworker.web.access import Admin
 from botworker.web.bots import form, steps
@@ -37,10 +39,10 @@ def start_trial(viewer: Admin, trial: Trial) -> dict[str, str]:
 def trial_result(
     request: Request, _: Admin, turn_id: Annotated[int, Path(ge=1, lt=2**63)]
 ) -> Response:
-    """A piece of the page, or 202 until the turn has ended."""
+    """A piece of the page, or 202 with the answer so far until the turn has ended."""
     with database.connect() as db:
         turn = get_turn(db, turn_id)
     if turn["state"] != "done":
-        return Response(status_code=202)
+        return PlainTextResponse(previews.text_so_far(turn_id), 202)
     trace = turn["trace"] or {}
     return render(request, "bots/result.html", turn=turn, trace=trace, titles=steps.TITLES)

@@ -11,6 +11,8 @@ from fastapi.sse import EventSourceResponse
 from pydantic import BaseModel, Field
 
 from botworker import database
+from botworker.core.chat import LOCAL, Address
+from botworker.engine.records import stop_turn
 from botworker.platforms.local import messages, presence
 from botworker.platforms.local.chat import Place
 from botworker.platforms.local.cursor import LAST_ID, Cursor
@@ -46,6 +48,14 @@ class Draft(BaseModel):
     room_id: int | None = Field(None, ge=1, le=LAST_ID)
     to_user_id: int | None = Field(None, ge=1, le=LAST_ID)
     body: str
+
+
+class Answer(BaseModel):
+    turn_id: int = Field(ge=1, lt=2**63, description="From a `working` or `draft` event.")
+
+
+class Stopped(BaseModel):
+    stopped: bool = Field(description="False if the answer has ended already, or is not for you.")
 
 
 @router.get("/rooms")
@@ -94,6 +104,13 @@ def send_message(viewer: Member, draft: Draft) -> messages.Message:
         raise HTTPException(429, str(refusal), {"Retry-After": "60"}) from None
 
 
+@router.post("/stop")
+def stop_answer(viewer: Member, answer: Answer) -> Stopped:
+    """Stop a bot's answer to a message of yours. Nothing of it is posted."""
+    with database.connect() as db:
+        return Stopped(stopped=stop_turn(db, answer.turn_id, Address(LOCAL, viewer.id).person))
+
+
 async def _stream_slot(viewer: Member) -> AsyncIterator[None]:
     """Held until the response ends."""
     if _open_streams[viewer.id] >= MAX_STREAMS_PER_USER:
@@ -118,8 +135,9 @@ async def stream_events(
     after: str | None = None,
     last_event_id: Annotated[str | None, Header()] = None,
 ) -> EventSourceResponse:
-    """Server-sent events, without end: `ready`, each `message`, and `working` when the list of
-    bots that owe a reply changes.
+    """Server-sent events, without end: `ready`, each `message`, `working` when the list of
+    bots that owe a reply changes, and `draft` with all of an answer so far. A draft with an empty
+    `body` takes the preview away. Drafts may be skipped; the reply itself is a `message`.
 
     To resume with nothing missing or doubled, send the last event's id as `Last-Event-ID` or
     `after`. A message's id works too, but misses a lower id that commits later. One user may

@@ -10,9 +10,11 @@ from contextlib import contextmanager
 import structlog
 
 from botworker import database
+from botworker.network import previews
 from botworker.platforms.local import messages, presence
 from botworker.platforms.local.cursor import Cursor
 from botworker.platforms.local.messages import Message
+from botworker.web.chat.drafts import Drafts, Shown
 
 log = structlog.get_logger()
 
@@ -30,6 +32,8 @@ class Subscriber:
         self.queue: deque[Delivery] = deque()
         self.is_behind = True
         """Nothing is queued while this is set. The stream catches up from the table."""
+        self.drafts: dict[int, Shown] = {}
+        """What the viewer has last been sent, by turn."""
         self.has_news = asyncio.Event()
 
     def offer(self, delivery: Delivery) -> None:
@@ -42,11 +46,13 @@ class Subscriber:
 
 
 class Hub:
-    """Its thread only reads the database. All state changes on the event loop."""
+    """Its threads only read Postgres and Redis. All state changes on the event loop."""
 
     def __init__(self) -> None:
         self.cursor = Cursor()
-        self.working: list[presence.Work] = []
+        self.turns: list[presence.OpenTurn] = []
+        self.drafts = Drafts()
+        self.open_rooms: frozenset[int] = frozenset()
         self._subscribers: set[Subscriber] = set()
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -55,6 +61,7 @@ class Hub:
             self._loop, self.cursor = asyncio.get_running_loop(), present
             arguments = (self._loop, present)
             threading.Thread(target=self._run, args=arguments, name="chat", daemon=True).start()
+            previews.follow("local_chat", self._show_draft)
 
     @contextmanager
     def subscribed(self, user_id: int) -> Iterator[Subscriber]:
@@ -98,23 +105,34 @@ class Hub:
         return cursor, len(page) == PAGE
 
     def _look_at_turns(self, loop: asyncio.AbstractEventLoop) -> None:
+        looked_at = time.monotonic()
         with database.connect() as db:
-            working = presence.working(db)
-            rooms = messages.open_rooms(db) if working else frozenset()
-        shown = [work for work in working if work.room_id is None or work.room_id in rooms]
-        loop.call_soon_threadsafe(self._show_work, shown)
+            turns = presence.open_turns(db)
+            rooms = messages.open_rooms(db) if turns else None
+        loop.call_soon_threadsafe(self._show_work, turns, rooms, looked_at)
 
     def _publish(self, deliveries: list[Delivery], rooms: frozenset[int]) -> None:
-        self.cursor = deliveries[-1][1]
+        self.cursor, self.open_rooms = deliveries[-1][1], rooms
         for subscriber in self._subscribers:
             for delivery in deliveries:
                 if delivery[0].is_for(subscriber.user_id, rooms):
                     subscriber.offer(delivery)
 
-    def _show_work(self, working: list[presence.Work]) -> None:
-        if working != self.working:
-            self.working = working
-            for subscriber in self._subscribers:
+    def _show_work(
+        self, turns: list[presence.OpenTurn], rooms: frozenset[int] | None, looked_at: float
+    ) -> None:
+        self.open_rooms = self.open_rooms if rooms is None else rooms
+        turns = [turn for turn in turns if turn.room_id is None or turn.room_id in self.open_rooms]
+        self.drafts.keep_only({turn.id for turn in turns if turn.is_running}, looked_at)
+        has_changed, self.turns = turns != self.turns, turns
+        for subscriber in self._subscribers:
+            if has_changed or subscriber.drafts:
+                subscriber.has_news.set()
+
+    def _show_draft(self, draft: previews.Draft) -> None:
+        shown = self.drafts.receive(draft)
+        for subscriber in self._subscribers:
+            if shown.is_for(subscriber.user_id, self.open_rooms):
                 subscriber.has_news.set()
 
 

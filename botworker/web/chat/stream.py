@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import format_sse_event
 
 from botworker import database
-from botworker.platforms.local import messages
+from botworker.platforms.local import messages, presence
 from botworker.platforms.local.cursor import Cursor
 from botworker.web.access import identify
 from botworker.web.chat.hub import PAGE, Subscriber, hub
@@ -40,6 +40,8 @@ class Stream:
                     self._cursor = self._cursor.union(reached)
                     if is_new:
                         yield self._event("message", message.model_dump_json())
+                elif draft := await self._next_draft(subscriber):
+                    yield self._event("draft", draft)
                 elif shown != (working := self._working()):
                     shown = working
                     yield self._event("working", working)
@@ -85,8 +87,19 @@ class Stream:
             self._cursor = self._cursor.union(hub.cursor)
         return subscriber.has_news.is_set()
 
+    async def _next_draft(self, subscriber: Subscriber) -> str | None:
+        """Only the latest text of each turn is sent, so a slow viewer never falls behind."""
+        sent, current = subscriber.drafts, hub.drafts.seen_by(self._user_id, hub.open_rooms)
+        if ended := sent.keys() - current.keys():
+            return sent.pop(min(ended)).last_event
+        for turn_id, shown in current.items():
+            if sent.get(turn_id) is not shown:
+                sent[turn_id] = shown
+                return str(await run_in_threadpool(getattr, shown, "event"))
+        return None
+
     def _working(self) -> str:
-        mine = (work for work in hub.working if work.to_user_id in (None, self._user_id))
+        mine = presence.work_seen_by(self._user_id, hub.turns)
         return json.dumps([work.model_dump() for work in mine])
 
     def _event(self, name: str, data: str) -> bytes:

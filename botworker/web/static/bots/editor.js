@@ -119,18 +119,31 @@ onSubmit(playground, async () => {
   const trial = { message: message.value, live: live.checked, activity: activity.value };
   const { url } = await post(playground, "/admin/api/bot-editor/playground", trial);
   const started = Date.now(), waiting = document.createElement("p");
+  const written = Object.assign(document.createElement("pre"), { ariaHidden: "true" });
   while (url) {
     const response = await fetch(url);
     if (response.status !== 202) {
       // The server has escaped every value in this piece.
-      if (response.ok) result.innerHTML = await response.text();
-      else say(playground, (await response.json()).error);
-      return waiting.remove();
+      if (response.ok) return (result.innerHTML = await response.text());
+      result.textContent = "";
+      return say(playground, (await response.json()).error);
     }
-    const isSlow = Date.now() - started > SLOW_MS;
-    const text = isSlow ? "Still waiting. Status shows whether a worker is running." : "Running…";
+    written.textContent = await response.text();
+    written.hidden = !written.textContent;
+    const isSlow = written.hidden && Date.now() - started > SLOW_MS;
+    const text = isSlow ? "Still waiting, for the model or for a free worker." : "Running…";
     if (waiting.textContent !== text) waiting.textContent = text;
-    if (!waiting.isConnected) result.append(waiting);
-    await new Promise((resolve) => setTimeout(resolve, isSlow ? 2000 : 250));
+    if (!waiting.isConnected) result.append(waiting, written);
+    written.scrollTop = written.scrollHeight;
+    await new Promise((resolve) => setTimeout(resolve, isSlow ? 1000 : 150));
   }
 });
+
+// The server says which model and price the form would get, since defaults decide both.
+async function describeModel() {
+  const { provider, model } = form.elements;
+  const query = new URLSearchParams({ provider: provider.value, model: model.value });
+  const response = await fetch(`/admin/api/bot-editor/model?${query}`).catch(() => null);
+  if (response?.ok) document.getElementById("model-in-use").textContent = await response.text();
+}
+for (const name of ["provider", "model"]) form.elements[name].addEventListener("change", describeModel);

@@ -1,5 +1,6 @@
 import { avatar, byId, element, messageElement } from "./elements.js";
 import { completeMentions } from "./mentions.js";
+import { Progress } from "./progress.js";
 
 // A place is written as the API's query: "room_id=1" or "to_user_id=2".
 const me = Number(byId("chat").dataset.userId);
@@ -7,7 +8,6 @@ const [log, scroller, draft] = ["log", "scroller", "draft"].map(byId);
 const unread = new Map();
 const drafts = new Map();
 let lists = { rooms: [], online: [], offline: [] };
-let working = [];
 let view = null;
 let lastEventId = "";
 let isSending = false;
@@ -71,25 +71,32 @@ function drawPlaces() {
   draft.placeholder = room || user ? `Message ${name}` : "";
 }
 
-function drawWorking() {
-  const here = working.filter((w) => (w.room_id ? roomPlace(w.room_id) : userPlace(w.user_id)) === view?.place);
-  const names = new Intl.ListFormat("en").format(here.map((work) => work.username));
-  byId("working").textContent = names && `${names} ${here.length > 1 ? "are" : "is"} working…`;
-}
-
-/** Adds in the order of ids, once each, and keeps still what the reader is looking at. */
-function add(messages, isOlder = false) {
+/** Keeps still what the reader is looking at, or follows the end if they are there. */
+function keepingScroll(change, isOlder = false) {
   const fromBottom = scroller.scrollHeight - scroller.scrollTop;
   const follows = fromBottom - scroller.clientHeight < 80;
-  for (const message of messages) {
-    let previous = log.lastElementChild;
-    while (previous && Number(previous.dataset.id) > message.id) previous = previous.previousElementSibling;
-    if (Number(previous?.dataset.id) === message.id) continue;
-    if (previous) previous.after(messageElement(message));
-    else log.prepend(messageElement(message));
-  }
-  byId("nothing").hidden = log.childElementCount > 0;
+  change();
   if (isOlder || follows) scroller.scrollTop = scroller.scrollHeight - (isOlder ? fromBottom : 0);
+}
+
+const progress = new Progress({
+  isHere: (roomId, botId) => (roomId ? roomPlace(roomId) : userPlace(botId)) === view?.place,
+  keepingScroll,
+  stop: (turn_id) => api("stop", { turn_id }).then(() => draft.focus(), (error) => complain(error.message)),
+});
+
+/** Adds in the order of ids, once each. */
+function add(messages, isOlder = false) {
+  keepingScroll(() => {
+    for (const message of messages) {
+      let previous = log.lastElementChild;
+      while (previous && Number(previous.dataset.id) > message.id) previous = previous.previousElementSibling;
+      if (Number(previous?.dataset.id) === message.id) continue;
+      if (previous) previous.after(messageElement(message));
+      else log.prepend(messageElement(message));
+    }
+    byId("nothing").hidden = log.childElementCount > 0;
+  }, isOlder);
 }
 
 /** `view.before` is undefined until the first page is in, and null after the last. */
@@ -128,13 +135,14 @@ function openPlace() {
   Object.assign(byId("nothing"), { textContent, hidden: Boolean(place) });
   complain("");
   drawPlaces();
-  drawWorking();
+  progress.draw();
   if (matchMedia("(pointer: fine)").matches) draft.focus();
   loadPage();
 }
 
 function receive(message) {
   const place = placeOf(message);
+  progress.replaceDraftWith(message);
   if (place === view?.place) return add([message]);
   if (message.from_user_id !== me) unread.set(place, (unread.get(place) ?? 0) + 1);
   if (byId("places").querySelector(`a[href="/chat?${place}"]`)) drawPlaces();
@@ -149,15 +157,12 @@ function connect() {
   });
   on("ready", () => {
     byId("connection").hidden = true;
-    working = [];
-    drawWorking();
+    progress.reset();
     keepFresh();
   });
   on("message", receive);
-  on("working", (list) => {
-    working = list;
-    drawWorking();
-  });
+  on("draft", (text) => progress.showDraft(text));
+  on("working", (list) => progress.showWork(list));
   source.onerror = () => {
     byId("connection").hidden = false;
     // The browser retries a broken connection by itself, but not a refused one.

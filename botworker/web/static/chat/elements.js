@@ -29,6 +29,6 @@ export function messageElement(message) {
   }
   const icon = avatar(message.from_username, message.is_bot);
   const article = element("article", { className: "message" }, icon, header, body);
-  article.dataset.id = message.id;
+  if (message.id) article.dataset.id = message.id;
   return article;
 }

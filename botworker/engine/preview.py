@@ -1,0 +1,85 @@
+"""Showing an answer while the model writes it.
+
+A turn's thread only collects the pieces. One thread for the whole worker decides what is safe to
+show and publishes it, so that a slow Redis never holds up a call.
+"""
+
+import threading
+import time
+from collections.abc import Sequence
+from functools import cache
+
+from botworker.core.turn import Turn
+from botworker.network import previews
+from botworker.providers.answer import previewable
+
+# An answer that is complete by then needs no preview.
+FIRST_DELAY_SECONDS = 0.02
+INTERVAL_SECONDS = 0.2
+MAX_CHARS = 20_000
+
+_due: dict["Preview", float] = {}
+_changed = threading.Condition()
+
+
+class Preview:
+    def __init__(self, turn: Turn, own_names: Sequence[str]) -> None:
+        """`own_names` are those under which the model might imitate a room's history."""
+        self.reasons_untagged = False
+        self._turn, self._own_names = turn, own_names
+        self._pieces: list[str] = []
+        self._shown, self._shown_at = "", 0.0
+
+    def add(self, piece: str) -> None:
+        self._pieces.append(piece)
+        if self not in _due:
+            self._schedule(
+                max(time.monotonic() + FIRST_DELAY_SECONDS, self._shown_at + INTERVAL_SECONDS)
+            )
+
+    def hold(self) -> None:
+        """The answer is complete, so the reply is about to show what viewers have yet to see."""
+        with _changed:
+            _due.pop(self, None)
+
+    def take_back(self) -> None:
+        with _changed:
+            self._pieces = []
+            _due.pop(self, None)
+            if self._shown:
+                self._schedule(time.monotonic())
+
+    def _schedule(self, at: float) -> None:
+        with _changed:
+            _start_publishing()
+            _due[self] = at
+            _changed.notify()
+
+    def next_draft(self) -> previews.Draft | None:
+        """None if viewers have seen all that can be shown."""
+        text = previewable(
+            "".join(self._pieces), self._own_names, reasons_untagged=self.reasons_untagged
+        )
+        if (text := text[:MAX_CHARS]) == self._shown:
+            return None
+        turn, self._shown, self._shown_at = self._turn, text, time.monotonic()
+        activity = "trial" if turn.is_dry_run else turn.activity
+        bot = {"id": turn.bot.id, "user_id": turn.bot.user_id, "username": turn.bot.username}
+        return previews.Draft(turn.id, activity, text, bot, dict(turn.event))
+
+
+@cache
+def _start_publishing() -> None:
+    threading.Thread(target=_publish_forever, name="previews", daemon=True).start()
+
+
+def _publish_forever() -> None:
+    while True:
+        with _changed:
+            while not (ready := [one for one, at in _due.items() if at <= time.monotonic()]):
+                _changed.wait(min(_due.values()) - time.monotonic() if _due else None)
+            for preview in ready:
+                del _due[preview]
+            drafts = [draft for preview in ready if (draft := preview.next_draft())]
+        if drafts:
+            previews.publish(drafts)

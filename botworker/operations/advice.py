@@ -1,0 +1,62 @@
+"""What an operator should know about a bot that can be saved, but may not work as they expect."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from botworker.bots.store import Record
+from botworker.budget.prices import free_price_advice, price_advice, price_of
+from botworker.core.bot import BOT_FIELDS, Bot, BotSettings
+from botworker.core.errors import BotworkerError
+from botworker.providers.retirement import end_of
+from botworker.providers.selection import Model, choices_of, select_model
+from config.models import ModelSettings
+
+
+def warnings_for(record: Record, models: ModelSettings) -> list[str]:
+    """To show when the bot is saved, whichever way that is done."""
+    try:
+        found = list(model_warnings(own_model(record, models), models))
+    except BotworkerError as error:
+        found = [f"the bot's model cannot be used: {error}"]
+    return [*found, *fallback_warnings(record, models)]
+
+
+def describe_model(record: Record, models: ModelSettings) -> str:
+    """Which model the bot gets and at what price, since defaults may decide both."""
+    try:
+        model = own_model(record, models)
+    except BotworkerError as error:
+        return f"No model can answer: {error}."
+    price = price_of(model, models.botworker_prices)
+    guess = ", which is a guess since no price is known" if price.is_fallback else ""
+    return f"{model.key} will answer, at {price}{guess}."
+
+
+def bot_in(record: Record) -> tuple[Bot, BotSettings]:
+    values: list[Any] = [record.get(name) for name in BOT_FIELDS]
+    return Bot(*values), BotSettings.model_validate(record)
+
+
+def own_model(record: Record, models: ModelSettings) -> Model:
+    bot, own = bot_in(record)
+    return select_model(bot, models, own)
+
+
+def model_warnings(model: Model, models: ModelSettings) -> Iterator[str]:
+    price = price_of(model, models.botworker_prices)
+    if price.is_fallback:
+        yield price_advice(model.provider, model.name)
+    if price.is_wrongly_free:
+        yield free_price_advice(model.provider, model.name)
+    if end := end_of(model.name):
+        yield f"{model.name} has an announced end, {end}; choose another model"
+
+
+def fallback_warnings(record: Record, models: ModelSettings) -> Iterator[str]:
+    bot, own = bot_in(record)
+    for number, choice in enumerate(choices_of(bot, own)[1:], 1):
+        try:
+            for warning in model_warnings(select_model(choice, models, own), models):
+                yield f"fallback {number}: {warning}"
+        except BotworkerError as error:
+            yield f"fallback {number} cannot be used: {error}"

@@ -1,0 +1,84 @@
+"""A circuit breaker for each model of each provider, shared by all workers.
+
+A row in `botworker.circuits` counts a model's failures since its last real answer. Reserving a call
+checks it, and settling an answer deletes it, so a healthy model's calls cost no statement here.
+"""
+
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from botworker import database
+from botworker.providers.completion import ProviderError
+
+# One more failure opens the circuit. A bot that has a fallback tolerates none.
+TOLERATED_FAILURES = 4
+
+# Each probe waits half as long again as the last. One that costs nothing never waits for long.
+_WAIT = """make_interval(secs => greatest(:retry_after, CASE
+    WHEN :is_paid THEN 10 * 1.5 ^ least({probes}, 25) ELSE least(2 * 1.5 ^ least({probes}, 9), 30)
+END))"""
+_FAILED = text(f"""
+    INSERT INTO botworker.circuits AS old
+        (model, failures, error, is_permanent, is_paid, next_try_at)
+    VALUES (:model, 1, :error, :is_permanent, :is_paid, now() + {_WAIT.format(probes=0)})
+    ON CONFLICT (model) DO UPDATE
+    SET failures = old.failures + 1, error = :error, is_permanent = :is_permanent,
+        is_paid = :is_paid, next_try_at = now() + {_WAIT.format(probes="old.probes")}
+""")
+# Whoever moves `next_try_at` makes the probe. If that worker dies, the time comes round again.
+_LOOK = text("""
+    WITH claimed AS (
+        UPDATE botworker.circuits
+        SET probes = probes + 1, next_try_at = now() + make_interval(secs => :seconds)
+        WHERE model = :model AND next_try_at <= now() RETURNING model
+    )
+    SELECT error, is_permanent, is_paid, EXISTS (SELECT FROM claimed) AS is_ours_to_probe,
+        CAST(extract(epoch FROM next_try_at - now()) AS float8) AS seconds_left
+    FROM botworker.circuits WHERE model = :model
+""")
+_WAKE = text(f"""
+    WITH woken AS (
+        UPDATE botworker.turns SET due_at = now() WHERE id = ANY(ARRAY(
+            SELECT id FROM botworker.turns
+            WHERE state = 'ready' AND due_at > now() AND awaits_model = :model
+            FOR NO KEY UPDATE SKIP LOCKED
+        ))
+    )
+    SELECT pg_notify('{database.CHANNEL}', '')
+""")
+_FAILING = text(f"""
+    SELECT model, failures, failures > {TOLERATED_FAILURES} AS is_open, error, since, next_try_at
+    FROM botworker.circuits WHERE failures > 0 ORDER BY model
+""")
+
+
+def record_failure(model: str, error: ProviderError) -> None:
+    values = {"model": model, "error": str(error), "retry_after": error.retry_after or 0}
+    values |= {"is_permanent": error.permanent, "is_paid": error.may_be_billed}
+    with database.connect() as db:
+        db.execute(_FAILED, values)
+
+
+def look_at(model: str, probe_seconds: float) -> Any:
+    """The model's circuit, or None. If a probe is due, the first to look gets to make it."""
+    with database.connect() as db:
+        return db.execute(_LOOK, {"model": model, "seconds": probe_seconds}).first()
+
+
+def probe_succeeded(model: str) -> None:
+    """Lets real calls through again. The row stays until one succeeds, with its count of probes."""
+    with database.connect() as db:
+        db.execute(
+            text("UPDATE botworker.circuits SET failures = 0 WHERE model = :m"), {"m": model}
+        )
+    wake_turns_for(model)
+
+
+def wake_turns_for(model: str) -> None:
+    with database.outage_logged(), database.connect() as db:
+        db.execute(_WAKE, {"model": model})
+
+
+def failing_models(db: Connection) -> list[dict[str, Any]]:
+    return [dict(row) for row in db.execute(_FAILING).mappings()]

@@ -1,0 +1,76 @@
+// What bots are doing in the open place: the answers being written, and the line below them.
+
+import { byId, element, messageElement } from "./elements.js";
+
+// The reply and the end of its draft come by different ways, so either can be first.
+const REPLY_GRACE_MS = 400;
+
+export class Progress {
+  #drafts = new Map();
+  #answered = new Set();
+  #working = [];
+
+  /** `isHere` takes a room's id or null, and a bot's. `keepingScroll` wraps a change of the page. */
+  constructor({ isHere, keepingScroll, stop }) {
+    Object.assign(this, { isHere, keepingScroll });
+    byId("stop").addEventListener("click", ({ target }) => target.dataset.turns.split(" ").map(Number).forEach(stop));
+  }
+
+  reset() {
+    this.#drafts.clear();
+    this.showWork([]);
+  }
+
+  showWork(working) {
+    this.#working = working;
+    this.draw();
+  }
+
+  showDraft(draft) {
+    if (!draft.body) {
+      const last = this.#drafts.get(draft.turn_id);
+      this.#answered.delete(draft.turn_id);
+      return setTimeout(() => last === this.#drafts.get(draft.turn_id) && this.#drop(draft.turn_id), REPLY_GRACE_MS);
+    }
+    if (this.#answered.has(draft.turn_id)) return;
+    this.#drafts.set(draft.turn_id, draft);
+    this.#drawDrafts();
+  }
+
+  /** A reply takes the place of the draft that it grew from. */
+  replaceDraftWith(message) {
+    for (const [turnId, draft] of this.#drafts) {
+      if (draft.reply_to !== message.reply_to || draft.from_user_id !== message.from_user_id) continue;
+      this.#answered.add(turnId);
+      this.#drop(turnId);
+    }
+  }
+
+  draw() {
+    this.#drawDrafts();
+    const here = this.#working.filter((work) => this.isHere(work.room_id, work.user_id));
+    const sentence = (isRetrying, doing) => {
+      const names = here.filter((work) => work.is_retrying === isRetrying).map((work) => work.username);
+      return names.length ? `${new Intl.ListFormat("en").format(names)} ${names.length > 1 ? "are" : "is"} ${doing}` : "";
+    };
+    const retrying = sentence(true, "having trouble reaching the model, and will keep trying…");
+    byId("working").textContent = `${sentence(false, "working…")} ${retrying}`.trim();
+    const mine = here.map((work) => work.turn_id).filter(Boolean);
+    byId("stop").hidden = !mine.length;
+    byId("stop").dataset.turns = mine.join(" ");
+  }
+
+  #drop(turnId) {
+    if (this.#drafts.delete(turnId)) this.#drawDrafts();
+  }
+
+  #drawDrafts() {
+    const here = [...this.#drafts.values()].filter((draft) => this.isHere(draft.room_id, draft.from_user_id));
+    const articles = here.map((draft) => {
+      const article = messageElement({ ...draft, is_bot: true });
+      article.querySelector("header").append(element("span", { className: "when" }, "writing…"));
+      return article;
+    });
+    this.keepingScroll(() => byId("drafts").replaceChildren(...articles));
+  }
+}

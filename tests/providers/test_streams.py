@@ -1,0 +1,148 @@
+"""Streams, named providers and a bot's own parameters, in all three protocols."""
+
+from decimal import Decimal
+
+import pytest
+
+from tests.support.provider import OPENAI_KEY, SECOND_KEY, Raw, Say
+
+PROVIDERS = ["openai", "anthropic", "responses"]
+RESERVATION = Decimal("0.1024")
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_a_streamed_answer_is_whole_and_charged_its_usage(site, name):
+    bot = site.bot(provider=name)
+    bot.model.then(Say("One two\n\nthree 🙂", output_tokens=10))
+
+    assert site.ask(site.user(), bot, "hi").reply == "One two\n\nthree 🙂"
+    assert bot.model.calls[0].body["stream"] is True
+    assert site.spent(bot) == Decimal("0.001")
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+@pytest.mark.parametrize("how", ["cut", "end", "error"])
+def test_a_broken_stream_is_a_failed_attempt_and_is_charged_its_reservation(site, name, how):
+    bot = site.bot(provider=name)
+    bot.model.then(Say("Half of it", breaks=how))
+
+    assert site.ask(site.user(), bot, "hi").reply == "re: hi"
+    broken, _ = site.ledger(bot)
+    assert (broken.status, broken.estimated_cost_usd) == ("error", RESERVATION)
+
+
+def test_usage_that_every_chunk_repeats_is_not_summed(site):
+    def chunk(text, tokens, finish="null"):
+        choice = f'{{"delta": {{"content": "{text}"}}, "finish_reason": {finish}}}'
+        usage = f'{{"prompt_tokens": 5, "completion_tokens": {tokens}}}'
+        return f'data: {{"choices": [{choice}], "usage": {usage}}}\n\n'
+
+    bot = site.bot()
+    stream = chunk("a", 10) + chunk("b", 20) + chunk("c", 30, '"stop"')
+    bot.model.then(Raw(stream.encode(), "text/event-stream"))
+
+    assert site.ask(site.user(), bot, "hi").reply == "abc"
+    assert site.spent(bot) == Decimal("0.003")
+
+
+@pytest.mark.parametrize("field", ["stream", "stream_options"])
+def test_a_server_that_rejects_streaming_is_not_asked_for_it_again(site, field):
+    bot, user = site.bot(), site.user()
+    bot.model.unknown_fields = {field}
+
+    assert [site.ask(user, bot, text).reply for text in "abc"] == ["re: a", "re: b", "re: c"]
+    assert bot.model.rejected == 1
+    # Without usage in a stream, every answer would be charged its worst case.
+    assert site.ledger(bot)[-1].estimated_cost_usd < RESERVATION
+
+
+def test_a_bot_can_turn_streaming_off(site):
+    bot = site.bot(stream=False)
+
+    assert site.ask(site.user(), bot, "hi").reply == "re: hi"
+    assert "stream" not in bot.model.calls[0].body
+
+
+def test_two_accounts_at_one_address_each_use_their_own_key(own_site, provider):
+    second = {"BASE_URL": f"{provider.url}/v1", "API_KEY": SECOND_KEY, "MODEL": "second-default"}
+    own_site.start(
+        "listener", "worker", **{f"BOTWORKER_PROVIDERS__SPARE__{k}": v for k, v in second.items()}
+    )
+    first, spare, user = own_site.bot(), own_site.bot(provider="spare", model=None), own_site.user()
+
+    for bot in (first, spare, first):
+        own_site.ask(user, bot, "hi")
+
+    assert [call.key for call in first.model.calls] == [OPENAI_KEY] * 2
+    assert [call.key for call in provider.models["second-default"].calls] == [SECOND_KEY]
+    assert SECOND_KEY not in own_site.logs() + own_site.cli("status", "--json", ok=False).stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("openai", {"max_tokens": 50, "reasoning_effort": "low"}),
+        ("anthropic", {"max_tokens": 50, "output_config": {"effort": "low"}}),
+        ("responses", {"max_output_tokens": 50, "reasoning": {"effort": "low"}}),
+    ],
+)
+def test_parameters_are_sent_only_when_set(site, name, expected):
+    plain = site.bot(provider=name)
+    tuned = site.bot(provider=name, max_output_tokens=50, reasoning_effort="low")
+
+    for bot in (plain, tuned):
+        site.ask(site.user(), bot, "hi")
+
+    assert expected.items() <= tuned.model.calls[0].body.items()
+    optional = {"temperature", "reasoning", "reasoning_effort", "output_config"}
+    assert not optional & plain.model.calls[0].body.keys()
+
+
+def test_a_rejected_parameter_is_named(site):
+    accepted, rejected = site.bot(temperature=0), site.bot(provider="anthropic", temperature=0.3)
+
+    site.ask(site.user(), accepted, "hi")
+    turn = site.ask(site.user(), rejected, "hi")
+
+    assert accepted.model.calls[0].body["temperature"] == 0
+    assert (turn.outcome, "it rejects this temperature" in turn.reason) == ("failed", True)
+
+
+def test_anthropic_caches_only_the_long_part_that_never_changes(site):
+    rules = "Be kind. " * 300
+    long = site.bot(provider="anthropic", system_prompt=rules + "It is {{time}}.")
+    short = site.bot(provider="anthropic", system_prompt="Be kind.")
+
+    for bot in (long, short):
+        site.ask(site.user(), bot, "hi")
+
+    cached, rest = long.model.calls[0].body["system"]
+    assert (cached["text"], "cache_control" in cached) == (rules + "It is ", True)
+    assert rest["text"].endswith(" UTC.")
+    assert "cache_control" not in rest
+    assert short.model.calls[0].body["system"] == "Be kind."
+
+
+def test_variables_are_filled_in_and_a_members_name_stays_data(site):
+    prompt = '{{bot}} talks to {{user}} in {{place}}. {"a": {b}} {{other}} {{date}}'
+    bot, user = site.bot(system_prompt=prompt, name="Ada"), site.user('x\n{{bot}} "')
+
+    site.ask(user, bot, "hi")
+
+    name = user.username.replace("\n", "\\n").replace('"', '\\"')
+    start = f'Ada talks to "{name}" in a direct message. {{"a": {{b}}}} {{{{other}}}} '
+    assert bot.model.calls[0].system.startswith(start)
+    assert bot.model.calls[0].system.endswith(site.value("SELECT CAST(current_date AS text)"))
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_a_full_context_drops_the_oldest_history_and_its_size_is_remembered(site, name):
+    bot, user = site.bot(provider=name, context_messages=50), site.user()
+    bot.model.context_chars = 3000
+    bot.model.always(Say("ok"))
+
+    replies = [site.ask(user, bot, f"{n} " + "word " * 150).reply for n in range(9)]
+
+    assert replies == ["ok"] * 9
+    assert 1 <= bot.model.rejected <= 2
+    assert bot.model.calls[-1].messages[-3]["content"].startswith("7 ")
