@@ -67,6 +67,7 @@ def main():
                 _, *delays = (seconds * 1000 for seconds in runs)
                 median = statistics.median(delays)
                 print(f"First text on {place}: median {median:.0f} ms, at most {max(delays):.0f}")
+            worker_cpu_ms(stack, stream=True, at_once=20)  # Opens the connections.
             for at_once in (1, 20):
                 plain, streamed = (
                     worker_cpu_ms(stack, stream=s, at_once=at_once) for s in (False, True)

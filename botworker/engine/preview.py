@@ -15,7 +15,7 @@ from botworker.providers.answer import previewable
 
 # An answer that is complete by then needs no preview.
 FIRST_DELAY_SECONDS = 0.02
-INTERVAL_SECONDS = 0.2
+INTERVAL_SECONDS = 0.25
 MAX_CHARS = 20_000
 
 _due: dict["Preview", float] = {}

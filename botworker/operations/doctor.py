@@ -103,7 +103,7 @@ def _processes(processes: list[dict[str, Any]]) -> Iterator[Finding]:
 def _circuit(circuit: dict[str, Any]) -> Finding:
     since = f"{circuit['since'].astimezone():%H:%M:%S}"
     state = "its circuit is open" if circuit["is_open"] else "it is failing"
-    message = f"{state}, with {circuit['failures']} failures since {since}: {circuit['error']}"
+    message = f"{state}, since {since}: {circuit['error']}"
     return Finding("problem" if circuit["is_open"] else "warning", circuit["model"], message)
 
 

@@ -1,6 +1,7 @@
 """What every provider's client does alike: streams, the limits of time and size, and errors."""
 
 import json
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -18,6 +19,7 @@ from botworker.providers.failures import failure_in
 from botworker.providers.selection import Model
 
 CONNECT_SECONDS = 5
+LONGEST_PAUSE_SECONDS = 0.25
 # A response may have this many bytes, or more if the output limit is very high.
 MAX_BODY_BYTES = 1_000_000
 BODY_BYTES_PER_TOKEN = 32
@@ -100,7 +102,7 @@ class Connection(ABC):
         try:
             # A server that cannot stream may ignore the wish, and answer in one piece.
             if kind.startswith("text/event-stream"):
-                body = self.assemble(_events(model, response), on_text)
+                body = self.assemble(_events(model, response), _in_batches(on_text))
                 completion = self.read(model, response, body) if body else None
                 if completion is None or completion.stop is Stop.FAILED:
                     message = f"the stream from {model.provider} ended before the answer did"
@@ -120,6 +122,26 @@ class Connection(ABC):
                 may_be_billed=True,
                 http_status=response.status_code,
             ) from None
+
+
+def _in_batches(on_text: OnText) -> OnText:
+    """Waking a thread costs far more than reading a piece, so pieces are left to pile up.
+
+    After each piece that it had to wait for, the reader pauses. That delays the end of an answer
+    by at most a tenth of its time, and never by more than `LONGEST_PAUSE_SECONDS`.
+    """
+    first_at = last_at = 0.0
+
+    def add(piece: str) -> None:
+        nonlocal first_at, last_at
+        on_text(piece)
+        now = time.monotonic()
+        first_at = first_at or now
+        if now - last_at > 0.002:
+            time.sleep(min((now - first_at) / 10, LONGEST_PAUSE_SECONDS))
+        last_at = time.monotonic()
+
+    return add
 
 
 def _events(model: Model, response: httpx2.Response) -> Iterator[Body]:

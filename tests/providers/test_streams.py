@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.support.provider import OPENAI_KEY, SECOND_KEY, Raw, Say
+from tests.support.provider import OPENAI_KEY, SECOND_KEY, Fail, Raw, Say
 
 PROVIDERS = ["openai", "anthropic", "responses"]
 RESERVATION = Decimal("0.1024")
@@ -146,3 +146,21 @@ def test_a_full_context_drops_the_oldest_history_and_its_size_is_remembered(site
     assert replies == ["ok"] * 9
     assert 1 <= bot.model.rejected <= 2
     assert bot.model.calls[-1].messages[-3]["content"].startswith("7 ")
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        Fail(400, "exceed_context_size_error", "request (9 tokens) exceeds the available context"),
+        Fail(400, "BadRequestError", "This model's maximum context length is 2048 tokens."),
+        Fail(500, "api_error", "the input length exceeds the context length"),
+    ],
+    ids=["llama.cpp", "vLLM", "Ollama"],
+)
+def test_other_servers_words_for_a_full_context_are_recognised(site, error):
+    bot, user = site.bot(), site.user()
+    site.ask(user, bot, "word " * 500)
+    bot.model.then(error)
+
+    assert site.ask(user, bot, "hi").reply == "re: hi"
+    assert len(bot.model.calls[-1].messages) == 1
