@@ -14,7 +14,7 @@ from botworker.network import previews
 from botworker.providers.answer import previewable
 
 # An answer that is complete by then needs no preview.
-FIRST_DELAY_SECONDS = 0.02
+FIRST_DELAY_SECONDS = 0.04
 INTERVAL_SECONDS = 0.25
 MAX_CHARS = 20_000
 

@@ -201,7 +201,7 @@ def test_after_a_crash_of_the_worker_and_the_gateway_the_same_preview_is_edited(
     bot.model.then(Say("First try", pause=("First", Event())), Say("Second try", pace=0.1))
     bot.app.faults["message"].append(Hold())  # The gateway never learns the message's id.
     bot.app.dm(alice, "hi")
-    assert bot.app.texts(1) == ["First …"]
+    assert bot.app.first_post() == "First …"
 
     for process in (gateway, worker):
         process.kill("SIGKILL")

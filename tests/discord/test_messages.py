@@ -144,7 +144,8 @@ def test_a_crowd_held_up_by_a_global_429_does_not_rush_out_afterwards(site, bot,
 @pytest.mark.parametrize(("status", "cause"), [(403, "Missing Permissions"), (404, "Unknown")])
 def test_403_and_404_end_the_turn_with_a_reason(site, bot, app, alice, status, cause):
     app.faults["message"].append(Refuse(status))
-    bot.model.then(Say("long" * 750))
+    site.sql("""INSERT INTO botworker.bot_settings VALUES (%s, '{"stream": false}')""", bot.id)
+    bot.model.then(Say("long " * 600))
     app.dm(alice, "one")
     app.dm(alice, "two")
 

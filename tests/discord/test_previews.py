@@ -17,7 +17,7 @@ def previewing(bot, text, after):
 def test_the_preview_becomes_the_reply_and_pings_nobody(site, bot, app, alice):
     go = previewing(bot, "Hello @everyone and more", after="Hello @everyone")
     app.say(alice, f"{app.mention} hi")
-    assert app.texts(1) == ["Hello @everyone …"]
+    assert app.first_post() == "Hello @everyone …"
     go.set()
 
     assert settled(site, bot, 1) == ["Hello @everyone and more"]
@@ -38,7 +38,7 @@ def test_a_long_stream_keeps_the_rate_limit_and_ends_in_whole_parts(site, bot, a
 def test_a_commands_answer_is_previewed_in_private(site, bot, app, alice):
     go = previewing(bot, "One two", after="One")
     app.use(alice, message="hi")
-    assert app.texts(1) == ["One …"]
+    assert app.first_post() == "One …"
     go.set()
 
     assert settled(site, bot, 1) == ["One two"]
@@ -49,7 +49,7 @@ def test_the_preview_goes_away_if_the_turn_posts_nothing(site, bot, app, alice):
     go = Event()
     bot.model.then(Say("One two", pause=("One", go), breaks="cut"), Say("NO_RESPONSE", pace=0.1))
     app.dm(alice, "hi")
-    app.texts(1)
+    app.first_post()
     go.set()
 
     wait_for(lambda: not app.posts, "the preview to be deleted")
@@ -58,7 +58,7 @@ def test_the_preview_goes_away_if_the_turn_posts_nothing(site, bot, app, alice):
 def test_the_preview_goes_away_with_a_bot_that_is_switched_off(site, bot, app, alice):
     previewing(bot, "One two", after="One")
     app.dm(alice, "hi")
-    app.texts(1)
+    app.first_post()
 
     site.sql("UPDATE ai_bots SET is_active = false WHERE id = %s", bot.id)
 
@@ -68,7 +68,7 @@ def test_the_preview_goes_away_with_a_bot_that_is_switched_off(site, bot, app, a
 def test_the_reply_is_sent_anew_if_a_moderator_has_deleted_the_preview(site, bot, app, alice):
     go = previewing(bot, "One two", after="One")
     app.dm(alice, "hi")
-    app.texts(1)
+    app.first_post()
     app.posts.clear()
     go.set()
 

@@ -99,9 +99,16 @@ class Application:
         return [status for name, status in list(self.requests) if route in (name, None)]
 
     def texts(self, count):
-        """Wait until the bot has posted this many messages, and return all that it has."""
-        wait_for(lambda: len(self.posts) >= count, f"{count} messages on Discord", timeout=40)
+        """Wait until the bot has posted this many messages that are no previews. Returns all."""
+
+        def whole():
+            return [post for post in self.posts if not post.content.endswith(" …")]
+
+        wait_for(lambda: len(whole()) >= count, f"{count} messages on Discord")
         return [post.content for post in self.posts]
+
+    def first_post(self):
+        return wait_for(lambda: self.posts, "a message on Discord")[0].content
 
     def dm(self, user, content, **fields):
         return self._write(user, content, channel_id=self.dms[user["id"]], **fields)
