@@ -5,6 +5,7 @@ import random
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,12 +17,15 @@ from tests.support.provider import Fail, Raw, Say
 
 ANSWER = Say(delay=0.1, pace=0.05)
 BREAKS = ("cut", "end", "error") * 3
-# The capped bot's calls cost $0.10 each, so it may get five.
-CAPPED_BUDGET, CAPPED_ANSWER = 0.55, Say(delay=0.2, output_tokens=1000)
+# These bots' calls cost $0.10 each. One has a weekly budget, one a cap for each member, and the
+# last only the site's cap. The others' model is free, so the site's cap leaves them alone.
+PAID_ANSWER = Say(delay=0.2, output_tokens=1000)
+BOT_CAP, MEMBER_CAP, SITE_CAP = 0.55, 0.25, 1.55
 
 # Loaded by Python at start-up, to show that the audit can fail.
 WITHOUT_FENCING = """
-from botworker.engine import finish
+from botworker.engine import finish, lease
+lease.WATCH_SECONDS = 10**6
 finish._DONE._sql = finish._DONE._sql.replace("AND token = %(token)s", "")
 """
 
@@ -69,14 +73,19 @@ class Faults:
         process.start().ready()
 
     def freeze(self):
-        # Slow answers, and the busiest worker, so that it is sure to be in mid-call.
-        self.model.always(Say(delay=2))
-        time.sleep(1.5)
-        running = "SELECT count(*) FROM botworker.turns WHERE state = 'running' AND worker LIKE %s"
+        # Held answers, and the busiest worker, so that it is sure to be in mid-call.
+        answer, calls = threading.Event(), len(self.model.calls)
+        self.model.always(Say(hold=answer))
+        deadline = time.monotonic() + 10  # The last message may have been answered already.
+        while len(self.model.calls) < calls + 10 and time.monotonic() < deadline:
+            time.sleep(0.05)
+        running = """SELECT count(*) FROM botworker.turns t WHERE worker LIKE %s
+            AND EXISTS (SELECT FROM botworker.reservations WHERE token = t.token)"""
         with self.site.connect() as db:
             load = {w: db.execute(running, [f"%:{w.pid}"]).fetchone()[0] for w in self.workers}
         worker = max(load, key=load.get)
         worker.kill("SIGSTOP")
+        answer.set()
         self.model.always(ANSWER)
         time.sleep(self.lease + 5)
         worker.kill("SIGCONT")
@@ -108,6 +117,14 @@ def send_all(site, bots, users, count, rate):
         time.sleep(1 / rate)
 
 
+def caps_passed(weekly, by_member, unlimited):
+    """From the provider's own log. A question begins with its sender's name."""
+    members = Counter(call.messages[-1]["content"].partition("-")[0] for call in by_member)
+    calls_and_caps = [(count, MEMBER_CAP) for count in members.values()]
+    calls_and_caps += [(len(weekly), BOT_CAP), (len(weekly + by_member + unlimited), SITE_CAP)]
+    return sum(calls * 0.10 > cap for calls, cap in calls_and_caps)
+
+
 def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=None):
     chance = random.Random(seed)
     with migrated_site() as (site, postgres, redis):
@@ -115,23 +132,36 @@ def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=
             "BOTWORKER_LEASE_SECONDS": str(lease),
             # Longer than a freeze, so that the worker wakes with an answer that it could post.
             "BOTWORKER_CALL_SECONDS": str(max(lease * 2, lease + 10)),
+            "BOTWORKER_WEEKLY_BUDGET_USD": str(SITE_CAP),
+            "AI_PRICE_OPENAI_FREE_OUTPUT_PER_MILLION_USD": "0",
+            "AI_PRICE_ANTHROPIC_FREE_TOO_OUTPUT_PER_MILLION_USD": "0",
         }
         if not fencing:
             (site.folder / "sitecustomize.py").write_text(WITHOUT_FENCING)
             site.env["PYTHONPATH"] = f"{site.folder}:{Path(__file__).parents[1]}"
-        bot, capped = site.bot(weekly_budget_usd=10_000), site.bot(weekly_budget_usd=CAPPED_BUDGET)
+        bot = site.bot(model="free")
         # A fifth of the messages also go to a bot that has the first one's model as its fallback.
-        spare = {"provider": "openai", "model": f"model-{bot.username}"}
-        covered = site.bot(weekly_budget_usd=10_000, provider="anthropic", fallbacks=[spare])
-        bot.model.always(ANSWER)
-        covered.model.always(ANSWER)
-        capped.model.always(CAPPED_ANSWER)
+        spare = {"provider": "openai", "model": "free"}
+        covered = site.bot(provider="anthropic", model="free-too", fallbacks=[spare])
+        paid = (
+            site.bot(weekly_budget_usd=BOT_CAP),
+            site.bot(member_daily_budget_usd=MEMBER_CAP),
+            site.bot(),
+        )
+        for one in (bot, covered, *paid):
+            one.model.always(PAID_ANSWER if one in paid else ANSWER)
         users = [site.user() for _ in range(conversations)]
         faults = Faults(site, postgres, redis, bot.model, covered.model, lease).all(chance)
 
         sender = threading.Thread(
             target=send_all,
-            args=(site, {bot: 1, covered: 5, capped: messages // 20}, users, messages, rate),
+            args=(
+                site,
+                {bot: 1, covered: 5} | dict.fromkeys(paid, conversations),
+                users,
+                messages,
+                rate,
+            ),
         )
         sender.start()
         ends = []
@@ -155,7 +185,7 @@ def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=
         rows = site.sql("SELECT * FROM chat_messages ORDER BY id")
         first, second = (audit(rows, user_id) for user_id in both)
         return {key: first[key] + second[key] for key in first} | {
-            "over_budget": int(len(capped.model.calls) * 0.10 > CAPPED_BUDGET),
+            "over_budget": caps_passed(*(one.model.calls for one in paid)),
             "faults": len(ends),
             "model_calls": len(bot.model.calls),
             "slowest_resumption": round(slowest_resumption(rows, bot.user_id, ends), 1),

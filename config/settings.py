@@ -1,6 +1,7 @@
 """Settings, read once per process from the environment and the `.env` in the root folder."""
 
 import os
+import re
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache
@@ -129,6 +130,7 @@ class Settings(BaseSettings):
     flower_host: str = "127.0.0.1"
     flower_port: Port = 5555
     admin_password: SecretStr | None = None
+    alert_urls: SecretStr | None = None
 
     log_level: Annotated[LogLevel, BeforeValidator(lowered)] = "info"
     log_format: Annotated[Literal["text", "json"], BeforeValidator(lowered)] = "text"
@@ -202,12 +204,22 @@ def flower_password() -> str:
     return chosen.get_secret_value() if chosen else home().secret("flower")
 
 
+def alert_urls() -> list[str]:
+    """Separated by spaces, or by commas. A URL may have commas of its own."""
+    written = settings().alert_urls
+    separator = r"[\s,]*\s[\s,]*|,+(?=[\w+.-]+://)|,+$"
+    return (
+        [url for url in re.split(separator, written.get_secret_value()) if url] if written else []
+    )
+
+
 @cache
 def secret_values() -> tuple[str, ...]:
     """Every secret that this process was given, longest first."""
     _load()
     variables = home().addresses() | dict(os.environ)
     found = {value.strip() for name, value in variables.items() if _is_secret(name)}
+    found |= set(alert_urls())
     for name, value in variables.items():
         if name.endswith(("_URL", "_BASE")):
             with suppress(ValueError):

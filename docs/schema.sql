@@ -26,6 +26,19 @@ BEGIN
     RETURN NULL;
 END $$;
 
+CREATE FUNCTION botworker.forget_refusals() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    UPDATE botworker.weekly_spend SET system_tokens = NULL
+    WHERE bot_id = NEW.id AND system_tokens IS NOT NULL;
+    -- With another budget, the money can run out another time.
+    DELETE FROM botworker.notices WHERE bot_id = NEW.id AND key LIKE 'budget:%'
+        AND NEW.weekly_budget_usd IS DISTINCT FROM OLD.weekly_budget_usd;
+    RETURN NULL;
+END $$;
+
 CREATE FUNCTION botworker.hand_over() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -61,7 +74,7 @@ BEGIN
     RETURN NULL;
 END $$;
 
-CREATE FUNCTION botworker.reserve(p_bot integer, p_turn bigint, p_token uuid, p_provider text, p_model text, p_amount numeric, p_tolerated_failures integer, p_share numeric, p_headroom numeric, p_seconds double precision, OUT reservation bigint, OUT refusal text, OUT budget numeric, OUT spent numeric) RETURNS record
+CREATE FUNCTION botworker.reserve(p_bot integer, p_turn bigint, p_token uuid, p_provider text, p_model text, p_amount numeric, p_tolerated_failures integer, p_share numeric, p_headroom numeric, p_seconds double precision, p_person text, p_member_cap numeric, p_site_cap numeric, p_is_guess boolean, OUT reservation bigint, OUT refusal text, OUT budget numeric, OUT spent numeric, OUT member_spent numeric, OUT site_spent numeric) RETURNS record
     LANGUAGE plpgsql
     AS $$
 #variable_conflict use_column
@@ -72,6 +85,8 @@ DECLARE
     loss botworker.losses;
     held numeric;
     held_calls integer;
+    member_held numeric;
+    site_held numeric;
     allowance numeric;
 BEGIN
     IF p_turn IS NOT NULL
@@ -94,6 +109,15 @@ BEGIN
         RETURN;
     END IF;
 
+    -- A cap that is not set leaves its sums NULL, and so refuses nothing. Spent and held are read
+    -- in one statement, so a call that settles meanwhile is counted as exactly one of them.
+    IF p_site_cap IS NOT NULL AND p_amount > 0 THEN
+        PERFORM pg_advisory_xact_lock(hashtext('botworker.site_budget'));
+        SELECT (SELECT coalesce(sum(u.spent), 0) FROM botworker.daily_usage u
+                WHERE day >= this_week AND day < this_week + 7),
+            (SELECT coalesce(sum(amount), 0) FROM botworker.reservations)
+        INTO site_spent, site_held;
+    END IF;
     LOOP
         SELECT w.spent, w.reserved INTO spent, held FROM botworker.weekly_spend w
         WHERE bot_id = p_bot AND week = this_week FOR NO KEY UPDATE;
@@ -101,12 +125,25 @@ BEGIN
         INSERT INTO botworker.weekly_spend (bot_id, week) VALUES (p_bot, this_week)
         ON CONFLICT DO NOTHING;
     END LOOP;
-    IF p_amount > 0 AND reserve.spent + p_amount > budget THEN
-        UPDATE botworker.weekly_spend SET exhausted_budget = budget
-        WHERE bot_id = p_bot AND week = this_week AND exhausted_budget IS DISTINCT FROM budget;
+    IF p_member_cap IS NOT NULL
+        AND NOT EXISTS (SELECT FROM botworker.exempt_members WHERE person = p_person)
+    THEN
+        SELECT (SELECT coalesce(sum(u.spent), 0) FROM botworker.member_usage u
+                WHERE day = CAST(now() AT TIME ZONE 'UTC' AS date)
+                    AND bot_id = p_bot AND person = p_person),
+            (SELECT coalesce(sum(amount), 0) FROM botworker.reservations
+             WHERE bot_id = p_bot AND person = p_person)
+        INTO member_spent, member_held;
+    END IF;
+    IF p_amount > 0 AND (reserve.spent + p_amount > budget OR site_spent + p_amount > p_site_cap
+        OR member_spent + p_amount > p_member_cap)
+    THEN
         refusal := 'spent';
         RETURN;
-    ELSIF p_amount > 0 AND reserve.spent + held + p_amount > budget THEN
+    ELSIF p_amount > 0 AND (reserve.spent + held + p_amount > budget
+        OR site_spent + site_held + p_amount > p_site_cap
+        OR member_spent + member_held + p_amount > p_member_cap)
+    THEN
         refusal := 'held';
         RETURN;
     END IF;
@@ -114,7 +151,8 @@ BEGIN
     -- Every call in flight may yet time out and be charged, so those count as losses to come.
     SELECT * INTO loss FROM botworker.losses
     WHERE bot_id = p_bot AND model = model_key AND week = this_week;
-    allowance := p_share * (budget - reserve.spent + coalesce(loss.usd, 0))
+    allowance := p_share
+        * (least(budget - reserve.spent, p_site_cap - site_spent) + coalesce(loss.usd, 0))
         - p_headroom - coalesce(loss.usd, 0);
     IF p_amount > 0 AND held + p_amount > allowance THEN
         SELECT coalesce(sum(amount), 0), count(*) INTO held, held_calls FROM botworker.reservations
@@ -131,8 +169,9 @@ BEGIN
 
     UPDATE botworker.weekly_spend SET reserved = reserved + p_amount
     WHERE bot_id = p_bot AND week = this_week;
-    INSERT INTO botworker.reservations (bot_id, turn_id, token, provider, model, amount, expires_at)
-    VALUES (p_bot, p_turn, p_token, p_provider, p_model, p_amount,
+    INSERT INTO botworker.reservations
+        (bot_id, turn_id, token, provider, model, amount, person, is_guess, expires_at)
+    VALUES (p_bot, p_turn, p_token, p_provider, p_model, p_amount, p_person, p_is_guess,
         now() + make_interval(secs => p_seconds))
     RETURNING id INTO reservation;
 END $$;
@@ -253,6 +292,13 @@ CREATE TABLE botworker.alembic_version (
     version_num character varying(32) NOT NULL
 );
 
+CREATE TABLE botworker.alert_targets (
+    target text NOT NULL,
+    since timestamp with time zone DEFAULT now() NOT NULL,
+    next_try_at timestamp with time zone DEFAULT now() NOT NULL,
+    failures integer DEFAULT 0 NOT NULL
+);
+
 CREATE TABLE botworker.attempts (
     turn_id bigint NOT NULL,
     request_id bigint NOT NULL
@@ -340,6 +386,10 @@ ALTER TABLE botworker.channel_messages ALTER COLUMN id ADD GENERATED ALWAYS AS I
     CACHE 1
 );
 
+CREATE TABLE botworker.exempt_members (
+    person text NOT NULL
+);
+
 CREATE TABLE botworker.filtered_messages (
     message_id bigint NOT NULL,
     bot_id integer NOT NULL,
@@ -383,6 +433,27 @@ ALTER TABLE botworker.inbox ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 
+CREATE TABLE botworker.incidents (
+    id bigint NOT NULL,
+    scope text NOT NULL,
+    key text NOT NULL,
+    message text NOT NULL,
+    opened_at timestamp with time zone NOT NULL,
+    seen_at timestamp with time zone DEFAULT now() NOT NULL,
+    resolved_at timestamp with time zone,
+    told text[] DEFAULT '{}'::text[] NOT NULL,
+    told_resolved text[] DEFAULT '{}'::text[] NOT NULL
+);
+
+ALTER TABLE botworker.incidents ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.incidents_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
 CREATE TABLE botworker.installation (
     only_row boolean DEFAULT true NOT NULL,
     owns_chat_tables boolean NOT NULL,
@@ -406,6 +477,16 @@ CREATE TABLE botworker.losses (
     usd numeric NOT NULL,
     calls integer NOT NULL
 );
+
+CREATE TABLE botworker.member_usage (
+    day date NOT NULL,
+    bot_id integer NOT NULL,
+    person text NOT NULL,
+    calls bigint NOT NULL,
+    spent numeric NOT NULL,
+    estimated numeric NOT NULL
+)
+WITH (fillfactor='70');
 
 CREATE TABLE botworker.model_traits (
     model text NOT NULL,
@@ -458,7 +539,8 @@ CREATE TABLE botworker.processes (
     host text NOT NULL,
     pid integer NOT NULL,
     details jsonb NOT NULL,
-    seen_at timestamp with time zone DEFAULT now() NOT NULL
+    seen_at timestamp with time zone DEFAULT now() NOT NULL,
+    started_at timestamp with time zone DEFAULT now() NOT NULL
 );
 
 CREATE TABLE botworker.reservations (
@@ -470,7 +552,9 @@ CREATE TABLE botworker.reservations (
     model text NOT NULL,
     amount numeric NOT NULL,
     created_at timestamp with time zone DEFAULT now() NOT NULL,
-    expires_at timestamp with time zone
+    expires_at timestamp with time zone,
+    person text DEFAULT 'events'::text NOT NULL,
+    is_guess boolean DEFAULT false NOT NULL
 );
 
 ALTER TABLE botworker.reservations ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -605,7 +689,7 @@ CREATE TABLE botworker.weekly_spend (
     week date NOT NULL,
     spent numeric DEFAULT 0 NOT NULL,
     reserved numeric DEFAULT 0 NOT NULL,
-    exhausted_budget numeric,
+    system_tokens integer,
     CONSTRAINT weekly_spend_reserved_check CHECK ((reserved >= (0)::numeric))
 )
 WITH (fillfactor='50');
@@ -803,6 +887,9 @@ ALTER TABLE ONLY public.users ALTER COLUMN id SET DEFAULT nextval('public.users_
 ALTER TABLE ONLY botworker.alembic_version
     ADD CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num);
 
+ALTER TABLE ONLY botworker.alert_targets
+    ADD CONSTRAINT alert_targets_pkey PRIMARY KEY (target);
+
 ALTER TABLE ONLY botworker.attempts
     ADD CONSTRAINT attempts_pkey PRIMARY KEY (turn_id, request_id);
 
@@ -830,6 +917,9 @@ ALTER TABLE ONLY botworker.credentials
 ALTER TABLE ONLY botworker.daily_usage
     ADD CONSTRAINT daily_usage_pkey PRIMARY KEY (day, bot_id, provider, model);
 
+ALTER TABLE ONLY botworker.exempt_members
+    ADD CONSTRAINT exempt_members_pkey PRIMARY KEY (person);
+
 ALTER TABLE ONLY botworker.filtered_messages
     ADD CONSTRAINT filtered_messages_pkey PRIMARY KEY (message_id, bot_id);
 
@@ -839,11 +929,17 @@ ALTER TABLE ONLY botworker.inbound_messages
 ALTER TABLE ONLY botworker.inbox
     ADD CONSTRAINT inbox_pkey PRIMARY KEY (id);
 
+ALTER TABLE ONLY botworker.incidents
+    ADD CONSTRAINT incidents_pkey PRIMARY KEY (id);
+
 ALTER TABLE ONLY botworker.installation
     ADD CONSTRAINT installation_pkey PRIMARY KEY (only_row);
 
 ALTER TABLE ONLY botworker.losses
     ADD CONSTRAINT losses_pkey PRIMARY KEY (bot_id, model, week);
+
+ALTER TABLE ONLY botworker.member_usage
+    ADD CONSTRAINT member_usage_pkey PRIMARY KEY (day, bot_id, person);
 
 ALTER TABLE ONLY botworker.model_traits
     ADD CONSTRAINT model_traits_pkey PRIMARY KEY (model, trait);
@@ -927,6 +1023,8 @@ CREATE INDEX channel_messages_in_order ON botworker.channel_messages USING btree
 
 CREATE INDEX inbound_commands_open ON botworker.inbound_messages USING btree (bot_id) WHERE awaits_answer;
 
+CREATE UNIQUE INDEX incidents_open_once ON botworker.incidents USING btree (scope, key) WHERE (resolved_at IS NULL);
+
 CREATE INDEX login_attempts_by_address ON botworker.login_attempts USING btree (address, created_at);
 
 CREATE INDEX outbox_by_turn ON botworker.outbox USING btree (turn_id);
@@ -986,6 +1084,8 @@ CREATE UNIQUE INDEX users_username_key ON public.users USING btree (lower((usern
 CREATE TRIGGER hand_over AFTER INSERT OR UPDATE OF state ON botworker.turns FOR EACH ROW WHEN ((new.state = ANY (ARRAY['waiting'::text, 'done'::text]))) EXECUTE FUNCTION botworker.hand_over();
 
 CREATE TRIGGER botworker_capture_message AFTER INSERT ON public.chat_messages FOR EACH ROW WHEN (((new.room_id IS NULL) OR (strpos(new.body, '@'::text) > 0) OR (strpos(new.body, '＠'::text) > 0))) EXECUTE FUNCTION botworker.capture_message();
+
+CREATE TRIGGER botworker_forget_refusals AFTER UPDATE ON public.ai_bots FOR EACH ROW EXECUTE FUNCTION botworker.forget_refusals();
 
 CREATE TRIGGER botworker_outdate_roster AFTER INSERT OR DELETE OR UPDATE ON public.ai_bot_activities FOR EACH ROW EXECUTE FUNCTION botworker.outdate_roster();
 

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import time
+from importlib import import_module
 from typing import NoReturn
 
 import kombu.exceptions
@@ -16,6 +17,7 @@ from botworker.budget.ledger import charge_abandoned
 from botworker.database.heartbeats import start_heartbeat
 from botworker.engine import dispatch, recovery
 from botworker.operations.status import RESTART
+from config.settings import alert_urls
 from tasks import queues
 
 log = structlog.get_logger()
@@ -30,6 +32,8 @@ GATHER_SECONDS = 0.03
 def listen_forever() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     start_heartbeat("listener")
+    if alert_urls():  # Beat watches too. Someone has to notice when beat itself is gone.
+        import_module("botworker.operations.alerts.watch").start_watching()
     pause = 0.0
     while True:
         started = time.monotonic()

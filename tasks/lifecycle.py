@@ -10,6 +10,7 @@ from celery.exceptions import SecurityWarning
 
 from botworker.database.heartbeats import start_heartbeat
 from botworker.hosting.logs import configure_logs
+from botworker.operations.alerts.watch import start_watching, start_watching_as_worker
 from botworker.providers.pool import warm_up
 from config.settings import model_settings
 
@@ -34,12 +35,14 @@ def _worker_ready(sender: Any, **_: Any) -> None:
         queues=sorted(sender.app.amqp.queues.consume_from),
         models=model_settings().without_secrets(),
     )
+    start_watching_as_worker()
 
 
 @signals.beat_init.connect
 def _beat_ready(**_: Any) -> None:
     configure_logs("beat")
     start_heartbeat("beat")
+    start_watching()
 
 
 @signals.setup_logging.connect

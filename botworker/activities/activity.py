@@ -86,6 +86,10 @@ class Activity(ABC):
         """Where the turn takes place, in words, for `{{place}}` in a system prompt."""
         return "this chat"
 
+    def audience_of(self, turn: Turn) -> str:
+        """A key for those who see the turn's reply, so that a notice reaches them only once."""
+        return turn.conversation
+
     def conclude(self, turn: Turn, ending: Ending) -> Ending:
         """A last look at the ending, also at one for which `handle` was never called."""
         return ending

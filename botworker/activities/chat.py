@@ -106,6 +106,11 @@ class ChatActivity(Activity):
         ending = run_command(command, context, replace(thread, mode=command.mode), respond)
         return replace(ending, writes=ending.writes + chosen.writes)
 
+    def audience_of(self, turn: Turn) -> str:
+        address = self.address_of(turn.event)
+        is_private = address.channel is None or turn.event.get("command", {}).get("private")
+        return address.person if is_private else f"{address.platform}:ch:{address.channel}"
+
     def has_threads(self, config: Any) -> bool:
         stored = config.get("memory") if isinstance(config, dict) else None
         return "thread" in (lowered(stored), self.Config.model_fields["memory"].default)

@@ -29,7 +29,7 @@ Hide = Callable[[Any], str]
 
 def masked(bot: dict[str, Any]) -> dict[str, Any]:
     shown: dict[str, Any] = bot | _split(_configs(bot), bot["mask_key"])[0]
-    del shown["mask_key"]
+    del shown["mask_key"], shown["system_tokens"]
     return shown
 
 

@@ -4,26 +4,26 @@ import hashlib
 import json
 from typing import Any
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, TextClause, text
 
 from botworker.accounts.names import system_user
 from botworker.bots.masking import unmasked
 from botworker.bots.spec import BotSpec, check_activity, check_providers, check_settings, parse_spec
-from botworker.budget.reports import IS_SPENT
+from botworker.budget.caps import standings
 from botworker.core.bot import BotSettings
 from botworker.core.errors import BotworkerError, Invalid, NotFound
 
 Record = dict[str, Any]
 
-_RECORDS = f"""
+_RECORDS = """
     SELECT b.id, b.user_id, u.username, b.name, b.description, b.system_prompt, b.provider,
         b.model, b.weekly_budget_usd, b.context_messages, b.is_active, b.created_at, b.updated_at,
-        coalesce(w.spent, 0) AS weekly_spend_usd, {IS_SPENT} AS is_spent,
+        coalesce(w.spent, 0) AS weekly_spend_usd, w.system_tokens,
         (SELECT mask_key || ':' || b.id FROM botworker.installation) AS mask_key,
         (SELECT settings FROM botworker.bot_settings WHERE bot_id = b.id),
         (SELECT coalesce(json_object_agg(activity_type,
             json_build_object('is_enabled', is_enabled, 'config_json', config_json) ORDER BY id),
-            '{{}}')
+            '{}')
          FROM ai_bot_activities WHERE bot_id = b.id) AS activities
     FROM ai_bots b
     JOIN users u ON u.id = b.user_id
@@ -61,21 +61,18 @@ class Outdated(BotworkerError):
 
 def list_bots(db: Connection, limit: int | None = None, offset: int = 0) -> list[Record]:
     query = text(_RECORDS + "ORDER BY b.id LIMIT :limit OFFSET :offset")
-    return [
-        _record(row) for row in db.execute(query, {"limit": limit, "offset": offset}).mappings()
-    ]
+    return _records(db, query, limit=limit, offset=offset)
 
 
 def bot_with_id(db: Connection, bot_id: int) -> Record:
-    if row := db.execute(text(_RECORDS + "WHERE b.id = :id"), {"id": bot_id}).mappings().first():
-        return _record(row)
+    if found := _records(db, text(_RECORDS + "WHERE b.id = :id"), id=bot_id):
+        return found[0]
     raise NotFound(f"There is no bot with id {bot_id}.")
 
 
 def find_bot(db: Connection, username: str) -> Record | None:
     query = text(_RECORDS + "WHERE lower(u.username) = lower(:username)")
-    row = db.execute(query, {"username": username.removeprefix("@")}).mappings().first()
-    return _record(row) if row else None
+    return next(iter(_records(db, query, username=username.removeprefix("@"))), None)
 
 
 def get_bot(db: Connection, username: str) -> Record:
@@ -161,11 +158,16 @@ def delete_bot(db: Connection, username: str) -> None:
     db.execute(_DROP_SETTINGS, bot)
 
 
-def _record(row: Any) -> Record:
-    """With the bot's own settings as fields beside its columns."""
-    record = dict(row)
-    own = BotSettings.model_validate(record.pop("settings") or {})
-    return record | own.model_dump()
+def _records(db: Connection, query: TextClause, **values: object) -> list[Record]:
+    """With each bot's own settings and its standing as fields beside its columns."""
+    records = [dict(row) for row in db.execute(query, values).mappings()]
+    for record in records:
+        record |= BotSettings.model_validate(record.pop("settings") or {}).model_dump()
+    for record, standing in zip(records, standings(db, records), strict=True):
+        record["is_spent"] = standing.blocked_by is not None
+        record["message_needs_usd"] = standing.needs
+        record["budget_problem"] = str(standing) if standing.blocked_by else None
+    return records
 
 
 def _save_settings(db: Connection, bot_id: int, spec: BotSpec, stored_steps: list[Any]) -> None:

@@ -4,7 +4,6 @@ Each is one statement, so the bot's row of totals is never locked while Python r
 """
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from uuid import UUID
 
@@ -12,6 +11,8 @@ import structlog
 from sqlalchemy import text
 
 from botworker import database
+from botworker.budget.caps import Cap, Scope
+from botworker.core.money import usd
 from botworker.core.turn import LeaseLost, Outcome
 from botworker.providers.completion import Usage
 
@@ -21,7 +22,8 @@ _RESERVE = database.Statement("""
     SELECT * FROM botworker.reserve(
         CAST(:bot_id AS integer), CAST(:turn_id AS bigint), CAST(:token AS uuid), :provider, :model,
         CAST(:amount AS numeric), CAST(:tolerated_failures AS integer), CAST(:share AS numeric),
-        CAST(:headroom AS numeric), CAST(:seconds AS float8))
+        CAST(:headroom AS numeric), CAST(:seconds AS float8), :person,
+        CAST(:member_cap AS numeric), CAST(:site_cap AS numeric), :is_guess)
 """)
 
 # Deleting the reservation makes this happen once. The row is dated when it was reserved, so the
@@ -46,11 +48,20 @@ _SETTLE = database.Statement("""
             :cache_write, :total, :duration_ms, coalesce(:cost, held.amount), :http_status,
             left(:error_code, 100), :error_message,
             jsonb_build_object('turn_id', held.turn_id, 'reserved_usd', held.amount,
-                'cost_known', CAST(:cost AS numeric) IS NOT NULL)
+                'cost_known', CAST(:cost AS numeric) IS NOT NULL,
+                'price_known', :is_reported OR NOT held.is_guess)
         FROM held LEFT JOIN LATERAL (
             SELECT id, user_id FROM ai_bots WHERE id = held.bot_id FOR KEY SHARE
         ) bot ON true
-        RETURNING id
+        RETURNING id, estimated_cost_usd AS usd
+    ), by_member AS (
+        INSERT INTO botworker.member_usage AS total
+        SELECT CAST(held.created_at AT TIME ZONE 'UTC' AS date), held.bot_id, held.person, 1, usd,
+            CASE WHEN CAST(:cost AS numeric) IS NULL OR (held.is_guess AND NOT :is_reported)
+                THEN usd ELSE 0 END
+        FROM held, entry
+        ON CONFLICT (day, bot_id, person) DO UPDATE SET calls = total.calls + 1,
+            spent = total.spent + excluded.spent, estimated = total.estimated + excluded.estimated
     ), journaled AS (
         INSERT INTO botworker.steps (turn_id, number, step)
         SELECT t.id, :number, :step FROM held JOIN botworker.turns t ON t.id = held.turn_id
@@ -85,9 +96,9 @@ _ABANDONED = text("""
 
 
 class BudgetSpent(Exception):
-    def __init__(self, reason: str, week: date) -> None:
-        super().__init__(reason)
-        self.week = week
+    def __init__(self, caps: list[Cap], amount: Decimal) -> None:
+        self.caps, self.tightest = caps, min(caps, key=lambda cap: cap.left)
+        super().__init__(f"{self.tightest}, and this call could cost {usd(amount)}")
 
 
 class BudgetHeld(Exception):
@@ -115,6 +126,12 @@ class Request:
     """How much of what is left of the week the model's failures may take. None sets no limit."""
     headroom: Decimal = Decimal(0)
     """The part of that share which is kept for probes."""
+    person: str = "probes"
+    """Whom the cost is put down to."""
+    member_cap: Decimal | None = None
+    site_cap: Decimal | None = None
+    is_guess: bool = False
+    """The model's price is not known."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +153,8 @@ class Attempt:
     http_status: int | None = None
     error_code: str | None = None
     error_message: str | None = None
+    is_reported: bool = False
+    """The cost is the provider's own figure."""
 
 
 INTERRUPTED = Attempt(
@@ -143,12 +162,6 @@ INTERRUPTED = Attempt(
     error_code="interrupted",
     error_message="the call was stopped, so the reservation is charged",
 )
-
-
-def this_week() -> date:
-    """The Sunday on which the budget's week began."""
-    today = datetime.now(UTC).date()
-    return today - timedelta(days=today.isoweekday() % 7)
 
 
 def reserve(request: Request) -> int:
@@ -161,11 +174,12 @@ def reserve(request: Request) -> int:
         case "circuit":
             raise CircuitOpen
         case "spent":
-            raise BudgetSpent(
-                f"${answer.spent:.4f} of the weekly ${answer.budget} is spent, "
-                f"and this call could cost ${request.amount:.4f}",
-                this_week(),
-            )
+            caps = [
+                Cap(Scope.BOT, answer.budget, answer.spent),
+                Cap(Scope.SITE, request.site_cap or Decimal(0), answer.site_spent),
+                Cap(Scope.MEMBER, request.member_cap or Decimal(0), answer.member_spent),
+            ]
+            raise BudgetSpent([cap for cap in caps if cap.spent is not None], request.amount)
         case "deleted":
             raise BudgetHeld("the bot was deleted")
         case "held":

@@ -58,7 +58,9 @@ class Price:
 
     def worst_case(self, prompt: Prompt, max_output: int) -> Decimal:
         """The most that a call can cost, however the prompt is tokenised and cached."""
-        tokens = prompt.most_tokens()
+        return self.at_most(prompt.most_tokens(), max_output)
+
+    def at_most(self, tokens: int, max_output: int) -> Decimal:
         usages = [Usage(tokens, max_output)]
         if self.rates.cache_write_mtok is not None:
             usages.append(Usage(tokens, max_output, cache_write=tokens))

@@ -6,12 +6,11 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
+from botworker.budget.caps import this_week
+
 Record = dict[str, Any]
 
 WEEK = timedelta(days=7)
-
-# Calls stop up to one worst case short of the budget, so the totals alone do not tell.
-IS_SPENT = "coalesce(greatest(w.spent, w.exhausted_budget), 0) >= b.weekly_budget_usd"
 
 _SUMS = """
     CAST(sum(calls) AS bigint) AS calls, CAST(sum(input_tokens) AS bigint) AS input_tokens,
@@ -34,20 +33,47 @@ _BY_MODEL = text(f"""
     SELECT provider, model, {_SUMS} FROM {_USAGE} GROUP BY 1, 2 ORDER BY cost_usd DESC, 1, 2
 """)
 
-_BUDGETS = text(f"""
-    SELECT b.id AS bot_id, u.username AS bot, b.weekly_budget_usd AS budget_usd,
-        coalesce(w.spent, 0) AS spent_usd, {IS_SPENT} AS is_spent,
-        botworker.week_of(now()) AS week, now()
-    FROM ai_bots b JOIN users u ON u.id = b.user_id
-    LEFT JOIN botworker.weekly_spend w ON w.bot_id = b.id AND w.week = botworker.week_of(now())
-    WHERE b.id = coalesce(CAST(:bot_id AS integer), b.id)
-    ORDER BY w.spent / nullif(b.weekly_budget_usd, 0) DESC NULLS LAST, lower(u.username)
+# A member's name is that of their account, or the one that their platform last gave.
+_BY_MEMBER = """
+    SELECT found.*, CASE WHEN person ~ '^local:[0-9]+$'
+            THEN (SELECT username FROM users WHERE id = CAST(substr(person, 7) AS integer))
+            ELSE (SELECT event ->> 'username' FROM botworker.turns WHERE sender = person
+                  ORDER BY sender DESC, bot_id DESC, created_at DESC LIMIT 1) END AS name,
+        split_part(person, ':', 1) AS platform,
+        EXISTS (SELECT FROM botworker.exempt_members e WHERE e.person = found.person) AS is_exempt
+    FROM ({found}) found
+"""
+_MEMBER_SUMS = """
+    CAST(sum(calls) AS bigint) AS calls, sum(spent) AS cost_usd, sum(estimated) AS estimated_usd
+    FROM botworker.member_usage
+    WHERE day >= :since AND bot_id = coalesce(CAST(:bot_id AS integer), bot_id)
+"""
+_TOP_MEMBERS = text(
+    _BY_MEMBER.format(
+        found=f"""SELECT person, {_MEMBER_SUMS} AND strpos(person, ':') > 0
+        GROUP BY 1 ORDER BY cost_usd DESC, 1 LIMIT :limit"""
+    )
+)
+_EVERY_ROW = text(
+    _BY_MEMBER.format(
+        found=f"""SELECT day, person, bot_id,
+            (SELECT username FROM ai_bots b JOIN users u ON u.id = b.user_id
+             WHERE b.id = bot_id) AS bot, {_MEMBER_SUMS} GROUP BY 1, 2, 3 ORDER BY 1, 3, 2"""
+    )
+)
+_BY_PLATFORM = text(f"""
+    SELECT split_part(person, ':', 1) AS platform, {_MEMBER_SUMS} GROUP BY 1 ORDER BY cost_usd DESC
 """)
+_EXEMPT = text(_BY_MEMBER.format(found="SELECT person FROM botworker.exempt_members ORDER BY 1"))
 
 
 def last_days(count: int) -> list[date]:
     today = datetime.now(UTC).date()
     return [today - timedelta(days=back) for back in reversed(range(count))]
+
+
+def days_of_this_week() -> int:
+    return (datetime.now(UTC).date() - this_week()).days + 1
 
 
 def spend_by_day(db: Connection, since: date, bot_id: int | None = None) -> list[Record]:
@@ -60,13 +86,41 @@ def usage_by_model(db: Connection, since: date, bot_id: int | None = None) -> li
     return [dict(row) for row in rows.mappings()]
 
 
-def budgets(db: Connection, bot_id: int | None = None) -> list[Record]:
-    """This week's standing of each bot, the nearest to its limit first."""
-    standings = [dict(row) for row in db.execute(_BUDGETS, {"bot_id": bot_id}).mappings()]
-    for bot in standings:
-        start = datetime.combine(bot.pop("week"), time(), UTC)
-        bot |= forecast(bot["spent_usd"], bot["budget_usd"], start, bot.pop("now"))
-    return standings
+def spend_by_member(
+    db: Connection, since: date, bot_id: int | None = None, limit: int = 100
+) -> list[Record]:
+    """The members who cost most."""
+    rows = db.execute(_TOP_MEMBERS, {"since": since, "bot_id": bot_id, "limit": limit})
+    return [dict(row) for row in rows.mappings()]
+
+
+def spend_by_platform(db: Connection, since: date, bot_id: int | None = None) -> list[Record]:
+    """Also by what asked if no member did: `playground`, `schedules`, `events` or `probes`."""
+    rows = db.execute(_BY_PLATFORM, {"since": since, "bot_id": bot_id})
+    return [dict(row) for row in rows.mappings()]
+
+
+def spend_in_full(db: Connection, since: date, bot_id: int | None = None) -> list[Record]:
+    """One row for each day, bot and member."""
+    rows = db.execute(_EVERY_ROW, {"since": since, "bot_id": bot_id})
+    return [dict(row) for row in rows.mappings()]
+
+
+def exempt_members(db: Connection) -> list[Record]:
+    return [dict(row) for row in db.execute(_EXEMPT).mappings()]
+
+
+def budgets(bots: list[Record]) -> list[Record]:
+    """This week's standing of bots as the store gives them, the nearest to its limit first."""
+    start, now = datetime.combine(this_week(), time(), UTC), datetime.now(UTC)
+    found = [
+        {"bot_id": bot["id"], "bot": bot["username"]}
+        | {"budget_usd": bot["weekly_budget_usd"], "spent_usd": bot["weekly_spend_usd"]}
+        | {key: bot[key] for key in ("is_spent", "message_needs_usd", "budget_problem")}
+        | forecast(bot["weekly_spend_usd"], bot["weekly_budget_usd"], start, now)
+        for bot in sorted(bots, key=lambda bot: bot["username"].lower())
+    ]
+    return sorted(found, key=lambda b: -b["spent_usd"] / b["budget_usd"] if b["budget_usd"] else 1)
 
 
 def forecast(spent: Decimal, budget: Decimal, start: datetime, now: datetime) -> Record:

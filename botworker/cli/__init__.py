@@ -9,6 +9,7 @@ import typer
 
 from botworker import database
 from botworker.cli import (
+    alerts,
     bots,
     cache,
     chat,
@@ -42,6 +43,7 @@ app.add_typer(rag.app, name="rag")
 app.add_typer(cache.app, name="cache")
 app.add_typer(users.app, name="users")
 app.add_typer(imports.app, name="import")
+app.add_typer(alerts.app, name="alerts")
 app.add_typer(health.app)
 app.add_typer(storage.app)
 

@@ -29,6 +29,9 @@ Prompt = Annotated[str | None, typer.Option(help="The system prompt.")]
 Provider = Annotated[str | None, typer.Option(help="Empty for the site default.")]
 Model = Annotated[str | None, typer.Option(help="Empty for the provider's default.")]
 Budget = Annotated[str | None, typer.Option(help="Weekly budget in USD.")]
+MemberBudget = Annotated[
+    str | None, typer.Option(help="Each member's daily cap in USD. Empty for none.")
+]
 Context = Annotated[int | None, typer.Option(help="Earlier messages that the model sees.")]
 ActivityType = Annotated[
     str | None, typer.Option(help="Add this activity, and aim --config at it, not at local_chat.")
@@ -57,6 +60,7 @@ _FLAG_FIELDS = {
     "provider": "provider",
     "model": "model",
     "budget": "weekly_budget_usd",
+    "member_daily_budget": "member_daily_budget_usd",
     "context": "context_messages",
 } | {name: name for name in ("temperature", "max_output_tokens", "reasoning_effort", "stream")}
 
@@ -107,6 +111,7 @@ def add(
     reasoning_effort: Effort = None,
     stream: Stream = None,
     fallback: Fallbacks = None,
+    member_daily_budget: MemberBudget = None,
     as_json: AsJson = False,
 ) -> None:
     """Add a bot. It answers at once."""
@@ -134,6 +139,7 @@ def edit(
     reasoning_effort: Effort = None,
     stream: Stream = None,
     fallback: Fallbacks = None,
+    member_daily_budget: MemberBudget = None,
     as_json: AsJson = False,
 ) -> None:
     """Change the given fields. With none given, open the bot in $EDITOR."""

@@ -12,6 +12,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from botworker.core.money import usd
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 console = Console(markup=False, emoji=False, highlight=False)
@@ -31,8 +33,7 @@ def shown(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value.astimezone():%Y-%m-%d %H:%M:%S}"
     if isinstance(value, Decimal):
-        whole, _, fraction = f"{value:.6f}".partition(".")
-        return f"${whole}.{fraction.rstrip('0').ljust(2, '0')}"
+        return usd(value)
     if isinstance(value, dict | list):
         value = json.dumps(value, ensure_ascii=False)
     return _CONTROL.sub("", str(value))

@@ -7,6 +7,7 @@ import typer
 from botworker.accounts import people
 from botworker.accounts.credentials import create_token
 from botworker.accounts.passwords import new_password
+from botworker.budget.caps import set_exempt
 from botworker.cli.output import AsJson, print_fields, print_json, say
 from botworker.cli.session import session
 from botworker.operations.personal_data import erase_subject, export_subject, find_subject
@@ -50,6 +51,16 @@ def token(
     with session() as db:
         secret = create_token(db, people.id_of(db, username), name)
     say(secret)
+
+
+@app.command()
+def exempt(
+    user: User, undo: Annotated[bool, typer.Option("--undo", help="Apply the caps again.")] = False
+) -> None:
+    """Free a member from every bot's daily cap."""
+    with session() as db:
+        set_exempt(db, find_subject(db, user).person, not undo)
+    say(f"Daily caps {'' if undo else 'no longer '}apply to {user}.")
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """A bot, as a turn sees it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from decimal import Decimal
 from typing import Annotated, Any, Literal
@@ -30,6 +31,7 @@ class Bot:
 _NONE_AS_EMPTY = BeforeValidator(lambda items: [] if items is None else items)
 BlankAsNone = BeforeValidator(lambda value: value.strip() or None if type(value) is str else value)
 ModelName = Annotated[Annotated[str, Field(max_length=100)] | None, BlankAsNone]
+Dollars = Annotated[Decimal, Field(ge=0, lt=10**6, decimal_places=4)]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
@@ -45,6 +47,7 @@ class BotSettings(BaseModel):
     max_output_tokens: Annotated[Annotated[int, Field(ge=1, le=128_000)] | None, BlankAsNone] = None
     reasoning_effort: Annotated[Effort | None, BeforeValidator(lowered), BlankAsNone] = None
     stream: bool = True
+    member_daily_budget_usd: Annotated[Dollars | None, BlankAsNone] = None
     fallbacks: Annotated[list[Fallback], Field(max_length=5), _NONE_AS_EMPTY] = []
     middleware: Annotated[
         list[Annotated[dict[str, JsonValue], EmptyAsObject]],
@@ -59,3 +62,9 @@ BOT_FIELDS = tuple(field.name for field in fields(Bot))
 
 def bot_from(row: Any) -> Bot:
     return Bot(*(getattr(row, name) for name in BOT_FIELDS))
+
+
+def bot_in(record: Mapping[str, Any]) -> tuple[Bot, BotSettings]:
+    """From a bot's fields as the store gives them."""
+    values: list[Any] = [record.get(name) for name in BOT_FIELDS]
+    return Bot(*values), BotSettings.model_validate(record)

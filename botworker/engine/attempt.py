@@ -20,7 +20,7 @@ from botworker.providers.completion import Completion, ProviderError, Stop
 from botworker.providers.connection import OnText
 from botworker.providers.pool import borrowed
 from botworker.providers.selection import Model
-from config.settings import settings
+from config.settings import model_settings, settings
 
 log = structlog.get_logger()
 
@@ -94,7 +94,10 @@ class Attempt:
                 usd=str(cost),
                 reserved=str(self.request.amount),
             )
-        return ledger.Attempt(cost, usage, _ms_since(started), completion.request_id, 200)
+        is_reported = completion.cost is not None
+        return ledger.Attempt(
+            cost, usage, _ms_since(started), completion.request_id, 200, is_reported=is_reported
+        )
 
 
 @lru_cache(maxsize=256)
@@ -109,7 +112,13 @@ def start_probe(bot_id: int, model: Model, price: Price) -> None:
     """
     seconds = settings().call_seconds
     request = ledger.Request(
-        bot_id, model.provider, model.name, probe_cost(model, price), seconds=seconds + 10
+        bot_id,
+        model.provider,
+        model.name,
+        probe_cost(model, price),
+        seconds=seconds + 10,
+        site_cap=model_settings().botworker_weekly_budget_usd,
+        is_guess=price.is_fallback,
     )
     small = replace(model, max_output=PROBE_OUTPUT_TOKENS, temperature=None, streams=False)
 

@@ -14,7 +14,7 @@ from botworker.core.bot import Bot
 from botworker.core.errors import BotworkerError
 from botworker.core.message import Message, Prompt
 from botworker.core.turn import Claim, Postponed, Turn
-from botworker.engine import lease
+from botworker.engine import lease, spending
 from botworker.engine.attempt import Attempt, probe_cost, start_probe
 from botworker.engine.journal import Journal
 from botworker.engine.preview import Preview
@@ -64,8 +64,8 @@ class Call:
                 if not error.is_an_outage:
                     raise  # A request that one model finds fault with is not sent to another.
                 failures.append((key, error))
-            except (NoModel, ledger.BudgetSpent) as error:
-                if isinstance(error, ledger.BudgetSpent) and not failures:
+            except (NoModel, spending.OutOfMoney) as error:
+                if isinstance(error, spending.OutOfMoney) and not failures:
                     raise
                 failures.append((key, error))
             except ledger.BudgetHeld as held:
@@ -121,9 +121,7 @@ class _Asking:
         self._deadline = time.monotonic() + settings().call_seconds
 
     def answer(self) -> Completion:
-        if self._price.is_hosted and not self._turn.bot.weekly_budget_usd:
-            # Checked apart from the ledger, since a price that is wrongly 0 would fit into $0.
-            raise ledger.BudgetSpent("the weekly budget is $0", ledger.this_week())
+        spending.refuse_at_zero(self._turn, self._price)
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(self._is_worth_repeating),
             wait=_pause,
@@ -141,6 +139,10 @@ class _Asking:
         while True:
             try:
                 return self._attempt_unless_open()
+            except ledger.BudgetSpent as refusal:
+                self._prompt = spending.affordable(
+                    self._turn, self.model, self._price, self._prompt, refusal
+                )
             except ProviderError as error:
                 self._call.paid_failures += error.may_be_billed
                 if self._call.preview:
@@ -169,13 +171,8 @@ class _Asking:
 
     def _attempt(self, tolerated_failures: int | None) -> Completion:
         turn, model, preview = self._turn, self.model, self._call.preview
-        request = ledger.Request(
-            turn.bot.id,
-            model.provider,
-            model.name,
-            self._price.worst_case(self._prompt, model.most_output),
-            turn.id,
-            turn.token,
+        request = replace(
+            spending.request_for(turn, model, self._price, self._prompt),
             tolerated_failures=tolerated_failures,
             share=settings().outage_budget_share,
             headroom=PROBES_A_WEEK * probe_cost(model, self._price),

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 
 from botworker.activities.activity import Activity
 from botworker.activities.chat import ChatActivity
-from botworker.budget.ledger import BudgetSpent
 from botworker.budget.prices import price_of
 from botworker.core.context import BotContext
 from botworker.core.errors import BotworkerError
@@ -16,6 +15,7 @@ from botworker.engine.call import Call
 from botworker.engine.journal import Journal
 from botworker.engine.preview import Preview
 from botworker.engine.screening import too_long
+from botworker.engine.spending import OutOfMoney
 from botworker.engine.variables import filled_in, stable_start
 from botworker.middleware.entries import steps_of
 from botworker.middleware.pipeline import Pipeline, leaves_answers_alone
@@ -25,7 +25,6 @@ from botworker.providers.prompt import build_prompt
 from botworker.providers.selection import NoModel, select_model
 from config.settings import model_settings
 
-BUDGET_NOTICE = "I've reached my weekly limit and will be back on Sunday."
 UNAVAILABLE_NOTICE = "Chat is unavailable right now: the server admin needs to set up an API key."
 DECLINED = "Sorry, I can't help with that."
 
@@ -121,8 +120,8 @@ class Responder:
         except NoModel as error:
             once = f"unavailable:{turn.sender}:{datetime.now(UTC):%G-%V}"
             return Ending(Outcome.FAILED, str(error), UNAVAILABLE_NOTICE, once)
-        except BudgetSpent as error:
-            return Ending(Outcome.OVER_BUDGET, str(error), BUDGET_NOTICE, f"budget:{error.week}")
+        except OutOfMoney as error:
+            return error.ending(turn, self._activity.audience_of(turn))
         return _ending_for(turn, context, completion)
 
 

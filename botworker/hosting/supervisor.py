@@ -22,6 +22,7 @@ log = structlog.get_logger()
 
 TICK = 0.1
 STEADY_SECONDS = 30
+REMINDER_SECONDS = 5
 LONGEST_RESTART_WAIT = 10
 
 
@@ -74,8 +75,8 @@ class Supervisor:
                 time.sleep(TICK)
 
     def watch(self) -> None:
-        """Runs until a signal raises `KeyboardInterrupt`."""
-        while True:
+        """Runs until a signal comes. Python drops its exception if it lands in a finaliser."""
+        while not self._interruptions:
             time.sleep(TICK)
             for stage in self._stages:
                 for run in stage:
@@ -105,10 +106,17 @@ class Supervisor:
         for run in stage:
             run.process.send_signal(run.child.stop_signal)
         for run in stage:
+            signalled = began
             while run.process.poll() is None:
                 overdue = time.monotonic() - began > run.child.stop_seconds
                 if overdue or self._interruptions > interruptions:
+                    log.warning("killing", child=run.child.name)
                     run.process.kill()
+                    run.process.wait()
+                elif time.monotonic() - signalled > REMINDER_SECONDS:
+                    # A child that was still starting may have lost the first signal.
+                    run.process.send_signal(run.child.stop_signal)
+                    signalled = time.monotonic()
                 time.sleep(TICK / 4)
 
     def _interrupt(self, _number: int, _frame: FrameType | None) -> None:

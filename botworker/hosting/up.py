@@ -109,11 +109,13 @@ def _start_services(supervisor: Supervisor, *, with_local_model: bool) -> None:
 
 
 def _process(role: str) -> Child:
+    # A worker finishes its calls, and a gateway stores what it has heard.
+    finishing = {"worker": settings().call_seconds, "gateway": 30}.get(role, 0)
     return Child(
         role,
         command_for(role),
         is_ready=partial(has_heartbeat, role),
-        stop_seconds=settings().call_seconds + 15,
+        stop_seconds=finishing + 15,
         env={"BOTWORKER_PID_FILE": str(home().folder("run") / f"up-{role}.pid")},
     )
 

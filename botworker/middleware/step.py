@@ -46,3 +46,8 @@ class Middleware(ABC):
     @classmethod  # noqa: B027
     def check(cls, config: Any) -> None:
         """Raise `Invalid` to stop an operator from saving a config that is well typed."""
+
+    @classmethod
+    def problems(cls, config: Any) -> list[str]:
+        """What the step lacks just now, for `doctor` and alerts. It is asked often, so be quick."""
+        return []

@@ -1,12 +1,16 @@
 """What an operator should know about a bot that can be saved, but may not work as they expect."""
 
 from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
+from decimal import ROUND_UP, Decimal
 
 from botworker.bots.store import Record
 from botworker.budget.prices import free_price_advice, price_advice, price_of
-from botworker.core.bot import BOT_FIELDS, Bot, BotSettings
+from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError
+from botworker.core.stored_config import parse_config
+from botworker.middleware.entries import PipelineConfig, step_class
+from botworker.providers.completion import Usage
 from botworker.providers.retirement import end_of
 from botworker.providers.selection import Model, choices_of, select_model
 from config.models import ModelSettings
@@ -18,7 +22,8 @@ def warnings_for(record: Record, models: ModelSettings) -> list[str]:
         found = list(model_warnings(own_model(record, models), models))
     except BotworkerError as error:
         found = [f"the bot's model cannot be used: {error}"]
-    return [*found, *fallback_warnings(record, models)]
+    found += filter(None, [record["budget_problem"]])
+    return [*found, *fallback_warnings(record, models), *step_problems(record)]
 
 
 def describe_model(record: Record, models: ModelSettings) -> str:
@@ -32,9 +37,16 @@ def describe_model(record: Record, models: ModelSettings) -> str:
     return f"{model.key} will answer, at {price}{guess}."
 
 
-def bot_in(record: Record) -> tuple[Bot, BotSettings]:
-    values: list[Any] = [record.get(name) for name in BOT_FIELDS]
-    return Bot(*values), BotSettings.model_validate(record)
+def suggested_member_cap(models: ModelSettings) -> Decimal:
+    """For a new bot: enough for 30 usual exchanges with the site's model, and a last large one."""
+    least = Decimal("0.25")
+    try:
+        model = own_model({}, models)
+    except BotworkerError:
+        return least
+    price = price_of(model, models.botworker_prices)
+    day = 30 * price.cost(Usage(input=2000, output=250)) + price.at_most(20_000, model.most_output)
+    return max(least, day.quantize(Decimal("0.01"), ROUND_UP))
 
 
 def own_model(record: Record, models: ModelSettings) -> Model:
@@ -60,3 +72,15 @@ def fallback_warnings(record: Record, models: ModelSettings) -> Iterator[str]:
                 yield f"fallback {number}: {warning}"
         except BotworkerError as error:
             yield f"fallback {number} cannot be used: {error}"
+
+
+def step_problems(record: Record) -> Iterator[str]:
+    """What the bot's steps lack just now, such as an index."""
+    enabled = [row["config_json"] for row in record["activities"].values() if row["is_enabled"]]
+    for config in ({"middleware": record["middleware"]}, *enabled):
+        # A config that is invalid, or a step that is broken, is reported by the checks on saving.
+        with suppress(Exception):
+            for entry in PipelineConfig.parse(config).middleware:
+                with suppress(Exception):
+                    step = step_class(entry.name)
+                    yield from step.problems(parse_config(step.Config, entry.config))

@@ -12,16 +12,16 @@ from botworker.activities import installed_activities
 from botworker.activities.chat import chat_activities
 from botworker.bots import store
 from botworker.bots.masking import scrubbed
-from botworker.budget.prices import price_of
+from botworker.budget.caps import Scope
 from botworker.conversations.wording import check_wording
 from botworker.core.bot import BOT_FIELDS, Bot
 from botworker.core.errors import BotworkerError, Invalid
-from botworker.core.message import Prompt
+from botworker.core.money import usd
 from botworker.core.turn import CHAT_QUEUE, Mode, Outcome
 from botworker.database.heartbeats import live_processes
 from botworker.engine.records import list_turns
 from botworker.middleware.entries import PipelineConfig, check_pipeline, short_name
-from botworker.operations.advice import fallback_warnings, model_warnings, own_model
+from botworker.operations.advice import fallback_warnings, model_warnings, own_model, step_problems
 from botworker.operations.services import check_postgres, check_redis, disk_problem
 from botworker.operations.status import NEEDED_ROLES
 from botworker.providers.circuits import failing_models
@@ -114,7 +114,8 @@ def _bot(db: Connection, record: store.Record, models: ModelSettings) -> Remarks
         return
     yield from _activities(db, bot, record["activities"])
     yield from _pipelines(record)
-    yield from _model_and_budget(bot, record, models)
+    yield from (("problem", problem) for problem in step_problems(record))
+    yield from _model_and_budget(record, models)
     real_turns = (turn for turn in list_turns(db, bot_id=bot.id) if turn["mode"] == Mode.NORMAL)
     if turn := next(real_turns, None):
         if turn["outcome"] == Outcome.FAILED:
@@ -168,7 +169,7 @@ def _pipelines(record: store.Record) -> Remarks:
             )
 
 
-def _model_and_budget(bot: Bot, record: store.Record, models: ModelSettings) -> Remarks:
+def _model_and_budget(record: store.Record, models: ModelSettings) -> Remarks:
     yield from (("warning", warning) for warning in fallback_warnings(record, models))
     try:
         model = own_model(record, models)
@@ -176,11 +177,9 @@ def _model_and_budget(bot: Bot, record: store.Record, models: ModelSettings) -> 
         yield "problem", str(error)
         return
     yield from (("warning", warning) for warning in model_warnings(model, models))
-    price = price_of(model, models.botworker_prices)
-    spent, budget = record["weekly_spend_usd"], bot.weekly_budget_usd
-    least = price.worst_case(Prompt(bot.system_prompt, ()), model.most_output)
-    standing = f"${spent:.4f} of ${budget:.2f} spent this week"
-    if (least and spent + least > budget) or (price.is_hosted and not budget):
-        yield "problem", f"the weekly budget is used up: {standing}; a call needs ${least:.4f}"
+    if record["is_spent"]:
+        period = "daily" if Scope.MEMBER in record["budget_problem"] else "weekly"
+        yield "problem", f"the {period} budget is used up: {record['budget_problem']}"
     else:
-        yield "ok", f"{model.provider}/{model.name}, {standing}"
+        spent, budget = usd(record["weekly_spend_usd"]), usd(record["weekly_budget_usd"])
+        yield "ok", f"{model.key}, {spent} of {budget} spent this week"

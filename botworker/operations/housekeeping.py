@@ -43,6 +43,8 @@ def keep_house() -> None:
     _prune("botworker.losses", "week < now() - :age", timedelta(days=14))
     # No bot has asked that model since, so it says nothing about the present.
     _prune("botworker.circuits", "next_try_at < now() - :age", timedelta(days=1))
+    _prune("botworker.incidents", "resolved_at < now() - :age", retention)
+    _prune("botworker.member_usage", "day < now() - :age", timedelta(days=366))
     _prune("botworker.credentials", "expires_at < now() - :age", timedelta(0))
     _prune("botworker.login_attempts", "created_at < now() - :age", timedelta(hours=1))
     _prune("botworker.channel_messages", "created_at < now() - :age", retention)

@@ -1,5 +1,6 @@
 """Everything that we hold about one user: exporting it, and erasing it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,10 @@ _EXPORTS = {
     "filtered_messages": """
         SELECT message_id, bot_id, f.body FROM botworker.filtered_messages f
         JOIN chat_messages m ON m.id = message_id WHERE m.from_user_id = :id ORDER BY 1, 2
+    """,
+    "spend": """
+        SELECT day, bot_id, calls, spent AS cost_usd FROM botworker.member_usage
+        WHERE person = :person ORDER BY 1, 2
     """,
     # The trace of a shared room holds other people's words.
     "turns": """
@@ -67,6 +72,18 @@ _ERASURES = {
         DELETE FROM botworker.filtered_messages
         WHERE message_id IN (SELECT id FROM chat_messages WHERE from_user_id = :id)
     """,
+    # The amounts stay, under the platform's name alone.
+    "spend": """
+        WITH gone AS (DELETE FROM botworker.member_usage WHERE person = :person RETURNING *)
+        INSERT INTO botworker.member_usage AS total
+        SELECT day, bot_id, split_part(person, ':', 1), calls, spent, estimated FROM gone
+        ON CONFLICT (day, bot_id, person) DO UPDATE SET calls = total.calls + excluded.calls,
+            spent = total.spent + excluded.spent, estimated = total.estimated + excluded.estimated
+    """,
+    "reservations": """
+        UPDATE botworker.reservations SET person = split_part(person, ':', 1) WHERE person = :person
+    """,
+    "exemption": "DELETE FROM botworker.exempt_members WHERE person = :person",
     "logins": "DELETE FROM botworker.credentials WHERE user_id = :id",
     "threads": "DELETE FROM botworker.threads WHERE person = :person",
     "notices": "DELETE FROM botworker.notices WHERE strpos(key, ':' || :person || ':') > 0",
@@ -111,6 +128,9 @@ def find_subject(db: Connection, name: str) -> Subject:
     if ":" in name and name.partition(":")[0] in installed_platforms():
         return Subject(name)
     user = user_named(db, name)
+    if local := re.fullmatch(r"local:([0-9]{1,9})", name):
+        by_id = text("SELECT id, is_system FROM users WHERE id = :id")
+        user = db.execute(by_id, {"id": int(local[1])}).first()
     if user is None:
         forms = " or ".join(f"{platform}:ID" for platform in installed_platforms())
         raise NotFound(f"There is no user named {name!r}. Name a platform's user as {forms}.")

@@ -48,7 +48,8 @@ _WAKE = text(f"""
     SELECT pg_notify('{database.CHANNEL}', '')
 """)
 _FAILING = text(f"""
-    SELECT model, failures, failures > {TOLERATED_FAILURES} AS is_open, error, since, next_try_at
+    SELECT model, failures, failures > {TOLERATED_FAILURES} AS is_open, is_permanent, error,
+        since, next_try_at
     FROM botworker.circuits WHERE failures > 0 ORDER BY model
 """)
 

@@ -1,7 +1,6 @@
 """Rendering pages. Every value is escaped unless a template says otherwise."""
 
 from datetime import UTC, datetime
-from decimal import Decimal
 from typing import Annotated, Any
 from urllib.parse import quote, unquote
 
@@ -10,14 +9,14 @@ from fastapi import Depends, Path, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import FormData
 
+from botworker.core.money import usd
 from botworker.web.access import csrf_token
 
 _NOTICE_COOKIE = "botworker_notice"
 
 
-def _usd(amount: Decimal | float, places: int = 2) -> str:
-    """A small amount gets more places, so that it never reads as nothing."""
-    return f"${amount:,.{places if amount == 0 or amount >= 0.1 else max(places, 4)}f}"
+def _sentence(words: str) -> str:
+    return words[:1].upper() + words[1:] + ("" if words.endswith((".", "?", "…")) else ".")
 
 
 def _utc(moment: datetime | None) -> str:
@@ -30,7 +29,7 @@ templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.filters.update(usd=_usd, utc=_utc)
+templates.filters.update(usd=usd, sentence=_sentence, utc=_utc)
 
 
 async def _form(request: Request) -> FormData:

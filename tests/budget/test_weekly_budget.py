@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from botworker.engine.spending import TOO_SMALL_NOTICE
 from tests.support.provider import Say
 from tests.support.waiting import wait_for
 
@@ -36,15 +37,18 @@ def test_the_week_runs_from_sunday_in_utc(site, moment, sunday):
     assert site.value("SELECT botworker.week_of(%s::timestamptz)", moment) == sunday
 
 
-def test_a_spent_budget_posts_one_notice_and_makes_no_call(site):
-    bot = site.bot(weekly_budget_usd=1)
+def test_a_spent_budget_tells_each_place_once_and_makes_no_call(site):
+    bot, room = site.bot(weekly_budget_usd=1), site.room()
     record_spend(site, bot, 0.95)
 
-    turns = [site.ask(site.user(), bot, "hi") for _ in range(3)]
+    users = [site.user(), site.user()] * 2
+    turns = [site.ask(user, bot, "hi") for user in users]
+    turns += [site.ask(user, bot, f"@{bot.username} hi", room=room) for user in users]
 
     assert {turn.outcome for turn in turns} == {"over_budget"}
-    assert "$0.9500" in turns[0].reason
-    assert (site.replies(bot), bot.model.calls) == ([NOTICE], [])
+    assert "$0.95 of" in turns[0].reason
+    assert [turn.reply for turn in turns] == [NOTICE, NOTICE, None, None, NOTICE, None, None, None]
+    assert bot.model.calls == []
 
 
 def test_last_weeks_spend_does_not_count(site):
@@ -57,7 +61,7 @@ def test_last_weeks_spend_does_not_count(site):
 def test_a_budget_of_zero_allows_no_paid_call(site):
     bot = site.bot(weekly_budget_usd=0)
 
-    assert (site.ask(site.user(), bot, "hi").reply, bot.model.calls) == (NOTICE, [])
+    assert (site.ask(site.user(), bot, "hi").reply, bot.model.calls) == (TOO_SMALL_NOTICE, [])
 
 
 @pytest.mark.parametrize(
@@ -102,7 +106,7 @@ def test_three_workers_racing_stay_within_one_budget(own_site):
     turns = own_site.finished(bot, 20)
     assert len({turn.worker for turn in turns}) > 1
     assert (own_site.spent(bot), len(bot.model.calls)) == (Decimal("0.50"), 5)
-    assert sorted(own_site.replies(bot)) == [NOTICE] + ["ok"] * 5
+    assert sorted(own_site.replies(bot)) == [NOTICE] * 15 + ["ok"] * 5
     assert own_site.value("SELECT reserved FROM botworker.weekly_spend") == 0
 
 
@@ -111,5 +115,5 @@ def test_a_budget_of_zero_calls_no_hosted_model_even_if_it_is_priced_at_zero(own
     hosted = own_site.bot(weekly_budget_usd=0, model="gpt-5.5")
     self_hosted, user = own_site.bot(weekly_budget_usd=0), own_site.user()
 
-    assert (own_site.ask(user, hosted, "hi").reply, hosted.model.calls) == (NOTICE, [])
+    assert (own_site.ask(user, hosted, "hi").reply, hosted.model.calls) == (TOO_SMALL_NOTICE, [])
     assert own_site.ask(user, self_hosted, "hi").reply == "re: hi"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import bcrypt
 import httpx2
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from botworker.hosting.ports import free_port
 from tests.support.site import Account
@@ -17,6 +17,9 @@ PASSWORD = "correct horse"
 PHP_HASH = bcrypt.hashpw(PASSWORD.encode(), bcrypt.gensalt(4)).decode().replace("$2b$", "$2y$")
 
 _addresses = itertools.count(1)
+
+# On a machine that is busy with other tests, a page can take longer than the default 5 s.
+expect.set_options(timeout=30_000)
 
 
 @dataclass

@@ -42,6 +42,12 @@ class RagPromptInjectorMiddleware(Middleware):
         if config.db_path != own_docs.NAME:
             permitted_path("db_path", config.db_path)
 
+    @classmethod
+    def problems(cls, config: RagPromptConfig) -> list[str]:
+        if config.db_path == own_docs.NAME or permitted_path("db_path", config.db_path).is_file():
+            return []
+        return [f"the knowledge index {config.db_path} is missing, so the bot answers without it"]
+
     def handle(self, ctx: BotContext, next: Next) -> None:
         question = without_mentions_of(ctx.incoming_message, ctx.bot.username)
         try:

@@ -1,11 +1,18 @@
 """Where one can chat, who is there, and which bots are at work."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import Connection, text
 
-_IS_BOT = "EXISTS (SELECT FROM ai_bots WHERE user_id = u.id) AS is_bot"
+from botworker.bots.store import list_bots
+from botworker.budget.caps import Scope, standings
+from botworker.core.chat import LOCAL, Address
+
+# A deleted bot leaves its system user behind. A board has system users of other kinds too.
+_IS_BOT = """(EXISTS (SELECT FROM ai_bots WHERE user_id = u.id)
+    OR (u.is_system AND (SELECT owns_chat_tables FROM botworker.installation))) AS is_bot"""
 
 # An open page renews seen_at once a minute.
 _ONLINE = text(f"""
@@ -53,6 +60,9 @@ class User(BaseModel):
     user_id: int
     username: str
     is_bot: bool
+    unavailable: Literal["off", "deleted", "budget", "daily_limit"] | None = Field(
+        None, description="Why a bot cannot answer the viewer."
+    )
 
 
 class Work(BaseModel):
@@ -95,6 +105,21 @@ def partners(db: Connection, user_id: int, limit: int, offset: int) -> list[User
     """Those with whom the user has lately exchanged DMs, newest first."""
     values = {"id": user_id, "limit": limit, "offset": offset}
     return [User(**row) for row in db.execute(_PARTNERS, values).mappings()]
+
+
+def with_availability(db: Connection, viewer: int, users: list[User]) -> list[User]:
+    shown = {user.user_id: user for user in users if user.is_bot}
+    bots = [bot for bot in list_bots(db) if bot["user_id"] in shown] if shown else []
+    for bot, standing in zip(bots, standings(db, bots, Address(LOCAL, viewer).person), strict=True):
+        user = shown.pop(bot["user_id"])
+        if not (bot["is_active"] and any(a["is_enabled"] for a in bot["activities"].values())):
+            user.unavailable = "off"
+        elif cap := standing.blocked_by:
+            is_daily = cap.scope is Scope.MEMBER and not standing.is_for_good
+            user.unavailable = "daily_limit" if is_daily else "budget"
+    for user in shown.values():
+        user.unavailable = "deleted"
+    return users
 
 
 def open_turns(db: Connection) -> list[OpenTurn]:

@@ -1,6 +1,6 @@
-"""Turns, spend and metrics for scripts."""
+"""Turns and metrics for scripts."""
 
-from datetime import date, datetime
+from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
@@ -10,11 +10,10 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
 
 from botworker import database
-from botworker.budget import reports
 from botworker.engine import records
 from botworker.operations.metrics import Metrics
 from botworker.web.access import Admin
-from botworker.web.admin.parameters import Before, BotFilter, Days, OutcomeFilter, TurnId
+from botworker.web.admin.parameters import Before, BotFilter, OutcomeFilter, TurnId
 
 router = APIRouter()
 
@@ -63,42 +62,6 @@ class TurnInFull(Turn):
     trace: dict[str, Any] | None
 
 
-class Usage(BaseModel):
-    calls: int
-    input_tokens: int
-    cached_input_tokens: int
-    output_tokens: int
-    cost_usd: float
-
-
-class DayUsage(Usage):
-    day: date
-    bot_id: int = Field(description="0 for bots that have been deleted.")
-    bot: str | None
-
-
-class ModelUsage(Usage):
-    provider: str
-    model: str
-
-
-class Budget(BaseModel):
-    bot_id: int
-    bot: str
-    budget_usd: float
-    spent_usd: float
-    is_spent: bool = Field(description="Also when what is left is too little for a call.")
-    projected_usd: float
-    runs_out_at: datetime | None = Field(description="Null if it lasts the week, or is spent.")
-    resets_at: datetime
-
-
-class Spend(BaseModel):
-    days: list[DayUsage]
-    models: list[ModelUsage]
-    budgets: list[Budget]
-
-
 @router.get("/admin/api/turns", tags=["Turns"])
 def list_turns(
     _: Admin,
@@ -132,19 +95,6 @@ def retry_turn(_: Admin, turn_id: TurnId) -> Turn:
     with database.transaction() as db:
         records.retry_turn(db, turn_id)
         return Turn.model_validate(records.get_turn(db, turn_id))
-
-
-@router.get("/admin/api/spend", tags=["Spend"])
-def get_spend(_: Admin, days: Days = 30, bot_id: BotFilter = None) -> Spend:
-    """Spend per day and bot, tokens by model, and this week's budgets with a forecast."""
-    since = reports.last_days(days)[0]
-    with database.connect() as db:
-        report = {
-            "days": reports.spend_by_day(db, since, bot_id),
-            "models": reports.usage_by_model(db, since, bot_id),
-            "budgets": reports.budgets(db, bot_id),
-        }
-    return Spend.model_validate(report)
 
 
 @router.get("/metrics", tags=["Monitoring"], response_class=PlainTextResponse)

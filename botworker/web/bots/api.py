@@ -43,7 +43,10 @@ class Bot(BaseModel):
     stream: bool
     fallbacks: list[Fallback]
     weekly_budget_usd: float
+    member_daily_budget_usd: float | None
     weekly_spend_usd: float
+    is_spent: bool = Field(description="An ordinary message does not fit under one of the caps.")
+    message_needs_usd: float
     context_messages: int
     is_active: bool
     created_at: Moment | None

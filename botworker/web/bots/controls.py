@@ -26,6 +26,10 @@ _WORDING = {
     "reasoning_effort": ("Reasoning effort", "For models that reason before they answer."),
     "stream": ("Show answers as they are written", ""),
     "weekly_budget_usd": ("Weekly budget (USD)", "From Sunday to Saturday, UTC."),
+    "member_daily_budget_usd": (
+        "Daily cap for each member (USD)",
+        "So that one member cannot spend everyone's week. Empty for none.",
+    ),
     "context_messages": ("Earlier messages", "That the model sees. Empty for 10; 20 with threads."),
     "is_active": ("Active", ""),
     "respond_in_dm": ("Answer direct messages", ""),

@@ -13,7 +13,7 @@ from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
 from botworker.core.errors import Invalid
 from botworker.engine.schedules.records import list_schedules
-from botworker.operations.advice import describe_model, warnings_for
+from botworker.operations.advice import describe_model, suggested_member_cap, warnings_for
 from botworker.operations.doctor import activity_reports
 from botworker.providers.selection import usable_providers, workers_settings
 from botworker.web.access import Admin
@@ -33,7 +33,9 @@ def bot_list(request: Request, _: Admin) -> Response:
 
 @router.get("/admin/bots/new")
 def new_bot(request: Request, _: Admin) -> Response:
-    return _editor(request, {"activities": {"local_chat": {"is_enabled": True}}})
+    with database.connect() as db:
+        suggested = {"member_daily_budget_usd": suggested_member_cap(workers_settings(db))}
+    return _editor(request, suggested | {"activities": {"local_chat": {"is_enabled": True}}})
 
 
 @router.get("/admin/bots/{bot_id}")

@@ -69,14 +69,16 @@ def list_rooms(viewer: Member, limit: Limit = 1000, offset: Offset = 0) -> Rooms
 def list_online(viewer: Member, limit: Limit = 1000, offset: Offset = 0) -> Users:
     """Every active bot, then the people who had a page open in the last two minutes."""
     with database.connect() as db:
-        return Users(users=presence.online(db, limit, offset))
+        found = presence.online(db, limit, offset)
+        return Users(users=presence.with_availability(db, viewer.id, found))
 
 
 @router.get("/dms", summary="List DMs")
 def list_dms(viewer: Member, limit: Limit = 50, offset: Offset = 0) -> Users:
     """Those with whom you have lately exchanged DMs, newest first."""
     with database.connect() as db:
-        return Users(users=presence.partners(db, viewer.id, limit, offset))
+        found = presence.partners(db, viewer.id, limit, offset)
+        return Users(users=presence.with_availability(db, viewer.id, found))
 
 
 @router.get("/messages")

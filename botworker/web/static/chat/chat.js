@@ -2,6 +2,13 @@ import { avatar, byId, element, messageElement } from "./elements.js";
 import { completeMentions } from "./mentions.js";
 import { Progress } from "./progress.js";
 
+const UNAVAILABLE = {
+  off: ["off", "is switched off, and will not answer."],
+  deleted: ["deleted", "has been deleted, and will not answer."],
+  budget: ["out of budget", "is out of budget, and cannot answer just now."],
+  daily_limit: ["daily limit", "can answer you again at midnight UTC: you have reached your daily limit."],
+};
+
 // A place is written as the API's query: "room_id=1" or "to_user_id=2".
 const me = Number(byId("chat").dataset.userId);
 const [log, scroller, draft] = ["log", "scroller", "draft"].map(byId);
@@ -43,8 +50,9 @@ async function refreshLists() {
   drawPlaces();
 }
 
-function placeLink(place, icon, name) {
+function placeLink(place, icon, name, unavailable) {
   const link = element("a", { href: `/chat?${place}` }, icon, element("span", { className: "name" }, name));
+  if (unavailable) link.append(element("span", { className: "state" }, UNAVAILABLE[unavailable][0]));
   if (place === view?.place) link.ariaCurrent = "true";
   if (unread.has(place)) {
     const label = element("span", { className: "unseen" }, " unread");
@@ -55,8 +63,8 @@ function placeLink(place, icon, name) {
 
 function drawPlaces() {
   const focused = document.activeElement.closest("#places a")?.href;
-  const userLink = ({ user_id, username, is_bot }) =>
-    placeLink(userPlace(user_id), avatar(username, is_bot), user_id === me ? `${username} (you)` : username);
+  const userLink = ({ user_id, username, is_bot, unavailable }) =>
+    placeLink(userPlace(user_id), avatar(username, is_bot), user_id === me ? `${username} (you)` : username, unavailable);
   byId("rooms").replaceChildren(...lists.rooms.map((r) => placeLink(roomPlace(r.id), avatar("#"), r.name)));
   for (const id of ["online", "offline"]) byId(id).replaceChildren(...lists[id].map(userLink));
   byId("offline-heading").hidden = !lists.offline.length;
@@ -68,6 +76,8 @@ function drawPlaces() {
   const name = room ? `# ${room.name}` : (user?.username ?? "Chat");
   byId("place-name").textContent = name;
   byId("place-about").textContent = room?.description ?? (user ? "Direct messages" : "");
+  const why = user?.unavailable ? `${name} ${UNAVAILABLE[user.unavailable][1]}` : "";
+  Object.assign(byId("unavailable"), { textContent: why, hidden: !why });
   draft.placeholder = room || user ? `Message ${name}` : "";
 }
 
@@ -162,7 +172,10 @@ function connect() {
   });
   on("message", receive);
   on("draft", (text) => progress.showDraft(text));
-  on("working", (list) => progress.showWork(list));
+  on("working", (list) => {
+    progress.showWork(list);
+    if (!list.length) keepFresh(); // That turn may have spent a bot's last money.
+  });
   source.onerror = () => {
     byId("connection").hidden = false;
     // The browser retries a broken connection by itself, but not a refused one.

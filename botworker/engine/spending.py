@@ -1,0 +1,93 @@
+"""What a turn may spend, and what its member is told when the money does not reach."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from botworker.budget import ledger
+from botworker.budget.caps import (
+    Cap,
+    Scope,
+    Standing,
+    ordinary_cost,
+    record_system_tokens,
+    this_week,
+)
+from botworker.budget.prices import Price
+from botworker.core.message import Prompt
+from botworker.core.turn import Ending, Outcome, Turn
+from botworker.providers.selection import Model
+from config.settings import model_settings
+
+BUDGET_NOTICE = "I've reached my weekly limit and will be back on Sunday."
+SITE_NOTICE = "This site has reached its weekly limit for bots. I'll be back on Sunday."
+MEMBER_NOTICE = "You've reached your daily limit with me. It starts again at midnight UTC."
+TOO_COSTLY_NOTICE = "That message costs more than is left of my budget. Please try a shorter one."
+TOO_SMALL_NOTICE = "My budget is too small for me to answer. The server admin needs to raise it."
+
+_NOTICES = {Scope.BOT: BUDGET_NOTICE, Scope.SITE: SITE_NOTICE, Scope.MEMBER: MEMBER_NOTICE}
+
+
+class OutOfMoney(Exception):
+    def __init__(self, reason: str, standing: Standing) -> None:
+        super().__init__(reason)
+        self.standing = standing
+
+    def ending(self, turn: Turn, place: str) -> Ending:
+        """Each place is told once for each time that a cap is reached."""
+        cap = self.standing.blocked_by
+        if cap is None:
+            return Ending(Outcome.OVER_BUDGET, str(self), TOO_COSTLY_NOTICE, f"costly:{turn.id}")
+        period = str(this_week())
+        if cap.scope is Scope.MEMBER:
+            period = f"{turn.sender}:{datetime.now(UTC):%F}"
+        notice = TOO_SMALL_NOTICE if self.standing.is_for_good else _NOTICES[cap.scope]
+        once = f"budget:{place}:{period}:{cap.scope.name}:{cap.limit.normalize():f}"
+        return Ending(Outcome.OVER_BUDGET, str(self), notice, once)
+
+
+def request_for(turn: Turn, model: Model, price: Price, prompt: Prompt) -> ledger.Request:
+    person = "playground" if turn.is_dry_run else "schedules" if turn.is_scheduled else turn.sender
+    is_members = person is not None and person == turn.sender
+    return ledger.Request(
+        turn.bot.id,
+        model.provider,
+        model.name,
+        price.worst_case(prompt, model.most_output),
+        turn.id,
+        turn.token,
+        person=person or "events",
+        member_cap=turn.settings.member_daily_budget_usd if is_members else None,
+        site_cap=model_settings().botworker_weekly_budget_usd,
+        is_guess=price.is_fallback,
+    )
+
+
+def refuse_at_zero(turn: Turn, price: Price) -> None:
+    """Checked apart from the ledger, since a price that is wrongly 0 would fit into $0."""
+    limits = {
+        Scope.BOT: turn.bot.weekly_budget_usd,
+        Scope.SITE: model_settings().botworker_weekly_budget_usd,
+    }
+    for scope, limit in limits.items():
+        if price.is_hosted and limit == 0:
+            nothing = Decimal(0)
+            raise OutOfMoney(
+                f"{scope} budget is $0", Standing(nothing, Cap(scope, nothing, nothing))
+            )
+
+
+def affordable(
+    turn: Turn, model: Model, price: Price, prompt: Prompt, refusal: ledger.BudgetSpent
+) -> Prompt:
+    """The prompt with as much of its history as the money allows. Raises `OutOfMoney`."""
+    while prompt.history_parts:
+        prompt = prompt.within(prompt.most_tokens() - 1)
+        if price.worst_case(prompt, model.most_output) <= refusal.tightest.left:
+            return prompt
+    system_tokens = Prompt(prompt.system, ()).most_tokens()
+    if turn.sender and not (turn.is_dry_run or turn.is_scheduled):
+        record_system_tokens(turn.bot.id, system_tokens)
+    # For a message that is shorter than an ordinary one, its own cost is the measure.
+    own_cost = price.worst_case(prompt, model.most_output)
+    needs = min(ordinary_cost(model, price, system_tokens), own_cost)
+    raise OutOfMoney(str(refusal), Standing.under(refusal.caps, price, needs))
