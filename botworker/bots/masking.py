@@ -28,9 +28,8 @@ Hide = Callable[[Any], str]
 
 
 def masked(bot: dict[str, Any]) -> dict[str, Any]:
-    shown: dict[str, Any] = bot | _split(_configs(bot), bot["mask_key"])[0]
-    del shown["mask_key"], shown["system_tokens"]
-    return shown
+    shown = bot | _split(_configs(bot), bot["mask_key"])[0]
+    return {key: value for key, value in shown.items() if key not in ("mask_key", "system_tokens")}
 
 
 def unmasked(fields: dict[str, Any], saved: dict[str, Any] | None) -> dict[str, Any]:

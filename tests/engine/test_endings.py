@@ -112,7 +112,7 @@ def test_a_message_that_expands_past_the_limit_is_refused_and_spends_no_notice(s
     turn = site.ask(user, bot, "\ufdfa" * 16_000)
 
     assert (turn.outcome, "too long" in turn.reply) == ("refused", True)
-    assert "weekly limit" in site.ask(user, bot, "hi").reply
+    assert "budget is too small" in site.ask(user, bot, "hi").reply
 
 
 @pytest.mark.parametrize("code", ["query_canceled", "program_limit_exceeded"])

@@ -124,15 +124,15 @@ def test_the_list_shows_spend_in_words_and_switches_a_bot_off(web, site, open_as
     expect(row).to_have_count(0)
 
 
-def test_the_badge_says_spent_from_the_first_refusal_until_the_budget_is_raised(web, site):
+def test_the_badge_says_that_a_bot_cannot_answer_until_its_budget_is_raised(web, site):
     bot, http = site.bot(weekly_budget_usd=0.05), web.admin().http
     pages = (f"/admin/bots/{bot.id}", f"/admin/costs?bot_id={bot.id}")
 
     assert site.ask(site.user(), bot, "hi").outcome == "over_budget"
-    assert all("Spent</span>" in http.get(page).text for page in pages)
+    assert all("Cannot answer</span>" in http.get(page).text for page in pages)
 
     site.sql("UPDATE ai_bots SET weekly_budget_usd = 5 WHERE id = %s", bot.id)
-    assert not any("Spent</span>" in http.get(page).text for page in pages)
+    assert not any("Cannot answer</span>" in http.get(page).text for page in pages)
 
 
 def test_an_edit_survives_a_new_login_in_another_tab(web, site, open_as):

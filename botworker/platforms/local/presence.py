@@ -61,7 +61,7 @@ class User(BaseModel):
     username: str
     is_bot: bool
     unavailable: Literal["off", "deleted", "budget", "daily_limit"] | None = Field(
-        None, description="Why a bot cannot answer the viewer."
+        None, description="Why a bot cannot answer the viewer.", exclude_if=lambda why: why is None
     )
 
 
