@@ -13,7 +13,8 @@ import psycopg
 
 from benchmarks.audit import audit, slowest_resumption
 from benchmarks.stack import migrated_site
-from tests.support.provider import Fail, Raw, Say
+from tests.support.provider import Fail, Raw, Say, use
+from tests.tools.custom_tools import NOTE, lines_in
 
 ANSWER = Say(delay=0.1, pace=0.05)
 BREAKS = ("cut", "end", "error") * 3
@@ -21,6 +22,7 @@ BREAKS = ("cut", "end", "error") * 3
 # last only the site's cap. The others' model is free, so the site's cap leaves them alone.
 PAID_ANSWER = Say(delay=0.2, output_tokens=1000)
 BOT_CAP, MEMBER_CAP, SITE_CAP = 0.55, 0.25, 1.55
+PROMISES = ("lost", "doubled", "out_of_order", "over_budget", "ran_twice", "paid_twice")
 
 # Loaded by Python at start-up, to show that the audit can fail.
 WITHOUT_FENCING = """
@@ -28,6 +30,35 @@ from botworker.engine import finish, lease
 lease.WATCH_SECONDS = 10**6
 finish._DONE._sql = finish._DONE._sql.replace("AND token = %(token)s", "")
 """
+WITHOUT_JOURNAL = """
+from botworker.engine.journal import Journal
+Journal.stored_answer = Journal.stored_result = lambda *_: None
+Journal.begin = lambda self, indexes: set(indexes)
+"""
+
+
+class Errands:
+    """A model that calls a tool twice, one call after the other, and then answers."""
+
+    def __init__(self, file):
+        self.file = file
+
+    def __call__(self, call):
+        question = [m["content"] for m in call.messages if m["role"] == "user"][-1]
+        if (step := len(call.results)) == 2:
+            return Say(f"re: {question}", delay=0.05)
+        return use("Note", file=str(self.file), result=f"{question}/{step}", seconds=0.3)
+
+    def audit(self, site, bot):
+        """A call that was in flight at a crash is made again. One that had ended must not be."""
+        runs = Counter(line["result"] for line in lines_in(self.file))
+        paid = """SELECT count(*) FROM ai_requests WHERE bot_id = %s AND status = 'success'
+            GROUP BY metadata_json ->> 'turn_id'"""
+        return {
+            "tool_runs": runs.total(),
+            "ran_twice": runs.total() - len(runs),
+            "paid_twice": sum(max(turn.count - 3, 0) for turn in site.sql(paid, bot.id)),
+        }
 
 
 class Faults:
@@ -43,6 +74,7 @@ class Faults:
 
         return {
             "kill a worker": lambda: self.restart(worker(), "SIGKILL"),
+            "kill every worker": self.kill_workers,
             "TERM a worker": lambda: self.restart(worker(), "SIGTERM"),
             "freeze a worker": self.freeze,
             "kill the listener": lambda: self.restart(self.listener, "SIGKILL"),
@@ -71,6 +103,18 @@ class Faults:
         process.kill(signal)
         process.process.wait(120)
         process.start().ready()
+
+    def kill_workers(self):
+        # Once a tool has begun, so that some turn is sure to be in the middle of its steps.
+        begun = "SELECT 1 FROM botworker.steps WHERE step LIKE '%started_by%'"
+        deadline = time.monotonic() + 10
+        with self.site.connect(autocommit=True) as db:
+            while db.execute(begun).rowcount < 2 and time.monotonic() < deadline:
+                time.sleep(0.05)
+        for worker in self.workers:
+            worker.kill()
+        for worker in [worker.start() for worker in self.workers]:
+            worker.ready()
 
     def freeze(self):
         # Held answers, and the busiest worker, so that it is sure to be in mid-call.
@@ -125,7 +169,18 @@ def caps_passed(weekly, by_member, unlimited):
     return sum(calls * 0.10 > cap for calls, cap in calls_and_caps)
 
 
-def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=None):
+def run(
+    seed,
+    *,
+    messages,
+    conversations,
+    rate=30,
+    lease=15,
+    fencing=True,
+    journal=True,
+    only=None,
+    tools_every=2,
+):
     chance = random.Random(seed)
     with migrated_site() as (site, postgres, redis):
         site.env |= {
@@ -134,10 +189,12 @@ def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=
             "BOTWORKER_CALL_SECONDS": str(max(lease * 2, lease + 10)),
             "BOTWORKER_WEEKLY_BUDGET_USD": str(SITE_CAP),
             "AI_PRICE_OPENAI_FREE_OUTPUT_PER_MILLION_USD": "0",
+            "AI_PRICE_OPENAI_FREE_TOOLS_OUTPUT_PER_MILLION_USD": "0",
             "AI_PRICE_ANTHROPIC_FREE_TOO_OUTPUT_PER_MILLION_USD": "0",
         }
-        if not fencing:
-            (site.folder / "sitecustomize.py").write_text(WITHOUT_FENCING)
+        if not (fencing and journal):
+            patch = WITHOUT_JOURNAL if fencing else WITHOUT_FENCING
+            (site.folder / "sitecustomize.py").write_text(patch)
             site.env["PYTHONPATH"] = f"{site.folder}:{Path(__file__).parents[1]}"
         bot = site.bot(model="free")
         # A fifth of the messages also go to a bot that has the first one's model as its fallback.
@@ -150,6 +207,8 @@ def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=
         )
         for one in (bot, covered, *paid):
             one.model.always(PAID_ANSWER if one in paid else ANSWER)
+        handy, errands = site.bot(model="free-tools", tools=[NOTE]), Errands(site.folder / "runs")
+        handy.model.always(errands)
         users = [site.user() for _ in range(conversations)]
         faults = Faults(site, postgres, redis, bot.model, covered.model, lease).all(chance)
 
@@ -157,7 +216,7 @@ def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=
             target=send_all,
             args=(
                 site,
-                {bot: 1, covered: 5} | dict.fromkeys(paid, conversations),
+                {bot: 1, covered: 5, handy: tools_every} | dict.fromkeys(paid, conversations),
                 users,
                 messages,
                 rate,
@@ -176,20 +235,26 @@ def run(seed, *, messages, conversations, rate=30, lease=15, fencing=True, only=
         bot.model.queued.clear()
         sender.join()
 
-        replies = "SELECT count(*) FROM chat_messages WHERE from_user_id IN (%s, %s)"
-        both, expected = (bot.user_id, covered.user_id), messages + len(range(0, messages, 5))
+        replies = "SELECT count(*) FROM chat_messages WHERE from_user_id IN (%s, %s, %s)"
+        audited = bot.user_id, covered.user_id, handy.user_id
+        expected = sum(len(range(0, messages, every)) for every in (1, 5, tools_every))
         deadline = time.monotonic() + 180
-        while site.value(replies, *both) < expected and time.monotonic() < deadline:
+        while site.value(replies, *audited) < expected and time.monotonic() < deadline:
             time.sleep(0.5)
         time.sleep(3)  # Room for a double to show.
         rows = site.sql("SELECT * FROM chat_messages ORDER BY id")
-        first, second = (audit(rows, user_id) for user_id in both)
-        return {key: first[key] + second[key] for key in first} | {
-            "over_budget": caps_passed(*(one.model.calls for one in paid)),
-            "faults": len(ends),
-            "model_calls": len(bot.model.calls),
-            "slowest_resumption": round(slowest_resumption(rows, bot.user_id, ends), 1),
-        }
+        audits = [audit(rows, user_id) for user_id in audited]
+        found = {key: sum(one[key] for one in audits) for key in audits[0]}
+        return (
+            found
+            | errands.audit(site, handy)
+            | {
+                "over_budget": caps_passed(*(one.model.calls for one in paid)),
+                "faults": len(ends),
+                "model_calls": len(bot.model.calls),
+                "slowest_resumption": round(slowest_resumption(rows, bot.user_id, ends), 1),
+            }
+        )
 
 
 def main():
@@ -197,15 +262,21 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--messages", type=int, default=5000)
     parser.add_argument("--without-fencing", action="store_true", help="the audit must then fail")
+    parser.add_argument("--without-journal", action="store_true", help="the audit must then fail")
+    parser.add_argument("--rate", type=int, default=30, help="messages a second")
+    parser.add_argument("--tools-every", type=int, default=2, help="which also go to the tools bot")
     options = parser.parse_args()
     found = run(
         options.seed,
         messages=options.messages,
         conversations=200,
+        rate=options.rate,
         fencing=not options.without_fencing,
+        journal=not options.without_journal,
+        tools_every=options.tools_every,
     )
     print(f"seed {options.seed}: {found}")
-    broken = any(found[key] for key in ("lost", "doubled", "out_of_order", "over_budget"))
+    broken = any(found[key] for key in PROMISES)
     sys.exit(broken or found["slowest_resumption"] > 45)
 
 

@@ -12,6 +12,7 @@ from botworker.database import connect, transaction
 from botworker.middleware.entries import PipelineConfig
 from botworker.middleware.step import Middleware, Next
 from botworker.platforms.local.activity import post_message
+from botworker.tools.tool import Tool, ToolContext, ToolError
 
 __all__ = [
     "Activity",
@@ -29,6 +30,9 @@ __all__ = [
     "Roster",
     "Schedule",
     "ScheduledActivity",
+    "Tool",
+    "ToolContext",
+    "ToolError",
     "Turn",
     "Undeliverable",
     "connect",

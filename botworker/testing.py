@@ -1,16 +1,19 @@
-"""For the authors of middleware steps: run one with no database, worker or model."""
+"""For the authors of middleware steps and tools: run one with no database, worker or model."""
 
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
+from uuid import uuid4
 
 from botworker.core.bot import Bot
 from botworker.core.context import BotContext
 from botworker.core.stored_config import parse_config
 from botworker.middleware.step import Middleware
 from botworker.middleware.trace import StepTrace
+from botworker.tools.python import entry_for
+from botworker.tools.tool import Tool, ToolContext
 
-__all__ = ["StepResult", "run_step"]
+__all__ = ["StepResult", "run_step", "run_tool"]
 
 _BOT = Bot(1, 1, "bot", "Bot", None, "", None, None, Decimal(1), 10, is_active=True)
 
@@ -50,3 +53,14 @@ def run_step(
 
     step(parse_config(step.Config, config), trace.logger(config)).handle(ctx, model)
     return StepResult(ctx, called_model, trace.notes)
+
+
+def run_tool(tool: type[Tool], arguments: dict[str, Any] | None = None, **context: Any) -> str:
+    """Call a tool as a model would in a member's DM, and return the text that the model gets.
+
+    Other keywords set fields of the context. Bad arguments raise `ToolError`, as the tool can.
+    """
+    defaults: dict[str, Any] = {"bot": _BOT, "person": "local:2", "username": "user"}
+    defaults |= {"is_dm": True, "idempotency_key": uuid4().hex}
+    run = entry_for(tool.__name__, tool(), tool.__name__).prepare(arguments or {})
+    return run(ToolContext(**defaults | context))

@@ -118,6 +118,7 @@ class ModelSettings(BaseSettings):
     botworker_max_output_tokens: int = Field(1024, ge=1, le=128_000)
     botworker_reasoning_effort: Annotated[str | None, BeforeValidator(lowered)] = None
     botworker_reasoning_reserve_tokens: int = Field(16_000, ge=0, le=10**7)
+    botworker_image_tokens: int | None = Field(None, ge=1, le=10**6)
 
     botworker_prices: dict[
         Annotated[str, AfterValidator(_price_name)], Annotated[Decimal, Field(ge=0, le=10**7)]

@@ -131,6 +131,7 @@ class Settings(BaseSettings):
     flower_port: Port = 5555
     admin_password: SecretStr | None = None
     alert_urls: SecretStr | None = None
+    public_url: HttpUrl | None = None
 
     log_level: Annotated[LogLevel, BeforeValidator(lowered)] = "info"
     log_format: Annotated[Literal["text", "json"], BeforeValidator(lowered)] = "text"
@@ -154,6 +155,14 @@ class Settings(BaseSettings):
     turn_expiry_seconds: Seconds = 86_400
     trace_retention_days: int = Field(7, ge=0, le=36_500)
     turn_retention_days: int = Field(30, ge=1, le=36_500)
+    attachment_retention_days: int = Field(30, ge=1, le=36_500)
+
+    tool_steps: int = Field(8, ge=1, le=100)
+    tool_seconds: Seconds = 30
+    tool_turn_seconds: Seconds = 180
+    tool_turn_usd: Decimal = Field(Decimal(1), ge=0, lt=10**6)
+    tool_result_chars: int = Field(8000, ge=200, le=1_000_000)
+    handover_seconds: Seconds = 4 * 3600
 
 
 def settings() -> Settings:
@@ -197,6 +206,12 @@ def service_url(name: Literal["DATABASE_URL", "REDIS_URL"]) -> str:
             f"Start it with `botworker up`, or set {name}."
         )
     return url
+
+
+def public_url() -> str:
+    """Where people reach the web app, for links that are sent elsewhere."""
+    own = f"http://{settings().web_host}:{settings().web_port}"
+    return str(settings().public_url or own).rstrip("/")
 
 
 def flower_password() -> str:

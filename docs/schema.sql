@@ -299,6 +299,30 @@ CREATE TABLE botworker.alert_targets (
     failures integer DEFAULT 0 NOT NULL
 );
 
+CREATE TABLE botworker.attachments (
+    id text NOT NULL,
+    "position" bigint NOT NULL,
+    person text NOT NULL,
+    message_id integer,
+    event_key text,
+    name text NOT NULL,
+    media_type text NOT NULL,
+    size integer NOT NULL,
+    content bytea,
+    text text,
+    problem text,
+    created_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+ALTER TABLE botworker.attachments ALTER COLUMN "position" ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.attachments_position_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
 CREATE TABLE botworker.attempts (
     turn_id bigint NOT NULL,
     request_id bigint NOT NULL
@@ -379,6 +403,30 @@ WITH (fillfactor='50');
 
 ALTER TABLE botworker.channel_messages ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME botworker.discord_chatter_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+CREATE TABLE botworker.escalations (
+    id bigint NOT NULL,
+    turn_id bigint NOT NULL,
+    bot_id integer NOT NULL,
+    person text NOT NULL,
+    place text NOT NULL,
+    activity text NOT NULL,
+    event jsonb NOT NULL,
+    username text,
+    reason text NOT NULL,
+    transcript jsonb NOT NULL,
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    ends_at timestamp with time zone NOT NULL
+);
+
+ALTER TABLE botworker.escalations ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.escalations_id_seq
     START WITH 1
     INCREMENT BY 1
     NO MINVALUE
@@ -543,6 +591,29 @@ CREATE TABLE botworker.processes (
     started_at timestamp with time zone DEFAULT now() NOT NULL
 );
 
+CREATE TABLE botworker.reminders (
+    id bigint NOT NULL,
+    key text NOT NULL,
+    bot_id integer NOT NULL,
+    person text NOT NULL,
+    place text NOT NULL,
+    activity text NOT NULL,
+    event jsonb NOT NULL,
+    username text,
+    text text NOT NULL,
+    due_at timestamp with time zone NOT NULL,
+    has_fired boolean DEFAULT false NOT NULL
+);
+
+ALTER TABLE botworker.reminders ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.reminders_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
 CREATE TABLE botworker.reservations (
     id bigint NOT NULL,
     bot_id integer NOT NULL,
@@ -604,6 +675,7 @@ CREATE TABLE botworker.thread_messages (
     role text NOT NULL,
     content text NOT NULL,
     created_at timestamp with time zone DEFAULT now() NOT NULL,
+    attachments text,
     CONSTRAINT thread_messages_role_check CHECK ((role = ANY (ARRAY['user'::text, 'assistant'::text])))
 );
 
@@ -890,6 +962,9 @@ ALTER TABLE ONLY botworker.alembic_version
 ALTER TABLE ONLY botworker.alert_targets
     ADD CONSTRAINT alert_targets_pkey PRIMARY KEY (target);
 
+ALTER TABLE ONLY botworker.attachments
+    ADD CONSTRAINT attachments_pkey PRIMARY KEY (id);
+
 ALTER TABLE ONLY botworker.attempts
     ADD CONSTRAINT attempts_pkey PRIMARY KEY (turn_id, request_id);
 
@@ -916,6 +991,12 @@ ALTER TABLE ONLY botworker.credentials
 
 ALTER TABLE ONLY botworker.daily_usage
     ADD CONSTRAINT daily_usage_pkey PRIMARY KEY (day, bot_id, provider, model);
+
+ALTER TABLE ONLY botworker.escalations
+    ADD CONSTRAINT escalations_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY botworker.escalations
+    ADD CONSTRAINT escalations_turn_id_key UNIQUE (turn_id);
 
 ALTER TABLE ONLY botworker.exempt_members
     ADD CONSTRAINT exempt_members_pkey PRIMARY KEY (person);
@@ -958,6 +1039,12 @@ ALTER TABLE ONLY botworker.previews
 
 ALTER TABLE ONLY botworker.processes
     ADD CONSTRAINT processes_pkey PRIMARY KEY (role, host, pid);
+
+ALTER TABLE ONLY botworker.reminders
+    ADD CONSTRAINT reminders_key_key UNIQUE (key);
+
+ALTER TABLE ONLY botworker.reminders
+    ADD CONSTRAINT reminders_pkey PRIMARY KEY (id);
 
 ALTER TABLE ONLY botworker.reservations
     ADD CONSTRAINT reservations_pkey PRIMARY KEY (id);
@@ -1019,7 +1106,15 @@ ALTER TABLE ONLY public.sse_events
 ALTER TABLE ONLY public.users
     ADD CONSTRAINT users_pkey PRIMARY KEY (id);
 
+CREATE INDEX attachments_by_message ON botworker.attachments USING btree (message_id) WHERE (message_id IS NOT NULL);
+
+CREATE INDEX attachments_by_person ON botworker.attachments USING btree (person, created_at);
+
 CREATE INDEX channel_messages_in_order ON botworker.channel_messages USING btree (bot_id, channel_id, id);
+
+CREATE INDEX escalations_by_end ON botworker.escalations USING btree (ends_at);
+
+CREATE INDEX escalations_by_person ON botworker.escalations USING btree (person, bot_id);
 
 CREATE INDEX inbound_commands_open ON botworker.inbound_messages USING btree (bot_id) WHERE awaits_answer;
 
@@ -1030,6 +1125,10 @@ CREATE INDEX login_attempts_by_address ON botworker.login_attempts USING btree (
 CREATE INDEX outbox_by_turn ON botworker.outbox USING btree (turn_id);
 
 CREATE INDEX outbox_in_order ON botworker.outbox USING btree (platform, bot_id, channel_id, id) WHERE (parked_at IS NULL);
+
+CREATE INDEX reminders_by_person ON botworker.reminders USING btree (person, bot_id);
+
+CREATE INDEX reminders_due ON botworker.reminders USING btree (due_at) WHERE (NOT has_fired);
 
 CREATE INDEX schedules_due ON botworker.schedules USING btree (next_at);
 

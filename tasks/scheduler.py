@@ -5,6 +5,7 @@ from typing import Any
 from celery.beat import Scheduler
 
 from botworker import database
+from botworker.engine.reminders import fire_due_reminders
 from botworker.engine.schedules.sync import outdate_all
 from botworker.engine.schedules.tick import BATCH, tick
 
@@ -30,5 +31,6 @@ class DatabaseScheduler(Scheduler):
                 self._has_read_all = True
             while tick() == BATCH:
                 pass
+            fire_due_reminders()
             return min(super().tick(*args, **kwargs), TICK_SECONDS)
         return 4 * TICK_SECONDS

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -89,6 +89,18 @@ class Activity(ABC):
     def audience_of(self, turn: Turn) -> str:
         """A key for those who see the turn's reply, so that a notice reaches them only once."""
         return turn.conversation
+
+    def is_from_admin(self, turn: Turn) -> bool:
+        """Whether the turn may use the tools that are for admins only."""
+        return False
+
+    def is_private(self, turn: Turn) -> bool:
+        """Whether the turn may use the tools that are for DMs only."""
+        return False
+
+    def attachments_of(self, turn: Turn) -> Sequence[str]:
+        """The ids of the message's files. It is asked only once the turn has passed the limits."""
+        return turn.incoming.attachments
 
     def conclude(self, turn: Turn, ending: Ending) -> Ending:
         """A last look at the ending, also at one for which `handle` was never called."""

@@ -4,7 +4,7 @@ A subclass says how its platform's messages are fetched and posted.
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -29,7 +29,7 @@ from config.models import lowered
 
 CHECKIN_MESSAGE = "(Time for a check-in.)"
 RETRYING_NOTICE = "I'm having trouble reaching my model. I'll keep trying, and answer when I can."
-NO_TEXT_HINT = "I can only read text. Write your message in a DM, or after mentioning me."
+NO_TEXT_HINT = "I found no text in that. Write your message in a DM, or after mentioning me."
 
 
 class ChatConfig(PipelineConfig):
@@ -53,6 +53,8 @@ class ChatActivity(Activity):
     Config: ClassVar[type[ChatConfig]] = ChatConfig
 
     def read(self, turn: Turn) -> Incoming | Ending:
+        if "relayed" in turn.event:
+            return Ending(Outcome.REPLIED, turn.event["relayed"], turn.text)
         address = self.address_of(turn.event)
         try:
             config = self.Config.parse(turn.config)
@@ -99,17 +101,26 @@ class ChatActivity(Activity):
         if command.action == "recap" and (reply := self.instead_of_public_recap(turn)):
             return Ending(Outcome.REFUSED, "a recap would be public", reply)
         if not command.mode:
-            return run_command(command, context, thread, respond)
+            return run_command(command, context, thread, respond, turn.incoming.attachments)
         chosen = commands.perform(thread, Command("mode", command.mode))
         if chosen.outcome is Outcome.REFUSED or (command.action, command.text) == ("send", ""):
             return chosen
-        ending = run_command(command, context, replace(thread, mode=command.mode), respond)
+        thread = replace(thread, mode=command.mode)
+        ending = run_command(command, context, thread, respond, turn.incoming.attachments)
         return replace(ending, writes=ending.writes + chosen.writes)
 
     def audience_of(self, turn: Turn) -> str:
         address = self.address_of(turn.event)
-        is_private = address.channel is None or turn.event.get("command", {}).get("private")
-        return address.person if is_private else f"{address.platform}:ch:{address.channel}"
+        in_public = f"{address.platform}:ch:{address.channel}"
+        return address.person if self.is_private(turn) else in_public
+
+    def is_private(self, turn: Turn) -> bool:
+        is_dm = self.address_of(turn.event).channel is None
+        return is_dm or bool(turn.event.get("command", {}).get("private"))
+
+    def return_address(self, turn: Turn) -> Mapping[str, Any] | None:
+        """An event by which `deliver` reaches the turn's member later. None if nothing can."""
+        return turn.event
 
     def has_threads(self, config: Any) -> bool:
         stored = config.get("memory") if isinstance(config, dict) else None
@@ -178,7 +189,13 @@ def chat_activities() -> dict[str, ChatActivity]:
     return {one.platform_name: one for one in installed if isinstance(one, ChatActivity)}
 
 
-def run_command(command: Command, context: BotContext, thread: Thread, respond: Respond) -> Ending:
+def run_command(
+    command: Command,
+    context: BotContext,
+    thread: Thread,
+    respond: Respond,
+    attachments: Sequence[str] = (),
+) -> Ending:
     if command.action == "remember" and command.text.strip():
         # A note ends up in prompts, so it passes the same filters as a message.
         context.incoming_message = command.text
@@ -199,7 +216,7 @@ def run_command(command: Command, context: BotContext, thread: Thread, respond: 
     said, replied = context.incoming_message, ending.reply or ""
     if ending.outcome is not Outcome.REPLIED or not said.strip():
         return ending
-    return ending.writing(lambda db: threads.append(db, thread, said, replied))
+    return ending.writing(lambda db: threads.append(db, thread, said, replied, attachments))
 
 
 def _as_history(message: ChatMessage, context: BotContext) -> dict[str, str]:
@@ -207,7 +224,8 @@ def _as_history(message: ChatMessage, context: BotContext) -> dict[str, str]:
         return {"role": "assistant", "content": message.body}
     in_room = context.room_id is not None
     content = attributed(message.username, message.body) if in_room else message.body
-    return {"role": "user", "content": content}
+    files = {"attachments": " ".join(message.attachments)} if message.attachments else {}
+    return {"role": "user", "content": content} | files
 
 
 def _as_seen(message: dict[str, str], context: BotContext) -> dict[str, str]:

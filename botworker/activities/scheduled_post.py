@@ -1,5 +1,6 @@
 """Posting by the clock: fixed text, a prompt, a digest of a room, or a check-in."""
 
+import zlib
 from collections.abc import Iterator
 from itertools import islice
 from typing import Annotated, Any, Self
@@ -56,13 +57,21 @@ class Post(Schedule):
     text: Words | None = None
     prompt: Words | None = None
     digest: bool = False
+    source_room_id: RowId | None = None
+    source_place: Annotated[str, Field(pattern=r"^[a-z0-9_]+:\S+$", max_length=90)] | None = None
+    """What a digest sums up, if that is not where it is posted."""
     checkin: bool = False
 
     @model_validator(mode="after")
     def _check_what_and_where(self) -> Self:
+        if len(self._destinations()) != 1:
+            raise ValueError("set exactly one of room_id, to_user_id and place")
         faults = {
-            "set exactly one of room_id, to_user_id and place": len(self._destinations()) != 1,
-            "digest needs a room or a channel": self.digest and self.to_user_id,
+            "digest needs a room or a channel": self.digest and not self.source.channel,
+            "source_room_id and source_place need digest": self.has_source and not self.digest,
+            "set only one of source_room_id and source_place": self.source_room_id
+            and self.source_place,
+            "a checkin is no digest": self.checkin and self.digest,
             "checkin needs to_user_id": self.checkin and not self.to_user_id,
             "text is fixed, so it goes with none of prompt, digest and checkin": self.text
             and (self.prompt or self.digest or self.checkin),
@@ -89,6 +98,19 @@ class Post(Schedule):
         return next(iter(self._destinations().values()))
 
     @property
+    def has_source(self) -> bool:
+        return bool(self.source_room_id or self.source_place)
+
+    @property
+    def source(self) -> Destination:
+        if not self.has_source:
+            return self.destination
+        platform, _, channel = (self.source_place or f"{LOCAL}:{self.source_room_id}").partition(
+            ":"
+        )
+        return Destination(platform, channel)
+
+    @property
     def destination_key(self) -> str:
         return next(iter(self._destinations()))
 
@@ -100,7 +122,10 @@ class Post(Schedule):
         if self.checkin:
             return self.address.conversation
         # With a new target comes a new conversation, and a digest starts afresh.
-        return f"{super().conversation()}:{self.destination.channel or self.destination.user}"
+        target = f"{super().conversation()}:{self.destination.channel or self.destination.user}"
+        if self.has_source:
+            return f"{target[:180]}:{zlib.crc32(repr(self.source).encode()):x}"
+        return target
 
     def person(self) -> str | None:
         return self.address.person if self.to_user_id else None
@@ -160,11 +185,15 @@ class ScheduledPost(ScheduledActivity):
         return _chat_for(post).post(db, turn, post.destination, text)
 
     def check_entry(self, db: Connection, schedule: Post) -> None:
-        chat = _chat_for(schedule)
-        try:
-            chat.check_destination(db, schedule.destination)
-        except Invalid as error:
-            raise error.within(schedule.destination_key) from None
+        places = {schedule.destination_key: schedule.destination}
+        if schedule.has_source:
+            places["source_place" if schedule.source_place else "source_room_id"] = schedule.source
+        for key, place in places.items():
+            chat = _chat_at(place, key)
+            try:
+                chat.check_destination(db, place)
+            except Invalid as error:
+                raise error.within(key) from None
 
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         for name, post in self.entries(config):
@@ -175,15 +204,19 @@ class ScheduledPost(ScheduledActivity):
                 yield f"schedule {name!r} cannot post: {reason}"
             elif reason := db.scalar(_LAST_FAILURE, key):
                 yield f"schedule {name!r} failed last time: {reason}"
-            if post.digest and (setting := chat.digest_needs()):
+            if post.digest and (setting := _chat_at(post.source).digest_needs()):
                 yield f"the digest {name!r} needs {setting}"
 
 
 def _chat_for(post: Post) -> ChatActivity:
-    if chat := chat_activities().get(post.destination.platform):
+    return _chat_at(post.destination)
+
+
+def _chat_at(place: Destination, key: str = "place") -> ChatActivity:
+    if chat := chat_activities().get(place.platform):
         return chat
     known = ", ".join(chat_activities())
-    raise Invalid({"place": f"unknown platform {post.destination.platform!r}; use one of {known}"})
+    raise Invalid({key: f"unknown platform {place.platform!r}; use one of {known}"})
 
 
 def _chat_config(db: Connection, bot: Bot, chat: ChatActivity) -> Any:
@@ -192,8 +225,10 @@ def _chat_config(db: Connection, bot: Bot, chat: ChatActivity) -> Any:
 
 def _digest(turn: Turn, post: Post, context: BotContext, respond: Respond) -> Ending:
     key = {"bot_id": turn.bot.id, "activity": turn.activity, "name": post.name}
-    chat, channel = _chat_for(post), post.destination.channel or ""
+    chat, channel = _chat_at(post.source), post.source.channel or ""
     with database.connect() as db:
+        if post.has_source and (reason := chat.reason_not_to_post(db, turn.bot, post.source)):
+            return Ending(Outcome.SKIPPED, f"the digest's source cannot be read: {reason}")
         since = db.scalar(_DIGESTED, key) or 0
         said = chat.said_since(db, turn.bot, channel, since, DIGEST_MESSAGES + 1)
         config = _chat_config(db, turn.bot, chat)

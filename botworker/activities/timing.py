@@ -1,6 +1,7 @@
 """When a schedule is due."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from typing import Self
@@ -24,6 +25,8 @@ class Timing(StoredConfig):
     cron: str | None = Field(None, max_length=200)
     timezone: str = "UTC"
     every: int | None = Field(None, ge=10, le=10**8)
+    at: str | None = Field(None, max_length=40, exclude_if=lambda at: at is None)
+    """One moment, in `timezone` unless it has an offset of its own."""
     grace: int = Field(3600, ge=5, le=86_400)
     """How many seconds late a slot may still run."""
 
@@ -41,6 +44,14 @@ class Timing(StoredConfig):
             raise ValueError(f"{line!r} is never due") from None
         return line
 
+    @field_validator("at")
+    @classmethod
+    def _check_at(cls, written: str) -> str:
+        with suppress(ValueError):
+            if 1970 < datetime.fromisoformat(written.strip()).year < 9000:
+                return written.strip()
+        raise ValueError("needs a date and a time, such as 2027-01-31 18:00")
+
     @field_validator("timezone")
     @classmethod
     def _check_timezone(cls, name: str) -> str:
@@ -52,13 +63,17 @@ class Timing(StoredConfig):
 
     @model_validator(mode="after")
     def _check_when(self) -> Self:
-        if (self.cron is None) == (self.every is None):
-            raise ValueError("set exactly one of cron and every")
+        if (self.cron, self.every, self.at).count(None) != 2:
+            raise ValueError("set exactly one of cron and every, or at for a single run")
         return self
 
     def slots_after(self, moment: datetime) -> Iterator[datetime]:
         """In UTC. They depend on the clock alone, so every beat names the same ones."""
-        if self.every:
+        if self.at:
+            once = datetime.fromisoformat(self.at)
+            once = once.replace(tzinfo=once.tzinfo or ZoneInfo(self.timezone), microsecond=0)
+            yield from [once.astimezone(UTC)] if once > moment else []
+        elif self.every:
             first = (int(moment.timestamp()) // self.every + 1) * self.every
             yield from (datetime.fromtimestamp(at, UTC) for at in count(first, self.every))
         else:

@@ -30,6 +30,12 @@ class _CountingConstructor(SafeConstructor):
             raise ValueError(f"its merge keys (<<) expand to more than {MAX_KEYS:,} keys")
 
 
+# A schedule's `at` is text in JSON, also when YAML would take it for a date.
+_CountingConstructor.add_constructor(
+    "tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str
+)
+
+
 def read_text(file: Path) -> str:
     try:
         with file.open("rb") as stream:

@@ -19,6 +19,7 @@ from botworker.cli import (
     rag,
     schedules,
     storage,
+    tools,
     turns,
     users,
 )
@@ -39,6 +40,7 @@ app.add_typer(chat.app)
 bots.app.add_typer(schedules.app)
 app.add_typer(bots.app, name="bots")
 app.add_typer(turns.app, name="turns")
+app.add_typer(tools.app, name="tools")
 app.add_typer(rag.app, name="rag")
 app.add_typer(cache.app, name="cache")
 app.add_typer(users.app, name="users")

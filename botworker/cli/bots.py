@@ -52,6 +52,13 @@ Fallbacks = Annotated[
     list[str] | None,
     typer.Option(help="PROVIDER or PROVIDER/MODEL. Repeat it for several. Empty for none."),
 ]
+Tools = Annotated[
+    list[str] | None,
+    typer.Option(
+        help="SERVER.TOOL, SERVER.* or a built-in, then any of ,admins_only ,dms_only ,repeatable. "
+        "Repeat it for several. Empty for none."
+    ),
+]
 
 _FLAG_FIELDS = {
     "name": "name",
@@ -113,6 +120,7 @@ def add(
     fallback: Fallbacks = None,
     member_daily_budget: MemberBudget = None,
     as_json: AsJson = False,
+    tool: Tools = None,
 ) -> None:
     """Add a bot. It answers at once."""
     with session() as db:
@@ -141,6 +149,7 @@ def edit(
     fallback: Fallbacks = None,
     member_daily_budget: MemberBudget = None,
     as_json: AsJson = False,
+    tool: Tools = None,
 ) -> None:
     """Change the given fields. With none given, open the bot in $EDITOR."""
     with session() as db:
@@ -224,6 +233,11 @@ def _changes(flags: dict[str, Any], activities: dict[str, Any]) -> dict[str, Any
     if flags["fallback"]:
         named = (choice.partition("/") for choice in flags["fallback"] if choice)
         changes["fallbacks"] = [{"provider": one, "model": model} for one, _, model in named]
+    if flags["tool"]:
+        written = (tool.split(",") for tool in flags["tool"] if tool)
+        changes["tools"] = [
+            {"name": name} | {limit.strip(): True for limit in limits} for name, *limits in written
+        ]
     if flags["middleware"] is not None:
         [changes["middleware"]] = files.parse_documents(
             flags["middleware"], "--middleware", is_json=True

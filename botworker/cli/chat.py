@@ -4,6 +4,7 @@ import getpass
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,10 +12,13 @@ from sqlalchemy import Connection
 
 from botworker import database
 from botworker.accounts import names
+from botworker.attachments import intake
+from botworker.attachments import store as attachments
 from botworker.bots import store
 from botworker.cli.output import AsJson, console, errors, shown
 from botworker.cli.session import session
 from botworker.cli.waiting import await_turn, report_turn
+from botworker.core.chat import LOCAL, ONLY_FILES, Address
 from botworker.core.errors import BotworkerError
 from botworker.core.mentions import Names
 from botworker.core.text import storable
@@ -41,13 +45,20 @@ def chat_command(
         typer.Option("--dry-run", help="Only show the prompt and its worst-case cost."),
     ] = False,
     as_json: AsJson = False,
+    attach: Annotated[
+        list[Path] | None,
+        typer.Option(help="Send an image, a text file or a PDF along. Repeat it for several."),
+    ] = None,
 ) -> None:
     """Talk to a bot."""
+    if len(attach or ()) > intake.MAX_FILES:
+        raise BotworkerError(f"Nothing was sent: {intake.TOO_MANY}.")
+    files = [(file.name, _prepared(file)) for file in attach or ()]
     with session() as db:
         record = store.get_bot(db, bot) if bot else _first_active(db)
         room_id = names.room_named(db, room) if room else None
         user_id = names.person(db, user or getpass.getuser())
-        talk = _Talk(record, user_id, room_id, timeout, dry_run)
+        talk = _Talk(record, user_id, room_id, timeout, dry_run, files)
         for role in {"listener", "worker"} & set(read_status(db)["missing"]):
             errors.print(f"No {role} is running, so messages wait until one is.", style="yellow")
     if message is None:
@@ -63,10 +74,12 @@ class _Talk:
     room_id: int | None
     timeout: float
     dry_run: bool
+    files: list[tuple[str, intake.Prepared]]
+    """They go with the first message."""
 
     def send(self, message: str) -> dict[str, Any]:
         message = storable(message)
-        if not message.strip():
+        if not (message.strip() or self.files):
             raise BotworkerError("The message is blank.")
         place = chat.Place(to_user_id=self.bot["user_id"])
         if self.room_id is not None:
@@ -75,15 +88,31 @@ class _Talk:
                 message = f"@{self.bot['username']} {message}"
         try:
             with database.transaction() as db:
-                key = (submit_dry_run if self.dry_run else chat.post)(
-                    db, self.user_id, place, message
-                )
+                key = self._post(db, place, message)
         except Undeliverable as error:
             raise BotworkerError(f"Cannot post: {error}.") from None
         bot_id = self.bot["id"]
         return await_turn(
             lambda db: turn_for_event(db, bot_id, "local_chat", str(key)), self.timeout
         )
+
+    def _post(self, db: Connection, place: chat.Place, message: str) -> int | str:
+        person = Address(LOCAL, self.user_id).person
+        ids = [attachments.add(db, person, name, file).id for name, file in self.files]
+        self.files.clear()
+        if self.dry_run:
+            return submit_dry_run(db, self.user_id, place, message.strip() or ONLY_FILES, ids)
+        message_id = chat.post(db, self.user_id, place, message)
+        attachments.send_with(db, message_id, person, ids)
+        return message_id
+
+
+def _prepared(file: Path) -> intake.Prepared:
+    try:
+        with file.open("rb") as stream:
+            return intake.prepare(stream.read(intake.MAX_BYTES + 1))
+    except intake.Unusable as error:
+        raise BotworkerError(f"Cannot attach {file}: {error}.") from None
 
 
 def _first_active(db: Connection) -> store.Record:

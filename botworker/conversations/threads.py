@@ -1,5 +1,6 @@
 """Storing threads. Every change is made in the transaction that ends a turn."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, text
@@ -11,7 +12,9 @@ from config.settings import settings
 
 _LOAD = text("""
     SELECT mode, notes, memory_enabled, care_turns, ARRAY(
-        SELECT json_build_object('role', role, 'content', content) FROM (
+        SELECT json_strip_nulls(
+            json_build_object('role', role, 'content', content, 'attachments', attachments)
+        ) FROM (
             SELECT *, sum(length(content)) OVER (ORDER BY position DESC) AS chars_from_here
             FROM botworker.thread_messages WHERE thread_id = t.id
             ORDER BY position DESC LIMIT :limit
@@ -28,10 +31,19 @@ _APPEND = text("""
         DELETE FROM botworker.thread_messages
         WHERE thread_id = :id AND position <= (SELECT position FROM last) + 2 - :keep
     )
-    INSERT INTO botworker.thread_messages (thread_id, position, role, content)
-    SELECT :id, last.position + new.step, new.role, new.content
-    FROM last, (VALUES (1, 'user', :said), (2, 'assistant', :replied)) new (step, role, content)
+    INSERT INTO botworker.thread_messages (thread_id, position, role, content, attachments)
+    SELECT :id, last.position + new.step, new.role, new.content, new.attachments
+    FROM last, (
+        VALUES (1, 'user', :said, nullif(:attachments, '')), (2, 'assistant', :replied, NULL)
+    ) new (step, role, content, attachments)
     WHERE new.step > 2 - :keep
+""")
+
+# A file in the web chat stays with its message. One from another platform is kept only for this.
+_CLEAR = text("""
+    WITH gone AS (DELETE FROM botworker.thread_messages WHERE thread_id = :id RETURNING attachments)
+    DELETE FROM botworker.attachments WHERE message_id IS NULL
+        AND id IN (SELECT unnest(string_to_array(attachments, ' ')) FROM gone)
 """)
 
 
@@ -41,9 +53,12 @@ def load(db: Connection, bot: Bot, address: Address) -> Thread:
     return Thread(bot, address, *db.execute(_LOAD, values | limits).first() or ())
 
 
-def append(db: Connection, thread: Thread, said: str, replied: str) -> None:
+def append(
+    db: Connection, thread: Thread, said: str, replied: str, attachments: Sequence[str] = ()
+) -> None:
     """Add a message and its reply, and delete what the model will no longer see."""
     pair = {"said": storable(said), "replied": storable(replied)}
+    pair["attachments"] = " ".join(attachments)
     db.execute(_APPEND, pair | {"id": _change(db, thread), "keep": thread.bot.context_messages})
 
 
@@ -67,9 +82,7 @@ def forget(db: Connection, thread: Thread) -> None:
 def clear(db: Connection, thread: Thread) -> None:
     """The opt-out from memory stays."""
     thread_id = _change(db, thread, "mode = NULL, notes = '{}', care_turns = 0")
-    db.execute(
-        text("DELETE FROM botworker.thread_messages WHERE thread_id = :id"), {"id": thread_id}
-    )
+    db.execute(_CLEAR, {"id": thread_id})
     _drop_traces(db, thread)
 
 

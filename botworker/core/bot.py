@@ -5,7 +5,16 @@ from dataclasses import dataclass, fields
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, JsonValue
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    JsonValue,
+    StringConstraints,
+    Tag,
+)
 
 from botworker.core.stored_config import EmptyAsObject
 from config.models import ProviderName, lowered
@@ -40,6 +49,35 @@ class Fallback(BaseModel, extra="forbid"):
     model: ModelName = None
 
 
+TOOL_FLAGS = ("admins_only", "dms_only", "repeatable")
+
+
+class ToolGrant(BaseModel, extra="forbid", frozen=True):
+    """Tools that a bot may use. Without a flag, it can be written as its name alone."""
+
+    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+    admins_only: bool = False
+    dms_only: bool = False
+    repeatable: bool = False
+
+    def covers(self, tool_id: str) -> bool:
+        """`time` and `time.*` both cover `time.convert_time`."""
+        name, tool_id = self.name.lower().removesuffix(".*"), tool_id.lower()
+        return tool_id == name or tool_id.startswith(f"{name}.")
+
+
+def _shortest(written: str | ToolGrant) -> str | ToolGrant:
+    grant = written if isinstance(written, ToolGrant) else ToolGrant(name=written)
+    return grant if any(getattr(grant, flag) for flag in TOOL_FLAGS) else grant.name
+
+
+WrittenGrant = Annotated[
+    Annotated[str, Tag("name")] | Annotated[ToolGrant, Tag("fields")],
+    Discriminator(lambda written: "name" if isinstance(written, str) else "fields"),
+    AfterValidator(_shortest),
+]
+
+
 class BotSettings(BaseModel):
     """What a bot has beyond `ai_bots`. A board owns that table, so these are stored apart."""
 
@@ -54,6 +92,11 @@ class BotSettings(BaseModel):
         _NONE_AS_EMPTY,
     ] = []
     """Steps for every activity, which run before the activity's own."""
+    tools: Annotated[list[WrittenGrant], Field(max_length=200), _NONE_AS_EMPTY] = []
+
+    @property
+    def grants(self) -> list[ToolGrant]:
+        return [one if isinstance(one, ToolGrant) else ToolGrant(name=one) for one in self.tools]
 
 
 DEFAULT_SETTINGS = BotSettings()

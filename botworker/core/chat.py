@@ -7,6 +7,8 @@ from botworker.core.bot import Bot
 
 LOCAL = "local"
 """The name of the platform whose messages are in our own database."""
+ONLY_FILES = "(See the attachment.)"
+"""Stands for the text of a message that has files and no words."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class ChatMessage:
     body: str
     is_filtered: bool = False
     """`body` is what the bot's steps left of the message, when it had its turn."""
+    attachments: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -74,3 +77,5 @@ class Incoming:
     thread: Thread | None = None
     crisis_resources: str | None = None
     """None if the bot has no guardrails here, and empty for the site's own resources."""
+    attachments: Sequence[str] = ()
+    """The ids of the message's files."""

@@ -1,4 +1,4 @@
-"""Finding activities by name, so that lower layers can use them without importing them."""
+"""Finding activities and tools by name, so that lower layers need not import them."""
 
 from functools import cache
 from importlib.metadata import entry_points
@@ -17,6 +17,10 @@ _BUILT_IN = (
     "botworker.platforms.discord.platform:ACTIVITY",
     "botworker.activities.scheduled_post:ScheduledPost",
 )
+_BUILT_IN_TOOLS = {
+    "reminders": "botworker.engine.reminders:TOOLS",
+    "handover": "botworker.engine.escalations:Handover",
+}
 
 
 @cache
@@ -30,6 +34,13 @@ def activities() -> dict[str, Any]:
         except Exception:  # One broken package must not stop the other bots.
             log.exception("activity_not_loaded", name=point.name)
     return found
+
+
+@cache
+def tool_paths() -> dict[str, str]:
+    """The import path of each Python tool that is built in or installed, by its name."""
+    installed = {point.name: point.value for point in entry_points(group="botworker.tools")}
+    return installed | _BUILT_IN_TOOLS
 
 
 def check_steps(config: dict[str, Any]) -> None:

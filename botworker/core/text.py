@@ -46,3 +46,11 @@ def attributed(speaker: str, text: str) -> str:
 def as_name(name: str) -> str:
     """A name that someone chose, quoted unless it is one plain word."""
     return name if re.fullmatch(r"[\w.-]+", name) else quoted(name)
+
+
+def shortened(text: str, limit: int) -> str:
+    """The start and the end, since that is where a log says what ran and what went wrong."""
+    if len(text) <= limit:
+        return text
+    left_out = f"\n[… {len(text) - limit:,} characters are left out here …]\n"
+    return text[: limit // 2] + left_out + text[-(limit - limit // 2) :]

@@ -82,7 +82,7 @@ class Turn:
     in_crisis: bool = False
     """The bot has guardrails, and the message clearly suggests a crisis."""
     journal: Sequence[Any] = ()
-    """The steps that an earlier run of this turn has finished."""
+    """The steps that an earlier run of this turn has finished, each with its number."""
 
     @property
     def text(self) -> str:

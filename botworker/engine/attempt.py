@@ -66,7 +66,10 @@ class Attempt:
             raise broke_off
         if journal is None:
             ledger.settle(reservation, entry)
-        elif ledger.settle(reservation, entry, journal(completion), answered=self.model.key):
+            return completion
+        charged = self.request.amount if entry.cost is None else entry.cost
+        step = journal(replace(completion, cost=charged))
+        if ledger.settle(reservation, entry, step, answered=self.model.key):
             circuits.wake_turns_for(self.model.key)
         return completion
 

@@ -16,7 +16,7 @@ from botworker.core.message import Message, Prompt
 from botworker.core.turn import Claim, Postponed, Turn
 from botworker.engine import lease, spending
 from botworker.engine.attempt import Attempt, probe_cost, start_probe
-from botworker.engine.journal import Journal
+from botworker.engine.journal import Answer, Journal
 from botworker.engine.preview import Preview
 from botworker.engine.slots import slot_for
 from botworker.providers import circuits
@@ -48,7 +48,7 @@ class Call:
     preview: Preview | None
     paid_failures: int = 0
 
-    def answer(self, prompt: Prompt) -> Completion:
+    def answer(self, prompt: Prompt) -> Answer:
         """Raises `Postponed` to try again later, and `BotworkerError` when that would not help."""
         choices = choices_of(self.turn.bot, self.turn.settings)
         failures: list[tuple[str | None, Exception]] = []
@@ -57,10 +57,12 @@ class Call:
             try:
                 asking = _Asking(self, choice, prompt, number, len(choices) - 1 - number)
                 key = asking.model.key
-                return asking.answer()
+                asking.answer()
+                assert self.journal.latest
+                return self.journal.latest
             except ProviderError as error:
                 if error.is_refusal:
-                    return Completion(Message("assistant", ()), Stop.REFUSED)
+                    return Answer(Message("assistant", ()), Stop.REFUSED)
                 if not error.is_an_outage:
                     raise  # A request that one model finds fault with is not sent to another.
                 failures.append((key, error))
@@ -116,11 +118,16 @@ class _Asking:
             streams=is_wanted and Trait.CANNOT_STREAM not in self._traits,
             asks_for_stream_usage=Trait.REJECTS_STREAM_OPTIONS not in self._traits,
         )
+        if prompt.files and Trait.CANNOT_SEE_IMAGES in self._traits:
+            prompt = prompt.without_images()
+        elif prompt.files:
+            prompt = prompt.with_images_as(partial(replace, tokens=model.image_tokens))
         self._prompt = prompt.within(self._traits.get(Trait.CONTEXT, math.inf))
         self._lessons: dict[Trait, int] = {}
         self._deadline = time.monotonic() + settings().call_seconds
 
-    def answer(self) -> Completion:
+    def answer(self) -> None:
+        """It goes into the journal."""
         spending.refuse_at_zero(self._turn, self._price)
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(self._is_worth_repeating),
@@ -133,10 +140,13 @@ class _Asking:
         if self._call.preview:
             self._call.preview.hold()
         self._learn_from(completion)
-        return completion
 
     def _attempt_until_accepted(self) -> Completion:
         while True:
+            if self._prompt.follows_tools:
+                self._prompt = spending.within_turn_limit(
+                    self._turn, self.model, self._price, self._prompt
+                )
             try:
                 return self._attempt_unless_open()
             except ledger.BudgetSpent as refusal:
@@ -191,7 +201,7 @@ class _Asking:
         if preview:
             preview.reasons_untagged = Trait.REASONS_WITHOUT_OPENING_TAG in self._traits
             attempt = replace(attempt, on_text=preview.add)
-        return attempt.run(self._call.journal.step_for)
+        return attempt.run(partial(self._call.journal.step_for, self._prompt))
 
     def _adapt_to(self, error: ProviderError) -> bool:
         """Change a request that the server has turned down. Says whether there was a way."""
@@ -199,6 +209,8 @@ class _Asking:
         if error.is_overflow and self._prompt.history_parts:
             size = int(self._prompt.most_tokens() * SHRINKAGE)
             self._prompt, self._lessons[Trait.CONTEXT] = self._prompt.within(size), size
+        elif error.is_blind and prompt.images:
+            self._prompt, self._lessons[Trait.CANNOT_SEE_IMAGES] = prompt.without_images(), 1
         elif error.parameter == "stream_options" and model.asks_for_stream_usage:
             self.model = replace(model, asks_for_stream_usage=False)
             self._lessons[Trait.REJECTS_STREAM_OPTIONS] = 1
@@ -209,6 +221,9 @@ class _Asking:
             self.model = replace(model, temperature=None)
         elif self._is_fallback and error.parameter == "reasoning_effort":
             self.model = replace(model, reasoning_effort=None)
+        # An image that is rejected for any other reason would fail every follow-up too.
+        elif not (error.is_an_outage or error.is_refusal or error.parameter):
+            self._prompt = prompt.without_images()
         return (self.model, self._prompt) != (model, prompt)
 
     def _learn_from(self, completion: Completion) -> None:

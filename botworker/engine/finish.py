@@ -22,6 +22,7 @@ from botworker.core.turn import (
     Undeliverable,
     failure,
 )
+from botworker.engine.journal import FINAL
 from botworker.engine.screening import with_care
 from config.settings import settings
 
@@ -33,9 +34,10 @@ _FIRST_TIME = text("""
 """)
 
 # A draft may hold secrets, and the text and the journal hold a member's words, so they go here.
+# Only a turn that an operator can retry keeps its tool calls, so that none of them runs again.
 # When many turns wait for the budget, each finished turn wakes two of them, since its reservation
 # is free now. Waking all would make them race for the same row.
-_DONE = database.Statement("""
+_DONE = database.Statement(f"""
     WITH done AS (
         UPDATE botworker.turns
         SET state = 'done', token = NULL, outcome = :outcome, reason = :reason,
@@ -45,6 +47,7 @@ _DONE = database.Statement("""
         RETURNING bot_id, conversation
     ), forgotten AS (
         DELETE FROM botworker.steps WHERE turn_id = :turn_id AND EXISTS (SELECT FROM done)
+            AND (number = {FINAL} OR NOT :is_retryable)
     ), traced AS (
         INSERT INTO botworker.traces (turn_id, bot_id, conversation, trace)
         SELECT :turn_id, bot_id, conversation, CAST(:trace AS json) FROM done

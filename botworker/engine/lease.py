@@ -35,7 +35,7 @@ _CLAIM = database.Statement("""
     SELECT t.token, t.activity, t.event, t.conversation, t.sender, t.queue, t.crashes,
         t.outages, t.paid_failures, t.is_overtaking, t.mode, t.draft, t.text,
         CASE WHEN t.reason IS NOT NULL THEN ARRAY(
-            SELECT step FROM botworker.steps WHERE turn_id = t.id ORDER BY number
+            SELECT ARRAY[CAST(number AS text), step] FROM botworker.steps WHERE turn_id = t.id
         ) END AS journal,
         (SELECT settings FROM botworker.bot_settings WHERE bot_id = t.bot_id),
         extract(epoch FROM now() - coalesce(t.retried_at, t.created_at)) AS age_seconds,

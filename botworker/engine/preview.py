@@ -28,6 +28,7 @@ class Preview:
         self.reasons_untagged = False
         self._turn, self._own_names = turn, own_names
         self._pieces: list[str] = []
+        self._status = ""
         self._shown, self._shown_at = "", 0.0
 
     def add(self, piece: str) -> None:
@@ -37,6 +38,12 @@ class Preview:
                 max(time.monotonic() + FIRST_DELAY_SECONDS, self._shown_at + INTERVAL_SECONDS)
             )
 
+    def show_status(self, status: str) -> None:
+        """In place of the text so far, and until the model writes more."""
+        with _changed:
+            self._pieces, self._status = [], status
+            self.add("")
+
     def hold(self) -> None:
         """The answer is complete, so the reply is about to show what viewers have yet to see."""
         with _changed:
@@ -44,7 +51,7 @@ class Preview:
 
     def take_back(self) -> None:
         with _changed:
-            self._pieces = []
+            self._pieces, self._status = [], ""
             _due.pop(self, None)
             if self._shown:
                 self._schedule(time.monotonic())
@@ -60,7 +67,7 @@ class Preview:
         text = previewable(
             "".join(self._pieces), self._own_names, reasons_untagged=self.reasons_untagged
         )
-        if (text := text[:MAX_CHARS]) == self._shown:
+        if (text := text[:MAX_CHARS] or self._status) == self._shown:
             return None
         turn, self._shown, self._shown_at = self._turn, text, time.monotonic()
         activity = "trial" if turn.is_dry_run else turn.activity

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from botworker.activities.activity import Activity
 from botworker.activities.chat import ChatActivity
@@ -12,16 +13,18 @@ from botworker.core.errors import BotworkerError
 from botworker.core.message import Prompt
 from botworker.core.turn import Ending, Mode, Outcome, Postponed, Turn, failure
 from botworker.engine.call import Call
-from botworker.engine.journal import Journal
+from botworker.engine.files import Files
+from botworker.engine.journal import Answer, Journal
 from botworker.engine.preview import Preview
 from botworker.engine.screening import too_long
 from botworker.engine.spending import OutOfMoney
+from botworker.engine.tool_loop import ToolLoop
+from botworker.engine.toolbox import Toolbox
 from botworker.engine.variables import filled_in, stable_start
 from botworker.middleware.entries import steps_of
 from botworker.middleware.pipeline import Pipeline, leaves_answers_alone
 from botworker.providers.answer import SILENCE, without_attribution, without_reasoning
-from botworker.providers.completion import Completion, Stop
-from botworker.providers.prompt import build_prompt
+from botworker.providers.completion import Stop
 from botworker.providers.selection import NoModel, select_model
 from config.settings import model_settings
 
@@ -100,29 +103,44 @@ class Responder:
         return replace(ending, reply=context.response)
 
     def _ask_model(self, context: BotContext, pipeline: Pipeline, stable: int | None) -> Ending:
-        turn = self._turn
+        turn, journal = self._turn, self._journal
         if not context.incoming_message.strip():
             return Ending(Outcome.SILENT, "the steps left nothing of the message")
-        prompt = build_prompt(context, pipeline.stable_prompt[:stable])
+        if journal.is_empty and turn.is_overtaking and turn.mode is Mode.NORMAL:
+            raise Postponed("an earlier message is waiting for the provider", 0, gives_way=True)
+        files = Files(turn, self._activity, context, pipeline.entries)
+        prompt = files.prompt(pipeline.stable_prompt[:stable])
+        if refusal := files.refusal():
+            return refusal
+        toolbox = None
+        if turn.settings.tools or journal.has_rounds:
+            toolbox = Toolbox(turn, self._activity)
+            prompt = toolbox.offered_in(prompt)
         messages = [{"role": message.role, "content": message.text} for message in prompt.messages]
         turn.trace["prompt"] = {"system": prompt.system, "messages": messages}
-        if stored := self._journal.stored_answer():
-            return _ending_for(turn, context, stored)
-        if turn.is_overtaking and turn.mode is Mode.NORMAL:
-            raise Postponed("an earlier message is waiting for the provider", 0, gives_way=True)
+
         # Only a chat activity posts the answer as it is, and only where the question was asked.
-        if isinstance(self._activity, ChatActivity) and leaves_answers_alone(pipeline.entries):
+        is_chat = isinstance(self._activity, ChatActivity)
+        shows_text = is_chat and leaves_answers_alone(pipeline.entries)
+        if shows_text or (is_chat and toolbox):
             self._preview = Preview(turn, _own_names(context))
+        call = Call(turn, journal, self._preview if shows_text else None)
+        loop = ToolLoop(call, toolbox, self._preview) if toolbox else None
         try:
             if turn.mode is Mode.DRY_RUN:
                 return _dry_run(turn, prompt)
-            completion = Call(turn, self._journal, self._preview).answer(prompt)
+            answer = loop.run(prompt) if loop else journal.stored_answer() or call.answer(prompt)
         except NoModel as error:
             once = f"unavailable:{turn.sender}:{datetime.now(UTC):%G-%V}"
             return Ending(Outcome.FAILED, str(error), UNAVAILABLE_NOTICE, once)
         except OutOfMoney as error:
             return error.ending(turn, self._activity.audience_of(turn))
-        return _ending_for(turn, context, completion)
+        if isinstance(answer, Ending):
+            return answer
+        ending = _ending_for(turn, context, answer)
+        if loop and ending.outcome is Outcome.FAILED:
+            return loop.with_account(ending)
+        return files.with_notes(ending, lost_images=answer.lost_images)
 
 
 def _why_steps_ended(pipeline: Pipeline) -> str:
@@ -134,7 +152,7 @@ def _why_steps_ended(pipeline: Pipeline) -> str:
 def _dry_run(turn: Turn, prompt: Prompt) -> Ending:
     model = select_model(turn.bot, model_settings(), turn.settings)
     worst_case = price_of(model, model_settings().botworker_prices).worst_case(
-        prompt, model.most_output
+        prompt.with_images_as(partial(replace, tokens=model.image_tokens)), model.most_output
     )
     turn.trace.update(model=model.key, worst_case_usd=float(worst_case))
     return Ending(Outcome.SILENT, "a dry run calls no model")
@@ -145,15 +163,15 @@ def _own_names(context: BotContext) -> tuple[str, ...]:
     return () if context.room_id is None else (context.bot.username, context.bot.name)
 
 
-def _ending_for(turn: Turn, context: BotContext, completion: Completion) -> Ending:
-    text = without_reasoning(completion.message.text)
+def _ending_for(turn: Turn, context: BotContext, answer: Answer) -> Ending:
+    text = without_reasoning(answer.answer.text)
     if context.room_id is not None:
         text = without_attribution(text, _own_names(context))
-    if completion.stop is Stop.REFUSED:
+    if answer.stop is Stop.REFUSED:
         return Ending(Outcome.REPLIED, "the model declined to answer", text or DECLINED)
     if text == SILENCE:
         return Ending(Outcome.SILENT, "the model answered NO_RESPONSE")
-    if completion.stop is Stop.CUT_OFF:
+    if answer.stop is Stop.CUT_OFF:
         if text:
             return Ending(Outcome.REPLIED, "the answer was cut off at the output limit", text + "…")
         return failure(

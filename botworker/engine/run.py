@@ -11,6 +11,7 @@ from botworker.activities.activity import Activity
 from botworker.core.errors import BotworkerError, Invalid
 from botworker.core.turn import Claim, Ending, LeaseLost, Outcome, Postponed, Turn, failure
 from botworker.engine import lease, screening
+from botworker.engine.escalations import while_handed_over
 from botworker.engine.finish import finish, postpone
 from botworker.engine.respond import Responder
 
@@ -51,7 +52,8 @@ def _take(claim: Claim, turn: Turn, activity: Activity, afterwards: ExitStack) -
             # The activity builds a context. The responder runs the middleware and the model on it.
             respond = Responder(turn, activity, guidance)
             afterwards.callback(respond.end_preview)
-            ending = screening.over_limit(turn) or activity.handle(turn, respond)
+            stop = screening.over_limit(turn) or while_handed_over(turn, activity)
+            ending = stop or activity.handle(turn, respond)
         if not isinstance(ending, Ending):
             raise BotworkerError(f"the handle of {turn.activity} returned no botworker.Ending")
         ending = activity.conclude(turn, ending)

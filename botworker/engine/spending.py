@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from decimal import Decimal
 
+from botworker import database
 from botworker.budget import ledger
 from botworker.budget.caps import (
     Cap,
@@ -14,9 +15,10 @@ from botworker.budget.caps import (
 )
 from botworker.budget.prices import Price
 from botworker.core.message import Prompt
+from botworker.core.money import usd
 from botworker.core.turn import Ending, Outcome, Turn
 from botworker.providers.selection import Model
-from config.settings import model_settings
+from config.settings import model_settings, settings
 
 BUDGET_NOTICE = "I've reached my weekly limit and will be back on Sunday."
 SITE_NOTICE = "This site has reached its weekly limit for bots. I'll be back on Sunday."
@@ -25,6 +27,16 @@ TOO_COSTLY_NOTICE = "That message costs more than is left of my budget. Please t
 TOO_SMALL_NOTICE = "My budget is too small for me to answer. The server admin needs to raise it."
 
 _NOTICES = {Scope.BOT: BUDGET_NOTICE, Scope.SITE: SITE_NOTICE, Scope.MEMBER: MEMBER_NOTICE}
+
+
+_SPENT_ON_TURN = database.Statement("""
+    SELECT coalesce(sum(r.estimated_cost_usd), 0) AS usd
+    FROM botworker.attempts a JOIN ai_requests r ON r.id = a.request_id WHERE a.turn_id = :id
+""")
+
+
+class TurnTooCostly(Exception):
+    """Not even a last call fits into what one turn with tools may cost."""
 
 
 class OutOfMoney(Exception):
@@ -76,6 +88,17 @@ def refuse_at_zero(turn: Turn, price: Price) -> None:
             )
 
 
+def within_turn_limit(turn: Turn, model: Model, price: Price, prompt: Prompt) -> Prompt:
+    """A call may ask for more tools only if a last call could still follow it."""
+    with database.connect() as db:
+        left = settings().tool_turn_usd - _SPENT_ON_TURN.first(db, {"id": turn.id}).usd
+    if 2 * price.worst_case(prompt, model.most_output) > left:
+        prompt = prompt.as_last()
+    if price.worst_case(prompt, model.most_output) > max(left, 0):
+        raise TurnTooCostly(f"the turn has reached its limit of {usd(settings().tool_turn_usd)}")
+    return prompt
+
+
 def affordable(
     turn: Turn, model: Model, price: Price, prompt: Prompt, refusal: ledger.BudgetSpent
 ) -> Prompt:
@@ -84,7 +107,7 @@ def affordable(
         prompt = prompt.within(prompt.most_tokens() - 1)
         if price.worst_case(prompt, model.most_output) <= refusal.tightest.left:
             return prompt
-    system_tokens = Prompt(prompt.system, ()).most_tokens()
+    system_tokens = Prompt(prompt.system, (), tools=prompt.tools).most_tokens()
     if turn.sender and not (turn.is_dry_run or turn.is_scheduled):
         record_system_tokens(turn.bot.id, system_tokens)
     # For a message that is shorter than an ordinary one, its own cost is the measure.

@@ -121,6 +121,11 @@ def let_through(
             yield message
 
 
+def filtered(entries: Sequence[Entry], text: str) -> str:
+    """What the filters among these steps leave of a text, such as that of a file."""
+    return _filtered(list(filter(_is_filter, entries)), text)
+
+
 def _filtered(filters: Sequence[Entry], text: str) -> str:
     for entry in filters:
         try:

@@ -1,9 +1,12 @@
-"""Downloading text for a prompt, within limits of time, size and address."""
+"""Downloading text and files, within limits of time, size and address."""
 
 import ipaddress
 import socket
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
+from typing import TypeVar
 
 import httpx2
 
@@ -12,6 +15,9 @@ from botworker.network.deadline import BoundedClient
 
 MAX_DOWNLOAD_BYTES = 1_000_000
 MAX_REDIRECTS = 5
+FILE_SECONDS = 20
+
+T = TypeVar("T")
 
 # Cloud metadata services, which hand out credentials, are link-local, except for these two.
 _OTHER_METADATA = {ipaddress.ip_address("fd00:ec2::254"), ipaddress.ip_address("100.100.100.200")}
@@ -44,10 +50,25 @@ def check_url(written: str | httpx2.URL) -> httpx2.URL:
 
 
 def fetch_text(url: str, seconds: float) -> str:
+    return fetch(url, seconds, _text_of)
+
+
+def fetch_bytes(url: str, max_bytes: int, headers: Mapping[str, str] | None = None) -> bytes:
+    """It stops once it has more than `max_bytes`, so a file that is too large shows as such."""
+    return fetch(url, FILE_SECONDS, partial(bytes_of, max_bytes=max_bytes), headers)
+
+
+def fetch(
+    url: str,
+    seconds: float,
+    read: Callable[[httpx2.Response], T],
+    headers: Mapping[str, str] | None = None,
+) -> T:
+    """`read` is given the response at the end of any redirects, with its body unread."""
     # On a thread of its own, because a name lookup has no time-out and no socket to cut.
     thread = ThreadPoolExecutor(1)
     try:
-        return thread.submit(_fetch, url, seconds).result(seconds)
+        return thread.submit(_fetch, url, seconds, read, headers).result(seconds)
     except TimeoutError:
         raise FetchFailed(f"no complete answer within {seconds:g} s") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
@@ -56,19 +77,35 @@ def fetch_text(url: str, seconds: float) -> str:
         thread.shutdown(wait=False)
 
 
-def _fetch(written: str, seconds: float) -> str:
+def _fetch(
+    written: str,
+    seconds: float,
+    read: Callable[[httpx2.Response], T],
+    headers: Mapping[str, str] | None,
+) -> T:
     # The peer is checked too, since a name can resolve differently the second time.
     http = BoundedClient(check_peer=check_address)
     with http.client as client, http.limit(seconds):
-        request = client.build_request("GET", check_url(written), timeout=seconds)
+        request = client.build_request("GET", check_url(written), headers=headers, timeout=seconds)
         for _ in range(MAX_REDIRECTS + 1):
             _check_resolved(check_url(request.url).host)
             response = client.send(request, stream=True)
             with closing(response):
                 if response.next_request is None:
-                    return _text_of(response)
+                    return read(response)
                 request = response.next_request
     raise FetchFailed(f"more than {MAX_REDIRECTS} redirects")
+
+
+def bytes_of(response: httpx2.Response, max_bytes: int) -> bytes:
+    if not response.is_success:
+        raise FetchFailed(f"the server answered {response.status_code}")
+    content = bytearray()
+    for piece in response.iter_bytes():
+        content += piece
+        if len(content) > max_bytes:
+            break
+    return bytes(content)
 
 
 def _check_resolved(host: str) -> None:

@@ -1,6 +1,6 @@
 """What an operator should know about a bot that can be saved, but may not work as they expect."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from decimal import ROUND_UP, Decimal
 
@@ -13,6 +13,7 @@ from botworker.middleware.entries import PipelineConfig, step_class
 from botworker.providers.completion import Usage
 from botworker.providers.retirement import end_of
 from botworker.providers.selection import Model, choices_of, select_model
+from botworker.tools import catalog
 from config.models import ModelSettings
 
 
@@ -23,7 +24,12 @@ def warnings_for(record: Record, models: ModelSettings) -> list[str]:
     except BotworkerError as error:
         found = [f"the bot's model cannot be used: {error}"]
     found += filter(None, [record["budget_problem"]])
-    return [*found, *fallback_warnings(record, models), *step_problems(record)]
+    return [
+        *found,
+        *fallback_warnings(record, models),
+        *step_problems(record),
+        *tool_problems(record),
+    ]
 
 
 def describe_model(record: Record, models: ModelSettings) -> str:
@@ -84,3 +90,7 @@ def step_problems(record: Record) -> Iterator[str]:
                 with suppress(Exception):
                     step = step_class(entry.name)
                     yield from step.problems(parse_config(step.Config, entry.config))
+
+
+def tool_problems(record: Record, surveyed: Sequence[catalog.Source] = ()) -> Iterator[str]:
+    return catalog.problems_with(bot_in(record)[1].grants if record["tools"] else (), surveyed)

@@ -21,11 +21,18 @@ from botworker.core.turn import CHAT_QUEUE, Mode, Outcome
 from botworker.database.heartbeats import live_processes
 from botworker.engine.records import list_turns
 from botworker.middleware.entries import PipelineConfig, check_pipeline, short_name
-from botworker.operations.advice import fallback_warnings, model_warnings, own_model, step_problems
+from botworker.operations.advice import (
+    fallback_warnings,
+    model_warnings,
+    own_model,
+    step_problems,
+    tool_problems,
+)
 from botworker.operations.services import check_postgres, check_redis, disk_problem
 from botworker.operations.status import NEEDED_ROLES
 from botworker.providers.circuits import failing_models
 from botworker.providers.selection import workers_settings
+from botworker.tools import catalog
 from config.models import ModelSettings
 from config.settings import SettingsError
 
@@ -65,8 +72,10 @@ def examine(username: str | None = None) -> list[Finding]:
         bots = [store.get_bot(db, username)] if username else store.list_bots(db)
         if not bots:
             findings.append(Finding("warning", "bots", "there are none; see `botworker bots add`"))
+        sources = catalog.survey()
+        findings += (_tool_server(source) for source in sources if source.kind == "mcp")
         for record in bots:
-            remarks = _bot(db, record, models)
+            remarks = _bot(db, record, models, sources)
             findings += [Finding(level, f"@{record['username']}", text) for level, text in remarks]
     return findings
 
@@ -107,7 +116,16 @@ def _circuit(circuit: dict[str, Any]) -> Finding:
     return Finding("problem" if circuit["is_open"] else "warning", circuit["model"], message)
 
 
-def _bot(db: Connection, record: store.Record, models: ModelSettings) -> Remarks:
+def _tool_server(source: catalog.Source) -> Finding:
+    """A bot that needs a broken one has a problem of its own."""
+    if source.problem:
+        return Finding("warning", f"MCP {source.name}", source.problem)
+    return Finding("ok", f"MCP {source.name}", f"{len(source.tools)} tools")
+
+
+def _bot(
+    db: Connection, record: store.Record, models: ModelSettings, sources: list[catalog.Source]
+) -> Remarks:
     bot = Bot(*(record[name] for name in BOT_FIELDS))
     if not bot.is_active:
         yield "warning", f"is_active is off; see `botworker bots enable {bot.username}`"
@@ -115,6 +133,7 @@ def _bot(db: Connection, record: store.Record, models: ModelSettings) -> Remarks
     yield from _activities(db, bot, record["activities"])
     yield from _pipelines(record)
     yield from (("problem", problem) for problem in step_problems(record))
+    yield from (("problem", problem) for problem in tool_problems(record, sources))
     yield from _model_and_budget(record, models)
     real_turns = (turn for turn in list_turns(db, bot_id=bot.id) if turn["mode"] == Mode.NORMAL)
     if turn := next(real_turns, None):

@@ -5,6 +5,7 @@ from datetime import timedelta
 from sqlalchemy import text
 
 from botworker import database
+from botworker.core.turn import RETRYABLE
 from config.settings import settings
 
 BATCH = 5000
@@ -34,12 +35,22 @@ def keep_house() -> None:
     _prune(
         "botworker.bot_settings", "NOT EXISTS (SELECT FROM ai_bots WHERE id = bot_id)", timedelta(0)
     )
-    # A turn's end deletes its journal, unless the turn was ended from outside.
+    # A turn's end deletes its journal, unless the turn was ended from outside. One that can be
+    # retried keeps its tool calls.
     _prune(
         "botworker.steps",
-        "(SELECT state FROM botworker.turns WHERE id = turn_id) = 'done'",
+        f"""(SELECT state = 'done' AND outcome NOT IN {tuple(map(str, RETRYABLE))}
+            FROM botworker.turns WHERE id = turn_id)""",
         timedelta(0),
     )
+    _prune(
+        "botworker.reminders",
+        """(has_fired AND due_at < now() - :age
+            OR NOT EXISTS (SELECT FROM ai_bots WHERE id = bot_id))""",
+        timedelta(days=1),
+    )
+    _prune("botworker.escalations", "ends_at < now() - :age", retention)
+    _prune_attachments()
     _prune("botworker.losses", "week < now() - :age", timedelta(days=14))
     # No bot has asked that model since, so it says nothing about the present.
     _prune("botworker.circuits", "next_try_at < now() - :age", timedelta(days=1))
@@ -56,6 +67,20 @@ def keep_house() -> None:
         "created_at < now() - :age AND (SELECT owns_chat_tables FROM botworker.installation)",
         timedelta(hours=1),
     )
+
+
+def _prune_attachments() -> None:
+    """A message in the web chat goes on showing the name of a file that is no longer kept."""
+    retention, table = timedelta(days=settings().attachment_retention_days), "botworker.attachments"
+    _prune(table, "message_id IS NULL AND created_at < now() - :age", retention)
+    unsent = "message_id IS NULL AND event_key IS NULL AND created_at < now() - :age"
+    _prune(table, unsent, timedelta(days=1))
+    orphan = "message_id > 0 AND NOT EXISTS (SELECT FROM chat_messages WHERE id = message_id)"
+    _prune(table, orphan, timedelta(0))
+    expire = f"""UPDATE {table} SET content = NULL, text = NULL
+        WHERE content IS NOT NULL AND created_at < now() - :age"""
+    with database.connect() as db:
+        db.execute(text(expire), {"age": retention})
 
 
 def _prune(table: str, condition: str, age: timedelta) -> None:

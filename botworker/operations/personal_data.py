@@ -28,10 +28,23 @@ _EXPORTS = {
         SELECT day, bot_id, calls, spent AS cost_usd FROM botworker.member_usage
         WHERE person = :person ORDER BY 1, 2
     """,
-    # The trace of a shared room holds other people's words.
+    "attachments": """
+        SELECT name, media_type, message_id, created_at,
+            translate(encode(content, 'base64'), chr(10), '') AS content_base64
+        FROM botworker.attachments WHERE person = :person ORDER BY position
+    """,
+    "reminders": """
+        SELECT bot_id, place, text, due_at FROM botworker.reminders
+        WHERE person = :person ORDER BY id
+    """,
+    "handovers": """
+        SELECT bot_id, place, reason, transcript, created_at FROM botworker.escalations
+        WHERE person = :person ORDER BY id
+    """,
+    # The trace of a shared room, and the prompt in a journal, hold other people's words.
     "turns": """
         SELECT id, bot_id, conversation, event, text, outcome, reason, created_at,
-            ARRAY(SELECT CAST(step AS json) FROM botworker.steps WHERE turn_id = t.id
+            ARRAY(SELECT CAST(step AS jsonb) - 'prompt' FROM botworker.steps WHERE turn_id = t.id
                   ORDER BY number) AS journal,
             (SELECT trace FROM botworker.traces
              WHERE turn_id = t.id AND conversation NOT LIKE 'local:room:%') AS trace
@@ -83,6 +96,9 @@ _ERASURES = {
     "reservations": """
         UPDATE botworker.reservations SET person = split_part(person, ':', 1) WHERE person = :person
     """,
+    "attachments": "DELETE FROM botworker.attachments WHERE person = :person",
+    "reminders": "DELETE FROM botworker.reminders WHERE person = :person",
+    "handovers": "DELETE FROM botworker.escalations WHERE person = :person",
     "exemption": "DELETE FROM botworker.exempt_members WHERE person = :person",
     "logins": "DELETE FROM botworker.credentials WHERE user_id = :id",
     "threads": "DELETE FROM botworker.threads WHERE person = :person",

@@ -101,9 +101,9 @@ def _usable_part(platform: Platform, stored: Any) -> PlatformConfig:
 
 def _digests(platform: Platform, posts: Any) -> frozenset[str]:
     return frozenset(
-        post.destination.channel or ""
+        post.source.channel or ""
         for _, post in ScheduledPost().entries(posts)
-        if isinstance(post, Post) and post.digest and post.destination.platform == platform.name
+        if isinstance(post, Post) and post.digest and post.source.platform == platform.name
     )
 
 

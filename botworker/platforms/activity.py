@@ -1,7 +1,7 @@
 """The chat activity of every outside platform: from the inbound store to the outbox."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -13,11 +13,11 @@ from botworker.activities.chat import RETRYING_NOTICE, ChatActivity, chat_activi
 from botworker.bots.roster import Roster
 from botworker.conversations.commands import Command
 from botworker.core.bot import Bot
-from botworker.core.chat import Address, ChatMessage, Destination, Incoming
+from botworker.core.chat import ONLY_FILES, Address, ChatMessage, Destination, Incoming
 from botworker.core.errors import Invalid
 from botworker.core.text import as_name
 from botworker.core.turn import RETRYABLE, Ending, Outcome, Turn
-from botworker.platforms import inbound, outbox
+from botworker.platforms import files, inbound, outbox
 from botworker.platforms.config import PlatformConfig, address_of
 from botworker.platforms.platform import Platform
 
@@ -43,7 +43,23 @@ class PlatformChat(ChatActivity):
         words = inbound.text_of(db, self.platform_name, turn)
         if words is None:
             return Ending(Outcome.SKIPPED, "the message's text is no longer kept")
-        return Incoming(words, turn.event["username"])
+        ids = files.ids_of(turn)
+        return Incoming(
+            words or (ONLY_FILES if ids else ""), turn.event["username"], attachments=ids
+        )
+
+    def attachments_of(self, turn: Turn) -> Sequence[str]:
+        if turn.incoming.attachments:
+            files.fetch_missing(self.platform, turn)
+        return turn.incoming.attachments
+
+    def is_from_admin(self, turn: Turn) -> bool:
+        return turn.event["user_id"] in self.Config.parse(turn.config).admin_user_ids
+
+    def return_address(self, turn: Turn) -> Mapping[str, Any] | None:
+        """With its id, a later post would take the place of the answer to a command."""
+        dropped = ("files", "id") if "command" in turn.event else ("files",)
+        return {key: value for key, value in turn.event.items() if key not in dropped}
 
     def text_of(self, turn: Turn) -> str:
         with database.connect() as db:
@@ -72,6 +88,8 @@ class PlatformChat(ChatActivity):
         return PUBLIC_RECAP.format(command=command) if command and not is_private else None
 
     def conclude(self, turn: Turn, ending: Ending) -> Ending:
+        if "relayed" in turn.event:
+            return ending
         if "command" in turn.event:
             ending = replace(ending, once=None)  # A command must be answered, so repeat the notice.
         if ending.outcome in RETRYABLE:
@@ -80,7 +98,7 @@ class PlatformChat(ChatActivity):
 
     def deliver(self, db: Connection, turn: Turn, text: str) -> None:
         self.post(db, turn, Destination(self.platform_name, turn.event["channel_id"]), text)
-        if "command" in turn.event:
+        if "command" in turn.event and "relayed" not in turn.event:
             inbound.mark_answered(db, self.platform_name, turn)
 
     def announce_outage(self, db: Connection, turn: Turn) -> None:

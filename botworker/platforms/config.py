@@ -40,6 +40,8 @@ class PlatformConfig(ChatConfig):
     token_env: TokenVariable
     allowed_channel_ids: tuple[str, ...] = ()
     blocked_user_ids: tuple[str, ...] = ()
+    admin_user_ids: tuple[str, ...] = ()
+    """Those who may use the tools that are for admins only."""
 
     @property
     def token(self) -> str:

@@ -141,6 +141,9 @@ def text_of(db: Connection, platform: str, turn: Turn) -> str | None:
 def drop_text(db: Connection, platform: str, turn: Turn) -> None:
     update = text(f"UPDATE botworker.inbound_messages SET text = '' {_THIS_MESSAGE}")
     db.execute(update, _key(platform, turn))
+    if "files" in turn.event:  # A reference may hold the key to its file.
+        forget = text("UPDATE botworker.turns SET event = event - 'files' WHERE id = :id")
+        db.execute(forget, {"id": turn.id})
 
 
 def mark_answered(db: Connection, platform: str, turn: Turn) -> None:

@@ -98,6 +98,10 @@ class Platform(ABC):
     @abstractmethod
     def connect(self, account: Account, inbound: Inbound) -> Connection: ...
 
+    def download(self, config: Any, reference: Any, max_bytes: int) -> bytes:
+        """A file that an event names. Workers call this, and it may stop once past `max_bytes`."""
+        raise PlatformError(f"files cannot be fetched from {self.label}")
+
     def facts(self, account_id: str) -> dict[str, str]:
         """What an operator should see beside a bot that has logged in, such as a link."""
         return {}

@@ -1,6 +1,7 @@
 """Anthropic's Messages API."""
 
 import json
+import re
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterator
@@ -79,6 +80,13 @@ class AnthropicMessages(Connection):
         }
         if prompt.system:
             body["system"] = _system(prompt)
+        if prompt.tools:
+            # Signed thinking is bound to the tools, so even a last call lists them.
+            body["tools"] = [
+                {"name": one.name, "description": one.description, "input_schema": one.parameters}
+                for one in prompt.tools
+            ]
+            body |= {"tool_choice": {"type": "none"}} if prompt.is_last else {}
         if model.reasoning_effort:
             body["output_config"] = {"effort": model.reasoning_effort}
         if model.temperature is not None:
@@ -158,14 +166,19 @@ def _written(message: Message, model: Model, prompt: Prompt) -> dict[str, Any]:
                 blocks.append({"type": "image", "source": source})
             case ToolCall(id, name, arguments):
                 blocks.append(
-                    {"type": "tool_use", "id": id, "name": name, "input": _object(arguments)}
+                    {"type": "tool_use", "id": _id(id), "name": name, "input": _object(arguments)}
                 )
             case ToolResult(id, text, is_error):
-                result = {"tool_use_id": id, "content": text, "is_error": is_error}
+                result = {"tool_use_id": _id(id), "content": text, "is_error": is_error}
                 blocks.append({"type": "tool_result", **result})
             case Reasoning(provider, block) if provider == model.provider:
                 blocks.append(block)
     return {"role": message.role, "content": blocks}
+
+
+def _id(call_id: str) -> str:
+    """Another provider's ids may have characters that Anthropic rejects."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
 
 
 def _object(arguments: str) -> dict[str, Any]:

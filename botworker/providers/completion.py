@@ -58,6 +58,8 @@ class ProviderError(BotworkerError):
     """The key, the quota or the model is at fault, so another provider may do better."""
     is_overflow: bool = False
     """The prompt does not fit into the model's context."""
+    is_blind: bool = False
+    """The model takes no images."""
     parameter: str | None = None
     """The one that the server rejected, by our name for it."""
     http_status: int | None = None

@@ -42,7 +42,13 @@ _OVERFLOW = re.compile(
     r"|prompt (is )?too long|exceeds? (the )?(available |max )?context (size|length|limit|window)",
     re.IGNORECASE,
 )
+# As OpenAI, OpenRouter (with a 404), llama.cpp (with a 500), DeepSeek, vLLM and Ollama word it.
+_NO_IMAGES = re.compile(
+    r"image_url is only supported|support image|image inputs? (is|are) not supported"
+    r"|unknown variant .image_url|not a multimodal model|required for image input"
+)
 _PARAMETERS = {
+    "tools": re.compile(r"not support (tool|function)|tool choice requires|tools param requires"),
     "stream_options": re.compile("stream_options|include_usage"),
     "temperature": re.compile("temperature|sampling param"),
     "reasoning_effort": re.compile("effort|does not support thinking"),
@@ -76,21 +82,26 @@ def failure_in(model: Model, response: httpx2.Response, body: Any) -> ProviderEr
     said = _message_in(body) or response.reason_phrase
     details = " ".join([*codes, str(error.get("param") or ""), said[:2000]]).lower()
     is_overflow = not is_held_up and status != 429 and bool(_OVERFLOW.search(details))
-    parameter = None
+    is_blind, parameter = bool(_NO_IMAGES.search(details)), None
     if status in (400, 422, 501) and not is_overflow:
         parameter = next(
             (name for name, words in _PARAMETERS.items() if words.search(details)), None
         )
-    hint = f"it rejects this {parameter}" if parameter else hint
+    if parameter:
+        hint = "it cannot use tools" if parameter == "tools" else f"it rejects this {parameter}"
+    hint = "it cannot see images" if is_blind else hint
+    is_hopeless = out_of_money or is_filtered or is_forbidden or is_overflow or is_blind
+    is_unusable = out_of_money or status in (401, 403, 404)
     return ProviderError(
         f"{model.provider} answered {status or 'with an error'} for {model.name}"
         + (f" ({hint}): " if hint else ": ")
         + explanation(said, 400),
         explanation(codes[0], 100) if codes else f"http_{response.status_code}",
-        permanent=out_of_money or is_filtered or is_forbidden or is_overflow or not may_pass,
+        permanent=is_hopeless or not may_pass,
         may_be_billed=status in _GATEWAY_TIMEOUTS or (status is None and not out_of_money),
         is_refusal=is_filtered,
-        is_about_the_account=not is_filtered and (out_of_money or status in (401, 403, 404)),
+        is_about_the_account=is_unusable and not (is_filtered or is_blind),
+        is_blind=is_blind,
         is_overflow=is_overflow,
         parameter=parameter,
         http_status=status or response.status_code,

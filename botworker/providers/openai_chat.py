@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions API, and the servers that are compatible with it."""
 
+import json
 from base64 import b64encode
 from collections.abc import Iterator
 from decimal import Decimal
@@ -9,7 +10,16 @@ import httpx2
 import openai
 from pydantic import BaseModel, Field
 
-from botworker.core.message import Attachment, Message, Part, Prompt, Text, ToolCall, ToolResult
+from botworker.core.message import (
+    Attachment,
+    Message,
+    Part,
+    Prompt,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from botworker.core.text import storable
 from botworker.providers.completion import Completion, OptionalCount, Stop, TokenCount, Usage
 from botworker.providers.connection import Body, Connection, NoneIfInvalid, OnText
@@ -24,24 +34,28 @@ _STOPS = {
     "abort": Stop.FAILED,
     "insufficient_system_resource": Stop.FAILED,
 }
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 Dollars = Annotated[Annotated[Decimal, Field(ge=0, lt=10**5)] | None, NoneIfInvalid]
 
 
 class _Function(BaseModel):
     name: str
-    arguments: str = ""
+    arguments: str | dict[str, Any] | None = None
 
 
 class _ToolCall(BaseModel):
-    id: str
+    id: str | None = None
     function: _Function
+    extra_content: Any = None
 
 
 class _Message(BaseModel):
     content: str | list[dict[str, Any]] | None = None
     refusal: str | None = None
     tool_calls: list[_ToolCall] | None = None
+    reasoning_content: Any = None
+    reasoning_details: Any = None
 
 
 class _Choice(BaseModel):
@@ -103,11 +117,15 @@ class OpenAIClient(Connection):
 class OpenAIChat(OpenAIClient):
     def send(self, model: Model, prompt: Prompt, timeout: httpx2.Timeout) -> httpx2.Response:
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        written = (m for one in prompt.messages for m in _written(one, model, prompt))
         body: dict[str, Any] = {
             "model": model.name,
-            "messages": [*system, *(m for one in prompt.messages for m in _written(one, prompt))],
+            "messages": [*system, *written],
             model.token_field: model.max_output,
         }
+        # Some servers ignore `tool_choice`, so a last call is not told of the tools at all.
+        if prompt.tools and not prompt.is_last:
+            body["tools"] = [{"type": "function", "function": vars(one)} for one in prompt.tools]
         if model.reasoning_effort:
             body["reasoning_effort"] = model.reasoning_effort
         if model.temperature is not None:
@@ -121,6 +139,7 @@ class OpenAIChat(OpenAIClient):
     def assemble(self, events: Iterator[Body], on_text: OnText) -> Body | None:
         texts: dict[str, list[str]] = {"content": [], "refusal": []}
         calls: dict[object, Body] = {}
+        details: list[Body] = []
         usage = finish_reason = None
         for event in events:
             usage = event.get("usage") or usage  # Some servers repeat it, so it is never summed.
@@ -135,10 +154,15 @@ class OpenAIChat(OpenAIClient):
                     )
                     on_text(text)
                 texts["refusal"].append(delta.get("refusal") or "")
+                if isinstance(thought := delta.get("reasoning_content"), str):
+                    texts.setdefault("reasoning_content", []).append(thought)
+                for piece in delta.get("reasoning_details") or ():
+                    _add_detail(details, piece)
                 for piece in delta.get("tool_calls") or ():
                     _add_piece(calls, piece)
         message = {key: "".join(pieces) for key, pieces in texts.items()}
-        choice = {"message": message | {"tool_calls": list(calls.values())}}
+        lists = {"tool_calls": list(calls.values()), "reasoning_details": details or None}
+        choice = {"message": message | lists}
         return (
             {"choices": [choice | {"finish_reason": finish_reason}], "usage": usage}
             if finish_reason
@@ -151,21 +175,25 @@ class OpenAIChat(OpenAIClient):
         message, stop = choice.message or _Message(), _stop(choice)
         if choice.message is None and stop is Stop.COMPLETE:
             raise ValueError("the choice has no message")
+        usage = _usage(body.usage) if body.usage else None
+        kept = _reasoning(message, model.provider, usage.output if usage else model.most_output)
         return Completion(
-            message=Message("assistant", tuple(_parts(message, stop))),
+            message=Message("assistant", (*_parts(message, stop), *kept)),
             stop=stop,
-            usage=_usage(body.usage) if body.usage else None,
+            usage=usage,
             request_id=response.headers.get("x-request-id"),
             cost=_billed(model, body.usage) if body.usage else None,
         )
 
 
-def _written(message: Message, prompt: Prompt) -> Iterator[dict[str, Any]]:
+def _written(message: Message, model: Model, prompt: Prompt) -> Iterator[dict[str, Any]]:
     """Here each tool result is a message of its own."""
     if message.is_plain:
         yield {"role": message.role, "content": message.text}
         return
-    images, calls = [], []
+    images: list[Body] = []
+    calls: list[Body] = []
+    kept: Body = {}
     for part in message.parts:
         match part:
             case Attachment(id, media_type):
@@ -176,8 +204,16 @@ def _written(message: Message, prompt: Prompt) -> Iterator[dict[str, Any]]:
                 calls.append({"type": "function", "id": id, "function": function})
             case ToolResult(id, text):
                 yield {"role": "tool", "tool_call_id": id, "content": text}
+            case Reasoning(provider, data) if provider == model.provider:
+                kept = data
     if calls:
-        yield {"role": message.role, "content": message.text or None, "tool_calls": calls}
+        for call, extra in zip(calls, kept.get("calls", ()), strict=False):
+            call |= {"extra_content": extra} if extra else {}
+        # These two reject calls without their own reasoning, as those of another model are.
+        if "gemini" in model.name.lower() and not kept:
+            calls[0]["extra_content"] = _UNSIGNED
+        own = kept.get("message", {"reasoning_content": ""} if "deepseek" in model.name else {})
+        yield {"role": message.role, "content": message.text or None, "tool_calls": calls} | own
     elif images:
         yield {"role": message.role, "content": [{"type": "text", "text": message.text}, *images]}
     elif message.text:
@@ -190,8 +226,20 @@ def _add_piece(calls: dict[object, Body], piece: Body) -> None:
     function = piece.get("function") or {}
     if call := calls.get(key):
         call["function"]["arguments"] += function.get("arguments") or ""
+        call["extra_content"] = piece.get("extra_content") or call.get("extra_content")
     else:
         calls[key] = piece | {"function": function | {"arguments": function.get("arguments") or ""}}
+
+
+def _add_detail(details: list[Body], piece: Body) -> None:
+    """OpenRouter streams a block of reasoning in pieces, with its signature in the last."""
+    key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
+    last = details[-1] if details else {}
+    if key and all(last.get(name) == piece.get(name) for name in ("type", "index")):
+        whole = (last.get(key) or "") + (piece.get(key) or "")
+        last |= {name: value for name, value in piece.items() if value} | {key: whole}
+    else:
+        details.append(dict(piece))
 
 
 def _text_of(parts: list[Body]) -> str:
@@ -205,9 +253,17 @@ def _parts(message: _Message, stop: Stop) -> Iterator[Part]:
         content = _text_of(content)
     yield Text(storable(content))
     for call in message.tool_calls or ():
-        yield ToolCall(
-            storable(call.id), storable(call.function.name), storable(call.function.arguments)
-        )
+        written = call.function.arguments or ""
+        arguments = written if isinstance(written, str) else json.dumps(written)
+        yield ToolCall(storable(call.id or ""), storable(call.function.name), storable(arguments))
+
+
+def _reasoning(message: _Message, provider: str, output_tokens: int) -> Iterator[Reasoning]:
+    """What DeepSeek, OpenRouter and Gemini want back along with the results of the calls."""
+    own = message.model_dump(include={"reasoning_content", "reasoning_details"}, exclude_none=True)
+    extras = [call.extra_content for call in message.tool_calls or ()]
+    if extras and (own or any(extras)):
+        yield Reasoning(provider, {"message": own, "calls": extras}, output_tokens)
 
 
 def _stop(choice: _Choice) -> Stop:

@@ -56,6 +56,10 @@ class OpenAIResponses(OpenAIClient):
         }
         if prompt.system:
             body["instructions"] = prompt.system
+        if prompt.tools and not prompt.is_last:
+            # Left out, `strict` would turn every optional argument into a required one.
+            kind = {"type": "function", "strict": False}
+            body["tools"] = [kind | vars(tool) for tool in prompt.tools]
         if model.reasoning_effort:
             body["reasoning"] = {"effort": model.reasoning_effort}
         if model.temperature is not None:

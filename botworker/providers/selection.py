@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from botworker.core.bot import DEFAULT_SETTINGS, Bot, BotSettings
 from botworker.core.errors import BotworkerError
+from botworker.core.message import IMAGE_TOKENS
 from botworker.database.heartbeats import live_processes
 from config.models import ModelSettings, Protocol, TokenField, provider_name
 from config.settings import model_settings
@@ -26,6 +27,10 @@ _REQUIRED = {"ollama": "OLLAMA_API_BASE", "local": "`botworker up --local-model`
 _OPENAI_REASONING_MODEL = re.compile(r"o\d|gpt-([5-9]|\d\d(?!-turbo))|gpt-chat")
 # Our default models reason unless told not to, which can use up the output limit.
 _EFFORTS = {"gpt-6-luna": "none", "claude-haiku-5-5": "low"}
+# Through Chat Completions these use tools only if they do not reason, and Astra always reasons.
+_TOOLS_OR_REASONING = re.compile(r"gpt-(5\.([4-9]|\d\d)|[6-9])")
+# It has the price of a small model, and makes up for that by counting ten times the tokens.
+_IMAGE_TOKENS = {"gpt-4o-mini": 25_600}
 # xAI applies the output limit to the answer alone, and bills reasoning beyond it.
 _UNLIMITED_REASONING = re.compile(r"(x-?ai/)?grok-(?!.*non-reasoning)")
 # A small model on a CPU writes a few tokens a second.
@@ -51,6 +56,7 @@ class Model:
     temperature: float | None = None
     streams: bool = False
     asks_for_stream_usage: bool = True
+    image_tokens: int = IMAGE_TOKENS
 
     @property
     def key(self) -> str:
@@ -135,10 +141,17 @@ def select_model(bot: Bot, settings: ModelSettings, own: BotSettings = DEFAULT_S
     if account.protocol == "anthropic":
         url = url.removesuffix("/v1")  # Anthropic's SDK adds it.
         effort = "low" if effort in ("none", "minimal") else effort
+    protocol, is_openai = account.protocol, provider == "openai" or url == _VENDOR_URLS["openai"]
+    if own.tools and is_openai and protocol == "openai" and _TOOLS_OR_REASONING.match(name):
+        if effort in (None, "none") and "astra" not in name:
+            effort = "none"
+        else:
+            protocol = "responses"
+    usual = max((count for kind, count in _IMAGE_TOKENS.items() if kind in name), default=0)
     return Model(
         provider=provider,
         name=name,
-        protocol=account.protocol,
+        protocol=protocol,
         base_url=url,
         api_key=account.api_key.get_secret_value() if account.api_key else "none",
         max_output=own.max_output_tokens or max_output,
@@ -148,6 +161,7 @@ def select_model(bot: Bot, settings: ModelSettings, own: BotSettings = DEFAULT_S
             settings.botworker_reasoning_reserve_tokens if _UNLIMITED_REASONING.match(name) else 0
         ),
         temperature=own.temperature,
+        image_tokens=settings.botworker_image_tokens or usual or IMAGE_TOKENS,
     )
 
 

@@ -23,6 +23,7 @@ _LEARN = text("""
 class Trait(StrEnum):
     CONTEXT = "context"
     """The largest prompt to send, as `Prompt.most_tokens` counts it."""
+    CANNOT_SEE_IMAGES = "cannot_see_images"
     CANNOT_STREAM = "cannot_stream"
     REJECTS_STREAM_OPTIONS = "rejects_stream_options"
     REASONS_WITHOUT_OPENING_TAG = "reasons_without_opening_tag"

@@ -7,10 +7,11 @@ from fastapi.staticfiles import StaticFiles
 
 from botworker.web import entrance, reference
 from botworker.web.admin import api as admin_api
-from botworker.web.admin import costs, rooms, status, tokens, turns, users
+from botworker.web.admin import costs, handovers, rooms, status, tokens, turns, users
 from botworker.web.bots import api as bots_api
-from botworker.web.bots import editor, playground
+from botworker.web.bots import editor, playground, tools
 from botworker.web.chat import api as chat_api
+from botworker.web.chat import attachments
 from botworker.web.failures import add_error_handlers
 from botworker.web.guard import Guard
 
@@ -20,9 +21,9 @@ def create_app() -> FastAPI:
     app = FastAPI(title="botworker", version="1", openapi_url=None)
     app.add_middleware(Guard)
     add_error_handlers(app)
-    bots = (bots_api, editor, playground)
-    admin = (turns, costs, status, users, rooms, tokens, admin_api)
-    for module in (entrance, *bots, chat_api, *admin, reference):
+    bots = (bots_api, editor, playground, tools)
+    admin = (turns, handovers, costs, status, users, rooms, tokens, admin_api)
+    for module in (entrance, *bots, chat_api, attachments, *admin, reference):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     return app

@@ -1,18 +1,22 @@
 """What holds for every request: limits on its body, its origin, and the response's headers."""
 
 import json
+import re
 from typing import Any
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from botworker.attachments.intake import MAX_BYTES, TOO_LARGE
 from botworker.core.text import storable
 
 MAX_BODY_BYTES = 1_000_000
+FORM_OVERHEAD_BYTES = 10_000
 MAX_JSON_DEPTH = 30
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
+_UPLOADS = re.compile("/api/chat/attachments")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -49,12 +53,15 @@ class Guard:
         try:
             if scope["method"] not in SAFE_METHODS and _is_cross_site(headers):
                 raise _Refused(403, "Requests from other sites are refused.")
-            body = await _read_body(headers, receive)
+            if is_upload := _is_upload(scope, headers):
+                body = b""
+            else:
+                body = await _read_body(headers, receive)
             _check_text(scope, headers, body)
         except _Refused as refused:
             await refused.response(scope, receive, send_guarded)
             return
-        unread: list[Message] = [{"type": "http.request", "body": body}]
+        unread: list[Message] = [] if is_upload else [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
@@ -68,6 +75,17 @@ def _is_cross_site(headers: Headers) -> bool:
         return site not in ("same-origin", "none")
     origin = headers.get("origin")
     return origin is not None and origin.partition("://")[2] != headers.get("host")
+
+
+def _is_upload(scope: Scope, headers: Headers) -> bool:
+    """A file's route reads the body itself, once it knows who is sending."""
+    if scope["method"] != "POST" or not _UPLOADS.fullmatch(scope["path"]):
+        return False
+    if "content-length" not in headers or "transfer-encoding" in headers:
+        raise _Refused(411, "An upload needs a Content-Length.")
+    if int(headers["content-length"]) > MAX_BYTES + FORM_OVERHEAD_BYTES:
+        raise _Refused(413, f"The file cannot be used: {TOO_LARGE}.")
+    return True
 
 
 async def _read_body(headers: Headers, receive: Receive) -> bytes:

@@ -8,7 +8,9 @@ from botworker.bots.store import get_bot
 from botworker.engine.schedules.records import run_now
 from tests.conversations.test_omegabot import AT, omegabot
 from tests.discord.conftest import configure, settled
+from tests.operations.test_personal_data import tables_holding
 from tests.support.discord_application import Refuse, person, snowflake
+from tests.support.files import picture
 from tests.support.provider import Say
 from tests.support.waiting import wait_for
 
@@ -65,13 +67,29 @@ def test_channels_users_and_dms_can_be_ruled_out(site, bot, app, alice):
 
 
 def test_no_text_gets_a_free_hint(site, bot, app, alice):
-    url = "http://127.0.0.1/cat.png"
-    picture = {"id": snowflake(), "filename": "cat.png", "size": 1, "url": url, "proxy_url": url}
     app.say(alice, f" {app.mention} ")
-    app.dm(alice, "", attachments=[picture])
+    app.dm(alice, "")
 
     assert settled(site, bot, 2) == [NO_TEXT_HINT, NO_TEXT_HINT]
     assert (bot.model.calls, site.ledger(bot)) == ([], [])
+
+
+def test_files_are_read_and_one_that_cannot_be_is_named_for_free(site, discord, bot, app, alice):
+    bot.model.always(Say("Seen."))
+    gone = discord.attachment("gone.log", b"x")
+    app.dm(alice, "", attachments=[gone | {"url": gone["url"] + "x"}])
+    app.dm(alice, "", attachments=[discord.attachment("a.zip", bytes(99))])
+    both = [discord.attachment("cat.png", picture()), discord.attachment("a.log", b"gerenuk")]
+    app.dm(alice, "What is this?", attachments=both)
+    app.dm(alice, "Sure?")
+    app.dm(alice, "/chat clear")
+
+    texts = settled(site, bot, 5)
+
+    assert texts[0] == 'I couldn\'t read "gone.log": it could not be fetched from Discord.'
+    assert ("only images" in texts[1], texts[2:4]) == (True, ["Seen.", "Seen."])
+    assert [(len(c.images), "gerenuk" in c.text) for c in bot.model.calls] == [(1, True)] * 2
+    assert tables_holding(site, "gerenuk") == set()
 
 
 def test_middleware_and_the_budget_apply(site, bot, app, alice):

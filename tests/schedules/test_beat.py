@@ -2,6 +2,7 @@
 
 import threading
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -169,3 +170,21 @@ def test_an_unstarted_checkin_gives_way_to_the_user_and_to_a_new_target(clockles
 
     reasons = {turn.reason for turn in site.finished(bot, 3)}
     assert {"the user wrote first", "the schedule has another target now"} < reasons
+
+
+def test_a_single_run_comes_once_also_if_beat_starts_after_its_time(clockless):
+    site, file = clockless, clockless.folder / "bot.yaml"
+    soon = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=30)
+    there = soon.astimezone(ZoneInfo("Asia/Tokyo"))
+    entry = f"{{name: once, at: {there:%F %T}, timezone: Asia/Tokyo, room_id: 1, text: Now}}"
+    config = f"{{scheduled_post: {{config_json: {{schedules: [{entry}]}}}}}}"
+    file.write_text(f"username: crier\nactivities: {config}\n")
+    site.cli("bots", "apply", file)
+    tick()
+
+    for minutes in (1, 2):
+        later = soon + timedelta(minutes=minutes)
+        site.sql("INSERT INTO botworker.schedule_changes SELECT id, %s FROM ai_bots", later)
+        tick(later)
+
+    assert site.sql("SELECT created_at FROM botworker.turns") == [(soon,)]

@@ -147,3 +147,15 @@ def test_the_commands_run_one_and_list_it(site):
 
     assert (len(listed["next_runs"]), listed["last_turn"]["outcome"]) == (3, "replied")
     assert "It has: post" in site.cli("bots", "run", bot.username, "nope", ok=False).stderr
+
+
+def test_a_digest_of_a_room_can_be_sent_elsewhere(site, run):
+    room, reader = site.room(), site.user()
+    bot = posting(site, to_user_id=reader.user_id, digest=True, source_room_id=room)
+    site.send(site.user(), room, "The antenna is up")
+
+    run(bot)
+
+    [post] = site.sql("SELECT * FROM chat_messages WHERE from_user_id = %s", bot.user_id)
+    assert (post.to_user_id, "The antenna is up" in post.body) == (reader.user_id, True)
+    assert run(bot).outcome == "skipped"

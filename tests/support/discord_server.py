@@ -64,7 +64,7 @@ class Connection:
 class FakeDiscord:
     def __init__(self):
         self._applications, self._buckets, self._recent = {}, {}, defaultdict(deque)
-        self._global_stops = {}
+        self._global_stops, self._files = {}, {}
         self.rejected_tokens = []
 
     @property
@@ -78,6 +78,15 @@ class FakeDiscord:
         app = Application(self._loop, **options)
         self._applications[app.id] = app
         return app
+
+    def attachment(self, name, content):
+        self._files[id := snowflake()] = content
+        url = f"http://{self._address}/attachments/{id}"
+        return {"id": id, "filename": name, "size": len(content), "url": url, "proxy_url": url}
+
+    async def _file(self, request):
+        content = self._files.get(request.match_info["id"])
+        return web.Response(body=content, status=404 if content is None else 200)
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
@@ -95,6 +104,7 @@ class FakeDiscord:
     async def _start(self):
         server = web.Application()
         server.router.add_get("/gateway", self._gateway)
+        server.router.add_get("/attachments/{id}", self._file)
         for (method, path), handler in _ROUTES.items():
             server.router.add_route(method, f"/api/v10{path}", partial(self._serve, handler))
         self._runner = web.AppRunner(

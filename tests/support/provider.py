@@ -4,6 +4,7 @@ Answers are scripted per model name, so tests that share the server do not meet.
 """
 
 import asyncio
+import base64
 import json
 import re
 import threading
@@ -13,6 +14,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from tests.support import provider_tools
 from tests.support.provider_streams import send_stream
 
 OPENAI_KEY = "sk-fake-openai-0123456789"
@@ -41,6 +43,12 @@ class Say:
     """Seconds between the pieces of a stream."""
     breaks: str | None = None
     """How a stream goes wrong before its last piece: "cut", "end" or "error"."""
+    calls: list = field(default_factory=list)
+    """The tools to call, each as its name and its arguments."""
+
+
+def use(name, **arguments):
+    return Say("", calls=[(name, arguments)])
 
 
 @dataclass
@@ -82,6 +90,21 @@ class Call:
     key: str = ""
 
     @property
+    def tools(self):
+        """Those that the model may call."""
+        return provider_tools.offered(self.body) if provider_tools.may_call(self.body) else {}
+
+    @property
+    def results(self):
+        return provider_tools.results_in(self.messages)
+
+    @property
+    def images(self):
+        """The bytes of each."""
+        found = re.findall(r'(?:base64,|"data": ")([\w+/=]+)', json.dumps(self.messages))
+        return [base64.b64decode(data) for data in found]
+
+    @property
     def text(self):
         return "\n".join(
             [self.system, *(_text_in(message["content"]) for message in self.messages)]
@@ -95,11 +118,15 @@ def _text_in(content):
 
 
 class Script:
-    """What one model does: the queued answers in order, then the default."""
+    """What one model does: the queued answers in order, then the default.
+
+    An answer can be a function that takes the `Call` and returns one.
+    """
 
     def __init__(self):
         self.queued, self.default, self.calls = deque(), Say(), []
         self.unknown_fields, self.context_chars, self.rejected = set(), None, 0
+        self.reasoning, self.refuses_images = {}, None
         self.first_text_at = None
         """When the last stream's first text was sent, by `time.time`."""
 
@@ -168,6 +195,7 @@ class FakeProvider:
             script.rejected += 1
             return _error(protocol, rejection)
         answer = script.queued.popleft() if script.queued else script.default
+        answer = answer(call) if callable(answer) else answer
         if self.keep_calls:
             script.calls.append(call)
 
@@ -182,6 +210,8 @@ class FakeProvider:
             return await _raw(request, answer)
         await asyncio.sleep(answer.delay)
         completion = _completion(call, answer)
+        if answer.calls:
+            provider_tools.add_calls(completion, call, answer.calls, script)
         if body.get("stream"):
             return await send_stream(request, call, answer, completion, script)
         return web.json_response(completion, headers=_REQUEST_IDS)
@@ -213,6 +243,10 @@ def _as_messages(items):
 
 
 def _beyond_the_server(call, script):
+    if fault := provider_tools.fault_in(call, script):
+        return Fail(400, "invalid_request_error", fault)
+    if script.refuses_images and call.images:
+        return script.refuses_images
     for name in sorted(script.unknown_fields & call.body.keys()):
         return Fail(400, "invalid_request_error", f"Unknown parameter: '{name}'.")
     if script.context_chars and len(call.text) > script.context_chars:

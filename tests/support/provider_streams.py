@@ -75,7 +75,12 @@ def _openai(completion, body):
     [choice] = completion["choices"]
     message = dict(choice["message"])
     content, calls = message.pop("content"), message.pop("tool_calls", ())
+    details = message.pop("reasoning_details", ())
     yield chunk(message), ""
+    for detail in details:
+        first, second = _halves(detail["text"])
+        yield chunk({"reasoning_details": [detail | {"text": first, "signature": None}]}), ""
+        yield chunk({"reasoning_details": [detail | {"text": second}]}), ""
     if isinstance(content, list):
         yield chunk({"content": content}), ""
     else:

@@ -31,14 +31,17 @@ def list_schedules(db: Connection, bot: Record, now: datetime) -> Iterator[dict[
         row = bot["activities"].get(kind, {})
         is_on = bot["is_active"] and row.get("is_enabled")
         for name, entry in activity.entries(row.get("config_json")):
-            upcoming = entry.slots_after(now) if isinstance(entry, Schedule) and is_on else ()
+            slots = entry.slots_after(now) if isinstance(entry, Schedule) and is_on else ()
             problem = None if isinstance(entry, Schedule) else str(entry)
+            upcoming = list(islice(slots, 3))
+            if is_on and not (problem or upcoming):
+                problem = "its one time has passed"
             yield {
                 "bot": bot["username"],
                 "activity": kind,
                 "name": name,
                 "timezone": getattr(entry, "timezone", None),
-                "next_runs": list(islice(upcoming, 3)),
+                "next_runs": upcoming,
                 "problem": problem or (None if is_on else "the bot or its activity is off"),
                 "last_turn": last.get((kind, name)),
             }

@@ -22,11 +22,12 @@ _CHANGES = text("""
 
 # A schedule keeps its next slot through an edit that leaves its timing alone. A new one, or one
 # that was switched off, starts from the moment of the change and so never fires for the past.
+# A single run that came due while beat was down has no slot after that moment, and is kept too.
 _STORE = text("""
     WITH wanted AS (
         SELECT * FROM jsonb_to_recordset(CAST(:schedules AS jsonb)) AS s (bot_id integer,
             activity text, name text, timing jsonb, conversation text, person text,
-            next_at timestamptz)
+            next_at timestamptz, is_on boolean)
     ), removed AS (
         DELETE FROM botworker.schedules WHERE (bot_id, activity, name) IN (
             SELECT bot_id, activity, name FROM botworker.schedules
@@ -36,13 +37,16 @@ _STORE = text("""
     )
     INSERT INTO botworker.schedules AS old
         (bot_id, activity, name, timing, conversation, person, next_at)
-    SELECT * FROM wanted
+    SELECT bot_id, activity, name, timing, conversation, person, next_at FROM wanted
     ON CONFLICT (bot_id, activity, name) DO UPDATE
     SET timing = excluded.timing, conversation = excluded.conversation, person = excluded.person,
         digested_id = CASE WHEN old.conversation = excluded.conversation
             THEN old.digested_id ELSE 0 END,
         next_at = CASE
-            WHEN excluded.next_at IS NOT NULL AND old.timing - 'grace' = excluded.timing - 'grace'
+            WHEN old.timing - 'grace' = excluded.timing - 'grace' AND (
+                excluded.next_at IS NOT NULL OR old.next_at IS NOT NULL AND (
+                    SELECT is_on FROM wanted
+                    WHERE (bot_id, activity, name) = (old.bot_id, old.activity, old.name)))
             THEN coalesce(old.next_at, excluded.next_at) ELSE excluded.next_at
         END
 """)
@@ -88,4 +92,5 @@ def _rows(change: Any) -> Iterator[dict[str, Any]]:
                 "conversation": schedule.conversation(),
                 "person": schedule.person(),
                 "next_at": first if change.is_on else None,
+                "is_on": change.is_on,
             }

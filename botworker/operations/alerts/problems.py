@@ -15,11 +15,13 @@ from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError
 from botworker.core.turn import CHAT_QUEUE
 from botworker.database.heartbeats import ALIVE_SECONDS, live_processes
-from botworker.operations.advice import own_model, step_problems
+from botworker.engine.escalations import list_escalations
+from botworker.operations.advice import own_model, step_problems, tool_problems
 from botworker.operations.services import check_redis, disk_problem
 from botworker.providers.circuits import failing_models
 from botworker.providers.selection import choices_of, select_model, workers_settings
 from config.models import ModelSettings
+from config.settings import public_url
 
 NEARLY_SPENT = Decimal("0.8")
 # A restart takes less than this, and is not worth an alert.
@@ -64,6 +66,9 @@ def site_problems(db: Connection) -> Iterator[Problem]:
     yield from _processes(db)
     yield from _budgets(db, bots, models)
     yield from _models(db, bots, models)
+    for call in list_escalations(db, only_open=True):
+        link = f"{public_url()}/admin/handovers/{call.id}"
+        yield Problem(f"handover:{call.id}", f"@{call.bot} has called for a person: {link}")
     for bot in bots:
         for kind, activity in installed_activities().items():
             is_on = bot["activities"].get(kind, {}).get("is_enabled")
@@ -87,7 +92,7 @@ def disk_problems(_: Connection) -> Iterator[Problem]:
 def file_problems(db: Connection) -> Iterator[Problem]:
     """Only a worker can tell, since the files need to be on its host alone."""
     for bot in (bot for bot in list_bots(db) if bot["is_active"]):
-        for lack in step_problems(bot):
+        for lack in (*step_problems(bot), *tool_problems(bot)):
             message = f"@{bot['username']} on {socket.gethostname()}: {lack}."
             yield Problem(f"{bot['id']}:{lack}"[:500], message)
 

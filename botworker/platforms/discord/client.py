@@ -44,6 +44,8 @@ class BotClient(discord.Client):
         if message.guild is None or self._is_addressed(message):
             ours = "|".join(map(str, self._own_ids(message)))
             words = re.sub(rf"<@[!&]?({ours})>", "", message.content).strip()
+            if files := [_file(attachment) for attachment in message.attachments]:
+                event = event | {"files": files}
             self._inbound.add_message(self._owner.account, event, words)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
@@ -114,6 +116,11 @@ def _event(
         "guild_id": str(guild_id) if guild_id else None,
         "is_dm": guild_id is None,
     }
+
+
+def _file(attachment: discord.Attachment) -> dict[str, Any]:
+    name = storable(attachment.filename)
+    return {"name": name, "size": attachment.size, "reference": attachment.url}
 
 
 async def _defer(interaction: discord.Interaction, private: bool) -> None:

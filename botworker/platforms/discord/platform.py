@@ -41,6 +41,7 @@ class DiscordConfig(PlatformConfig):
     token_env: TokenVariable = "DISCORD_TOKEN"
     allowed_channel_ids: tuple[Snowflake, ...] = id_list("Only in these channels")
     blocked_user_ids: tuple[Snowflake, ...] = id_list("Blocked users")
+    admin_user_ids: tuple[Snowflake, ...] = id_list("Admins, for tools")
     allowed_guild_ids: tuple[Snowflake, ...] = id_list("Only in these servers")
     command: str = Field(
         "/fun utility chat",
@@ -77,6 +78,11 @@ class Discord(Platform):
         from botworker.platforms.discord.connection import DiscordConnection
 
         return DiscordConnection(account, inbound)
+
+    def download(self, config: Any, reference: str, max_bytes: int) -> bytes:
+        from botworker.network.fetching import fetch_bytes
+
+        return fetch_bytes(reference, max_bytes)
 
     def facts(self, account_id: str) -> dict[str, str]:
         link = (

@@ -1,7 +1,7 @@
 """Answering DMs and room mentions in the chat tables."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 from uuid import uuid4
@@ -69,16 +69,22 @@ class LocalChat(ChatActivity):
             db, turn, _reply_place(turn), limit, config.blocked_user_ids
         )
         if turn.is_dry_run:  # Its message was never posted.
-            return Incoming(
-                turn.event["dry_run"]["body"], turn.event["dry_run"]["username"], history
-            )
+            unsent = turn.event["dry_run"]
+            files = unsent.get("attachments", ())
+            return Incoming(unsent["body"], unsent["username"], history, attachments=files)
         if message is None:
             return Ending(Outcome.SKIPPED, "the message was deleted")
         if message.why_not:
             return Ending(Outcome.SKIPPED, message.why_not)
-        if not message.body.strip():
+        if not (words := chat.words_of(message)):
             return Ending(Outcome.SKIPPED, "the message is blank")
-        return Incoming(message.body, message.username, history, message.is_filtered)
+        files = message.attachments
+        return Incoming(words, message.username, history, message.is_filtered, attachments=files)
+
+    def is_from_admin(self, turn: Turn) -> bool:
+        query = text("SELECT is_admin AND is_active FROM users WHERE id = :id")
+        with database.connect() as db:
+            return bool(db.scalar(query, {"id": turn.event["from_user_id"]}))
 
     def text_of(self, turn: Turn) -> str:
         query = text("SELECT left(body, 200000) FROM chat_messages WHERE id = :id")
@@ -171,9 +177,12 @@ def dry_run_payload(db: Connection, user_id: int, place: chat.Place, body: str) 
     }
 
 
-def submit_dry_run(db: Connection, user_id: int, place: chat.Place, body: str) -> str:
+def submit_dry_run(
+    db: Connection, user_id: int, place: chat.Place, body: str, attachments: Sequence[str] = ()
+) -> str:
     """Returns the event's key."""
     key, payload = f"dry-run:{uuid4()}", dry_run_payload(db, user_id, place, body)
+    payload["dry_run"] |= {"attachments": list(attachments)} if attachments else {}
     db.execute(_SUBMIT_DRY_RUN, {"key": key, "payload": json.dumps(payload), "text": body})
     return key
 

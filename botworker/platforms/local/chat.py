@@ -7,7 +7,8 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from botworker import database
-from botworker.core.chat import ChatMessage
+from botworker.attachments.store import OF_MESSAGE
+from botworker.core.chat import ONLY_FILES, ChatMessage
 from botworker.core.text import storable
 from botworker.core.turn import Turn, Undeliverable
 from botworker.platforms.local.markup import safe_html
@@ -78,7 +79,7 @@ def _conversation(earlier: str) -> str:
                 OR (length(body) <= :max_chars AND from_user_id <> ALL(CAST(:blocked AS bigint[])))
         )
         SELECT id, from_user_id, (SELECT username FROM users WHERE id = m.from_user_id),
-            body, is_filtered,
+            body, is_filtered, ARRAY(SELECT id {OF_MESSAGE}) AS attachments,
             CASE WHEN is_the_turns THEN coalesce(
                 {_why_not(":bot_user_id", "m.room_id", "the bot")},
                 {_why_not("m.from_user_id", "m.room_id", "the sender")}
@@ -150,8 +151,19 @@ def read_conversation(
         },
     )
     message = rows.pop() if rows and rows[-1].id == turn.event["message_id"] else None
-    history = [ChatMessage(*row[:-1]) for row in rows if row.body.strip()]
+    history = [
+        ChatMessage(row.id, row.from_user_id, row.username, words, row.is_filtered, row.attachments)
+        for row in rows
+        if (words := words_of(row))
+    ]
     return message, history[max(len(history) - limit, 0) :]
+
+
+def words_of(row: Any) -> str:
+    """Empty for a message that has nothing in it, or that a filter has dropped."""
+    if row.body.strip():
+        return str(row.body)
+    return ONLY_FILES if row.attachments and not row.is_filtered else ""
 
 
 def record_filtered(db: Connection, turn: Turn, body: str | None) -> None:

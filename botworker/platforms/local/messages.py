@@ -1,5 +1,6 @@
 """Messages as people read and send them. Only its two parties can read a DM."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
 from typing import Any
@@ -8,6 +9,8 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row, text
 
 from botworker.accounts import names
+from botworker.attachments import store
+from botworker.core.chat import LOCAL, Address
 from botworker.core.errors import BotworkerError, Invalid, NotFound
 from botworker.core.turn import Undeliverable
 from botworker.platforms.local import chat
@@ -24,7 +27,8 @@ _COLUMNS = f"""m.id, m.room_id, m.from_user_id, m.to_user_id,
     EXISTS (SELECT FROM ai_bots WHERE user_id = m.from_user_id) AS is_bot,
     left(m.body, {MAX_SHOWN_CHARS}) AS body, CAST(m.created_at AS timestamptz) AS created_at,
     (SELECT CAST(event ->> 'message_id' AS bigint) FROM botworker.turns
-     WHERE reply_id = m.id AND activity = 'local_chat' LIMIT 1) AS reply_to"""
+     WHERE reply_id = m.id AND activity = 'local_chat' LIMIT 1) AS reply_to,
+    ARRAY(SELECT {store.DESCRIPTION} {store.OF_MESSAGE}) AS attachments"""
 
 _UNREAD = text(f"""
     SELECT {_COLUMNS} FROM (
@@ -61,6 +65,9 @@ class Message(BaseModel):
     created_at: datetime | None
     reply_to: int | None = Field(
         None, description="The message that a bot's reply answers, while its turn is kept."
+    )
+    attachments: list[store.StoredFile] = Field(
+        default_factory=list, description="Fetch each at `/api/chat/attachments/{id}`."
     )
 
     def is_for(self, user_id: int, open_rooms: frozenset[int]) -> bool:
@@ -111,10 +118,12 @@ def present_cursor(db: Connection) -> Cursor:
     return Cursor(ids[0], tuple(reversed(gaps[:MAX_GAPS])))
 
 
-def send(db: Connection, user_id: int, place: chat.Place, body: str) -> Message:
+def send(
+    db: Connection, user_id: int, place: chat.Place, body: str, attachments: Sequence[str] = ()
+) -> Message:
     """Post as a person. Call it in a transaction."""
     most = settings().max_message_chars
-    if not body.strip():
+    if not (body.strip() or attachments):
         raise Invalid({"body": "The message is empty."})
     if len(body) > most:
         raise Invalid({"body": f"The message has {len(body):,} characters. The limit is {most:,}."})
@@ -128,6 +137,7 @@ def send(db: Connection, user_id: int, place: chat.Place, body: str) -> Message:
         message_id = chat.post(db, user_id, place, body)
     except Undeliverable as refusal:
         raise BotworkerError(f"Not sent: {refusal}.") from None
+    store.send_with(db, message_id, Address(LOCAL, user_id).person, attachments)
     query = text(f"SELECT {_COLUMNS} FROM chat_messages m WHERE id = :id")
     return _message(db.execute(query, {"id": message_id}).one())
 

@@ -48,6 +48,10 @@ _WORKING = text(f"""
     FROM ({_UNFINISHED}) t JOIN ai_bots b ON b.id = t.bot_id JOIN users u ON u.id = b.user_id
     ORDER BY u.id, room_id, t.id
 """)
+_HANDED_OVER = text("""
+    SELECT bot_id FROM botworker.escalations
+    WHERE person = :person AND place = :person AND ends_at > now()
+""")
 
 
 class Room(BaseModel):
@@ -60,7 +64,7 @@ class User(BaseModel):
     user_id: int
     username: str
     is_bot: bool
-    unavailable: Literal["off", "deleted", "budget", "daily_limit"] | None = Field(
+    unavailable: Literal["off", "deleted", "budget", "daily_limit", "handed_over"] | None = Field(
         None, description="Why a bot cannot answer the viewer.", exclude_if=lambda why: why is None
     )
 
@@ -110,10 +114,14 @@ def partners(db: Connection, user_id: int, limit: int, offset: int) -> list[User
 def with_availability(db: Connection, viewer: int, users: list[User]) -> list[User]:
     shown = {user.user_id: user for user in users if user.is_bot}
     bots = [bot for bot in list_bots(db) if bot["user_id"] in shown] if shown else []
-    for bot, standing in zip(bots, standings(db, bots, Address(LOCAL, viewer).person), strict=True):
+    person = Address(LOCAL, viewer).person
+    quiet = set(db.scalars(_HANDED_OVER, {"person": person}))
+    for bot, standing in zip(bots, standings(db, bots, person), strict=True):
         user = shown.pop(bot["user_id"])
         if not (bot["is_active"] and any(a["is_enabled"] for a in bot["activities"].values())):
             user.unavailable = "off"
+        elif bot["id"] in quiet:
+            user.unavailable = "handed_over"
         elif cap := standing.blocked_by:
             is_daily = cap.scope is Scope.MEMBER and not standing.is_for_good
             user.unavailable = "daily_limit" if is_daily else "budget"

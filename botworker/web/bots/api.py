@@ -10,7 +10,7 @@ from botworker import database
 from botworker.bots import store
 from botworker.bots.masking import masked
 from botworker.bots.spec import BotSpec
-from botworker.core.bot import Fallback
+from botworker.core.bot import Fallback, ToolGrant
 from botworker.operations.advice import warnings_for
 from botworker.providers.selection import workers_settings
 from botworker.web.access import Admin
@@ -42,6 +42,7 @@ class Bot(BaseModel):
     reasoning_effort: str | None
     stream: bool
     fallbacks: list[Fallback]
+    tools: list[str | ToolGrant]
     weekly_budget_usd: float
     member_daily_budget_usd: float | None
     weekly_spend_usd: float

@@ -46,6 +46,7 @@ _WORDING = {
     "place": ("Or post on another platform", "The platform and a channel's id, as PLATFORM:ID."),
     "cron": ("Cron", "Such as 0 9 * * MON-FRI, or @daily."),
     "every": ("Or every (seconds)", ""),
+    "at": ("Or once, at", "Such as 2027-01-31 18:00."),
     "timezone": ("Time zone", "Such as Europe/Berlin."),
     "grace": ("Grace (seconds)", "How late a run may still start."),
     "room_id": ("Post in room", ""),
@@ -53,6 +54,11 @@ _WORDING = {
     "text": ("Fixed text", "Posted as it is, at no cost."),
     "prompt": ("Or a prompt", "Sent to the model."),
     "digest": ("Add what the room said since the last digest", ""),
+    "source_room_id": (
+        "Digest another room",
+        "With none, it sums up the room that it is posted in.",
+    ),
+    "source_place": ("Or digest a channel elsewhere", "As PLATFORM:ID."),
     "checkin": ("Lead a check-in with the user", ""),
 }
 _BY_NAME = {"room_id": "room", "room_ids": "rooms", "user_id": "user", "user_ids": "users"}
@@ -120,7 +126,7 @@ class Control:
 def controls_of(model: type[BaseModel], *, local_ids: bool = True) -> Iterator[Control]:
     """`local_ids` says that the ids are those of our users and rooms, and so have names."""
     for key, schema in model.model_json_schema()["properties"].items():
-        if key in ("activities", "middleware", "schedules", "fallbacks"):
+        if key in ("activities", "middleware", "schedules", "fallbacks", "tools"):
             continue
         shape = schema.get("anyOf", [schema])[0]
         named = _BY_NAME.get("_".join(key.split("_")[-2:])) if local_ids else None

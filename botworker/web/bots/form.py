@@ -19,6 +19,7 @@ from botworker.bots.spec import BotSpec
 from botworker.bots.store import Record, editable_fields
 from botworker.core.errors import Invalid
 from botworker.web.bots.controls import Control, controls_of, parse_json
+from botworker.web.bots.tools import read_tools
 
 BOT = {control.key: control for control in controls_of(BotSpec)}
 # Shown empty for a new bot, since its default depends on the activities.
@@ -75,6 +76,7 @@ def read_form(draft: Draft, saved: Record | None, directory: Directory) -> Recor
     fields = reader.group("", BOT.values(), editable_fields(saved) if saved else {})
     fields["middleware"] = reader.rows("middleware", STEP)
     fields["fallbacks"] = reader.rows("fallbacks", FALLBACK)
+    fields["tools"] = read_tools(draft.values)
     activities = dict(saved["activities"]) if saved else {}
     for section in sections():
         path = f"activities.{section.kind}"

@@ -48,6 +48,9 @@ class Draft(BaseModel):
     room_id: int | None = Field(None, ge=1, le=LAST_ID)
     to_user_id: int | None = Field(None, ge=1, le=LAST_ID)
     body: str
+    attachments: list[str] = Field(
+        default_factory=list, description="Up to 4 ids from `POST /api/chat/attachments`."
+    )
 
 
 class Answer(BaseModel):
@@ -101,7 +104,8 @@ def send_message(viewer: Member, draft: Draft) -> messages.Message:
     """Post to a room or to one user. Each user may send 30 messages a minute, then gets 429."""
     try:
         with database.transaction() as db:
-            return messages.send(db, viewer.id, Place(draft.room_id, draft.to_user_id), draft.body)
+            place = Place(draft.room_id, draft.to_user_id)
+            return messages.send(db, viewer.id, place, draft.body, draft.attachments)
     except messages.TooFast as refusal:
         raise HTTPException(429, str(refusal), {"Retry-After": "60"}) from None
 

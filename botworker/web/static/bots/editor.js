@@ -147,3 +147,14 @@ async function describeModel() {
   if (response?.ok) document.getElementById("model-in-use").textContent = await response.text();
 }
 for (const name of ["provider", "model"]) form.elements[name].addEventListener("change", describeModel);
+
+// Starting the MCP servers can take seconds, so their tools arrive after the page.
+async function loadTools() {
+  const place = document.getElementById("more-tools");
+  const query = new URLSearchParams(new FormData(form).getAll("tools").map((name) => ["shown", name]));
+  const response = await fetch(`/admin/api/bot-editor/tools?${query}`).catch(() => null);
+  // The server has escaped every value in this piece.
+  if (response?.ok) place.innerHTML = await response.text();
+  else place.textContent = "The other tools could not be listed. Saving keeps those that are ticked.";
+}
+loadTools();

@@ -1,4 +1,5 @@
 import { avatar, byId, element, messageElement } from "./elements.js";
+import { Files } from "./files.js";
 import { completeMentions } from "./mentions.js";
 import { Progress } from "./progress.js";
 
@@ -6,6 +7,7 @@ const UNAVAILABLE = {
   off: ["off", "is switched off, and will not answer."],
   deleted: ["deleted", "has been deleted, and will not answer."],
   budget: ["out of budget", "is out of budget, and cannot answer just now."],
+  handed_over: ["with a person", "has called a person from the team. They will see what you write, and answer here."],
   daily_limit: ["daily limit", "can answer you again at midnight UTC: you have reached your daily limit."],
 };
 
@@ -21,8 +23,9 @@ let isSending = false;
 
 async function api(path, body) {
   const csrf = document.querySelector("meta[name=csrf]").content;
-  const headers = { "Content-Type": "application/json", "X-CSRF-Token": csrf };
-  const options = body && { method: "POST", headers, body: JSON.stringify(body) };
+  const isForm = body instanceof FormData;
+  const headers = { "X-CSRF-Token": csrf, ...(isForm ? {} : { "Content-Type": "application/json" }) };
+  const options = body && { method: "POST", headers, body: isForm ? body : JSON.stringify(body) };
   const response = await fetch(`/api/chat/${path}`, options).catch(() => {
     throw new Error("The server cannot be reached.");
   });
@@ -30,7 +33,7 @@ async function api(path, body) {
   if (response.status === 401) throw new Error("You are logged out. Copy your text, then reload.");
   const answer = await response.json().catch(() => ({}));
   if (response.ok) return answer;
-  throw new Error(answer.problems?.body ?? answer.error ?? `The server answered ${response.status}.`);
+  throw new Error(answer.problems?.body ?? answer.problems?.file ?? answer.error ?? `The server answered ${response.status}.`);
 }
 
 function complain(text) {
@@ -95,6 +98,8 @@ const progress = new Progress({
   stop: (turn_id) => api("stop", { turn_id }).then(() => draft.focus(), (error) => complain(error.message)),
 });
 
+const files = new Files({ place: () => view?.place, upload: (form) => api("attachments", form), complain });
+
 /** Adds in the order of ids, once each. */
 function add(messages, isOlder = false) {
   keepingScroll(() => {
@@ -146,6 +151,7 @@ function openPlace() {
   complain("");
   drawPlaces();
   progress.draw();
+  files.draw();
   if (matchMedia("(pointer: fine)").matches) draft.focus();
   loadPage();
 }
@@ -199,12 +205,14 @@ async function keepFresh() {
 async function send(event) {
   event.preventDefault();
   const body = draft.value;
-  if (isSending || !view?.place || !body.trim()) return;
+  if (isSending || !view?.place || (!body.trim() && files.isEmpty)) return;
   const { place } = view;
   const [field, id] = place.split("=");
   isSending = true;
   try {
-    const message = await api("messages", { [field]: Number(id), body });
+    const { ids, sent } = await files.ready();
+    const message = await api("messages", { [field]: Number(id), body, attachments: ids });
+    sent();
     drafts.delete(place);
     if (place !== view.place) return;
     if (draft.value.startsWith(body)) draft.value = draft.value.slice(body.length);

@@ -13,6 +13,13 @@ export function avatar(name, isBot) {
   return element("span", { className: "avatar", ariaHidden: "true" }, initial);
 }
 
+function fileElement({ id, name, media_type, size, is_kept }) {
+  const href = `/api/chat/attachments/${id}`;
+  if (!is_kept) return element("span", { className: "chip muted" }, `${name} (no longer kept)`);
+  if (!media_type.startsWith("image/")) return element("a", { className: "chip", href }, `${name} (${Math.ceil(size / 1000).toLocaleString()} kB)`);
+  return element("a", { href, target: "_blank" }, element("img", { src: href, alt: name }));
+}
+
 export function messageElement(message) {
   // The server renders this from Markdown, with HTML and images turned off.
   const body = element("div", { className: "body", innerHTML: message.markup_html });
@@ -20,6 +27,7 @@ export function messageElement(message) {
     if (!["http:", "https:", "mailto:"].includes(link.protocol)) link.removeAttribute("href");
     Object.assign(link, { target: "_blank", rel: "noopener noreferrer nofollow", title: link.href });
   }
+  if (message.attachments?.length) body.append(element("div", { className: "files" }, ...message.attachments.map(fileElement)));
   const header = element("header", {}, element("strong", {}, message.from_username));
   if (message.created_at) {
     const sent = new Date(message.created_at);

@@ -1,0 +1,1 @@
+"""The files that members send with their messages."""

@@ -1,0 +1,131 @@
+"""The built-in tool `reminders`, and posting those that are due."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+
+from pydantic import AwareDatetime, BaseModel, Field, model_validator
+from sqlalchemy import text
+
+from botworker import database
+from botworker.core.text import storable
+from botworker.engine.relay import origin_of, relay
+from botworker.tools.tool import Tool, ToolContext, ToolError
+
+MAX_PER_MEMBER = 20
+MAX_AHEAD = timedelta(days=366)
+LATE = timedelta(minutes=5)
+BATCH = 500
+
+_LOCK = text("SELECT pg_advisory_xact_lock(hashtext('botworker.reminders'), hashtext(:person))")
+_SET_BEFORE = text("SELECT id, due_at FROM botworker.reminders WHERE key = :key")
+_PENDING = "person = :person AND bot_id = :bot_id AND NOT has_fired"
+_ADD = text(f"""
+    INSERT INTO botworker.reminders
+        (key, bot_id, person, place, activity, event, username, text, due_at)
+    SELECT :key, :bot_id, :person, :place, :activity, CAST(:event AS jsonb), :username, :text, :due
+    WHERE (SELECT count(*) FROM botworker.reminders WHERE {_PENDING}) < {MAX_PER_MEMBER}
+    RETURNING id, due_at
+""")
+# In a room, a list must not show what was set in private or in another room.
+_VISIBLE = f"{_PENDING} AND (place = :place OR :place = :person)"
+_LIST = text(f"SELECT id, due_at, text FROM botworker.reminders WHERE {_VISIBLE} ORDER BY due_at")
+_CANCEL = text(f"DELETE FROM botworker.reminders WHERE {_VISIBLE} AND id = :id")
+_FIRE = text(f"""
+    UPDATE botworker.reminders SET has_fired = true WHERE id = ANY(ARRAY(
+        SELECT id FROM botworker.reminders WHERE NOT has_fired AND due_at <= now()
+        ORDER BY due_at LIMIT {BATCH} FOR UPDATE SKIP LOCKED
+    )) RETURNING *, now() - due_at AS lateness
+""")
+_ANY_DUE = database.Statement(
+    "SELECT true FROM botworker.reminders WHERE NOT has_fired AND due_at <= now() LIMIT 1"
+)
+
+
+class _Reminders(Tool):
+    repeatable = True
+
+    def is_offered(self, context: ToolContext) -> bool:
+        return origin_of(context) is not None
+
+    def guidance(self, context: ToolContext) -> str:
+        return f"It is now {datetime.now(UTC):%A}, {_utc(datetime.now(UTC))}."
+
+
+class Add(_Reminders):
+    description = "Set a reminder for the user. It is posted once, here, at that time."
+
+    class Arguments(BaseModel):
+        text: str = Field(min_length=1, max_length=500, description="What to remind them of.")
+        in_minutes: float | None = Field(
+            None, gt=0, le=10**6, description="How long from now. Give this or `at`."
+        )
+        at: AwareDatetime | None = Field(
+            None, description="With the UTC offset. If you do not know the user's time zone, ask."
+        )
+
+        @model_validator(mode="after")
+        def _check_when(self) -> Self:
+            if (self.in_minutes is None) == (self.at is None):
+                raise ValueError("give exactly one of in_minutes and at")
+            return self
+
+    def run(self, arguments: Arguments, context: ToolContext) -> str:
+        values = (origin_of(context) or {}) | {"key": context.idempotency_key}
+        with database.transaction() as db:
+            now = db.execute(text("SELECT now()")).scalar_one()
+            db.execute(_LOCK, values)
+            if not (row := db.execute(_SET_BEFORE, values).first()):
+                due = arguments.at or now + timedelta(minutes=arguments.in_minutes or 0)
+                if not now < due < now + MAX_AHEAD:
+                    raise ToolError(f"The time must be within a year after {_utc(now)}.")
+                if context.is_trial:
+                    return f"This is a trial, so nothing was set. It would be due at {_utc(due)}."
+                new = {"text": storable(arguments.text), "due": due}
+                row = db.execute(_ADD, values | new).first()
+        if row is None:
+            raise ToolError(f"The user has {MAX_PER_MEMBER} reminders, which is the limit.")
+        return f"Reminder {row.id} is set for {_utc(row.due_at)}."
+
+
+class List(_Reminders):
+    description = "List the user's reminders, with their ids."
+
+    def run(self, arguments: Any, context: ToolContext) -> Any:
+        with database.connect() as db:
+            rows = db.execute(_LIST, origin_of(context)).all()
+        listed = [{"id": row.id, "due": _utc(row.due_at), "text": row.text} for row in rows]
+        return listed or f"The user has no reminders{'' if context.is_dm else ' in this room'}."
+
+
+class Cancel(_Reminders):
+    description = "Cancel one of the user's reminders."
+
+    class Arguments(BaseModel):
+        id: int = Field(ge=1, lt=2**53)
+
+    def run(self, arguments: Arguments, context: ToolContext) -> str:
+        if context.is_trial:
+            return "This is a trial, so nothing was cancelled."
+        with database.connect() as db:
+            if not db.execute(_CANCEL, (origin_of(context) or {}) | {"id": arguments.id}).rowcount:
+                raise ToolError(f"The user has no reminder {arguments.id} here.")
+        return f"Reminder {arguments.id} is cancelled."
+
+
+TOOLS = {"add": Add, "list": List, "cancel": Cancel}
+
+
+def fire_due_reminders() -> None:
+    with database.connect() as db:
+        if not _ANY_DUE.all(db):
+            return
+    with database.transaction() as db:
+        for row in sorted(db.execute(_FIRE), key=lambda row: (row.due_at, row.id)):
+            whose = "" if row.place == row.person else f" for @{row.username}"
+            late = f" (it was due at {_utc(row.due_at)})" if row.lateness > LATE else ""
+            words = f"Reminder{whose}{late}: {row.text}"
+            relay(db, row, f"reminder:{row.key}", "a reminder was due", words)
+
+
+def _utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
