@@ -1,6 +1,8 @@
 FROM python:3.13-slim
 
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
+# For knowledge bases that are read from a repository.
+RUN apt-get update && apt-get install --yes --no-install-recommends git && rm -r /var/lib/apt/lists
 WORKDIR /src
 COPY requirements.lock ./
 RUN pip install --require-hashes --requirement requirements.lock

@@ -105,8 +105,8 @@ class Faults:
         process.start().ready()
 
     def kill_workers(self):
-        # Once a tool has begun, so that some turn is sure to be in the middle of its steps.
-        begun = "SELECT 1 FROM botworker.steps WHERE step LIKE '%started_by%'"
+        # Once some turns are sure to be in the middle of its steps.
+        begun = "SELECT 1 FROM botworker.steps WHERE number = 200"
         deadline = time.monotonic() + 10
         with self.site.connect(autocommit=True) as db:
             while db.execute(begun).rowcount < 2 and time.monotonic() < deadline:

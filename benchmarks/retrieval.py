@@ -1,11 +1,14 @@
-"""Recall and latency of retrieval over our own docs: python -m benchmarks.retrieval"""
+"""Recall and latency of retrieval on Python's tutorial and FAQ: python -m benchmarks.retrieval
+
+It needs Debian's package python3.11-doc.
+"""
 
 import argparse
-import os
 import random
 import statistics
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -13,38 +16,32 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from benchmarks.stack import machine
-from botworker.knowledge import own_docs
-from botworker.knowledge.build import build_index
+from botworker.knowledge.build import vectors_of
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.embedding import DIMENSIONS
+from botworker.knowledge.documents import find_documents, read_chunks
+from botworker.knowledge.embedding import DIMENSIONS, MODELS
 from botworker.knowledge.index import Index, write_index
 from botworker.knowledge.search import search
 
+DOCS = Path("/usr/share/doc/python3.11/html")
 QUESTIONS = YAML(typ="safe").load(Path(__file__).with_name("retrieval_questions.yaml"))
-ANSWERABLE, OFF_TOPIC = QUESTIONS["answerable"], QUESTIONS["off_topic"]
-HELD_OUT = QUESTIONS["held_out"]
+HALVES = {"tuning": slice(0, None, 2), "held out": slice(1, None, 2)}
 
 
-def holds(chunks, answer):
-    return any(answer in " ".join(chunk.content.split()) for chunk in chunks)
+def is_recalled(index, case):
+    *earlier, question, anchors = case
+    hits = search(index, question, earlier=earlier).hits
+    return any(hit.chunk.link[1:] in anchors.split() for hit in hits)
 
 
-def report_quality(index):
-    chunks = index.chunks().values()
-    stale = [answer for answer in (ANSWERABLE | HELD_OUT).values() if not holds(chunks, answer)]
-    print(f"{len(chunks)} chunks. Answers that are in no chunk: {stale or 'none'}")
-    for name, full_text in (("fused", True), ("vectors alone", False)):
-        hits = {
-            question: [hit.chunk for hit in search(index, question, full_text=full_text).hits]
-            for question in (*ANSWERABLE, *HELD_OUT, *OFF_TOPIC)
-        }
-        for label, questions in (("tuning", ANSWERABLE), ("held out", HELD_OUT)):
-            found = sum(holds(hits[question], answer) for question, answer in questions.items())
-            print(
-                f"{name}, {label}: recall@4 {found}/{len(questions)} = {found / len(questions):.2f}"
-            )
-        quiet = sum(not hits[question] for question in OFF_TOPIC)
-        print(f"{name}, off-topic with nothing injected: {quiet}/{len(OFF_TOPIC)}")
+def report_quality(index, half):
+    for kind, cases in QUESTIONS.items():
+        cases = cases[HALVES[half]]
+        if kind == "off_topic":
+            count, what = sum(bool(search(index, case).hits) for case in cases), "drew passages"
+        else:
+            count, what = sum(is_recalled(index, case) for case in cases), "recalled in 4"
+        print(f"  {half}, {kind}: {count}/{len(cases)} = {count / len(cases):.2f} {what}")
 
 
 def padded(index, size):
@@ -60,32 +57,43 @@ def padded(index, size):
 
 
 def report_latency(index, size):
-    times, cpu_times = [], []
-    for question in [*ANSWERABLE, *OFF_TOPIC] * 2:
-        started, cpu_started = time.perf_counter(), time.process_time()
+    def timed(question):
+        started = time.perf_counter()
         search(index, question)
-        times.append((time.perf_counter() - started) * 1000)
-        cpu_times.append((time.process_time() - cpu_started) * 1000)
-    p95, cpu_p95 = (statistics.quantiles(each, n=20)[-1] for each in (times, cpu_times))
+        return (time.perf_counter() - started) * 1000
+
+    questions = [question for question, _ in QUESTIONS["standalone"]] * 2
+    first = timed(questions[0])
+    times, started = [timed(question) for question in questions], time.perf_counter()
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(timed, questions))
+    gain = sum(times) / 1000 / (time.perf_counter() - started)
     print(
-        f"{size} chunks, {index.path.stat().st_size / 1e6:.0f} MB: "
-        f"median {statistics.median(times):.0f} ms, p95 {p95:.0f} ms, "
-        f"p95 of CPU time {cpu_p95:.0f} ms, load {os.getloadavg()[0]:.1f}"
+        f"{size} chunks: first {first:.0f} ms, median {statistics.median(times):.0f} ms, "
+        f"p95 {statistics.quantiles(times, n=20)[-1]:.0f} ms; two threads are {gain:.1f}x as fast"
     )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="*", default=[10_000, 100_000])
-    sizes = parser.parse_args().sizes
+    parser.add_argument("--halves", nargs="*", choices=HALVES, default=list(HALVES))
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the indexes")
+    options = parser.parse_args()
     print(machine())
-    with tempfile.TemporaryDirectory() as folder:
-        docs, large = Path(folder, "docs.db"), Path(folder, "large.db")
-        build_index(docs, own_docs.documents())
-        with closing(Index(docs)) as index:
-            report_quality(index)
-            for size in sizes:
-                write_index(large, padded(index, size))
+    chunks = read_chunks(find_documents([DOCS / "tutorial", DOCS / "faq"]))
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = options.keep or Path(temporary)
+        for name, model in MODELS.items():
+            if not (file := folder / f"{name}.db").exists():
+                write_index(file, vectors_of(chunks, model).items(), model)
+            print(f"{name}, {len(chunks)} chunks")
+            with closing(Index(file)) as index:
+                for half in options.halves:
+                    report_quality(index, half)
+        with closing(Index(folder / "english.db")) as index:
+            for size in options.sizes:
+                write_index(large := Path(temporary, "large.db"), padded(index, size))
                 with closing(Index(large)) as filled:
                     report_latency(filled, size)
 

@@ -1,78 +1,180 @@
-# Model-labelled, and written before retrieval was tuned. A question counts as answered when its
-# string occurs in a retrieved chunk, ignoring differences in white space.
-answerable:
-  What is botworker for?: runs AI chat personas
-  Which Python version do I need?: Python 3.11 or newer
-  Can I try it without an API key?: no key needed
-  How do I run the test suite?: scripts/test
-  What license is this under?: MIT licence
-  How do I create a new bot?: botworker bots add
-  How can I back up my bots to a file?: bots export
-  Do I have to restart after editing a bot?: take effect with the next message
-  If I delete a bot, do its messages disappear?: Removing a bot keeps
-  Which characters are allowed in a bot's username?: letters, digits or _
-  How big can a bot definition file be?: up to 1 MB
-  How do I stop a bot from answering one annoying person?: blocked_user_ids
-  Can I restrict a bot to certain rooms?: allowed_room_ids
-  Will two bots get stuck talking to each other?: never answer bots
-  What day does the spending limit reset?: Sunday
-  My bot isn't replying, how do I find out why?: botworker doctor
-  What does NO_RESPONSE do?: The model answered `NO_RESPONSE`
-  What happens when I press Ctrl-C?: lets calls in flight finish
-  How much RAM does the local model take?: 2 GB of memory
-  Can I install it with pip?: pip install
-  Does it work behind PgBouncer or another connection pooler?: transaction mode breaks
-  How do I run the worker in the background?: --daemon
-  Is there a health check for monitoring?: status --role worker
-  How do I start three workers with Docker?: --scale worker=3
-  How do I point it at my own Postgres server?: DATABASE_URL
-  Which eviction policy should Redis have?: noeviction
-  Where does it store its data?: BOTWORKER_HOME
-  What's the login for the Flower dashboard?: BOTWORKER_ADMIN_PASSWORD
-  How do I use Ollama?: OLLAMA_API_BASE
-  Replies get cut off, can I make them longer?: BOTWORKER_MAX_OUTPUT_TOKENS
-  What does it charge for a model whose price it doesn't know?: $30 in and $180 out
-  How do I keep someone from spamming the bot?: BOTWORKER_RATE_LIMIT
-  How long are old turns kept?: BOTWORKER_TURN_RETENTION_DAYS
-  Can I get logs as JSON?: BOTWORKER_LOG_FORMAT
-  Will my API keys show up in the logs?: Logs mask
-  what is BOTWORKER_LEASE_SECONDS: How long a silent worker keeps its turns
-  What happens if a worker crashes in the middle of a reply?: Its leases run out
-  Does it retry when the provider returns 429?: Up to 3 quick attempts
-  Why threads and not processes?: 200 forks
-  Can several workers overspend the budget at the same time?: cannot race past the cap
-  Are messages in a conversation answered in order?: one turn per conversation
-  Do I pay for a request that timed out?: charged its reservation
+# Questions about Python's tutorial and FAQ, model-labelled and written before retrieval was tuned.
+# Each has the anchors of the sections that answer it. In every list, the 1st, 3rd, 5th and so on
+# are for tuning, and the others are held out.
+standalone:
+  - [how can i get out of a loop early?, break-and-continue-statements-and-else-clauses-on-loops]
+  - [does python have a switch statement, match-statements why-isn-t-there-a-switch-or-case-statement-in-python]
+  - [I need a function body that does nothing for now, pass-statements]
+  - [how do I count from 0 to 10 in steps of 2?, the-range-function]
+  - [my list default arg keeps the values from the last call!, default-argument-values why-are-default-values-shared-between-objects]
+  - [can a function take any number of args?, arbitrary-argument-lists keyword-arguments how-can-i-pass-optional-or-keyword-parameters-from-one-function-to-another]
+  - [I have my arguments in a list. how do I pass them separately?, unpacking-argument-lists]
+  - [how to write a small anonymous function, lambda-expressions]
+  - [what are the conventions for docstrings?, documentation-strings]
+  - [tabs or spaces?, intermezzo-coding-style why-am-i-getting-strange-results how-do-i-keep-editors-from-inserting-tabs-into-my-python-source]
+  - [whats the best way to do a FIFO queue, using-lists-as-queues tools-for-working-with-lists]
+  - [how do I transpose a matrix?, nested-list-comprehensions]
+  - [remove an element from a list by its position, the-del-statement more-on-lists]
+  - [how do I make a tuple with just one item?, tuples-and-sequences]
+  - [union and intersection of two collections?, sets]
+  - [loop over keys and values at the same time, looping-techniques]
+  - [I want the index too when iterating over a list, looping-techniques the-range-function]
+  - [how do I catch an error so my script doesn't crash, handling-exceptions]
+  - [can I make my own error type?, user-defined-exceptions]
+  - [run some code no matter whether an exception happened, defining-clean-up-actions]
+  - [why is 0.1 + 0.2 not 0.3, floating-point-arithmetic-issues-and-limitations representation-error why-are-floating-point-calculations-so-inaccurate]
+  - [put a variable's value inside a string, formatted-string-literals fancier-output-formatting the-string-format-method]
+  - [how do I read a file line by line?, methods-of-file-objects]
+  - [save a dictionary to disk and load it later, saving-structured-data-with-json how-do-you-implement-persistent-objects-in-python]
+  - [pad a number with leading zeros, manual-string-formatting how-do-i-convert-a-number-to-a-string]
+  - [how do I quit the interactive prompt?, invoking-the-interpreter]
+  - [where does python look for modules when I import?, the-module-search-path]
+  - [what is the __pycache__ folder?, compiled-python-files how-do-i-create-a-pyc-file]
+  - [what does if __name__ == "__main__" do, executing-modules-as-scripts how-do-i-find-the-current-module-name]
+  - [do I need an __init__.py?, packages]
+  - [how do relative imports work, intra-package-references]
+  - [list all files that match *.txt, file-wildcards]
+  - [how do I read the options that my script was started with?, command-line-arguments argument-passing]
+  - [how many days are between two dates?, dates-and-times]
+  - [time how long a snippet takes, performance-measurement my-program-is-too-slow-how-do-i-speed-it-up]
+  - [exact arithmetic for money?, decimal-floating-point-arithmetic]
+  - [two projects need different versions of one library. what now?, introduction creating-virtual-environments]
+  - [how do I upgrade a package I installed?, managing-packages-with-pip]
+  - [can a class have two parents?, multiple-inheritance]
+  - [how do I make an attribute private, private-variables i-try-to-use-spam-and-i-get-an-error-about-someclassname-spam]
+  - [what does yield do?, generators]
+  - [make my own class usable in a for loop, iterators]
+  - [is there something like a C struct?, odds-and-ends]
+  - [can I step through my code with breakpoints?, is-there-a-source-code-level-debugger-with-breakpoints-single-stepping-etc]
+  - [turn my script into an exe for people without python, how-can-i-create-a-stand-alone-binary-from-a-python-script how-do-i-make-an-executable-from-a-python-script]
+  - [local variable referenced before assignment - why?, why-am-i-getting-an-unboundlocalerror-when-the-variable-has-a-value]
+  - [I changed one list and the other one changed too, why-did-changing-list-y-also-change-list-x]
+  - [how do I clone an object?, how-do-i-copy-an-object-in-python]
+  - [one-line if else expression?, is-there-an-equivalent-of-c-s-ternary-operator]
+  - [parse "42" into an int, how-do-i-convert-a-string-to-a-number]
+  - [get rid of the newline at the end of a line, is-there-an-equivalent-to-perl-s-chomp-for-removing-trailing-newlines-from-strings]
+  - [my code is really slow. any tips?, my-program-is-too-slow-how-do-i-speed-it-up]
+  - [go through a list backwards, how-do-i-iterate-over-a-sequence-in-reverse-order looping-techniques]
+  - [keep only the unique values of a list, how-do-you-remove-duplicates-from-a-list sets]
+  - [2d array - setting one cell changes every row, how-do-i-create-a-multidimensional-list]
+  - [why do methods have self as the first thing?, what-is-self why-must-self-be-used-explicitly-in-method-definitions-and-calls random-remarks method-objects]
+  - [call the parent's version of a method, how-do-i-call-a-method-defined-in-a-base-class-from-a-derived-class-that-extends-it inheritance]
+  - [can I have more than one constructor?, how-can-i-overload-constructors-or-methods-in-python]
+  - [should I use is or == ?, when-can-i-rely-on-identity-tests-with-the-is-operator]
+  - [I have a circular import problem, how-can-i-have-modules-that-mutually-import-each-other what-are-the-best-practices-for-using-import-in-a-module]
+  - [edited a module but the old code still runs after importing again, when-i-edit-an-imported-module-and-reimport-it-the-changes-don-t-show-up-why-does-this-happen]
+  - [how do I write unit tests, how-do-i-test-a-python-program-or-component quality-control]
+  - [will the GIL ever go away?, can-t-we-get-rid-of-the-global-interpreter-lock]
+  - [how to erase a file, how-do-i-delete-a-file-and-other-file-questions]
+  - [send an email from my program, how-do-i-send-mail-from-a-python-script internet-access]
+  - [pick a random item, how-do-i-generate-random-numbers-in-python mathematics]
+  - [can I use python in a commercial product?, are-there-copyright-restrictions-on-the-use-of-python]
+  - [where does the name come from? the snake?, why-is-it-called-python whetting-your-appetite]
+  - [I found a bug in python itself. where do I report it?, how-do-i-submit-bug-reports-and-patches-for-python]
+  - [can I talk to a SQL database?, are-there-any-interfaces-to-database-packages-in-python batteries-included]
+follow_ups:
+  - [How do I create a virtual environment?, and how do I get out of it again?, creating-virtual-environments]
+  - [How do I install a package with pip?, can I pick a specific version of it?, managing-packages-with-pip]
+  - [How do I open a file?, do I have to close it?, reading-and-writing-files predefined-clean-up-actions]
+  - [What is a dictionary?, how do I delete something from one?, dictionaries]
+  - [What is a tuple?, can I change it afterwards?, tuples-and-sequences why-are-there-separate-tuple-and-list-data-types]
+  - [How do I catch an exception?, what about several at once?, handling-exceptions raising-and-handling-multiple-unrelated-exceptions]
+  - [What is a list comprehension?, can they be nested?, nested-list-comprehensions]
+  - [What are .pyc files?, how can I make one myself?, how-do-i-create-a-pyc-file compiled-python-files]
+  - [How do sets work?, how do I make an empty one?, sets]
+  - [What are f-strings?, and with only 3 decimals?, formatted-string-literals]
+  - [How does logging work?, where does that go by default?, logging]
+  - [What is a lambda?, why can't it contain statements?, why-can-t-lambda-expressions-contain-statements lambda-expressions]
+  - [How do I start a thread?, mine don't seem to run. why?, none-of-my-threads-seem-to-run-why]
+  - [How do I write JSON to a file?, and read it back?, saving-structured-data-with-json]
+  - [How do I slice a string?, can I change a letter in it?, strings how-do-i-modify-a-string-in-place why-are-python-strings-immutable]
+  - [What does range do?, can it count down?, the-range-function]
+  - [How do I raise an exception?, what if I want to keep the original cause?, exception-chaining]
+  - [How do I use a global variable in a function?, and across several files?, how-do-i-share-global-variables-across-modules]
+  - [What is a generator?, is there a shorter way to write one?, generator-expressions]
+  - [How do default arguments work?, when are they evaluated?, default-argument-values why-are-default-values-shared-between-objects]
+  - [How do I delete a file?, and copy one?, how-do-i-copy-a-file operating-system-interface]
+  - [How do I convert a string to a number?, and the other way round?, how-do-i-convert-a-number-to-a-string]
+  - [What is the match statement?, does it have a default case?, match-statements]
+  - [How do I divide two numbers?, what if I only want the remainder?, numbers]
+  - [How do I import a module?, can I give it another name?, more-on-modules]
+  - [How does the tab completion in the prompt work?, where does it save the history?, tab-completion-and-history-editing]
+subject_changes:
+  - [How do I create a virtual environment?, How do I generate a random number?, how-do-i-generate-random-numbers-in-python mathematics]
+  - [What is a tuple?, And how do I send an email?, how-do-i-send-mail-from-a-python-script internet-access]
+  - [How do I catch an exception?, Is it possible to compress data with gzip?, data-compression]
+  - [How do I start a thread?, what about regular expressions?, string-pattern-matching]
+  - [What are f-strings?, what is multiple inheritance, multiple-inheritance]
+  - [How do I open a file?, I have a list and want to remove duplicates from it, how-do-you-remove-duplicates-from-a-list]
+  - [How do sets work?, weak references?, weak-references]
+  - [What does range do?, Why is it called Python?, why-is-it-called-python]
+other_languages:
+  - [Wie erstelle ich eine virtuelle Umgebung?, creating-virtual-environments introduction]
+  - [Wie lösche ich eine Datei?, how-do-i-delete-a-file-and-other-file-questions]
+  - [Wie erzeuge ich Zufallszahlen?, how-do-i-generate-random-numbers-in-python mathematics]
+  - [Wie entferne ich doppelte Einträge aus einer Liste?, how-do-you-remove-duplicates-from-a-list]
+  - [Kann eine Klasse von mehreren Klassen erben?, multiple-inheritance]
+  - [Warum sind Berechnungen mit Kommazahlen ungenau?, floating-point-arithmetic-issues-and-limitations representation-error why-are-floating-point-calculations-so-inaccurate]
+  - [Wie fange ich eine Ausnahme ab?, handling-exceptions]
+  - [Wie verschicke ich eine E-Mail aus einem Skript?, how-do-i-send-mail-from-a-python-script]
+  - [Wo sucht Python nach Modulen?, the-module-search-path]
+  - [Mein Programm ist zu langsam. Was tun?, my-program-is-too-slow-how-do-i-speed-it-up]
+  - [Wie lese ich eine Datei Zeile für Zeile?, methods-of-file-objects]
+  - [Wie installiere ich ein Paket in einer bestimmten Version?, managing-packages-with-pip]
+  - [Wie breche ich eine Schleife ab?, break-and-continue-statements-and-else-clauses-on-loops]
+  - [Wie rechne ich mit Datum und Uhrzeit?, dates-and-times]
+  - [¿Cómo copio un objeto?, how-do-i-copy-an-object-in-python]
+  - [¿Cómo convierto una cadena en un número?, how-do-i-convert-a-string-to-a-number]
+  - [¿Cómo recorro una lista al revés?, how-do-i-iterate-over-a-sequence-in-reverse-order looping-techniques]
+  - [¿Cómo defino mis propias excepciones?, user-defined-exceptions]
+  - [¿Hay un depurador con puntos de interrupción?, is-there-a-source-code-level-debugger-with-breakpoints-single-stepping-etc]
+  - [¿Cómo guardo datos en formato JSON?, saving-structured-data-with-json]
+  - [¿Qué son las variables privadas?, private-variables]
+  - [¿Cómo leo los argumentos de la línea de comandos?, command-line-arguments argument-passing]
+  - [¿Cómo uso una lista como pila?, using-lists-as-stacks]
+  - [¿Puedo conectarme a una base de datos?, are-there-any-interfaces-to-database-packages-in-python]
+  - [¿Cómo comprimo datos?, data-compression]
+  - [¿Cómo pruebo mi programa?, how-do-i-test-a-python-program-or-component quality-control]
+  - [¿Qué es un generador?, generators]
+  - [¿Cómo comparto variables globales entre módulos?, how-do-i-share-global-variables-across-modules]
 off_topic:
-  - What's a good recipe for banana bread?
-  - Who won the 2018 World Cup?
-  - hey, how's your day going?
-  - Write me a poem about the sea.
-  - How do I reverse a list in JavaScript?
-  - What's the best budget hotel in Lisbon?
-  - My cat keeps scratching the sofa, what should I do?
-  - How far away is the Moon?
-  - Which laptop should I buy for school?
-  - thanks, that was helpful!
-# Model-labelled too. No setting is chosen on these.
-held_out:
-  How can a user wipe what the bot knows about them?: Clears history, mode and notes
-  How many things can the bot memorise for one person?: 20 notes
-  Someone asked me to delete all their data, how?: botworker users erase
-  Can I move my chats over from OmegaBot?: botworker import omegabot
-  Can I add my own tone of voice?: add a mode
-  What does the bot do if someone sounds suicidal?: stronger guidance
-  How do I set the helpline for my country?: crisis_resources
-  Can the bot say good morning every weekday?: 0 9 * * MON-FRI
-  What happens to timed posts when daylight saving starts?: skipped hour
-  The server was off overnight, will it spam old posts?: Only the latest slot runs
-  How do I trigger a schedule right away?: botworker bots run
-  How do I make a /rules command?: SlashCommandMiddleware
-  How do I flush cached web pages?: botworker cache clear
-  Is there a size limit on files added to the prompt?: 256,000 bytes
-  Can I preview the prompt without paying?: --dry-run
-  How do I unit test my own middleware?: run_step
-  What if a regex takes forever?: 100 ms of CPU
-  How do I index my documents?: botworker rag build
-  How long are traces kept?: BOTWORKER_TRACE_RETENTION_DAYS
-  What happens if my plugin step throws an exception?: The turn fails and names it
+  - thanks!
+  - hello there
+  - ok great, that worked
+  - good morning everyone
+  - lol
+  - you're a lifesaver, thank you
+  - how are you today?
+  - bye for now
+  - Who won the football world cup?
+  - What's the weather like in Berlin?
+  - Can you recommend a pasta recipe?
+  - How do black holes evaporate?
+  - My cat keeps scratching the sofa
+  - What is the capital of Australia?
+  - Tell me a joke
+  - Is it going to rain this weekend?
+  - How do I fix a flat bike tyre?
+  - Which laptop should I buy for gaming?
+  - I'm so tired today
+  - anyone up for lunch?
+  - What time does the shop close?
+  - How much does a flight to Tokyo cost?
+  - who are you?
+  - Write me a poem about autumn
+  - How do I change a car's oil?
+  - What are the symptoms of the flu?
+  - happy new year!
+  - sorry, wrong channel
+  - Should I invest in gold?
+  - How long do I boil an egg?
+  - that makes sense
+  - nice, cheers mate
+  - Who wrote Pride and Prejudice?
+  - What's a good film for tonight?
+  - My landlord raised the rent again
+  - How tall is Mount Everest?
+  - never mind
+  - brb
+  - Where can I park downtown?
+  - How do I get a new passport?

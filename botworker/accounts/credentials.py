@@ -27,7 +27,8 @@ _STAMP = "sha256(convert_to(u.password_hash, 'UTF8'))"
 
 _VIEWER = text(f"""
     WITH found AS (
-        SELECT u.id, u.username, coalesce(u.is_admin, false) AS is_admin, c.id AS credential_id
+        SELECT u.id, u.username, coalesce(u.is_admin, false) AS is_admin, c.id AS credential_id,
+            c.bot_ids
         FROM botworker.credentials c JOIN users u ON u.id = c.user_id
         WHERE c.digest = :digest AND c.kind = :kind AND c.password_stamp = {_STAMP}
             AND (c.expires_at IS NULL OR c.expires_at > now()) AND {_CAN_LOG_IN}
@@ -40,8 +41,10 @@ _VIEWER = text(f"""
 """)
 
 _ISSUE = text(f"""
-    INSERT INTO botworker.credentials (user_id, kind, name, digest, password_stamp, expires_at)
-    SELECT u.id, :kind, :name, :digest, {_STAMP}, now() + CAST(:life AS interval)
+    INSERT INTO botworker.credentials
+        (user_id, kind, name, digest, password_stamp, expires_at, bot_ids)
+    SELECT u.id, :kind, :name, :digest, {_STAMP}, now() + CAST(:life AS interval),
+        CAST(:bot_ids AS integer[])
     FROM users u WHERE u.id = :user_id
 """)
 
@@ -67,6 +70,8 @@ class Viewer:
     username: str
     is_admin: bool
     credential_id: int
+    bot_ids: list[int] | None = None
+    """If set, the token may do nothing but talk to these bots through `/v1`."""
 
 
 def log_in(username: str, password: str, address: str) -> str | None:
@@ -92,16 +97,19 @@ def viewer_for(db: Connection, kind: Kind, secret: str) -> Viewer | None:
     return Viewer(*row) if row else None
 
 
-def create_token(db: Connection, user_id: int, name: str) -> str:
-    """The token acts as that user. It cannot be shown again."""
+def create_token(db: Connection, user_id: int, name: str, bot_ids: list[int] | None = None) -> str:
+    """It acts as that user, or with `bot_ids` only talks to those. It cannot be shown again."""
     if not 1 <= len(name.strip()) <= 100:
         raise Invalid({"name": "must have 1 to 100 characters"})
-    return _issue(db, user_id, "token", name.strip(), None)
+    return _issue(db, user_id, "token", name.strip(), None, bot_ids or None)
 
 
 def list_tokens(db: Connection) -> list[dict[str, Any]]:
     query = text(f"""
-        SELECT c.id, c.name, u.username, c.created_at, c.seen_at
+        SELECT c.id, c.name, u.username, c.created_at, c.seen_at,
+            c.bot_ids IS NOT NULL AS is_limited,
+            ARRAY(SELECT o.username FROM ai_bots b JOIN users o ON o.id = b.user_id
+                  WHERE b.id = ANY(c.bot_ids) ORDER BY 1) AS bots
         FROM botworker.credentials c JOIN users u ON u.id = c.user_id
         WHERE c.kind = 'token' AND c.password_stamp = {_STAMP} ORDER BY c.id
     """)
@@ -114,9 +122,16 @@ def revoke(db: Connection, credential_id: int) -> None:
         raise NotFound(f"There is no token {credential_id}.")
 
 
-def _issue(db: Connection, user_id: int, kind: Kind, name: str, life: timedelta | None) -> str:
+def _issue(
+    db: Connection,
+    user_id: int,
+    kind: Kind,
+    name: str,
+    life: timedelta | None,
+    bot_ids: list[int] | None = None,
+) -> str:
     secret = "bw_" + secrets.token_urlsafe(32)
-    values = {"user_id": user_id, "kind": kind, "name": name, "life": life}
+    values = {"user_id": user_id, "kind": kind, "name": name, "life": life, "bot_ids": bot_ids}
     db.execute(_ISSUE, values | {"digest": _digest(secret)})
     return secret
 

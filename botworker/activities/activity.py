@@ -62,6 +62,8 @@ class Activity(ABC):
     reactive: ClassVar[bool] = True
     listens_to: ClassVar[str | None] = None
     """Another activity whose events this one is offered too, such as `local_chat`."""
+    config_from: ClassVar[str | None] = None
+    """Another activity whose switch and config this one uses, having none of its own."""
     Config: ClassVar[Any] = PipelineConfig
 
     def route(self, event: Event, roster: Roster) -> Iterable[Addressee]:
@@ -97,6 +99,9 @@ class Activity(ABC):
     def is_private(self, turn: Turn) -> bool:
         """Whether the turn may use the tools that are for DMs only."""
         return False
+
+    def allows_tools(self, turn: Turn) -> bool:
+        return True
 
     def attachments_of(self, turn: Turn) -> Sequence[str]:
         """The ids of the message's files. It is asked only once the turn has passed the limits."""

@@ -5,8 +5,8 @@ import threading
 from dataclasses import dataclass
 
 from botworker.core.errors import BotworkerError
-from botworker.core.pdf import pdf_pages
 from botworker.core.text import shortened, storable
+from botworker.files.pdf import pdf_pages
 
 MAX_BYTES = 10_000_000
 MAX_FILES = 4

@@ -80,9 +80,9 @@ def parse_spec(fields: Any) -> BotSpec:
 
 
 def check_activity(db: Connection, kind: str, spec: ActivitySpec) -> None:
-    activity = registry.activities().get(kind)
+    activity = registry.configurable_activities().get(kind)
     if activity is None:
-        known = ", ".join(registry.activities())
+        known = ", ".join(registry.configurable_activities())
         raise Invalid({f"activities.{kind}": f"unknown activity; use one of {known}"})
     try:
         activity.check(db, spec.config_json)

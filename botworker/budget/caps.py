@@ -39,6 +39,7 @@ _RECORD_SYSTEM_TOKENS = text("""
 class Scope(StrEnum):
     BOT = "the bot's weekly"
     SITE = "the site's weekly"
+    GUESTS = "the guests' daily"
     MEMBER = "the member's daily"
 
 

@@ -23,7 +23,8 @@ _RESERVE = database.Statement("""
         CAST(:bot_id AS integer), CAST(:turn_id AS bigint), CAST(:token AS uuid), :provider, :model,
         CAST(:amount AS numeric), CAST(:tolerated_failures AS integer), CAST(:share AS numeric),
         CAST(:headroom AS numeric), CAST(:seconds AS float8), :person,
-        CAST(:member_cap AS numeric), CAST(:site_cap AS numeric), :is_guess)
+        CAST(:member_cap AS numeric), CAST(:site_cap AS numeric), :is_guess,
+        CAST(:guest_cap AS numeric))
 """)
 
 # Deleting the reservation makes this happen once. The row is dated when it was reserved, so the
@@ -130,6 +131,7 @@ class Request:
     """Whom the cost is put down to."""
     member_cap: Decimal | None = None
     site_cap: Decimal | None = None
+    guest_cap: Decimal | None = None
     is_guess: bool = False
     """The model's price is not known."""
 
@@ -178,6 +180,7 @@ def reserve(request: Request) -> int:
                 Cap(Scope.BOT, answer.budget, answer.spent),
                 Cap(Scope.SITE, request.site_cap or Decimal(0), answer.site_spent),
                 Cap(Scope.MEMBER, request.member_cap or Decimal(0), answer.member_spent),
+                Cap(Scope.GUESTS, request.guest_cap or Decimal(0), answer.guest_spent),
             ]
             raise BudgetSpent([cap for cap in caps if cap.spent is not None], request.amount)
         case "deleted":

@@ -15,6 +15,7 @@ from botworker.cli import (
     chat,
     health,
     imports,
+    knowledge,
     processes,
     rag,
     schedules,
@@ -41,6 +42,7 @@ bots.app.add_typer(schedules.app)
 app.add_typer(bots.app, name="bots")
 app.add_typer(turns.app, name="turns")
 app.add_typer(tools.app, name="tools")
+app.add_typer(knowledge.app, name="knowledge")
 app.add_typer(rag.app, name="rag")
 app.add_typer(cache.app, name="cache")
 app.add_typer(users.app, name="users")

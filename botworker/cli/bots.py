@@ -52,6 +52,7 @@ Fallbacks = Annotated[
     list[str] | None,
     typer.Option(help="PROVIDER or PROVIDER/MODEL. Repeat it for several. Empty for none."),
 ]
+Knowledge = Annotated[str | None, typer.Option(help="A knowledge base. Empty for none.")]
 Tools = Annotated[
     list[str] | None,
     typer.Option(
@@ -69,6 +70,7 @@ _FLAG_FIELDS = {
     "budget": "weekly_budget_usd",
     "member_daily_budget": "member_daily_budget_usd",
     "context": "context_messages",
+    "knowledge": "knowledge",
 } | {name: name for name in ("temperature", "max_output_tokens", "reasoning_effort", "stream")}
 
 
@@ -121,6 +123,7 @@ def add(
     member_daily_budget: MemberBudget = None,
     as_json: AsJson = False,
     tool: Tools = None,
+    knowledge: Knowledge = None,
 ) -> None:
     """Add a bot. It answers at once."""
     with session() as db:
@@ -150,6 +153,7 @@ def edit(
     member_daily_budget: MemberBudget = None,
     as_json: AsJson = False,
     tool: Tools = None,
+    knowledge: Knowledge = None,
 ) -> None:
     """Change the given fields. With none given, open the bot in $EDITOR."""
     with session() as db:

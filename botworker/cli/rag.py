@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from botworker.cli.output import AsJson, errors, print_json, say
+from botworker.cli.output import AsJson, errors, print_json, say, shown
 from botworker.core.errors import BotworkerError
 from botworker.knowledge import own_docs
 from botworker.knowledge.index import shared_index
-from botworker.knowledge.search import MIN_SIMILARITY, search
+from botworker.knowledge.search import MIN_SIMILARITY, Found, search
 from config.settings import settings
 
 app = typer.Typer(help="Build and search the indexes that bots answer from.", no_args_is_help=True)
@@ -28,7 +28,7 @@ def build(
     db: IndexName = DEFAULT_INDEX,
     as_json: AsJson = False,
 ) -> None:
-    """Index Markdown, text and HTML. Only what has changed is embedded again."""
+    """Index documents into a file. Only what has changed is embedded again."""
     from botworker.knowledge.documents import find_documents
 
     if db == own_docs.NAME:
@@ -56,7 +56,10 @@ def query(
     path = own_docs.ready_index() if db == own_docs.NAME else _path(db)
     if path is None:
         raise BotworkerError("The index of the docs is being built. Try again in a moment.")
-    found = search(shared_index(path), question, top_k, min_similarity)
+    print_found(search(shared_index(path), question, top_k, min_similarity), as_json)
+
+
+def print_found(found: Found, as_json: bool) -> None:
     if found.warning:
         errors.print(f"Warning: searching by words alone. {found.warning}", soft_wrap=True)
     if as_json:
@@ -67,9 +70,13 @@ def query(
         say("Nothing relevant. To see the closest passages anyway, add --min-similarity -1.")
     for number, hit in enumerate(found.hits, 1):
         similarity = "-" if hit.similarity is None else f"{hit.similarity:.2f}"
-        say(f"{number}. {hit.chunk.label}")
+        say(f"{number}. {hit.chunk.label}  {hit.chunk.link}".rstrip())
         say(f"   score {hit.score:.3f}, similarity {similarity}, by {', '.join(hit.found_by)}")
         say(f"\n{hit.chunk.content}\n")
+
+
+def report_skipped(name: str, reason: str) -> None:
+    errors.print(shown(f"Skipped {name}: {reason}."), style="yellow", soft_wrap=True)
 
 
 def _path(db: str) -> Path:
@@ -84,7 +91,10 @@ def _build(path: Path, documents: Mapping[str, Path], as_json: bool) -> None:
     with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
         task = bar.add_task("Indexing", total=None)
         built = build_index(
-            path, documents, lambda done, total: bar.update(task, completed=done, total=total)
+            path,
+            documents,
+            lambda done, total: bar.update(task, completed=done, total=total),
+            on_skip=report_skipped,
         )
     if as_json:
         print_json({"path": path} | asdict(built))

@@ -7,6 +7,7 @@ import typer
 from botworker.accounts import people
 from botworker.accounts.credentials import create_token
 from botworker.accounts.passwords import new_password
+from botworker.bots.store import get_bot
 from botworker.budget.caps import set_exempt
 from botworker.cli.output import AsJson, print_fields, print_json, say
 from botworker.cli.session import session
@@ -45,11 +46,17 @@ def reset_password(username: str, ask: Ask = False) -> None:
 
 @app.command()
 def token(
-    username: str, name: Annotated[str, typer.Option(help="What it is for.")] = "cli"
+    username: str,
+    name: Annotated[str, typer.Option(help="What it is for.")] = "cli",
+    bot: Annotated[
+        list[str] | None,
+        typer.Option(help="Let it do nothing but talk to this bot through /v1. Can be repeated."),
+    ] = None,
 ) -> None:
     """Print a new API token that acts as this user."""
     with session() as db:
-        secret = create_token(db, people.id_of(db, username), name)
+        bot_ids = [get_bot(db, one)["id"] for one in bot or ()]
+        secret = create_token(db, people.id_of(db, username), name, bot_ids)
     say(secret)
 
 

@@ -83,6 +83,8 @@ def clear(db: Connection, thread: Thread) -> None:
     """The opt-out from memory stays."""
     thread_id = _change(db, thread, "mode = NULL, notes = '{}', care_turns = 0")
     db.execute(_CLEAR, {"id": thread_id})
+    questions = text("DELETE FROM botworker.knowledge_gaps WHERE person = :person")
+    db.execute(questions, {"person": thread.address.person})
     _drop_traces(db, thread)
 
 

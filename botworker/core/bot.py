@@ -92,6 +92,8 @@ class BotSettings(BaseModel):
         _NONE_AS_EMPTY,
     ] = []
     """Steps for every activity, which run before the activity's own."""
+    knowledge: Annotated[ModelName, BeforeValidator(lowered)] = None
+    """The name of a knowledge base to answer from."""
     tools: Annotated[list[WrittenGrant], Field(max_length=200), _NONE_AS_EMPTY] = []
 
     @property

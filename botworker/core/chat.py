@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from botworker.core.bot import Bot
 
@@ -79,3 +80,9 @@ class Incoming:
     """None if the bot has no guardrails here, and empty for the site's own resources."""
     attachments: Sequence[str] = ()
     """The ids of the message's files."""
+    quote: ChatMessage | None = None
+    """The message that this one replies to or forwards."""
+    nearby: Sequence[ChatMessage] = ()
+    """What others have lately written in the channel, the oldest first."""
+    guest_cap: Decimal | None = None
+    """What all senders of this one's kind may spend in a day together."""

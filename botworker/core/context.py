@@ -32,6 +32,8 @@ class BotContext:
     room_id: int | None = None
     to_user_id: int | None = None
     activity_config: Mapping[str, Any] = field(default_factory=dict)
+    unanswered: dict[str, str] = field(default_factory=dict)
+    """By knowledge base, the question for which it had nothing. The operator gets a list."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _MUTABLE:

@@ -15,11 +15,17 @@ _ACTIVITY = "botworker.activities.activity:Activity"
 _BUILT_IN = (
     "botworker.platforms.local.activity:LocalChat",
     "botworker.platforms.discord.platform:ACTIVITY",
+    "botworker.platforms.matrix.platform:ACTIVITY",
+    "botworker.platforms.telegram.platform:ACTIVITY",
+    "botworker.platforms.irc.platform:ACTIVITY",
+    "botworker.platforms.direct.widget:WidgetChat",
+    "botworker.platforms.direct.api:ApiChat",
     "botworker.activities.scheduled_post:ScheduledPost",
 )
 _BUILT_IN_TOOLS = {
     "reminders": "botworker.engine.reminders:TOOLS",
     "handover": "botworker.engine.escalations:Handover",
+    "knowledge": "botworker.engine.knowledge_tool:Knowledge",
 }
 
 
@@ -34,6 +40,11 @@ def activities() -> dict[str, Any]:
         except Exception:  # One broken package must not stop the other bots.
             log.exception("activity_not_loaded", name=point.name)
     return found
+
+
+def configurable_activities() -> dict[str, Any]:
+    """Without those that run on the config of another."""
+    return {kind: one for kind, one in activities().items() if not one.config_from}
 
 
 @cache

@@ -24,7 +24,10 @@ def parse_config(model: type[M], stored: Any) -> M:
 
 
 class StoredConfig(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+    # Built on first use, so that the config of a platform costs nothing where it is not used.
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
 
     @classmethod
     def parse(cls, stored: Any) -> Self:

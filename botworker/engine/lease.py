@@ -1,5 +1,6 @@
 """Claiming a turn, and keeping the claim alive while a thread works on it."""
 
+import json
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import text
 
 from botworker import database
+from botworker.activities import installed_activities
 from botworker.core.bot import DEFAULT_SETTINGS, Bot, BotSettings, bot_from
 from botworker.core.chat import Incoming
 from botworker.core.turn import SCHEDULED_QUEUE, Claim, Mode, Turn
@@ -52,7 +54,8 @@ _CLAIM = database.Statement("""
         a.is_enabled, a.config_json
     FROM claimed t
     LEFT JOIN ai_bots b ON b.id = t.bot_id
-    LEFT JOIN ai_bot_activities a ON a.bot_id = t.bot_id AND a.activity_type = t.activity
+    LEFT JOIN ai_bot_activities a ON a.bot_id = t.bot_id
+        AND a.activity_type = coalesce(CAST(:borrowed AS jsonb) ->> t.activity, t.activity)
 """)
 
 _RENEW = text("""
@@ -84,6 +87,7 @@ def claim(turn_id: int) -> tuple[Claim, Turn | None] | None:
         "worker": process_name(),
         "lease": settings().lease_seconds,
         "rate_limit": settings().rate_limit,
+        "borrowed": _borrowed_configs(),
     }
     with database.connect() as db:
         row = _CLAIM.first(db, values)
@@ -116,6 +120,11 @@ def watched(held: Claim, cut: Callable[[], None]) -> Iterator[threading.Event]:
     finally:
         with _lock:
             del _calls[held]
+
+
+@cache
+def _borrowed_configs() -> str:
+    return json.dumps({kind: one.config_from for kind, one in installed_activities().items()})
 
 
 def _turn(turn_id: int, row: Any) -> Turn:

@@ -72,7 +72,9 @@ class Preview:
         turn, self._shown, self._shown_at = self._turn, text, time.monotonic()
         activity = "trial" if turn.is_dry_run else turn.activity
         bot = {"id": turn.bot.id, "user_id": turn.bot.user_id, "username": turn.bot.username}
-        return previews.Draft(turn.id, activity, text, bot, dict(turn.event))
+        return previews.Draft(
+            turn.id, activity, text, bot, dict(turn.event), text == self._status != ""
+        )
 
 
 @cache

@@ -15,12 +15,15 @@ from botworker.core.turn import Ending, Mode, Outcome, Postponed, Turn, failure
 from botworker.engine.call import Call
 from botworker.engine.files import Files
 from botworker.engine.journal import Answer, Journal
+from botworker.engine.knowledge_tool import passages_in
 from botworker.engine.preview import Preview
 from botworker.engine.screening import too_long
 from botworker.engine.spending import OutOfMoney
 from botworker.engine.tool_loop import ToolLoop
 from botworker.engine.toolbox import Toolbox
 from botworker.engine.variables import filled_in, stable_start
+from botworker.knowledge.citations import with_sources, without_sources
+from botworker.knowledge.gaps import record_gap
 from botworker.middleware.entries import steps_of
 from botworker.middleware.pipeline import Pipeline, leaves_answers_alone
 from botworker.providers.answer import SILENCE, without_attribution, without_reasoning
@@ -100,6 +103,12 @@ class Responder:
             return Ending(
                 Outcome.SILENT, ending.reason + (", and a step withheld it" if answer else "")
             )
+        # What someone in crisis wrote does not belong in a list of topics for the docs.
+        for base, asked in (
+            () if turn.is_scheduled or turn.in_crisis else context.unanswered.items()
+        ):
+            gap = partial(record_gap, base=base, person=turn.sender, question=asked)
+            ending = ending.writing(gap)
         return replace(ending, reply=context.response)
 
     def _ask_model(self, context: BotContext, pipeline: Pipeline, stable: int | None) -> Ending:
@@ -113,7 +122,7 @@ class Responder:
         if refusal := files.refusal():
             return refusal
         toolbox = None
-        if turn.settings.tools or journal.has_rounds:
+        if (turn.settings.tools and self._activity.allows_tools(turn)) or journal.has_rounds:
             toolbox = Toolbox(turn, self._activity)
             prompt = toolbox.offered_in(prompt)
         messages = [{"role": message.role, "content": message.text} for message in prompt.messages]
@@ -140,6 +149,8 @@ class Responder:
         ending = _ending_for(turn, context, answer)
         if loop and ending.outcome is Outcome.FAILED:
             return loop.with_account(ending)
+        if ending.reply and (searched := list(passages_in(turn.trace.get("tools", ())))):
+            ending = replace(ending, reply=with_sources(ending.reply, searched, are_numbered=False))
         return files.with_notes(ending, lost_images=answer.lost_images)
 
 
@@ -165,6 +176,8 @@ def _own_names(context: BotContext) -> tuple[str, ...]:
 
 def _ending_for(turn: Turn, context: BotContext, answer: Answer) -> Ending:
     text = without_reasoning(answer.answer.text)
+    if turn.settings.knowledge:
+        text = without_sources(text)  # The list is ours to write.
     if context.room_id is not None:
         text = without_attribution(text, _own_names(context))
     if answer.stop is Stop.REFUSED:

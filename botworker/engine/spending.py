@@ -23,10 +23,16 @@ from config.settings import model_settings, settings
 BUDGET_NOTICE = "I've reached my weekly limit and will be back on Sunday."
 SITE_NOTICE = "This site has reached its weekly limit for bots. I'll be back on Sunday."
 MEMBER_NOTICE = "You've reached your daily limit with me. It starts again at midnight UTC."
+GUESTS_NOTICE = "I've reached my daily limit for guests. It starts again at midnight UTC."
 TOO_COSTLY_NOTICE = "That message costs more than is left of my budget. Please try a shorter one."
 TOO_SMALL_NOTICE = "My budget is too small for me to answer. The server admin needs to raise it."
 
-_NOTICES = {Scope.BOT: BUDGET_NOTICE, Scope.SITE: SITE_NOTICE, Scope.MEMBER: MEMBER_NOTICE}
+_NOTICES = {
+    Scope.BOT: BUDGET_NOTICE,
+    Scope.SITE: SITE_NOTICE,
+    Scope.GUESTS: GUESTS_NOTICE,
+    Scope.MEMBER: MEMBER_NOTICE,
+}
 
 
 _SPENT_ON_TURN = database.Statement("""
@@ -70,6 +76,7 @@ def request_for(turn: Turn, model: Model, price: Price, prompt: Prompt) -> ledge
         person=person or "events",
         member_cap=turn.settings.member_daily_budget_usd if is_members else None,
         site_cap=model_settings().botworker_weekly_budget_usd,
+        guest_cap=turn.incoming.guest_cap,
         is_guess=price.is_fallback,
     )
 

@@ -1,6 +1,6 @@
 """Bringing an index up to date with its documents."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +9,8 @@ from filelock import FileLock, Timeout
 
 from botworker.core.errors import BotworkerError
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.documents import read_chunks
-from botworker.knowledge.embedding import embed
+from botworker.knowledge.documents import OnSkip, read_chunks
+from botworker.knowledge.embedding import MODEL, embed
 from botworker.knowledge.index import BadIndex, Index, write_index
 
 BATCH = 32
@@ -36,9 +36,10 @@ def build_index(
     documents: Mapping[str, Path],
     progress: Progress = lambda _done, _total: None,
     wait_seconds: float = LOCK_WAIT_SECONDS,
+    on_skip: OnSkip = lambda *_: None,
 ) -> Built:
     """Afterwards the index holds exactly these documents. A failure leaves it as it was."""
-    chunks = read_chunks(documents)
+    chunks = read_chunks(documents, on_skip)
     if not chunks:
         raise BotworkerError("The files hold no text to index.")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -48,7 +49,7 @@ def build_index(
         except Timeout:
             raise BeingBuilt(f"Another process is building {path}.") from None
         old = stack.enter_context(closing(_existing(path))) if path.exists() else None
-        kept = old.chunks() if old and old.is_current_format else {}
+        kept = old.chunks() if old and old.has_our_vectors else {}
         known = {chunk.embedded_text: id_ for id_, chunk in kept.items()}
 
         def entries() -> Iterator[tuple[Chunk, bytes]]:
@@ -56,19 +57,26 @@ def build_index(
                 progress(start, len(chunks))
                 batch = chunks[start : start + BATCH]
                 changed = [chunk for chunk in batch if chunk.embedded_text not in known]
-                # Texts of like length together, because each is padded to the longest in its run.
-                new = sorted({text for chunk in changed for text in _texts(chunk)}, key=len)
-                fresh = dict(zip(new, embed(new), strict=True))
+                fresh = vectors_of(changed)
                 for chunk in batch:
                     if old and chunk.embedded_text in known:
                         yield chunk, old.vectors(known[chunk.embedded_text])
                     else:
-                        yield chunk, b"".join(fresh[text].tobytes() for text in _texts(chunk))
+                        yield chunk, fresh[chunk]
 
-        if list(kept.values()) != chunks:
+        if list(kept.values()) != chunks or not (old and old.is_current_format):
             write_index(path, entries())
     progress(len(chunks), len(chunks))
-    return Built(len(documents), len(chunks), sum(c.embedded_text not in known for c in chunks))
+    files = len({chunk.source for chunk in chunks})
+    return Built(files, len(chunks), sum(c.embedded_text not in known for c in chunks))
+
+
+def vectors_of(chunks: Sequence[Chunk], model: str = MODEL) -> dict[Chunk, bytes]:
+    """Each chunk's own vector, followed by those of its sentences."""
+    # Texts of like length together, because each is padded to the longest in its run.
+    texts = sorted({text for chunk in chunks for text in _texts(chunk)}, key=len)
+    rows = dict(zip(texts, embed(texts, model), strict=True))
+    return {chunk: b"".join(rows[text].tobytes() for text in _texts(chunk)) for chunk in chunks}
 
 
 def _texts(chunk: Chunk) -> list[str]:

@@ -18,6 +18,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?:]) (?=[A-Z`])")
 class Heading:
     level: int
     title: str
+    anchor: str = ""
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Block:
     text: str
     header: str = ""
     """A table's first lines, which each of its pieces repeats."""
+    is_code: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Chunk:
     source: str
     heading: str
     content: str
+    link: str = ""
+    """A URL, or only its `#fragment` if we do not know where the document is published."""
 
     @property
     def label(self) -> str:
@@ -54,20 +58,40 @@ class Chunk:
 
 
 def chunks_of(source: str, parts: Iterable[Heading | Block]) -> Iterator[Chunk]:
-    for heading, section in groupby(_under_headings(parts), key=lambda pair: pair[0]):
-        pieces = (piece for _, block in section for piece in _pieces(block))
-        for content in _packed(pieces, "\n\n"):
-            yield Chunk(source, heading, content)
+    for (heading, link), section in groupby(_under_headings(parts), key=lambda pair: pair[0]):
+        blocks = _introduced([block for _, block in section])
+        for content in _packed((piece for block in blocks for piece in _pieces(block)), "\n\n"):
+            yield Chunk(source, heading, content, link)
 
 
-def _under_headings(parts: Iterable[Heading | Block]) -> Iterator[tuple[str, Block]]:
+def slug_of(title: str) -> str:
+    """The anchor that GitHub and most site generators give a heading."""
+    return re.sub(r"[^\w\- ]", "", title.strip().lower()).replace(" ", "-")
+
+
+def _introduced(blocks: list[Block]) -> list[Block]:
+    """A listing means little without the paragraph before it, so that becomes its header."""
+    joined: list[Block] = []
+    for block in blocks:
+        if block.is_code and joined and not (joined[-1].is_code or joined[-1].header):
+            intro = joined.pop().text
+            if len(intro) >= CHUNK_CHARS:
+                joined.append(Block(intro))
+                intro = _SENTENCE_END.split(intro[-CHUNK_CHARS // 2 :])[-1]
+            block = Block(block.text, f"{intro}\n", is_code=True)
+        joined.append(block)
+    return joined
+
+
+def _under_headings(parts: Iterable[Heading | Block]) -> Iterator[tuple[tuple[str, str], Block]]:
     trail: list[Heading] = []
     for part in parts:
         if isinstance(part, Heading):
             trail = [*(above for above in trail if above.level < part.level), part]
         elif part.text.strip() or part.header:
             titles = (" ".join(heading.title.split())[:HEADING_CHARS] for heading in trail)
-            yield " > ".join(filter(None, titles)), part
+            link = next((f"#{one.anchor}" for one in reversed(trail) if one.anchor), "")
+            yield (" > ".join(filter(None, titles)), link), part
 
 
 def _pieces(block: Block) -> Iterator[str]:

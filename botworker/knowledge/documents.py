@@ -1,22 +1,27 @@
 """Finding the files to index, and reading them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from botworker.core.errors import BotworkerError
 from botworker.core.text import storable
-from botworker.knowledge.chunks import Chunk, chunks_of
-from botworker.knowledge.formats import READERS
+from botworker.knowledge.chunks import Chunk
+from botworker.knowledge.formats import MAX_FILE_BYTES, READERS, UNKNOWN_FORMAT, chunks_in
 
-MAX_FILE_BYTES = 10_000_000
+OnSkip = Callable[[str, str], object]
+"""Is given the name of a file that cannot be used, and the reason."""
+
+# Nobody expects these to be read, so naming each would only bury the files that matter.
+ASSETS = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".ico", ".css", ".js", ".map"}
+ASSETS |= {".woff", ".woff2", ".ttf", ".eot", ".mp4", ".pyc"}
 
 
 def find_documents(places: Sequence[Path]) -> dict[str, Path]:
     """Files by the name that a bot cites them by: their path from the folders' common parent."""
     places = [Path(os.path.abspath(place)) for place in places]  # noqa: PTH100 (keeps links)
     files = sorted({file for place in places for file in _files_in(place)})
-    if not files:
+    if not any(file.suffix.lower() in READERS for file in files):
         raise BotworkerError(
             f"No files ending in {', '.join(READERS)} are in {', '.join(map(str, places))}."
         )
@@ -24,38 +29,40 @@ def find_documents(places: Sequence[Path]) -> dict[str, Path]:
     return {storable(str(file.relative_to(base))): file for file in files}
 
 
-def read_chunks(documents: Mapping[str, Path]) -> list[Chunk]:
+def read_chunks(documents: Mapping[str, Path], on_skip: OnSkip = lambda *_: None) -> list[Chunk]:
     chunks: list[Chunk] = []
     for source, file in documents.items():
-        text = _text_of(file)
         try:
-            chunks += chunks_of(source, READERS[file.suffix.lower()](text))
+            chunks += chunks_in(source, content_of(file))
         except BotworkerError as error:
-            raise BotworkerError(f"Cannot read {file}: {error}.") from None
+            on_skip(source, str(error))
     return chunks
+
+
+def content_of(file: Path, target: Path | None = None) -> bytes:
+    """It stops just past the limit of size, which `chunks_in` then reports.
+
+    `target` is where the file's links lead, if that has been checked.
+    """
+    if file.suffix.lower() not in READERS:
+        raise BotworkerError(UNKNOWN_FORMAT)
+    try:
+        with (target or file).open("rb") as stream:
+            return stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise BotworkerError(f"it cannot be read: {error.strerror}") from None
 
 
 def _files_in(place: Path) -> Iterator[Path]:
     if place.is_file():
-        if place.suffix.lower() not in READERS:
-            raise BotworkerError(f"{place} does not end in one of {', '.join(READERS)}.")
         yield place
         return
     for folder, folders, names in os.walk(place, onerror=_unreadable):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+        folders[:] = [name for name in folders if name[0] != "." and name != "node_modules"]
         for file in (Path(folder, name) for name in names if not name.startswith(".")):
-            if file.suffix.lower() in READERS and file.is_file():
+            if file.suffix.lower() not in ASSETS and file.is_file():
                 yield file
 
 
 def _unreadable(error: OSError) -> None:
     raise BotworkerError(f"Cannot read {error.filename}: {error.strerror}.")
-
-
-def _text_of(file: Path) -> str:
-    if file.stat().st_size > MAX_FILE_BYTES:
-        raise BotworkerError(f"{file} is larger than {MAX_FILE_BYTES // 10**6} MB. Split it.")
-    try:
-        return storable(file.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise BotworkerError(f"{file} is not UTF-8 (at byte {error.start}). Convert it.") from None

@@ -1,99 +1,120 @@
-"""Markdown, HTML and plain text, read as headings and blocks."""
+"""Each format of a document, read as headings and blocks."""
 
+import io
 import re
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import PurePosixPath
 
 from markdown_it import MarkdownIt
-from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from botworker.core.errors import BotworkerError
-from botworker.knowledge.chunks import Block, Heading
+from botworker.core.text import storable
+from botworker.files.pdf import pdf_pages
+from botworker.knowledge.chunks import Block, Chunk, Heading, chunks_of, slug_of
+from botworker.knowledge.html import read_html
 
-Reader = Callable[[str], Iterable[Heading | Block]]
+Parts = Iterable[Heading | Block]
 
-MAX_NESTING = 2000
+MAX_FILE_BYTES = 10_000_000
+MAX_UNPACKED_BYTES = 100_000_000
+MAX_PDF_PAGES = 2000
+PDF_SECONDS = 300
 
 _FRONT_MATTER = re.compile(r"\A---\n\w[\w-]*:.*?\n---\n", re.DOTALL)
-_TAG = re.compile(r"<(?P<closes>/?)(?P<name>[a-zA-Z][^\s/<>]*+)[^<>]*+>")
-_NEEDS_NO_END = {"p", "li", "dt", "dd", "tr", "td", "th", "option", "br", "hr", "wbr", "img"}
-_NEEDS_NO_END |= {"input", "meta", "link", "area", "col", "source", "path", "rect", "circle", "use"}
-_LEVELS = {f"h{level}": level for level in range(1, 7)}
-_NOT_CONTENT = ["script", "style", "template", "noscript", "nav", "svg"]
-_BLOCK_TAGS = {"p", "div", "li", "tr", "dt", "dd", "br", "hr", "blockquote", "table", "ul", "ol"}
-_BLOCK_TAGS |= {"section", "article", "main", "aside", "header", "footer", "figure", "summary"}
+_OWN_ANCHOR = re.compile(r"\s*\{:? ?#([\w-]+) ?\}$")
+_MARKDOWN_LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
+# Listings come first, so that what looks like a component inside one stays.
+_MDX_SYNTAX = re.compile(
+    r"(^ *```.*?^ *```|`[^`\n]*`)|^(?:import|export) [^\n]*(?:\n[^\n]+)*"
+    r"|</?[A-Z][^<>]*>|\{/\*[^*]*\*/\}",
+    re.DOTALL | re.MULTILINE,
+)
 
 
-def read_text(text: str) -> Iterator[Block]:
+def chunks_in(name: str, content: bytes, suffix: str | None = None) -> list[Chunk]:
+    """Raises `BotworkerError` with a reason that can follow the file's name."""
+    reader = READERS.get(suffix or PurePosixPath(name).suffix.lower())
+    if reader is None:
+        raise BotworkerError(UNKNOWN_FORMAT)
+    if len(content) > MAX_FILE_BYTES:
+        raise BotworkerError(f"it is larger than {MAX_FILE_BYTES // 10**6} MB")
+    try:
+        chunks = list(chunks_of(name, reader(content)))
+    except BotworkerError:
+        raise
+    except UnicodeDecodeError as error:
+        raise BotworkerError(f"it is not UTF-8 (at byte {error.start})") from None
+    except Exception as error:  # A damaged file can make a parser raise anything.
+        raise BotworkerError(f"it is damaged ({type(error).__name__})") from None
+    if not chunks:
+        raise BotworkerError("it holds no text")
+    return chunks
+
+
+def _decoded(content: bytes) -> str:
+    return storable(io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read())
+
+
+def _paragraphs(text: str) -> Iterator[Block]:
     return map(Block, re.split(r"\n\s*\n", text))
 
 
-def read_markdown(text: str) -> Iterator[Heading | Block]:
-    text = _FRONT_MATTER.sub("", text)
+def _markdown(text: str) -> Iterator[Heading | Block]:
+    text, seen = _FRONT_MATTER.sub("", text), Counter[str]()
     lines, tokens = text.split("\n"), MarkdownIt().enable("table").disable("inline").parse(text)
     for number, token in enumerate(tokens):
         if token.level or token.map is None or token.type == "hr":
             continue
         own = lines[token.map[0] : token.map[1]]
         if token.type == "heading_open":
-            yield Heading(_LEVELS[token.tag], tokens[number + 1].content)
+            written = _MARKDOWN_LINK.sub(r"\1", tokens[number + 1].content[:500])
+            title, chosen = _OWN_ANCHOR.sub("", written), _OWN_ANCHOR.search(written)
+            slug = chosen[1] if chosen else slug_of(title)
+            yield Heading(int(token.tag[1]), title, f"{slug}-{seen[slug]}" if seen[slug] else slug)
+            seen[slug] += 1
         elif token.type == "table_open":
             yield Block("\n".join(own[2:]), header="\n".join(own[:2]))
         else:
-            yield Block("\n".join(own))
+            yield Block("\n".join(own), is_code=token.type in ("fence", "code_block"))
 
 
-def read_html(text: str) -> Iterator[Heading | Block]:
-    _check_nesting(text)
-    page = LexborHTMLParser(text)
-    page.strip_tags(_NOT_CONTENT)
-    words: list[str] = []
-    # A stack, because pages nest deeper than Python recurses. None marks the end of a block.
-    pending: list[LexborNode | None] = [None, page.body]
-    while pending:
-        node = pending.pop()
-        if node is None or node.tag in _BLOCK_TAGS or node.tag in _LEVELS or node.tag == "pre":
-            yield Block(" ".join("".join(words).split()))
-            words = []
-        if node is None:
-            continue
-        if node.tag in _LEVELS:
-            yield Heading(_LEVELS[node.tag], node.text())
-        elif node.tag == "pre":
-            yield Block(node.text())
-        elif node.tag == "-text":
-            words.append(node.text_content or "")
-        else:
-            if node.tag in ("td", "th"):
-                words.append(" | ")
-            if node.tag in _BLOCK_TAGS:
-                pending.append(None)
-            pending.extend(reversed(list(node.iter(include_text=True))))
+def _mdx(content: bytes) -> Parts:
+    return _markdown(_MDX_SYNTAX.sub(lambda found: found[1] or "", _decoded(content)))
 
 
-def _check_nesting(page: str) -> None:
-    """The parser's time grows with the square of the depth, and of one tag's attributes."""
-    open_tags: list[str] = []
-    open_counts: Counter[str] = Counter()
-    for tag in _TAG.finditer(page):
-        name = tag["name"].lower()
-        if tag["closes"] and open_counts[name]:
-            while (innermost := open_tags.pop()) != name:
-                open_counts[innermost] -= 1
-            open_counts[name] -= 1
-        elif not (tag["closes"] or name in _NEEDS_NO_END):
-            open_tags.append(name)
-            open_counts[name] += 1
-        if len(open_tags) > MAX_NESTING or tag[0].count("=") > MAX_NESTING:
-            raise BotworkerError(
-                f"it has more than {MAX_NESTING:,} nested tags, or attributes in one"
-            )
+def _rst(content: bytes) -> Parts:
+    from botworker.knowledge.restructured import rst_as_html
+
+    return read_html(rst_as_html(_decoded(content)))
 
 
-READERS: dict[str, Reader] = {
-    ".md": read_markdown,
-    ".markdown": read_markdown,
-    ".txt": read_text,
-    ".html": read_html,
-    ".htm": read_html,
+def _pdf(content: bytes) -> Parts:
+    for number, page in enumerate(pdf_pages(content, MAX_PDF_PAGES, PDF_SECONDS), 1):
+        yield Heading(1, f"Page {number}", f"page={number}")
+        yield from _paragraphs(page)
+
+
+def _docx(content: bytes) -> Parts:
+    import mammoth
+
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise BotworkerError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB")
+    page = mammoth.convert_to_html(io.BytesIO(content), convert_image=lambda _image: [])
+    return read_html(storable(page.value))
+
+
+READERS: dict[str, Callable[[bytes], Parts]] = {
+    ".md": lambda content: _markdown(_decoded(content)),
+    ".markdown": lambda content: _markdown(_decoded(content)),
+    ".mdx": _mdx,
+    ".rst": _rst,
+    ".txt": lambda content: _paragraphs(_decoded(content)),
+    ".html": lambda content: read_html(_decoded(content)),
+    ".htm": lambda content: read_html(_decoded(content)),
+    ".pdf": _pdf,
+    ".docx": _docx,
 }
+UNKNOWN_FORMAT = f"it does not end in one of {', '.join(READERS)}"

@@ -1,10 +1,13 @@
-"""The index file: BinktermPHP's two tables, and in ours two more for words and sentences."""
+"""The index file: BinktermPHP's two tables, and in ours more for words, sentences and the model."""
 
+import os
 import threading
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import apsw
@@ -12,22 +15,29 @@ import apsw
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.core.text import storable
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.embedding import DIMENSIONS
+from botworker.knowledge.embedding import DIMENSIONS, MODEL
+from botworker.knowledge.terms import UNSPACED, expression, searchable
 
-# Raise it when the same chunk would get another vector, so that old vectors are not reused.
-FORMAT = 2
+FORMAT = 3
+# In these formats the same chunk gets the same vectors, so a build can reuse them.
+_SAME_VECTORS = (2, 3)
 VECTOR_BYTES = DIMENSIONS * 4
+CONNECTIONS = min(os.cpu_count() or 1, 4)
+# Ranking by words costs time for each chunk that has one, and the commonest words say the least.
+MAX_RANKED_BY_WORDS = 4000
 
+_WORDS = """CREATE VIRTUAL TABLE chunks_fts
+    USING fts5(heading_context, content, content = '', tokenize = 'porter unicode61')"""
 _SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
-    CREATE TABLE chunks (id INTEGER PRIMARY KEY, source TEXT, heading_context TEXT, content TEXT);
+    CREATE TABLE chunks (
+        id INTEGER PRIMARY KEY, source TEXT, heading_context TEXT, content TEXT, link TEXT);
     CREATE VIRTUAL TABLE chunks_vec USING vec0(embedding FLOAT[{DIMENSIONS}]);
     CREATE TABLE sentences (chunk_id INTEGER, embedding BLOB);
     CREATE INDEX sentences_by_chunk ON sentences (chunk_id);
-    CREATE VIRTUAL TABLE chunks_fts USING fts5(heading_context, content,
-        content = chunks, content_rowid = id, tokenize = 'porter unicode61');
+    CREATE TABLE model (name TEXT);
+    {_WORDS};
 """
-_CHUNKS = "SELECT id, source, heading_context, content FROM chunks"
 
 
 class BadIndex(BotworkerError):
@@ -35,46 +45,62 @@ class BadIndex(BotworkerError):
 
 
 class Index:
-    """A read-only connection that threads take turns with."""
+    """Read-only. Several threads can search it at once."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._lock = path, threading.Lock()
+        self.path, self._loading = path, threading.Lock()
         try:
-            self._db = _connect(path, apsw.SQLITE_OPEN_READONLY)
+            # All now, since a later one might open the file that has replaced this one.
+            self._all = [_connect(path, apsw.SQLITE_OPEN_READONLY) for _ in range(CONNECTIONS)]
         except apsw.Error as error:
             raise BadIndex(f"Cannot open the index {path}: {error}") from None
+        self._idle: SimpleQueue[apsw.Connection] = SimpleQueue()
+        for db in self._all:
+            self._idle.put(db)
         tables = {name for (name,) in self._rows("SELECT name FROM sqlite_schema")}
         if not {"chunks", "chunks_vec"} <= tables:
             raise BadIndex(f"{path} is not a usable index: it lacks chunks or chunks_vec")
-        self.has_full_text = "chunks_fts" in tables
+        [(version,)] = self._rows("PRAGMA user_version")
+        self.is_current_format = version == FORMAT and "model" in tables
         self.has_sentences = "sentences" in tables
-        self.is_current_format = self._rows("PRAGMA user_version") == [(FORMAT,)]
+        self.model = self._rows("SELECT name FROM model")[0][0] if self.is_current_format else MODEL
+        self.has_our_vectors = version in _SAME_VECTORS and self.model == MODEL
+        self._has_words = "chunks_fts" in tables
+        self._loaded: tuple[Any, Any, apsw.Connection | None] | None = None
 
     def close(self) -> None:
-        self._db.close()
+        for db in self._all:
+            db.close()
 
-    def nearest(self, vector: bytes, count: int) -> list[int]:
-        query = "SELECT rowid FROM chunks_vec WHERE embedding MATCH ? AND k = ? ORDER BY distance"
-        return [id_ for (id_,) in self._rows(query, vector, count)]
+    def similarities(self, vector: Any) -> tuple[Any, Any]:
+        """The ids of all chunks in ascending order, and the cosine of each with a unit vector."""
+        ids, matrix, _ = self._load()
+        return ids, matrix @ vector
 
-    def matching(self, expression: str, count: int) -> list[int]:
-        if not (expression and self.has_full_text):
+    def matching(self, terms: list[str], operator: str, count: int) -> list[int]:
+        ids, _, words = self._load()
+        found = "SELECT rowid FROM chunks_fts WHERE chunks_fts MATCH ?"
+        if operator == "OR" and len(ids) > MAX_RANKED_BY_WORDS:
+            counting = f"SELECT count(*) FROM ({found} LIMIT {MAX_RANKED_BY_WORDS + 1})"
+            sizes = {t: self._rows(counting, expression([t], ""), on=words)[0][0] for t in terms}
+            rarest = sorted(terms, key=sizes.__getitem__)
+            totals = accumulate(sizes[term] for term in rarest)
+            terms = [t for t, n in zip(rarest, totals, strict=True) if n <= MAX_RANKED_BY_WORDS]
+        if not terms:
             return []
-        query = "SELECT rowid FROM chunks_fts WHERE chunks_fts MATCH ? ORDER BY rank LIMIT ?"
-        return [id_ for (id_,) in self._rows(query, expression, count)]
+        # Ranking costs far more than finding, and is needless to learn whether there is any.
+        query = f"{found} {'ORDER BY rank' if count > 1 else ''} LIMIT ?"
+        return [id_ for (id_,) in self._rows(query, expression(terms, operator), count, on=words)]
 
-    def similarity(self, id_: int, vector: bytes) -> float:
-        query = "SELECT 1 - vec_distance_cosine(embedding, ?) FROM chunks_vec WHERE rowid = ?"
-        return next((cosine or 0.0 for (cosine,) in self._rows(query, vector, id_)), 0.0)
-
-    def by_closest_sentence(self, ids: list[int], vector: bytes) -> list[int]:
+    def closest_sentences(self, ids: list[int], vector: bytes) -> dict[int, float]:
+        """The cosine of each chunk's closest sentence, the highest first."""
         if not self.has_sentences:
-            return []
+            return {}
         query = f"""
-            SELECT chunk_id FROM sentences WHERE chunk_id IN ({", ".join("?" * len(ids))})
-            GROUP BY chunk_id ORDER BY min(vec_distance_cosine(embedding, ?))
+            SELECT chunk_id, 1 - min(vec_distance_cosine(embedding, ?)) FROM sentences
+            WHERE chunk_id IN ({", ".join("?" * len(ids))}) GROUP BY chunk_id ORDER BY 2 DESC
         """
-        return [id_ for (id_,) in self._rows(query, *ids, vector)]
+        return dict(self._rows(query, vector, *ids))
 
     def vectors(self, id_: int) -> bytes:
         """The chunk's vector, then those of its sentences."""
@@ -83,30 +109,67 @@ class Index:
         return b"".join(vector for (vector,) in rows)
 
     def chunks(self, ids: list[int] | None = None) -> dict[int, Chunk]:
-        where = "" if ids is None else f" WHERE id IN ({', '.join('?' * len(ids))})"
-        rows = self._rows(f"{_CHUNKS}{where} ORDER BY id", *(ids or ()))
+        where = "" if ids is None else f"WHERE id IN ({', '.join('?' * len(ids))})"
+        link = "link" if self.is_current_format else "NULL"
+        query = (
+            f"SELECT id, source, heading_context, content, {link} FROM chunks {where} ORDER BY id"
+        )
+        rows = self._rows(query, *(ids or ()))
         return {id_: Chunk(*(storable(str(text or "")) for text in row)) for id_, *row in rows}
 
-    def _rows(self, query: str, *values: int | str | bytes) -> list[Any]:
+    def _load(self) -> tuple[Any, Any, apsw.Connection | None]:
+        """The vectors in memory, where a scan is several times faster than in the file."""
+        import numpy as np
+
+        with self._loading:
+            if self._loaded is None:
+                rows = sorted(self._rows("SELECT rowid, embedding FROM chunks_vec"))
+                if any(len(vector) != VECTOR_BYTES for _, vector in rows):
+                    raise BadIndex(f"{self.path} was built with another embedding model")
+                matrix = np.frombuffer(bytearray().join(row[1] for row in rows), np.float32)
+                matrix = matrix.reshape(-1, DIMENSIONS)
+                matrix /= np.sqrt(np.einsum("ij,ij->i", matrix, matrix)).clip(1e-9)[:, None]
+                self._loaded = np.array([row[0] for row in rows]), matrix, self._own_words()
+            return self._loaded
+
+    def _own_words(self) -> apsw.Connection | None:
+        """For an older file that has no words to search, or no Chinese or Japanese ones."""
+        unspaced = f"SELECT 1 FROM chunks WHERE content GLOB '*[{UNSPACED}]*' LIMIT 1"
+        if self.is_current_format or (self._has_words and not self._rows(unspaced)):
+            return None
+        db = apsw.Connection(":memory:")
+        with db:
+            db.execute(_WORDS)
+            for id_, chunk in self.chunks().items():
+                _add_words(db, id_, chunk)
+        return db
+
+    def _rows(
+        self, query: str, *values: int | str | bytes, on: apsw.Connection | None = None
+    ) -> list[Any]:
+        db = self._idle.get()
         try:
-            with self._lock:
-                return self._db.execute(query, values).fetchall()
+            with self._loading if on else nullcontext():
+                return (on or db).execute(query, values).fetchall()
         except (apsw.Error, UnicodeDecodeError) as error:
             raise BadIndex(f"{self.path} is not a usable index: {error}") from None
+        finally:
+            self._idle.put(db)
 
 
 _opening = threading.Lock()
 
 
-def shared_index(path: Path) -> Index:
+def shared_index(path: Path, key: Path | None = None) -> Index:
     """This process's connection to the file that is at `path` now.
 
     A search that began before a swap ends on the old file, which closes with its last user.
+    Files with the same `key` replace one another.
     """
     if not path.is_file():
         raise NotFound(f"There is no index at {path}. `botworker rag build` makes one.")
     with _opening:
-        status, slot = path.stat(), _slot(path)
+        status, slot = path.stat(), _slot(key or path)
         version = (status.st_ino, status.st_mtime_ns, status.st_size)
         if version not in slot:
             slot.clear()
@@ -119,7 +182,7 @@ def _slot(_path: Path) -> dict[tuple[int, int, int], Index]:
     return {}
 
 
-def write_index(path: Path, entries: Iterable[tuple[Chunk, bytes]]) -> None:
+def write_index(path: Path, entries: Iterable[tuple[Chunk, bytes]], model: str = MODEL) -> None:
     """Replace the index in one step. Entries are as `Index.vectors` gives them.
 
     The caller keeps other writers away.
@@ -131,18 +194,20 @@ def write_index(path: Path, entries: Iterable[tuple[Chunk, bytes]]) -> None:
             db.pragma("journal_mode", "memory")
             with db:
                 db.execute(_SCHEMA)
+                db.execute("INSERT INTO model VALUES (?)", (model,))
                 for id_, (chunk, vectors) in enumerate(entries, 1):
                     starts = range(0, len(vectors), VECTOR_BYTES)
                     vector, *others = (vectors[at : at + VECTOR_BYTES] for at in starts)
                     db.executemany(
                         "INSERT INTO sentences VALUES (?, ?)", [(id_, v) for v in others]
                     )
-                    row = (id_, chunk.source, chunk.heading, chunk.content)
-                    db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?)", row)
+                    row = (id_, chunk.source, chunk.heading, chunk.content, chunk.link)
+                    db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?, ?)", row)
+                    _add_words(db, id_, chunk)
                     db.execute(
                         "INSERT INTO chunks_vec (rowid, embedding) VALUES (?, ?)", (id_, vector)
                     )
-                db.execute("INSERT INTO chunks_fts (chunks_fts) VALUES ('rebuild')")
+                db.execute("INSERT INTO chunks_fts (chunks_fts) VALUES ('optimize')")
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
@@ -150,6 +215,11 @@ def write_index(path: Path, entries: Iterable[tuple[Chunk, bytes]]) -> None:
         raise BotworkerError(f"Cannot write the index {path}: {error}") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _add_words(db: apsw.Connection, id_: int, chunk: Chunk) -> None:
+    insert = "INSERT INTO chunks_fts (rowid, heading_context, content) VALUES (?, ?, ?)"
+    db.execute(insert, (id_, searchable(chunk.heading), searchable(chunk.content)))
 
 
 def _connect(path: Path, flags: int) -> apsw.Connection:

@@ -1,18 +1,26 @@
 """Ranking chunks by meaning and by words, and fusing the two."""
 
+import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.embedding import EmbeddingUnavailable, embed
+from botworker.knowledge.conversation import context_for, is_small_talk
+from botworker.knowledge.embedding import MODEL, EmbeddingUnavailable, embed
 from botworker.knowledge.index import Index
-from botworker.knowledge.terms import expression, holds_name, names_in, words_in
+from botworker.knowledge.terms import UNSPACED, holds_name, names_in, words_in
 
-MIN_SIMILARITY = 0.2
+MIN_SIMILARITY = 0.33
+# Where the words of the question bear it out, this share of that similarity is enough.
+SHARE_WITH_WORDS = 0.8
 CANDIDATES = 20
 # Reciprocal rank fusion: a chunk scores 1 / (RANK_OFFSET + rank) in each ranking that has it.
 # A small offset keeps the first of one ranking ahead of chunks that are middling in two.
 RANK_OFFSET = 2
+# How many of one section's chunks go before those of other sections.
+PER_SECTION = 2
 
 
 @dataclass(frozen=True)
@@ -36,37 +44,55 @@ def search(
     top_k: int = 4,
     min_similarity: float = MIN_SIMILARITY,
     *,
-    full_text: bool = True,
+    earlier: Sequence[str] = (),
 ) -> Found:
-    """The best chunks, or none unless one is similar enough or holds a name that was asked for."""
-    if not question.strip():
+    """The best chunks, or none unless one is similar enough or holds a name that was asked for.
+
+    `earlier` are the member's last messages, the oldest first.
+    """
+    if not question.strip() or (is_small_talk(question) and min_similarity > 0):
         return Found([])
-    count = max(CANDIDATES, top_k)
-    words, names = (words_in(question), names_in(question)) if full_text else ([], [])
-    vector, warning = None, None
+    alone = _search(index, question, top_k, min_similarity)
+    if not (context := context_for(question, earlier)):
+        return alone
+    # It may be a follow-up or a new subject, so the best of each reading gets a place.
+    together = _search(index, f"{context} {question}", top_k, min_similarity).hits
+    own = alone.hits[: max(top_k // 4, 1)] if top_k > 1 or not together else []
+    ordered = [*together[: top_k - len(own)], *own, *together, *alone.hits]
+    return Found(list({hit.chunk: hit for hit in ordered}.values())[:top_k], alone.warning)
+
+
+def _search(index: Index, question: str, top_k: int, min_similarity: float) -> Found:
+    count, words, names = max(CANDIDATES, top_k), words_in(question), names_in(question)
+    if index.model != MODEL and _is_another_language(index, words):
+        words = []
+    meaning, warning = None, None
     try:
-        vector = embed([question])[0].tobytes()
+        meaning = _Meaning(index, question)
     except EmbeddingUnavailable as error:
         warning = str(error)
     rankings = {
-        "meaning": index.nearest(vector, count) if vector else [],
+        "meaning": meaning.nearest(count) if meaning else [],
         # With no similarity to judge relevance by, a chunk must hold every word.
-        "words": index.matching(expression(words, "OR" if vector else "AND"), count),
-        "name": index.matching(expression(names, "OR"), count),
+        "words": index.matching(words, "OR" if meaning else "AND", count),
+        "name": index.matching(names, "OR", count),
     }
     chunks = index.chunks([id_ for ids in rankings.values() for id_ in ids])
     # The full-text index takes max_bytes for "max bytes", so check the spelling.
     rankings["name"] = [
         id_ for id_ in rankings["name"] if holds_name(chunks[id_].embedded_text, names)
     ]
-    if vector and not rankings["name"]:
-        closest = [index.similarity(id_, vector) for id_ in rankings["meaning"][:1]]
-        if not closest or closest[0] < min_similarity:
+    if meaning:
+        closest = max(map(meaning.similarity, rankings["meaning"][:1]), default=-2)
+        is_close = closest >= min_similarity or (
+            closest >= SHARE_WITH_WORDS * min_similarity
+            and (rankings["meaning"][0] in rankings["words"][:2] or index.matching(words, "AND", 1))
+        )
+        if not (is_close or rankings["name"]):
             return Found([])
-
-    if vector and full_text:
         # A chunk's own vector blurs the one sentence in it that answers the question.
-        rankings["sentence"] = index.by_closest_sentence(list(chunks), vector)
+        rankings["sentence"] = list(index.closest_sentences(list(chunks), meaning.vector.tobytes()))
+
     scores: defaultdict[int, float] = defaultdict(float)
     for ids in rankings.values():
         for rank, id_ in enumerate(ids, 1):
@@ -76,9 +102,36 @@ def search(
         Hit(
             chunks[id_],
             scores[id_],
-            index.similarity(id_, vector) if vector else None,
+            meaning.similarity(id_) if meaning else None,
             tuple(way for way, ids in rankings.items() if id_ in ids),
         )
-        for id_ in best[:top_k]
+        for id_ in _varied(best, chunks)[:top_k]
     ]
     return Found(hits, warning)
+
+
+def _is_another_language(index: Index, words: list[str]) -> bool:
+    """Then the few words that the documents have, such as "con" or "die", match only by chance."""
+    spaced = [word for word in words if not re.search(f"[{UNSPACED}]", word)]
+    return 2 * sum(bool(index.matching([word], "", 1)) for word in spaced) < len(spaced)
+
+
+def _varied(ids: list[int], chunks: dict[int, Chunk]) -> list[int]:
+    labels = [chunks[id_].label for id_ in ids]
+    surplus = {id_ for n, id_ in enumerate(ids) if labels[:n].count(labels[n]) >= PER_SECTION}
+    return sorted(ids, key=surplus.__contains__)
+
+
+class _Meaning:
+    def __init__(self, index: Index, question: str) -> None:
+        self.vector: Any = embed([question], index.model)[0]
+        self._ids, self._cosines = index.similarities(self.vector)
+
+    def nearest(self, count: int) -> list[int]:
+        if not (count := min(count, len(self._ids))):
+            return []
+        places = self._cosines.argpartition(-count)[-count:]
+        return [int(self._ids[at]) for at in sorted(places, key=lambda at: -self._cosines[at])]
+
+    def similarity(self, id_: int) -> float:
+        return float(self._cosines[min(self._ids.searchsorted(id_), len(self._ids) - 1)])

@@ -15,18 +15,33 @@ _FILLER = """a about after all am an and another any are as at be been but by ca
 """
 _STOP_WORDS = frozenset(_FILLER.split())
 
+# Chinese, Japanese and Korean. The first two have no spaces between their words.
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 
-def words_in(question: str) -> list[str]:
-    words = dict.fromkeys(word.lower() for word in _WORD.findall(question))
-    return [word for word in words if word not in _STOP_WORDS][:MAX_TERMS]
+
+def searchable(text: str) -> str:
+    """Text without spaces becomes overlapping pairs of characters, which stand in for words."""
+
+    def pairs(run: re.Match[str]) -> str:
+        return f" {' '.join(run[0][at : at + 2] for at in range(max(len(run[0]) - 1, 1)))} "
+
+    return _UNSPACED_RUN.sub(pairs, text)
+
+
+def words_in(question: str, most: int = MAX_TERMS) -> list[str]:
+    words = dict.fromkeys(word.lower() for word in _WORD.findall(searchable(question)))
+    return [word for word in words if word not in _STOP_WORDS][:most]
 
 
 def names_in(question: str) -> list[str]:
     """The words that look like identifiers, which an embedding blurs."""
-    return [word for word in _WORD.findall(question) if _NAME.search(word)][:MAX_TERMS]
+    words = _WORD.findall(searchable(question))
+    return [word for word in words if _NAME.search(word)][:MAX_TERMS]
 
 
 def holds_name(text: str, names: Iterable[str]) -> bool:
+    text = searchable(text)
     return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.I) for name in names)
 
 

@@ -44,11 +44,17 @@ class UnknownStep(BotworkerError):
 
 
 def steps_of(turn: Turn, config: Any) -> tuple[Entry, ...]:
-    """The bot-wide steps, then those in an activity's config."""
+    """The bot-wide steps, then those in an activity's config, then the search of its knowledge."""
     own = PipelineConfig.parse(config).middleware
+    if turn.settings.knowledge:
+        own += (Entry.parse(knowledge_step(turn.settings.knowledge)),)
     if not turn.settings.middleware:
         return own
     return PipelineConfig.parse({"middleware": turn.settings.middleware}).middleware + own
+
+
+def knowledge_step(base: str) -> dict[str, Any]:
+    return {"class": "RagPromptInjectorMiddleware", "config": {"base": base}}
 
 
 def check_pipeline(config: Any) -> None:

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
+import httpx2
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from botworker.network.fetching import FetchFailed, fetch_text
+from botworker.core.errors import BotworkerError
+from botworker.network.fetching import FetchFailed, fetch, text_of
 from config.settings import service_url
 
 PREFIX = "botworker:url:"
@@ -43,6 +45,22 @@ def clear_cache() -> int:
     for key in keys:
         _redis().delete(key)
     return sum(not key.endswith(":failure") for key in keys)
+
+
+def fetch_text(url: str, timeout: float) -> str:
+    return fetch(url, timeout, _readable)
+
+
+def _readable(response: httpx2.Response) -> str:
+    text = text_of(response)
+    if "html" not in response.headers.get("content-type", "").lower():
+        return text
+    from botworker.knowledge.html import page_text
+
+    try:
+        return page_text(text)
+    except BotworkerError as error:
+        raise FetchFailed(str(error)) from None
 
 
 def _through_cache(url: str, ttl: float, timeout: float) -> Page:

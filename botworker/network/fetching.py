@@ -49,10 +49,6 @@ def check_url(written: str | httpx2.URL) -> httpx2.URL:
     return url
 
 
-def fetch_text(url: str, seconds: float) -> str:
-    return fetch(url, seconds, _text_of)
-
-
 def fetch_bytes(url: str, max_bytes: int, headers: Mapping[str, str] | None = None) -> bytes:
     """It stops once it has more than `max_bytes`, so a file that is too large shows as such."""
     return fetch(url, FILE_SECONDS, partial(bytes_of, max_bytes=max_bytes), headers)
@@ -63,12 +59,14 @@ def fetch(
     seconds: float,
     read: Callable[[httpx2.Response], T],
     headers: Mapping[str, str] | None = None,
+    *,
+    follows_redirects: bool = True,
 ) -> T:
     """`read` is given the response at the end of any redirects, with its body unread."""
     # On a thread of its own, because a name lookup has no time-out and no socket to cut.
     thread = ThreadPoolExecutor(1)
     try:
-        return thread.submit(_fetch, url, seconds, read, headers).result(seconds)
+        return thread.submit(_fetch, url, seconds, read, headers, follows_redirects).result(seconds)
     except TimeoutError:
         raise FetchFailed(f"no complete answer within {seconds:g} s") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
@@ -82,16 +80,17 @@ def _fetch(
     seconds: float,
     read: Callable[[httpx2.Response], T],
     headers: Mapping[str, str] | None,
+    follows_redirects: bool,
 ) -> T:
     # The peer is checked too, since a name can resolve differently the second time.
     http = BoundedClient(check_peer=check_address)
     with http.client as client, http.limit(seconds):
         request = client.build_request("GET", check_url(written), headers=headers, timeout=seconds)
         for _ in range(MAX_REDIRECTS + 1):
-            _check_resolved(check_url(request.url).host)
+            check_resolved(check_url(request.url).host)
             response = client.send(request, stream=True)
             with closing(response):
-                if response.next_request is None:
+                if response.next_request is None or not follows_redirects:
                     return read(response)
                 request = response.next_request
     raise FetchFailed(f"more than {MAX_REDIRECTS} redirects")
@@ -108,13 +107,13 @@ def bytes_of(response: httpx2.Response, max_bytes: int) -> bytes:
     return bytes(content)
 
 
-def _check_resolved(host: str) -> None:
+def check_resolved(host: str) -> None:
     with suppress(socket.gaierror):  # A proxy may know the name. If not, the client will say.
         for *_, address in socket.getaddrinfo(host, None):
             check_address(str(address[0]))
 
 
-def _text_of(response: httpx2.Response) -> str:
+def text_of(response: httpx2.Response) -> str:
     if not response.is_success:
         raise FetchFailed(f"the server answered {response.status_code}")
     text, size = [], 0

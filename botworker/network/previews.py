@@ -34,6 +34,8 @@ class Draft:
     """All of it so far. Empty takes the preview away."""
     bot: dict[str, Any]
     event: dict[str, Any]
+    is_status: bool = False
+    """The text says which tool is at work, and is not the start of the answer."""
 
 
 def publish(drafts: Iterable[Draft]) -> None:

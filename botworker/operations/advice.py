@@ -9,7 +9,7 @@ from botworker.budget.prices import free_price_advice, price_advice, price_of
 from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError
 from botworker.core.stored_config import parse_config
-from botworker.middleware.entries import PipelineConfig, step_class
+from botworker.middleware.entries import PipelineConfig, knowledge_step, step_class
 from botworker.providers.completion import Usage
 from botworker.providers.retirement import end_of
 from botworker.providers.selection import Model, choices_of, select_model
@@ -83,7 +83,8 @@ def fallback_warnings(record: Record, models: ModelSettings) -> Iterator[str]:
 def step_problems(record: Record) -> Iterator[str]:
     """What the bot's steps lack just now, such as an index."""
     enabled = [row["config_json"] for row in record["activities"].values() if row["is_enabled"]]
-    for config in ({"middleware": record["middleware"]}, *enabled):
+    own = [*record["middleware"], *([knowledge_step(k)] if (k := record["knowledge"]) else [])]
+    for config in ({"middleware": own}, *enabled):
         # A config that is invalid, or a step that is broken, is reported by the checks on saving.
         with suppress(Exception):
             for entry in PipelineConfig.parse(config).middleware:

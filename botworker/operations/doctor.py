@@ -20,6 +20,7 @@ from botworker.core.money import usd
 from botworker.core.turn import CHAT_QUEUE, Mode, Outcome
 from botworker.database.heartbeats import live_processes
 from botworker.engine.records import list_turns
+from botworker.knowledge.bases.store import list_bases
 from botworker.middleware.entries import PipelineConfig, check_pipeline, short_name
 from botworker.operations.advice import (
     fallback_warnings,
@@ -68,6 +69,11 @@ def examine(username: str | None = None) -> list[Finding]:
     with database.connect() as db:
         findings += _processes(live_processes(db))
         findings += map(_circuit, failing_models(db))
+        findings += (
+            Finding("warning", f"knowledge {base.name}", f"its refresh failed: {base.problem}")
+            for base in list_bases(db)
+            if base.problem
+        )
         models = workers_settings(db)
         bots = [store.get_bot(db, username)] if username else store.list_bots(db)
         if not bots:

@@ -50,6 +50,10 @@ def keep_house() -> None:
         timedelta(days=1),
     )
     _prune("botworker.escalations", "ends_at < now() - :age", retention)
+    _prune("botworker.knowledge_gaps", "created_at < now() - :age", retention)
+    # A guest cannot ask for erasure, and many never come back.
+    guests = "person LIKE 'widget:%' AND updated_at < now() - :age"
+    _prune("botworker.threads", guests, retention)
     _prune_attachments()
     _prune("botworker.losses", "week < now() - :age", timedelta(days=14))
     # No bot has asked that model since, so it says nothing about the present.

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, CursorResult, text
 from botworker.accounts.names import is_standalone, user_named
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.platforms.activity import installed_platforms
+from botworker.platforms.direct.widget import GUEST
 
 _EXPORTS = {
     "threads": """
@@ -28,6 +29,10 @@ _EXPORTS = {
         SELECT day, bot_id, calls, spent AS cost_usd FROM botworker.member_usage
         WHERE person = :person ORDER BY 1, 2
     """,
+    "requests": """
+        SELECT request, reply, e.created_at FROM botworker.exchanges e
+        JOIN botworker.turns t ON t.id = e.turn_id WHERE t.sender = :person ORDER BY t.id
+    """,
     "attachments": """
         SELECT name, media_type, message_id, created_at,
             translate(encode(content, 'base64'), chr(10), '') AS content_base64
@@ -40,6 +45,9 @@ _EXPORTS = {
     "handovers": """
         SELECT bot_id, place, reason, transcript, created_at FROM botworker.escalations
         WHERE person = :person ORDER BY id
+    """,
+    "unanswered_questions": """
+        SELECT base, question, created_at FROM botworker.knowledge_gaps WHERE person = :person
     """,
     # The trace of a shared room, and the prompt in a journal, hold other people's words.
     "turns": """
@@ -99,6 +107,7 @@ _ERASURES = {
     "attachments": "DELETE FROM botworker.attachments WHERE person = :person",
     "reminders": "DELETE FROM botworker.reminders WHERE person = :person",
     "handovers": "DELETE FROM botworker.escalations WHERE person = :person",
+    "unanswered_questions": "DELETE FROM botworker.knowledge_gaps WHERE person = :person",
     "exemption": "DELETE FROM botworker.exempt_members WHERE person = :person",
     "logins": "DELETE FROM botworker.credentials WHERE user_id = :id",
     "threads": "DELETE FROM botworker.threads WHERE person = :person",
@@ -141,7 +150,7 @@ class Subject:
 
 def find_subject(db: Connection, name: str) -> Subject:
     """`name` is a username, or `PLATFORM:ID` for a member of an outside platform."""
-    if ":" in name and name.partition(":")[0] in installed_platforms():
+    if ":" in name and name.partition(":")[0] in (*installed_platforms(), GUEST):
         return Subject(name)
     user = user_named(db, name)
     if local := re.fullmatch(r"local:([0-9]{1,9})", name):

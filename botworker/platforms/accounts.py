@@ -65,16 +65,17 @@ def enabled_accounts() -> list[Account]:
 def needs_gateway() -> bool:
     """Whether a token is set, which a bot uses now or may be given in a moment."""
     defaults = (platform.Config.parse({}) for platform in installed_platforms().values())
-    return any(c.token for c in defaults) or any(a.config.token for a in enabled_accounts())
+    configs = (account.config for account in enabled_accounts())
+    return any(one.token for one in defaults) or any(not one.lacks() for one in configs)
 
 
-def report(account: Account, account_id: str | None, problem: str | None) -> Any:
-    """Take or renew the lease of a bot that has logged in. Returns its state if we hold it."""
+def report(account: Account, account_id: str | None, problem: str | None, *, leases: bool) -> Any:
+    """With `leases`, take or renew the bot's lease. Returns its state if we hold that."""
     values = {"platform": account.platform, "bot_id": account.bot_id, "me": process_name()}
-    values |= {"account_id": account_id, "problem": problem, "can_send": account_id is not None}
+    values |= {"account_id": account_id, "problem": problem, "can_send": leases}
     with database.connect() as db:
         state = db.scalar(_REPORT, values)
-    return None if account_id is None else state
+    return state if leases else None
 
 
 def save_state(account: Account, state: Mapping[str, Any]) -> None:
@@ -101,18 +102,19 @@ def _usable_part(platform: Platform, stored: Any) -> PlatformConfig:
 
 def _digests(platform: Platform, posts: Any) -> frozenset[str]:
     return frozenset(
-        post.source.channel or ""
+        platform.channel_id(post.source.channel or "")
         for _, post in ScheduledPost().entries(posts)
         if isinstance(post, Post) and post.digest and post.source.platform == platform.name
     )
 
 
 def _token_problem(account: Account, earlier: list[Account]) -> str | None:
-    if not account.config.token:
-        return f"{account.config.token_env} is not set; put the bot's token into .env and restart"
+    if lack := account.config.lacks():
+        return str(lack)
     for other in earlier:
-        if other.problem is None and other.config.token == account.config.token:
+        if other.problem is None and other.config.login == account.config.login:
+            what = "token" if hasattr(account.config, "token_env") else "login"
             return (
-                f"@{other.username} uses this token already; each bot needs an account of its own"
+                f"@{other.username} uses this {what} already; each bot needs an account of its own"
             )
     return None

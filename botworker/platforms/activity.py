@@ -40,13 +40,13 @@ class PlatformChat(ChatActivity):
         return address_of(self.platform_name, event)
 
     def fetch(self, db: Connection, turn: Turn, config: Any) -> Incoming | Ending:
-        words = inbound.text_of(db, self.platform_name, turn)
-        if words is None:
+        message = inbound.message_of(db, self.platform_name, turn)
+        if message is None:
             return Ending(Outcome.SKIPPED, "the message's text is no longer kept")
         ids = files.ids_of(turn)
-        return Incoming(
-            words or (ONLY_FILES if ids else ""), turn.event["username"], attachments=ids
-        )
+        words = message.text or (ONLY_FILES if ids else "")
+        quote = ChatMessage(0, *message.quote) if message.quote else None
+        return Incoming(words, turn.event["username"], attachments=ids, quote=quote)
 
     def attachments_of(self, turn: Turn) -> Sequence[str]:
         if turn.incoming.attachments:
@@ -54,16 +54,24 @@ class PlatformChat(ChatActivity):
         return turn.incoming.attachments
 
     def is_from_admin(self, turn: Turn) -> bool:
-        return turn.event["user_id"] in self.Config.parse(turn.config).admin_user_ids
+        is_listed = turn.event["user_id"] in self.Config.parse(turn.config).admin_user_ids
+        return is_listed and not turn.event.get("is_anonymous")
 
     def return_address(self, turn: Turn) -> Mapping[str, Any] | None:
         """With its id, a later post would take the place of the answer to a command."""
+        if not self.keeps_thread(turn):
+            return None
         dropped = ("files", "id") if "command" in turn.event else ("files",)
         return {key: value for key, value in turn.event.items() if key not in dropped}
 
     def text_of(self, turn: Turn) -> str:
         with database.connect() as db:
-            return inbound.text_of(db, self.platform_name, turn) or ""
+            message = inbound.message_of(db, self.platform_name, turn)
+        return message.text if message else ""
+
+    def keeps_thread(self, turn: Turn) -> bool:
+        """What was said in a channel is public anyway."""
+        return not (turn.event.get("is_anonymous") and turn.event["is_dm"])
 
     def ids_for_steps(self, turn: Turn) -> dict[str, Any]:
         user_id = turn.event["user_id"]
@@ -123,6 +131,7 @@ class PlatformChat(ChatActivity):
     def said_since(
         self, db: Connection, bot: Bot, channel: str, since: int, limit: int
     ) -> list[ChatMessage]:
+        channel = self.platform.channel_id(channel)
         return inbound.said_since(db, self.platform_name, bot.id, channel, since, limit)
 
     def digest_needs(self) -> str | None:

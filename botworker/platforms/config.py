@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -27,8 +27,11 @@ TokenVariable = Annotated[
 ]
 
 
-def id_list(title: str) -> Any:
-    return Field((), title=title, description="Ids, separated by commas.")
+Id = Annotated[str, Field(pattern=r"^\S+$", max_length=255)]
+
+
+def id_list(title: str, example: str = "Ids") -> Any:
+    return Field((), title=title, description=f"{example}, separated by commas.")
 
 
 class PlatformConfig(ChatConfig):
@@ -37,15 +40,27 @@ class PlatformConfig(ChatConfig):
     id_pattern: ClassVar[str] = r"^\S+$"
 
     memory: Annotated[Literal["thread"], BeforeValidator(lowered)] = "thread"
-    token_env: TokenVariable
-    allowed_channel_ids: tuple[str, ...] = ()
-    blocked_user_ids: tuple[str, ...] = ()
-    admin_user_ids: tuple[str, ...] = ()
-    """Those who may use the tools that are for admins only."""
+    allowed_channel_ids: tuple[Id, ...] = id_list("Only in these channels")
+    allowed_user_ids: tuple[Id, ...] = id_list("Only for these users")
+    blocked_user_ids: tuple[Id, ...] = id_list("Blocked users")
+    admin_user_ids: tuple[Id, ...] = id_list("Admins, for tools")
 
     @property
     def token(self) -> str:
-        return os.environ.get(self.token_env, "").strip()
+        """A platform with a token has a field `token_env`, with a default of its own."""
+        return os.environ.get(getattr(self, "token_env", ""), "").strip()
+
+    @property
+    def login(self) -> Hashable:
+        """No two bots can have the same, and a change of it takes a new connection."""
+        return self.token
+
+    def lacks(self) -> str | None:
+        """What the gateway would need in order to connect."""
+        if self.token:
+            return None
+        variable = getattr(self, "token_env", "")
+        return f"{variable} is not set; put the bot's token into .env and restart"
 
     @property
     def slash_command(self) -> str | None:
@@ -53,6 +68,8 @@ class PlatformConfig(ChatConfig):
         return None
 
     def reason_to_ignore(self, event: Mapping[str, Any], address: Address) -> str | None:
+        if self.allowed_user_ids and address.user not in self.allowed_user_ids:
+            return f"user {address.user} is not in allowed_user_ids"
         if (reason := super().reason_to_ignore(event, address)) or address.channel is None:
             return reason
         here = {event["channel_id"], event.get("parent_id")}
@@ -71,6 +88,10 @@ class Account:
     config: Any
     digest_channels: frozenset[str] = frozenset()
     problem: str | None = None
+
+    def keeps_talk_in(self, channel_id: str) -> bool:
+        """Whether what people write there is stored, for a digest or as context."""
+        return channel_id in self.digest_channels or self.config.channel_context > 0
 
 
 def address_of(platform: str, event: Mapping[str, Any]) -> Address:

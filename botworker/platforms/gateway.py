@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -34,20 +35,32 @@ class Link:
         self._account_id: str | None = None
         self._problem = account.problem
         self._upkeep: asyncio.Task[None] | None = None
+        self._platform = installed_platforms()[account.platform]
+        self._has_lease, self._has_given_up = asyncio.Event(), False
         self.task = asyncio.create_task(self._stay_connected(inbound))
 
     def serves(self, account: Account) -> bool:
         """False if the bot's config has changed so much that it must connect anew."""
         old, new = self.account, account
-        return (old.config.token, old.problem) == (new.config.token, new.problem)
+        return (old.config.login, old.problem) == (new.config.login, new.problem)
+
+    @property
+    def is_logged_in(self) -> bool:
+        return self._account_id is not None
 
     async def refresh(self, account: Account) -> None:
         self.account, connection, asked_at = account, self.connection, time.monotonic()
         if connection:
             connection.account = account
         problem = self._problem or (connection.problem if connection else None)
-        state = await asyncio.to_thread(accounts.report, account, self._account_id, problem)
+        # Where only one may listen, the lease comes first. Elsewhere it is for one that can send.
+        is_trying = self._platform.abilities.listens_alone and not self._has_given_up
+        leases = self.is_logged_in or (is_trying and account.problem is None)
+        report = partial(accounts.report, account, self._account_id, problem, leases=leases)
+        state = await asyncio.to_thread(report)
         self.sends_until = 0 if state is None else asked_at + accounts.LEASE_SECONDS
+        (self._has_lease.clear if state is None else self._has_lease.set)()
+        connection = connection if self.is_logged_in else None
         if connection and state is not None and (self._upkeep is None or self._upkeep.done()):
             self._upkeep = asyncio.create_task(self._keep_up(connection, state))
 
@@ -57,7 +70,7 @@ class Link:
                 await asyncio.to_thread(accounts.save_state, self.account, new)
 
     async def _stay_connected(self, inbound: Inbound) -> None:
-        platform = installed_platforms()[self.account.platform]
+        platform, pause = self._platform, 1
         labels = {"platform": platform.name, "bot": self.account.username}
 
         def logged_in(account_id: str) -> None:
@@ -69,9 +82,9 @@ class Link:
             self._logged_in.set()
 
         while self.account.problem is None:
+            started = time.monotonic()
             try:
-                self.connection = platform.connect(self.account, inbound)
-                await self.connection.listen(logged_in)
+                await self._listen(inbound, logged_in)
             except Exception as error:  # One bot's trouble must not end the others' connections.
                 if isinstance(error, PlatformError) and error.is_permanent:
                     self._problem = str(error)
@@ -80,8 +93,27 @@ class Link:
                 log.warning("platform_unavailable", **labels, cause=self._problem)
             finally:
                 self.connection = self._account_id = None
-            await asyncio.sleep(RETRY_SECONDS)
+            pause = 1 if time.monotonic() - started > 2 * RETRY_SECONDS else pause
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, RETRY_SECONDS)
+        self._has_given_up = True
         log.error("connection_given_up", **labels, cause=self._problem)
+
+    async def _listen(self, inbound: Inbound, logged_in: Callable[[str], None]) -> None:
+        if not self._platform.abilities.listens_alone:
+            self.connection = self._platform.connect(self.account, inbound)
+            return await self.connection.listen(logged_in)
+        await self._has_lease.wait()
+        self.connection = self._platform.connect(self.account, inbound)
+        listening = asyncio.create_task(self.connection.listen(logged_in))
+        try:
+            # While Postgres is away nobody else can take the lease, so only a refusal ends this.
+            while self._has_lease.is_set() and not listening.done():
+                await asyncio.wait([listening], timeout=0.5)
+            return listening.result() if listening.done() else None
+        finally:
+            listening.cancel()
+            await asyncio.wait([listening], timeout=2)
 
 
 class Gateway:
@@ -118,7 +150,10 @@ class Gateway:
         return {
             bot_id: link.connection
             for (name, bot_id), link in self._links.items()
-            if name == platform and link.connection and link.sends_until > time.monotonic()
+            if name == platform
+            and link.connection
+            and link.is_logged_in
+            and link.sends_until > time.monotonic()
         }
 
     async def _drop(self, platform: str, bot_id: int) -> None:

@@ -7,8 +7,9 @@ apart from the event, so that it neither shows with the turn nor stays as long.
 """
 
 import asyncio
+import json
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 from sqlalchemy import Connection, text
@@ -29,8 +30,9 @@ MAX_WAIT_SECONDS = 3
 
 _ADD_MESSAGE = text("""
     INSERT INTO botworker.inbound_messages
-        (platform, bot_id, key, person, text, reply_token, awaits_answer)
-    VALUES (:platform, :bot_id, :id, :person, :text, :reply_token, :awaits_answer)
+        (platform, bot_id, key, person, text, reply_token, awaits_answer, quote)
+    VALUES (:platform, :bot_id, :id, :person, :text, :reply_token, :awaits_answer,
+        CAST(:quote AS jsonb))
     ON CONFLICT DO NOTHING
 """)
 _ADD_TO_CHANNEL = text("""
@@ -39,7 +41,8 @@ _ADD_TO_CHANNEL = text("""
     VALUES (:platform, :bot_id, :channel_id, :id, :person, :username, :text)
     ON CONFLICT DO NOTHING
 """)
-_THESE = "WHERE platform = :platform AND bot_id = :bot_id AND key = ANY(:keys)"
+_THESE = """WHERE platform = :platform AND bot_id = :bot_id AND key = ANY(:keys)
+    AND person = coalesce(:by, person)"""
 _EDIT_IN_CHANNEL = text(f"UPDATE botworker.channel_messages SET text = :text {_THESE}")
 _DROP_FROM_CHANNEL = text(f"DELETE FROM botworker.channel_messages {_THESE}")
 _THIS_MESSAGE = "WHERE platform = :platform AND bot_id = :bot_id AND key = :key"
@@ -50,14 +53,27 @@ _SAID_SINCE = text("""
     ORDER BY id DESC LIMIT :limit
 """)
 
+_OURS = "WHERE platform = :platform AND bot_id = :bot_id"
+_POSITION = text(f"SELECT position FROM botworker.connections {_OURS}")
+_CHECKPOINT = text(f"UPDATE botworker.connections SET position = CAST(:position AS jsonb) {_OURS}")
+
 Write = Callable[[Connection], object]
+_Entry = tuple[Write, asyncio.Task[None] | None, asyncio.Event | None]
+
+
+class Quote(NamedTuple):
+    """The message that another replies to, or forwards."""
+
+    user_id: str
+    username: str
+    text: str
 
 
 class Inbound:
     """Writes to Postgres in order of arrival, and holds events through an outage."""
 
     def __init__(self) -> None:
-        self.queue: asyncio.Queue[tuple[Write, asyncio.Task[None] | None]] = asyncio.Queue(MAX_HELD)
+        self.queue: asyncio.Queue[_Entry] = asyncio.Queue(MAX_HELD)
 
     def add_message(
         self,
@@ -66,11 +82,14 @@ class Inbound:
         words: str,
         reply_token: str | None = None,
         after: asyncio.Task[None] | None = None,
+        quote: Quote | None = None,
     ) -> None:
         """A message for the bot. It is in line at once, but is written only `after` a task."""
         row = _row(account, event, words) | {"reply_token": reply_token}
         row["awaits_answer"] = "command" in event
-        payload = event | {"bot_id": account.bot_id, "username": row["username"]}
+        is_quotable = quote and quote.user_id not in account.config.blocked_user_ids
+        row["quote"] = json.dumps(_storable(quote)) if is_quotable else None
+        payload = _storable(event) | {"bot_id": account.bot_id}
 
         def write(db: Connection) -> None:
             if db.execute(_ADD_MESSAGE, row).rowcount:
@@ -80,31 +99,66 @@ class Inbound:
         self._add(write, after)
 
     def overhear(self, account: Account, event: dict[str, Any], words: str) -> None:
-        """Any message in a channel. It is kept only if the channel has a digest."""
-        is_blocked = event["user_id"] in account.config.blocked_user_ids
-        if event["channel_id"] in account.digest_channels and words.strip() and not is_blocked:
+        """Any message in a channel. It is kept only for a digest, or as context."""
+        config, channel = account.config, event["channel_id"]
+        if event["is_dm"] or not (words.strip() and account.keeps_talk_in(channel)):
+            return
+        is_heard = not config.reason_to_ignore(event, address_of(account.platform, event))
+        is_blocked = event["user_id"] in config.blocked_user_ids
+        if is_heard or (channel in account.digest_channels and not is_blocked):
             self._add(lambda db: db.execute(_ADD_TO_CHANNEL, _row(account, event, words)))
 
-    def change(self, account: Account, channel_id: str, ids: Iterable[str], words: str) -> None:
-        """An edit, or with no words a deletion. A digest must not repeat what was taken back."""
-        if channel_id in account.digest_channels:
+    def change(
+        self,
+        account: Account,
+        channel_id: str,
+        ids: Iterable[str],
+        words: str,
+        by: str | None = None,
+    ) -> None:
+        """An edit, or with no words a deletion. A digest must not repeat what was taken back.
+
+        `by` is for a platform that does not itself check that the editor is the author.
+        """
+        if account.keeps_talk_in(channel_id):
             values = {"platform": account.platform, "bot_id": account.bot_id, "keys": list(ids)}
-            values["text"] = storable(words)
+            values |= {"text": storable(words), "by": by and f"{account.platform}:{by}"}
             statement = _EDIT_IN_CHANNEL if words.strip() else _DROP_FROM_CHANNEL
             self._add(lambda db: db.execute(statement, values))
 
+    async def position(self, account: Account, account_id: str) -> Any:
+        """What `checkpoint` last stored for that account. None before its first connection."""
+        found: list[Any] = []
+        await self._await(lambda db: found.append(db.scalar(_POSITION, _place(account))))
+        return (found[-1] or {}).get(account_id)
+
+    async def checkpoint(self, account: Account, account_id: str, position: Any) -> None:
+        """Returns once every event so far is committed, and the position after them.
+
+        Only then may the platform be told that they have arrived.
+        """
+        values = _place(account) | {"position": json.dumps({account_id: position})}
+        await self._await(lambda db: db.execute(_CHECKPOINT, values))
+
+    async def _await(self, write: Write) -> None:
+        done = asyncio.Event()
+        await self.queue.put((write, None, done))
+        await done.wait()
+
     async def write_forever(self) -> None:
         while True:
-            write, after = await self.queue.get()
+            write, after, done = await self.queue.get()
             if after:
                 await asyncio.wait([after], timeout=MAX_WAIT_SECONDS)
             while not await asyncio.to_thread(_committed, write):
                 await asyncio.sleep(1)
             self.queue.task_done()
+            if done:
+                done.set()
 
     def _add(self, write: Write, after: asyncio.Task[None] | None = None) -> None:
         try:
-            self.queue.put_nowait((write, after))
+            self.queue.put_nowait((write, after, None))
         except asyncio.QueueFull:
             log.error("event_dropped", cause=f"{MAX_HELD} events are waiting for Postgres")
 
@@ -117,6 +171,18 @@ def _row(account: Account, event: dict[str, Any], words: str) -> dict[str, Any]:
         "username": storable(event["username"]),
         "text": storable(words),
     }
+
+
+def _place(account: Account) -> dict[str, Any]:
+    return {"platform": account.platform, "bot_id": account.bot_id}
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_storable(item) for item in value]
+    return storable(value) if isinstance(value, str) else value
 
 
 def _committed(write: Write) -> bool:
@@ -132,15 +198,15 @@ def _committed(write: Write) -> bool:
     return True
 
 
-def text_of(db: Connection, platform: str, turn: Turn) -> str | None:
-    query = text(f"SELECT text FROM botworker.inbound_messages {_THIS_MESSAGE}")
-    found: str | None = db.scalar(query, _key(platform, turn))
-    return found
+def message_of(db: Connection, platform: str, turn: Turn) -> Any:
+    """Its `text` and its `quote`, or None if it is no longer kept."""
+    query = text(f"SELECT text, quote FROM botworker.inbound_messages {_THIS_MESSAGE}")
+    return db.execute(query, _key(platform, turn)).first()
 
 
 def drop_text(db: Connection, platform: str, turn: Turn) -> None:
-    update = text(f"UPDATE botworker.inbound_messages SET text = '' {_THIS_MESSAGE}")
-    db.execute(update, _key(platform, turn))
+    update = "UPDATE botworker.inbound_messages SET text = '', quote = NULL"
+    db.execute(text(f"{update} {_THIS_MESSAGE}"), _key(platform, turn))
     if "files" in turn.event:  # A reference may hold the key to its file.
         forget = text("UPDATE botworker.turns SET event = event - 'files' WHERE id = :id")
         db.execute(forget, {"id": turn.id})

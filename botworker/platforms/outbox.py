@@ -9,7 +9,6 @@ from sqlalchemy import Connection, text
 from botworker import database
 from botworker.core.turn import Outcome
 from botworker.platforms.platform import Platform
-from botworker.platforms.splitting import split_message
 
 NO_ANSWER = "I have no answer to that right now."
 
@@ -105,8 +104,7 @@ def enqueue(
         "bot_id": bot_id,
         "channel_id": channel_id,
     }
-    limit = platform.abilities.max_length, platform.abilities.counted_in
-    for part, content in enumerate(split_message(reply, *limit)):
+    for part, content in enumerate(platform.parts_of(reply)):
         nonce = hashlib.sha256(f"{channel_id} {turn_id} {part} {content}".encode()).hexdigest()[:25]
         db.execute(_ENQUEUE, row | {"part": part, "content": content, "nonce": nonce})
 

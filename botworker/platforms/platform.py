@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal
 from botworker.core.errors import BotworkerError
 from botworker.platforms.config import Account, PlatformConfig
 from botworker.platforms.inbound import Inbound
+from botworker.platforms.splitting import split_message
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Abilities:
     """A part that is sent again with the same `nonce` is not posted twice."""
     catch_up: bool
     """What was written while no gateway ran is delivered afterwards."""
+    listens_alone: bool = False
+    """Only one process at a time may be connected for a bot."""
     seconds_between_edits: float = 1.2
     """How often the previews in one channel may change."""
 
@@ -97,6 +100,14 @@ class Platform(ABC):
 
     @abstractmethod
     def connect(self, account: Account, inbound: Inbound) -> Connection: ...
+
+    def channel_id(self, written: str) -> str:
+        """As events have it, where an operator can write it in several ways."""
+        return written
+
+    def parts_of(self, reply: str) -> list[str]:
+        """A reply in Markdown, as the contents of the messages to send."""
+        return split_message(reply, self.abilities.max_length, self.abilities.counted_in)
 
     def download(self, config: Any, reference: Any, max_bytes: int) -> bytes:
         """A file that an event names. Workers call this, and it may stop once past `max_bytes`."""

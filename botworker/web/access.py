@@ -35,6 +35,8 @@ async def member(request: Request, bearer: Bearer) -> Viewer:
     viewer = await run_in_threadpool(identify, request)
     if viewer is None:
         raise HTTPException(401, "Log in, or send a valid token.", {"WWW-Authenticate": "Bearer"})
+    if viewer.bot_ids is not None:
+        raise HTTPException(403, "This token can only talk to some bots, through /v1.")
     request.state.viewer = viewer
     if bearer is None and request.method not in SAFE_METHODS:
         sent = request.headers.get("x-csrf-token") or (await request.form()).get("csrf")

@@ -12,8 +12,11 @@ from botworker.web.bots import api as bots_api
 from botworker.web.bots import editor, playground, tools
 from botworker.web.chat import api as chat_api
 from botworker.web.chat import attachments
+from botworker.web.direct import completions, widget
 from botworker.web.failures import add_error_handlers
 from botworker.web.guard import Guard
+from botworker.web.knowledge import api as knowledge_api
+from botworker.web.knowledge import manual, pages
 
 
 def create_app() -> FastAPI:
@@ -22,8 +25,19 @@ def create_app() -> FastAPI:
     app.add_middleware(Guard)
     add_error_handlers(app)
     bots = (bots_api, editor, playground, tools)
+    knowledge = (knowledge_api, pages, manual)
     admin = (turns, handovers, costs, status, users, rooms, tokens, admin_api)
-    for module in (entrance, *bots, chat_api, attachments, *admin, reference):
+    for module in (
+        entrance,
+        *bots,
+        *knowledge,
+        chat_api,
+        attachments,
+        completions,
+        widget,
+        *admin,
+        reference,
+    ):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     return app

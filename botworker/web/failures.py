@@ -12,9 +12,10 @@ from starlette.exceptions import HTTPException
 
 from botworker import database
 from botworker.core.errors import BotworkerError, Invalid, NotFound
+from botworker.web.direct.errors import openai_error
 from botworker.web.pages import redirect, render
 
-_API = ("/api/", "/admin/api/", "/metrics", "/openapi.json", "/readyz")
+_API = ("/api/", "/admin/api/", "/metrics", "/openapi.json", "/readyz", "/widget/")
 
 
 def add_error_handlers(app: FastAPI) -> None:
@@ -47,6 +48,11 @@ def _answer(
     problems: Mapping[str, str] | None = None,
     headers: Mapping[str, str] | None = None,
 ) -> Response:
+    if request.url.path.startswith("/v1/"):
+        status = 400 if status == 422 else status
+        return JSONResponse(
+            openai_error(status, message, min(problems or (), default=None)), status, headers
+        )
     if request.url.path.startswith(_API):
         body = {"error": message} | ({"problems": problems} if problems else {})
         return JSONResponse(body, status, headers)

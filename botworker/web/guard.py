@@ -10,13 +10,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from botworker.attachments.intake import MAX_BYTES, TOO_LARGE
 from botworker.core.text import storable
+from botworker.web.direct.errors import openai_error
 
 MAX_BODY_BYTES = 1_000_000
 FORM_OVERHEAD_BYTES = 10_000
 MAX_JSON_DEPTH = 30
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
-_UPLOADS = re.compile("/api/chat/attachments")
+_UPLOADS = re.compile(r"/api/chat/attachments|/admin/api/knowledge/[\w-]+/uploads")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -29,7 +30,7 @@ _HEADERS = {
 
 class _Refused(Exception):
     def __init__(self, status: int, reason: str) -> None:
-        self.response = JSONResponse({"error": reason}, status)
+        self.status, self.reason = status, reason
 
 
 class Guard:
@@ -45,13 +46,19 @@ class Guard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
+                if origin := scope.get("state", {}).get("allowed_origin"):
+                    headers.update({"Access-Control-Allow-Origin": origin, "Vary": "Origin"})
                 is_asset = scope["path"].startswith("/static/")
                 headers.setdefault("Cache-Control", "no-cache" if is_asset else "no-store")
             await send(message)
 
         headers = Headers(scope=scope)
         try:
-            if scope["method"] not in SAFE_METHODS and _is_cross_site(headers):
+            # These routes use no cookie, so another site can do nothing in a member's name.
+            is_open = scope["method"] in SAFE_METHODS or scope["path"].startswith(
+                ("/widget/", "/v1/")
+            )
+            if not is_open and _is_cross_site(headers):
                 raise _Refused(403, "Requests from other sites are refused.")
             if is_upload := _is_upload(scope, headers):
                 body = b""
@@ -59,7 +66,9 @@ class Guard:
                 body = await _read_body(headers, receive)
             _check_text(scope, headers, body)
         except _Refused as refused:
-            await refused.response(scope, receive, send_guarded)
+            status, reason = refused.status, refused.reason
+            error = openai_error(status, reason) if scope["path"].startswith("/v1/") else None
+            await JSONResponse(error or {"error": reason}, status)(scope, receive, send_guarded)
             return
         unread: list[Message] = [] if is_upload else [{"type": "http.request", "body": body}]
 

@@ -85,6 +85,7 @@ CREATE FUNCTION botworker.reserve(
     p_bot integer, p_turn bigint, p_token uuid, p_provider text, p_model text, p_amount numeric,
     p_tolerated_failures integer, p_share numeric, p_headroom numeric, p_seconds float8,
     p_person text, p_member_cap numeric, p_site_cap numeric, p_is_guess boolean,
+    p_guest_cap numeric, OUT guest_spent numeric,
     OUT reservation bigint, OUT refusal text, OUT budget numeric, OUT spent numeric,
     OUT member_spent numeric, OUT site_spent numeric
 ) LANGUAGE plpgsql AS $$
@@ -98,6 +99,7 @@ DECLARE
     held_calls integer;
     member_held numeric;
     site_held numeric;
+    guest_held numeric;
     allowance numeric;
 BEGIN
     IF p_turn IS NOT NULL
@@ -146,13 +148,24 @@ BEGIN
              WHERE bot_id = p_bot AND person = p_person)
         INTO member_spent, member_held;
     END IF;
+    -- All who come by the same way as this person share this cap.
+    IF p_guest_cap IS NOT NULL THEN
+        SELECT (SELECT coalesce(sum(u.spent), 0) FROM botworker.member_usage u
+                WHERE day = CAST(now() AT TIME ZONE 'UTC' AS date) AND bot_id = p_bot
+                    AND split_part(person, ':', 1) = split_part(p_person, ':', 1)),
+            (SELECT coalesce(sum(amount), 0) FROM botworker.reservations
+             WHERE bot_id = p_bot AND split_part(person, ':', 1) = split_part(p_person, ':', 1))
+        INTO guest_spent, guest_held;
+    END IF;
+
     IF p_amount > 0 AND (reserve.spent + p_amount > budget OR site_spent + p_amount > p_site_cap
-        OR member_spent + p_amount > p_member_cap)
+        OR member_spent + p_amount > p_member_cap OR guest_spent + p_amount > p_guest_cap)
     THEN
         refusal := 'spent';
         RETURN;
     ELSIF p_amount > 0 AND (reserve.spent + held + p_amount > budget
         OR site_spent + site_held + p_amount > p_site_cap
+        OR guest_spent + guest_held + p_amount > p_guest_cap
         OR member_spent + member_held + p_amount > p_member_cap)
     THEN
         refusal := 'held';

@@ -298,3 +298,27 @@ def test_the_token_is_in_no_log_and_no_table(site, bot, app, alice):
     assert use.token not in site.logs()
     assert tables_with(app.token) == []
     assert tables_with(use.token) == ["botworker.inbound_messages"]
+
+
+def test_the_model_sees_names_and_the_message_that_is_replied_to_or_forwarded(
+    site, bot, app, alice
+):
+    bot.model.always(Say("Seen."))
+    bob = person("bob")
+    error = app.message(bob, "KeyError: 'x'", channel_id=app.channel)
+    reference = {"channel_id": app.channel, "message_id": error["id"]}
+    words = f"{app.mention} ask <@{bob['id']}> in <#{app.channel}> <:shrug:123>"
+    reply = {"type": 19, "message_reference": reference, "referenced_message": error}
+    app.say(alice, words, mentions=[app.user, bob], **reply)
+    settled(site, bot, 1)
+    forward = {
+        "message_reference": reference | {"type": 1},
+        "message_snapshots": [{"message": error}],
+    }
+    app.dm(alice, "", **forward)
+    settled(site, bot, 2)
+
+    replying, forwarding = (call.messages[-1]["content"] for call in bot.model.calls)
+    assert replying.startswith("ask @bob in #general :shrug:\n")
+    assert replying.endswith("bob: \"KeyError: 'x'\"")
+    assert forwarding.endswith("forwarded: \"KeyError: 'x'\"")

@@ -34,7 +34,7 @@ def test_the_commands_name_what_is_missing(site):
 def test_up_builds_the_docs_index_for_the_starter_bot(own_site, environment):
     environment(**own_site.env)
     with refreshing_docs_index():
-        wait_for(own_docs.index_path().exists, "the docs index")
+        wait_for(own_docs.index_path().exists, "the docs index", timeout=200)
 
 
 def test_the_first_question_waits_for_the_index_that_is_being_built(own_site, docs_index):

@@ -17,8 +17,13 @@ from botworker.knowledge.chunks import CHUNK_CHARS
 from botworker.knowledge.documents import find_documents, read_chunks
 from botworker.knowledge.index import shared_index
 from botworker.knowledge.search import search
-from botworker.middleware.steps.rag_prompt import RagPromptConfig, RagPromptInjectorMiddleware
+from botworker.middleware.steps.rag_prompt import (
+    NOTHING_FITS,
+    RagPromptConfig,
+    RagPromptInjectorMiddleware,
+)
 from botworker.testing import run_step
+from tests.support.files import docx, pdf
 
 CLUB = """# Club
 
@@ -53,9 +58,11 @@ def best(root, question):
     return search(shared_index(root / "club.db"), question).hits[0].chunk
 
 
-def step(message, **config):
+def step(message, asked=None, **config):
+    history = [{"role": "user", "content": asked}] if asked else []
+    context = {"system_prompt": "Be kind.", "conversation_history": history}
     config = {"db_path": "club.db"} | config
-    return run_step(RagPromptInjectorMiddleware, message, config, system_prompt="Be kind.")
+    return run_step(RagPromptInjectorMiddleware, message, config, **context)
 
 
 def chunks_in(tmp_path, name, content):
@@ -72,11 +79,52 @@ def test_a_passage_is_injected_with_its_source_and_breadcrumb(root):
     assert result.notes[0].startswith("hit source=club.md > Club > Meetings")
 
 
-@pytest.mark.parametrize("message", ["How do black holes evaporate?", "@bot", '" OR ( NEAR *', "_"])
-def test_nothing_relevant_passes_through(root, message):
+@pytest.mark.parametrize("message", ["How do black holes evaporate?", '" OR ( NEAR *', "_"])
+def test_the_model_is_told_when_nothing_fits(root, message):
     build(root)
     result = step(message)
-    assert (result.ctx.system_prompt, result.notes) == ("Be kind.", ["nothing_relevant"])
+    assert result.ctx.system_prompt == f"Be kind.\n\n{NOTHING_FITS}"
+    assert result.notes == ["nothing_relevant"]
+
+
+@pytest.mark.parametrize("message", ["Thanks a lot, that worked!", "hi, how are you?", "@bot"])
+def test_small_talk_draws_nothing_also_after_a_question(root, message):
+    build(root)
+    assert step(message, asked=WHEN).ctx.system_prompt == "Be kind."
+
+
+def test_a_follow_up_uses_the_question_before_it_and_a_new_subject_does_not(root):
+    build(root)
+    assert "boathouse" not in step("and where is that?", top_k=1).ctx.system_prompt
+    assert "boathouse" in step("and where is that?", asked=WHEN, top_k=1).ctx.system_prompt
+    assert "forty" in step("What does membership cost?", asked=WHEN, top_k=1).ctx.system_prompt
+
+
+@pytest.mark.parametrize(
+    ("answer", "sources"),
+    [
+        ("At seven. [1] [9]", "- [1] [Club › Meetings](https://x.example/club/#meetings)"),
+        (
+            "Every Tuesday in the boathouse.",
+            "- [Club › Meetings](https://x.example/club/#meetings)",
+        ),
+        ("I would look at `days [1]` or days[2].", None),
+    ],
+)
+def test_only_what_the_answer_used_is_cited(root, answer, sources):
+    build(root)
+    config = {"db_path": "club.db", "base_url": "https://x.example/{page}/"}
+    reply = run_step(RagPromptInjectorMiddleware, WHEN, config, model_reply=answer).reply
+    assert reply == (f"{answer}\n\nSources:\n{sources}" if sources else answer)
+
+
+def test_chinese_and_japanese_are_found_by_their_words(root):
+    (root / "docs/zh.md").write_text("# 设置\n\n请在配置文件中修改超时时间然后重启。")
+    (root / "docs/ja.md").write_text("# 手順\n\n管理画面でパスワードを変更できます。")
+    build(root)
+    for question, source in (("怎么修改超时？", "zh.md"), ("パスワードの変更方法", "ja.md")):
+        hits = search(shared_index(root / "club.db"), question, min_similarity=-1).hits
+        assert [hit.chunk.source for hit in hits if "words" in hit.found_by] == [source]
 
 
 def test_an_exact_name_is_found_however_low_its_similarity(root):
@@ -173,16 +221,16 @@ def test_without_the_model_words_are_searched_and_loading_is_tried_once(root, mo
     build(root)
     attempts = []
 
-    def fail(_cache):
+    def fail(*_):
         attempts.append(1)
         raise OSError("no network")
 
-    monkeypatch.setattr(embedding, "_loader", embedding._Loader())
+    monkeypatch.setitem(embedding._loaders, embedding.MODEL, embedding._Loader(embedding.MODEL))
     monkeypatch.setattr(embedding, "_model_folder", fail)
     result = step(WHEN)
     assert "Tuesday" in result.ctx.system_prompt
     assert "no network" in result.notes[0]
-    assert step("Do black holes meet?").ctx.system_prompt == "Be kind."
+    assert NOTHING_FITS in step("Do black holes meet?").ctx.system_prompt
     assert attempts == [1]
 
 
@@ -197,10 +245,65 @@ def test_a_bom_and_crlf_change_nothing(tmp_path):
     assert chunks_in(tmp_path, "a.MD", windows) == chunks_in(tmp_path, "b.md", CLUB)
 
 
-def test_a_file_that_is_not_utf8_is_named(root):
+def test_a_bad_file_is_named_and_skipped(root):
     (root / "docs/old.txt").write_bytes("café".encode("latin-1"))
-    with pytest.raises(BotworkerError, match=r"old\.txt is not UTF-8"):
-        build(root)
+    (root / "docs/deep.html").write_text("<div></span>" * 40_000)
+    for name in ("cut.pdf", "cut.docx", "table.xls", "logo.png"):
+        (root / "docs" / name).write_text("nonsense")
+    skipped = {}
+
+    assert build(root, on_skip=skipped.__setitem__).files == 1
+    assert skipped.keys() == {"old.txt", "deep.html", "cut.pdf", "cut.docx", "table.xls"}
+    assert ("not UTF-8" in skipped["old.txt"], "2,000 nested" in skipped["deep.html"]) == (
+        True,
+        True,
+    )
+
+
+def test_sphinx_markup_keeps_its_text_and_includes_no_file(tmp_path):
+    (tmp_path / "secret").write_text("swordfish")
+    page = f"""Boats
+=====
+
+.. function:: row(oars)
+
+   Move the :class:`boat <club.Boat>`, like this:
+
+   .. code-block:: python
+      :linenos:
+
+      row(2)
+
+.. include:: {tmp_path}/secret
+"""
+    [(heading, content)] = chunks_in(tmp_path, "a.rst", page)
+    assert (heading, content.split()) == (
+        "Boats",
+        ["row(oars)", "Move", "the", "boat,", "like", "this:", "row(2)"],
+    )
+
+
+def test_mdx_loses_its_imports_and_components_but_not_those_in_code(tmp_path):
+    page = (
+        "import Tabs from 'x';\n\n# Boats {#b}\n\n<Tabs a={1}>\nRow.\n</Tabs>\n\n```\n<Oar />\n```"
+    )
+    assert chunks_in(tmp_path, "a.mdx", page) == [("Boats", "Row.\n\n```\n<Oar />\n```")]
+
+
+def test_pdf_and_docx_are_read(tmp_path):
+    (tmp_path / "a.pdf").write_bytes(pdf("Cover", "Row gently"))
+    (tmp_path / "b.docx").write_bytes(docx("Boats", "Row hard"))
+    found = [(c.label, c.content, c.link) for c in read_chunks(find_documents([tmp_path]))]
+    assert found[1:] == [
+        ("a.pdf > Page 2", "Row gently", "#page=2"),
+        ("b.docx > Boats", "Row hard", ""),
+    ]
+
+
+def test_a_listing_stays_with_the_paragraph_that_introduces_it(tmp_path):
+    page = "filler " * 105 + "\n\nRun this:\n\n```\n" + "row --fast\n" * 100 + "```"
+    listings = [text for _, text in chunks_in(tmp_path, "a.md", page) if "row" in text]
+    assert [text.startswith("Run this:") for text in listings] == [True, True]
 
 
 def test_front_matter_and_comments_in_code_are_not_headings(tmp_path):
@@ -229,14 +332,6 @@ def test_the_cli_and_the_step_import_no_model():
     code = """import sys, botworker.cli, botworker.middleware.steps.rag_prompt
 assert not {"numpy", "onnxruntime"} & sys.modules.keys()"""
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-@pytest.mark.parametrize("page", ["<div>" * 40_000, "<div></span>" * 40_000], ids=["divs", "stray"])
-def test_a_page_that_is_nested_too_deeply_is_named(tmp_path, page):
-    (tmp_path / "deep.html").write_text(page + "words")
-
-    with pytest.raises(BotworkerError, match=r"deep\.html: it has more than 2,000 nested"):
-        read_chunks(find_documents([tmp_path]))
 
 
 def test_a_line_without_spaces_is_cut_into_chunks_and_loses_nothing(tmp_path):

@@ -4,12 +4,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from botworker.middleware.url_cache import fetch_text
 from botworker.network.fetching import (
     MAX_DOWNLOAD_BYTES,
     FetchFailed,
     check_address,
     check_url,
-    fetch_text,
 )
 from tests.support.waiting import wait_for
 from tests.web.conftest import Web

@@ -1,9 +1,14 @@
 """For each platform, how the contract test acts as its members and sees what they see."""
 
+import re
 from contextlib import contextmanager
 
 from tests.support.discord_application import person
 from tests.support.discord_server import FakeDiscord
+from tests.support.irc_server import PASSWORD, IrcServer, fresh_name
+from tests.support.synapse import Synapse
+from tests.support.telegram_server import FakeTelegram
+from tests.support.telegram_server import member as telegram_member
 from tests.support.waiting import wait_for
 
 
@@ -15,6 +20,7 @@ class DiscordDriver:
     def __init__(self, server, variable):
         self._app = server.application()
         self.config, self.env = {"token_env": variable}, server.env | {variable: self._app.token}
+        self.env["DISCORD_ENABLE_MESSAGE_CONTENT_INTENT"] = "true"
         self.channel, self.secret = self._app.channel, self._app.token
 
     def wait_until_connected(self):
@@ -38,4 +44,122 @@ class DiscordDriver:
         return [(p.id, p.channel_id == self.channel, p.content) for p in self._app.posts]
 
 
-DRIVERS = {"discord": DiscordDriver}
+class TelegramDriver:
+    server = FakeTelegram
+
+    def __init__(self, server, variable):
+        self.app = server.bot()
+        self.config, self.env = {"token_env": variable}, server.env | {variable: self.app.token}
+        self.channel, self.secret = str(self.app.group), self.app.token
+
+    def wait_until_connected(self):
+        wait_for(lambda: self.app.is_polled, "the connection")
+
+    @contextmanager
+    def member(self):
+        yield telegram_member()
+
+    def id_of(self, member):
+        return str(member["id"])
+
+    def dm(self, member, text):
+        self.app.write(member, text)
+
+    def say(self, member, text, *, mention):
+        handle = f"@{self.app.user['username']} " if mention else ""
+        self.app.write(member, handle + text, in_group=True)
+
+    def posts(self):
+        return [(str(p["message_id"]), p["chat_id"] < 0, p["text"]) for p in self.app.posts]
+
+
+class IrcDriver:
+    server = IrcServer
+
+    def __init__(self, server, variable):
+        self.irc, self.nick, self.channel = server, fresh_name("bot"), fresh_name("#club")
+        self.config = {"host": "127.0.0.1", "port": server.tls_port, "nick": self.nick}
+        self.config |= {"channels": [self.channel], "password_env": variable}
+        self.config["seconds_per_line"] = 0.05
+        self.env, self.secret = server.env | {variable: PASSWORD}, PASSWORD
+        self.watcher, self._members = server.member(self.channel), []
+
+    def wait_until_connected(self):
+        wait_for(lambda: self._from_bot(self.watcher, "JOIN"), "the bot to join")
+
+    @contextmanager
+    def member(self, **options):
+        self._members.append(self.irc.member(self.channel, **options))
+        yield self._members[-1]
+
+    def id_of(self, member):
+        return member.nick
+
+    def dm(self, member, text):
+        member.send(f"PRIVMSG {self.nick} :{text}")
+
+    def say(self, member, text, *, mention):
+        member.send(f"PRIVMSG {self.channel} :{f'{self.nick}: ' if mention else ''}{text}")
+
+    def posts(self):
+        private = [line for one in self._members for line in self._from_bot(one, "PRIVMSG")]
+        lines = [line for line in private if line.params[0] != self.channel]
+        return [
+            (
+                one.tags["msgid"],
+                one.params[0] == self.channel,
+                re.sub(r"^alice\d+: ", "", one.params[1]),
+            )
+            for one in lines + self._from_bot(self.watcher, "PRIVMSG")
+        ]
+
+    def _from_bot(self, client, command):
+        said = [line for line in client.lines if line.command == command]
+        return [line for line in said if line.hostmask.nickname == self.nick]
+
+
+class MatrixDriver:
+    server = Synapse
+
+    def __init__(self, server, variable):
+        self.synapse, self.bot, self.owner = server, server.user("bot"), server.user("owner")
+        self.config = {"homeserver": server.url, "token_env": variable}
+        self.env, self.secret = {variable: self.bot.token}, self.bot.token
+        self.channel = self.owner.room_with(self.bot, name="Club", preset="public_chat")
+        self._dms = {}
+
+    def wait_until_connected(self):
+        wait_for(lambda: self.owner.membership_of(self.bot, self.channel) == "join", "the bot")
+
+    @contextmanager
+    def member(self):
+        user = self.synapse.user()
+        user.call("POST", f"join/{self.channel}", {})
+        self._dms[user] = room = user.room_with(self.bot, is_direct=True)
+        wait_for(lambda: user.membership_of(self.bot, room) == "join", "the bot")
+        yield user
+
+    def id_of(self, member):
+        return member.id
+
+    def dm(self, member, text):
+        member.write(self._dms[member], text)
+
+    def say(self, member, text, *, mention):
+        named = {"m.mentions": {"user_ids": [self.bot.id] if mention else []}}
+        member.write(self.channel, f"{self.bot.id}: {text}" if mention else text, **named)
+
+    def posts(self):
+        return [
+            (message["id"], room == self.channel, message["body"])
+            for user, room in (*self._dms.items(), (self.owner, self.channel))
+            for message in user.messages_of(self.bot, room)
+        ]
+
+
+DRIVERS = {
+    "discord": DiscordDriver,
+    "telegram": TelegramDriver,
+    "irc": IrcDriver,
+    "matrix": MatrixDriver,
+}

@@ -2,67 +2,22 @@
 
 import json
 import threading
-from contextlib import closing
+import time
 
-import pytest
-
-from botworker.hosting.redis_server import embedded_redis
+from botworker.engine.reminders import fire_due_reminders
 from botworker.platforms.activity import installed_platforms
 from botworker.platforms.splitting import units
-from tests.conftest import running
 from tests.operations.test_personal_data import tables_holding
+from tests.platforms.conftest import configure, texts
 from tests.platforms.drivers import DRIVERS
-from tests.support.provider import Say
-from tests.support.site import Site
+from tests.support.provider import Say, use
 from tests.support.waiting import wait_for
 
-BOTS = 9
+PLATFORMS = list(DRIVERS)
 
 
 def test_every_platform_has_a_driver():
     assert DRIVERS.keys() == installed_platforms().keys()
-
-
-@pytest.fixture(scope="module", params=DRIVERS)
-def site(request, new_database, migrated, provider, tmp_path_factory):
-    """With a connected bot for each test, since connecting one takes seconds."""
-    folder, driver = tmp_path_factory.mktemp(request.param), DRIVERS[request.param]
-    with (
-        driver.server() as server,
-        running(embedded_redis, folder / "redis") as redis,
-        closing(Site(folder, new_database(migrated), redis.url, provider)) as site,
-    ):
-        site.platform = installed_platforms()[request.param]
-        site.bots = [site.bot(activity=None) for _ in range(BOTS)]
-        for bot in site.bots:
-            bot.driver = driver(server, f"BOT{bot.id}_TOKEN")
-            configure(site, bot)
-            site.env |= bot.driver.env
-        *_, site.gateway = site.start("listener", "worker", "gateway")
-        yield site
-        assert "Traceback" not in site.logs()
-
-
-@pytest.fixture
-def bot(site):
-    bot = site.bots.pop()
-    bot.driver.wait_until_connected()
-    return bot
-
-
-@pytest.fixture
-def alice(bot):
-    with bot.driver.member() as member:
-        yield member
-
-
-def configure(site, bot, **config):
-    site.configure(bot, bot.driver.config | config, f"{site.platform.name}_chat")
-
-
-def texts(bot, count):
-    wait_for(lambda: len(bot.driver.posts()) >= count, f"{count} messages")
-    return [text for _, _, text in bot.driver.posts()]
 
 
 def test_a_dm_is_answered_in_private_and_its_id_is_kept(site, bot, alice):
@@ -159,6 +114,55 @@ def test_doctor_sees_the_connection_and_no_secret_is_stored_or_logged(site, bot,
         set(),
         False,
     )
+
+
+def test_a_bot_can_see_the_channels_latest_messages_and_keep_to_its_allow_list(site, bot, alice):
+    with bot.driver.member() as stranger:
+        configure(site, bot, channel_context=5, allowed_user_ids=[bot.driver.id_of(alice)])
+
+        def is_overheard():
+            bot.driver.say(alice, "The antenna is up", mention=False)
+            return site.sql("SELECT 1 FROM botworker.channel_messages WHERE bot_id = %s", bot.id)
+
+        wait_for(lambda: is_overheard() or time.sleep(0.5), "the gateway to read the config")
+        bot.driver.say(stranger, "Buy now", mention=True)
+        site.finished(bot, 1)
+    bot.driver.say(alice, "What is up?", mention=True)
+
+    assert texts(bot, 1) == ["re: What is up?"]
+    [call] = bot.model.calls
+    assert ('"The antenna is up"' in call.system, "Buy now" in call.text) == (True, False)
+
+
+def test_a_reminder_comes_back_to_its_place(site, bot, alice, environment):
+    site.sql(
+        "INSERT INTO botworker.bot_settings VALUES (%s, %s)", bot.id, '{"tools": ["reminders"]}'
+    )
+    bot.model.then(use("reminders__add", text="tea", in_minutes=0.001), Say("Set."))
+    bot.driver.dm(alice, "remind me")
+    texts(bot, 1)
+
+    environment(**site.env)
+    wait_for(lambda: fire_due_reminders() or len(site.turns(bot)) == 2, "the reminder's turn")
+
+    assert texts(bot, 2) == ["Set.", "Reminder: tea"]
+
+
+def test_what_was_written_while_no_gateway_ran_is_answered_once(site, bot, alice):
+    bot.driver.dm(alice, "before")
+    texts(bot, 1)
+    wait_for(lambda: not site.sql("SELECT 1 FROM botworker.outbox WHERE bot_id = %s", bot.id), "it")
+    site.gateway.stop()
+    for words in ("one", "two"):
+        bot.driver.dm(alice, words)
+    bot.driver.say(alice, "three", mention=True)
+
+    site.gateway.start().ready()
+
+    # IRC keeps nothing for a client that is away.
+    missed = ["re: one", "re: two", "re: three"] if site.platform.abilities.catch_up else []
+    assert sorted(texts(bot, 1 + len(missed))) == sorted(["re: before", *missed])
+    assert len(site.turns(bot)) == 1 + len(missed)
 
 
 def test_a_reply_that_is_made_while_no_gateway_runs_is_sent_afterwards(site, bot, alice):

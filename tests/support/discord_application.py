@@ -14,12 +14,12 @@ MESSAGE_CONTENT = 1 << 15
 _INTENT_FOR = {"server": 1 << 9, "dm": 1 << 12}
 _AT = "2026-01-01T00:00:00+00:00"
 _MEMBER = {"roles": [], "joined_at": _AT, "flags": 0}
-# Like Discord's, they grow with the clock, so none repeats an id in a stored fixture.
-_ids = itertools.count((time.time_ns() // 10**6 - 1_420_070_400_000) << 22)
+_ids = itertools.count()
 
 
 def snowflake():
-    return str(next(_ids))
+    """Like Discord's, it holds the time."""
+    return str((time.time_ns() // 10**6 - 1_420_070_400_000) << 22 | next(_ids) % 2**22)
 
 
 def person(name="alice", **fields):
@@ -89,6 +89,8 @@ class Application:
         self.connections, self.identifies = [], 0
         self.can_read_history = True
         self.commands, self.interactions = [], {}
+        self.written = defaultdict(list)
+        """What people have written, by channel."""
         self.posts, self.typing, self.nonces = [], [], {}
         self.requests = []
         """(name of the route, status)"""
@@ -202,12 +204,16 @@ class Application:
             "member_count": 2,
             "roles": [{"id": self.guild_id, "name": "@everyone"}, role],
             "members": [_MEMBER | {"user": self.user, "roles": [self.role_id]}],
-            "channels": [channel | {"id": one} for one in (self.channel, self.other_channel)],
+            "channels": [
+                channel | {"id": one, "last_message_id": (self.written[one] or [{}])[-1].get("id")}
+                for one in (self.channel, self.other_channel)
+            ],
             "threads": [thread | {"thread_metadata": archive}],
         }
 
     def _write(self, user, content, **fields):
         message = self.message(user, content, **fields)
+        self.written[message["channel_id"]].append(message)
         self.dispatch("MESSAGE_CREATE", message)
         return message
 

@@ -162,7 +162,7 @@ class FakeDiscord:
 
     async def _serve(self, handler, request):
         path, name, headers = dict(request.match_info), handler.__name__, {"Via": "1.1 google"}
-        body = await request.json() if request.can_read_body else {}
+        body = await request.json() if request.can_read_body else dict(request.query)
         token = request.headers.get("Authorization", "").removeprefix("Bot ")
         if "token" in path:
             app = self._find(lambda app: path["token"] in app.interactions)
@@ -283,6 +283,15 @@ def message(app, body, channel):
     return _shown(app, post)
 
 
+def history(app, query, channel):
+    if not app.can_read_history:
+        raise _refusal(Refuse(403))
+    _require(int(query["limit"]) <= 100)
+    earlier = [m for m in app.written[channel] if int(m["id"]) < int(query.get("before", 2**63))]
+    page = earlier[::-1][: int(query["limit"])]
+    return [{k: v for k, v in m.items() if k not in ("guild_id", "member")} for m in page]
+
+
 def edit_message(app, body, channel, id):
     post = next((post for post in app.posts if (post.channel_id, post.id) == (channel, id)), None)
     if post is None:
@@ -375,6 +384,7 @@ _ROUTES = {
     ("GET", "/oauth2/applications/@me"): application,
     ("POST", "/users/@me/channels"): open_dm,
     ("POST", "/channels/{channel}/messages"): message,
+    ("GET", "/channels/{channel}/messages"): history,
     ("PATCH", "/channels/{channel}/messages/{id}"): edit_message,
     ("DELETE", "/channels/{channel}/messages/{id}"): delete_message,
     ("POST", "/channels/{channel}/typing"): typing,

@@ -1,6 +1,7 @@
-"""Small images and PDFs, made on the spot."""
+"""Small images and documents, made on the spot."""
 
 import io
+import zipfile
 
 from PIL import Image
 
@@ -27,4 +28,15 @@ def pdf(*pages):
         page[NameObject("/Resources")] = named(Font=named(F=font))
         page.replace_contents(content)
     writer.write(written)
+    return written.getvalue()
+
+
+def docx(heading, paragraph):
+    namespace = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+    body = f"""<w:document {namespace}><w:body>
+        <w:p><w:pPr><w:pStyle w:val="Heading1"/></w:pPr><w:r><w:t>{heading}</w:t></w:r></w:p>
+        <w:p><w:r><w:t>{paragraph}</w:t></w:r></w:p></w:body></w:document>"""
+    written = io.BytesIO()
+    with zipfile.ZipFile(written, "w") as archive:
+        archive.writestr("word/document.xml", body)
     return written.getvalue()

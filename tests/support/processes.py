@@ -19,6 +19,9 @@ OUR_VARIABLES = (
     "OPENROUTER_",
     "DB_",
     "DISCORD_",
+    "TELEGRAM_",
+    "MATRIX_",
+    "IRC_",
 )
 
 

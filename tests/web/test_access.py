@@ -34,6 +34,10 @@ def log_in(http, username, password=PASSWORD, **more):
 def test_every_route_as_stranger_member_and_admin(web):
     stranger, member, admin = web.stranger(), web.person().http, web.admin().http
     routes = [(method, path) for method, path in every_route() if path not in OPEN]
+    # A session counts for nothing here: these want a token, or a listed origin.
+    for method, path in [route for route in routes if route[1].startswith(("/v1/", "/widget/"))]:
+        assert status_of(admin, method, path) == (401 if "/v1/" in path else 403)
+        routes.remove((method, path))
     assert len(routes) > 30
     for method, path in sorted(routes, key=lambda route: route[1] == "/logout"):
         route, for_admins = f"{method} {path}", path.startswith(("/admin", "/metrics"))

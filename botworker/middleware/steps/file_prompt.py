@@ -6,7 +6,7 @@ from pathlib import Path
 
 from botworker.core.context import BotContext
 from botworker.core.errors import Invalid
-from botworker.middleware.paths import permitted_path
+from botworker.files.paths import permitted_path
 from botworker.middleware.step import Middleware, Next
 from botworker.middleware.steps.injection import InjectionConfig
 from config.settings import settings

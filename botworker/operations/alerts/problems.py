@@ -51,6 +51,7 @@ _IS_STUCK = text(f"""
             AND created_at < now() - interval '{STUCK_SECONDS} seconds'
     )
 """)
+_FAILED_REFRESHES = text("SELECT name, problem FROM botworker.knowledge_bases WHERE problem <> ''")
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,10 @@ def site_problems(db: Connection) -> Iterator[Problem]:
     yield from _processes(db)
     yield from _budgets(db, bots, models)
     yield from _models(db, bots, models)
+    for name, problem in db.execute(_FAILED_REFRESHES):
+        yield Problem(
+            f"knowledge:{name}", f"The knowledge base {name} failed to refresh: {problem}"
+        )
     for call in list_escalations(db, only_open=True):
         link = f"{public_url()}/admin/handovers/{call.id}"
         yield Problem(f"handover:{call.id}", f"@{call.bot} has called for a person: {link}")

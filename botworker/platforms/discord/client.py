@@ -2,23 +2,33 @@
 
 import asyncio
 import re
+import time
 from contextlib import suppress
 from typing import Any
 
 import aiohttp
 import discord
+import structlog
 
+from botworker import database
 from botworker.core.text import storable
 from botworker.platforms.config import address_of
+from botworker.platforms.discord.catch_up import missed_messages, position_now
 from botworker.platforms.discord.command import options_of
 from botworker.platforms.discord.pacing import Pacer
 from botworker.platforms.discord.platform import discord_settings
+from botworker.platforms.inbound import Quote
 from botworker.platforms.platform import Connection
 
+log = structlog.get_logger()
+
+POSITION_SECONDS = 20
 NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
 WRONG_PLACE = "I only answer in servers that have added me, and in a DM with me."
 
 _CALLOUT = re.compile(r"(?<!\w)@(everyone|here)\b")
+_MENTION = re.compile(r"<(@[!&]?|#)([0-9]{1,20})>")
+_EMOJI = re.compile(r"<a?(:\w+:)[0-9]{1,20}>")
 _WRITTEN = (discord.MessageType.default, discord.MessageType.reply)
 
 
@@ -31,11 +41,62 @@ class BotClient(discord.Client):
             intents=intents,
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
+            guild_ready_timeout=0.5,
             http_trace=self.pacer.trace,
         )
         self._owner, self._inbound = connection, connection.inbound
+        self._position: dict[str, float] | None = None
+        self._caught_up, self._is_connected = asyncio.Event(), False
+        self._sessions = 0
+
+    async def setup_hook(self) -> None:
+        self._position = await self._inbound.position(self._owner.account, str(self.application_id))
+        self._sessions = int(self._position is not None)
+        if self._position is None:
+            await self._save_position()
+
+    async def on_connect(self) -> None:
+        """A new session. Unlike a resumed one, it is sent nothing that we have missed."""
+        self._sessions += 1
+        (self._caught_up.set if self._sessions == 1 else self._caught_up.clear)()
+
+    async def on_ready(self) -> None:
+        account = self._owner.account
+        self._is_connected = True
+        try:
+            if self._position and not self._caught_up.is_set():
+                in_dms = account.config.respond_in_dm
+                async for one in missed_messages(
+                    self, account.bot_id, self._position, in_dms=in_dms
+                ):
+                    self._receive(one)
+        except (discord.HTTPException, *NETWORK_ERRORS, *database.ERRORS) as error:
+            log.warning("catch_up_failed", bot=account.username, cause=type(error).__name__)
+        finally:
+            self._caught_up.set()
+
+    async def on_resumed(self) -> None:
+        self._is_connected = True
+
+    async def on_disconnect(self) -> None:
+        self._is_connected = False
+
+    async def keep_position(self) -> None:
+        is_old = self._position and self._position["seen"] < time.time() - POSITION_SECONDS
+        if is_old and self._is_connected and self._caught_up.is_set():
+            await self._save_position()
+
+    async def _save_position(self) -> None:
+        self._position = position_now(self._position)
+        await self._inbound.checkpoint(
+            self._owner.account, str(self.application_id), self._position
+        )
 
     async def on_message(self, message: discord.Message) -> None:
+        await self._caught_up.wait()  # So that it stays behind those that were missed.
+        self._receive(message)
+
+    def _receive(self, message: discord.Message) -> None:
         if message.author.bot or message.webhook_id or message.type not in _WRITTEN:
             return
         guild_id = message.guild.id if message.guild else None
@@ -44,9 +105,11 @@ class BotClient(discord.Client):
         if message.guild is None or self._is_addressed(message):
             ours = "|".join(map(str, self._own_ids(message)))
             words = re.sub(rf"<@[!&]?({ours})>", "", message.content).strip()
-            if files := [_file(attachment) for attachment in message.attachments]:
+            quote, its_files = _quoted_in(message)
+            if files := [_file(attachment) for attachment in message.attachments or its_files]:
                 event = event | {"files": files}
-            self._inbound.add_message(self._owner.account, event, words)
+            words = _with_names(words, message)
+            self._inbound.add_message(self._owner.account, event, words, quote=quote)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         self._changed(event.channel_id, {event.message_id}, event.message.clean_content)
@@ -116,6 +179,32 @@ def _event(
         "guild_id": str(guild_id) if guild_id else None,
         "is_dm": guild_id is None,
     }
+
+
+def _quoted_in(message: discord.Message) -> tuple[Quote | None, list[discord.Attachment]]:
+    for forwarded in message.message_snapshots:
+        return Quote(
+            "", "forwarded", _with_names(forwarded.content, message)
+        ), forwarded.attachments
+    earlier = message.reference and message.reference.resolved
+    if not isinstance(earlier, discord.Message):
+        return None, []
+    words = _with_names(earlier.content, earlier)
+    return Quote(str(earlier.author.id), earlier.author.display_name, words), earlier.attachments
+
+
+def _with_names(words: str, message: discord.Message) -> str:
+    """Discord writes a mention of a person, a role or a channel as its id."""
+    guild, people = message.guild, {one.id: one.display_name for one in message.mentions}
+
+    def name(found: re.Match[str]) -> str:
+        kind, id = found[1], int(found[2])
+        if kind in ("@", "@!"):
+            return f"@{people.get(id, 'someone')}"
+        named = guild and (guild.get_channel_or_thread(id) if kind == "#" else guild.get_role(id))
+        return kind[0] + (named.name if named else "unknown")
+
+    return _MENTION.sub(name, _EMOJI.sub(r"\1", words))
 
 
 def _file(attachment: discord.Attachment) -> dict[str, Any]:

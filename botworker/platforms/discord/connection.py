@@ -105,6 +105,7 @@ class DiscordConnection(Connection):
 
     async def upkeep(self, state: Mapping[str, Any]) -> Mapping[str, Any]:
         path, client = self.account.config.command_path, self._client
+        await client.keep_position()
         if (definition := (path, tuple(wording().modes))) != self._registered:
             try:
                 await command.register(

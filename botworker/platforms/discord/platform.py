@@ -41,6 +41,7 @@ class DiscordConfig(PlatformConfig):
     token_env: TokenVariable = "DISCORD_TOKEN"
     allowed_channel_ids: tuple[Snowflake, ...] = id_list("Only in these channels")
     blocked_user_ids: tuple[Snowflake, ...] = id_list("Blocked users")
+    allowed_user_ids: tuple[Snowflake, ...] = id_list("Only for these users")
     admin_user_ids: tuple[Snowflake, ...] = id_list("Admins, for tools")
     allowed_guild_ids: tuple[Snowflake, ...] = id_list("Only in these servers")
     command: str = Field(
@@ -71,7 +72,7 @@ class Discord(Platform):
     Config = DiscordConfig
     # Counting an emoji twice is the safe reading of Discord's limit.
     abilities = Abilities(
-        2000, "utf-16-le", "markdown", edits=True, idempotent_send=True, catch_up=False
+        2000, "utf-16-le", "markdown", edits=True, idempotent_send=True, catch_up=True
     )
 
     def connect(self, account: Account, inbound: Inbound) -> Connection:

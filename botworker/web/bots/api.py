@@ -42,6 +42,7 @@ class Bot(BaseModel):
     reasoning_effort: str | None
     stream: bool
     fallbacks: list[Fallback]
+    knowledge: str | None
     tools: list[str | ToolGrant]
     weekly_budget_usd: float
     member_daily_budget_usd: float | None

@@ -24,6 +24,7 @@ _WORDING = {
     "temperature": ("Temperature", "From 0 to 2. Empty leaves it to the model."),
     "max_output_tokens": ("Longest answer (tokens)", "Empty for the site's limit."),
     "reasoning_effort": ("Reasoning effort", "For models that reason before they answer."),
+    "knowledge": ("Knowledge base", "The bot answers from it, and lists its sources."),
     "stream": ("Show answers as they are written", ""),
     "weekly_budget_usd": ("Weekly budget (USD)", "From Sunday to Saturday, UTC."),
     "member_daily_budget_usd": (
@@ -40,6 +41,10 @@ _WORDING = {
     "default_mode": (
         "Default mode",
         "With threads: supportive, casual, practical, grounding or none.",
+    ),
+    "channel_context": (
+        "Channel messages that it sees",
+        "With threads, this many of the latest. Each turn pays for them.",
     ),
     "guardrails": ("Guardrails", "Care for people in distress. By default, on with threads."),
     "crisis_resources": ("Crisis resources", "Where a person in crisis can find help."),

@@ -13,6 +13,7 @@ from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
 from botworker.core.errors import Invalid
 from botworker.engine.schedules.records import list_schedules
+from botworker.knowledge.bases.store import base_names
 from botworker.operations.advice import describe_model, suggested_member_cap, warnings_for
 from botworker.operations.doctor import activity_reports
 from botworker.providers.selection import usable_providers, workers_settings
@@ -96,8 +97,9 @@ def _editor(request: Request, bot: store.Record) -> Response:
     with database.connect() as db:
         directory = Directory.load(db)
         reports = activity_reports(db, [bot] if bot.get("id") else [])
-        models = workers_settings(db)
+        models, bases = workers_settings(db), tuple(base_names(db))
     usable = tuple(usable_providers(models))
+    choices = {"provider": usable, "knowledge": bases}
     return render(
         request,
         "bots/edit.html",
@@ -106,7 +108,7 @@ def _editor(request: Request, bot: store.Record) -> Response:
         directory=directory,
         warnings=warnings_for(bot, models) if bot.get("id") else [],
         model_in_use=describe_model(bot, models),
-        controls=form.BOT | {"provider": replace(form.BOT["provider"], options=usable)},
+        controls=form.BOT | {k: replace(form.BOT[k], options=v) for k, v in choices.items()},
         fallback_controls=[replace(form.FALLBACK[0], options=usable), *form.FALLBACK[1:]],
         step_controls=form.STEP,
         sections=form.sections(),

@@ -12,12 +12,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from botworker.activities import installed_activities
 from botworker.activities.scheduled import ScheduledActivity
 from botworker.bots.directory import Directory
 from botworker.bots.spec import BotSpec
 from botworker.bots.store import Record, editable_fields
 from botworker.core.errors import Invalid
+from botworker.core.registry import configurable_activities
 from botworker.web.bots.controls import Control, controls_of, parse_json
 from botworker.web.bots.tools import read_tools
 
@@ -25,6 +25,7 @@ BOT = {control.key: control for control in controls_of(BotSpec)}
 # Shown empty for a new bot, since its default depends on the activities.
 BOT["context_messages"] = replace(BOT["context_messages"], default=None)
 BOT["provider"] = replace(BOT["provider"], kind="provider")
+BOT["knowledge"] = replace(BOT["knowledge"], kind="knowledge")
 FALLBACK = (
     Control("provider", "provider", "Provider"),
     Control("model", "text", "Model", "Empty for the provider's default."),
@@ -59,7 +60,7 @@ def sections() -> list[Section]:
 
 
 def _sections() -> Iterator[Section]:
-    for kind, activity in installed_activities().items():
+    for kind, activity in configurable_activities().items():
         lists: dict[str, Iterable[Control]] = {}
         if isinstance(activity, ScheduledActivity):
             lists["schedules"] = sorted(controls_of(activity.Entry), key=lambda c: c.key != "name")

@@ -14,7 +14,7 @@ _BUILT_IN: dict[str, tuple[str, dict[str, Any]]] = {
     "RegexFilterMiddleware": ("Regex filter", {"pattern": "/spam/i"}),
     "FilePromptInjectorMiddleware": ("Prompt from a file", {"path": "prompts/notes.md"}),
     "UrlPromptInjectorMiddleware": ("Prompt from a URL", {"url": "https://example.com/news.txt"}),
-    "RagPromptInjectorMiddleware": ("Knowledge base", {}),
+    "RagPromptInjectorMiddleware": ("Knowledge search", {"db_path": "knowledge.db"}),
 }
 _EMPTY = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
 

@@ -10,7 +10,7 @@ middleware:
   - class: RagPromptInjectorMiddleware
     config:
       db_path: "botworker:docs"
-      min_similarity: 0.25  # Above what a greeting reaches.
+      min_similarity: 0.25  # Nearly every question is about these docs.
 activities:
   local_chat:
     is_enabled: true

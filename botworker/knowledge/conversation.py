@@ -1,0 +1,46 @@
+"""What a message asks of the documents, given what was said before it."""
+
+import re
+from collections.abc import Sequence
+
+from botworker.knowledge.terms import words_in
+
+_PLEASANTRIES = """afternoon again ah alright anyway appreciate awesome brb bye cheers cool day
+    evening everyone excellent fine folks going good goodbye got great guys haha happy hello help
+    helped helpful helps hey hi hmm later lol lot makes many mate mind morning never nice night nope
+    now oh ok okay perfect see sense sorry sure thank thanks thx today understood very well welcome
+    worked works wow yeah yep yes danke hallo gracias hola merci bonjour
+"""
+_SMALL_TALK = frozenset(_PLEASANTRIES.split())
+# Words that point back, and openings that carry on: in English, German, Spanish and French.
+_POINTS_BACK = re.compile(
+    r"\b(it|its|that|this|they|them|those|these|one|ones|mine|there|instead|otherwise"
+    r"|es|dies|dazu|damit|dafür|davon|eso|esto|ça|cela)\b"
+    r"|^\W*(and|but|or|so|also|what about|how about|what if|und|aber|y|pero|et|mais)\b",
+    re.IGNORECASE,
+)
+# A message with more words of substance than this names its own subject.
+_MAX_FOLLOW_UP_WORDS = 6
+_LOOK_BACK = 3
+
+
+def is_small_talk(message: str) -> bool:
+    return set(words_in(message)) <= _SMALL_TALK and not (
+        # "And how do I do that?" has no word of substance either.
+        "?" in message and not words_in(message) and "you" not in message.lower()
+    )
+
+
+def context_for(message: str, earlier: Sequence[str]) -> str:
+    """The member's earlier messages that this one may lean on, back to one that stands alone."""
+    chain: list[str] = []
+    for before in [one for one in reversed(earlier) if not is_small_talk(one)][:_LOOK_BACK]:
+        if not _may_follow_up(chain[0] if chain else message):
+            break
+        chain.insert(0, before[:500])
+    return " ".join(chain)
+
+
+def _may_follow_up(message: str) -> bool:
+    count = len(words_in(message))
+    return count <= 1 or (count <= _MAX_FOLLOW_UP_WORDS and bool(_POINTS_BACK.search(message)))

@@ -1,0 +1,1 @@
+"""Chats whose reply goes back in the HTTP response: OpenAI clients, and the website widget."""

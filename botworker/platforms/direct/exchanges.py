@@ -1,0 +1,126 @@
+"""A message that came over HTTP, as a turn, and the reply that its sender is waiting for."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from botworker import database
+from botworker.activities.chat import ChatActivity
+from botworker.core.bot import Bot
+from botworker.core.chat import Address, ChatMessage, Destination
+from botworker.core.errors import BotworkerError, Invalid
+from botworker.core.turn import CHAT_QUEUE, Ending, Turn, Undeliverable
+
+_OPEN = text(f"""
+    WITH turn AS (
+        INSERT INTO botworker.turns
+            (bot_id, activity, event_key, event, conversation, sender, queue, created_at)
+        VALUES (:bot_id, :activity, :key, CAST(:event AS jsonb), :conversation, :sender,
+            '{CHAT_QUEUE}', now())
+        ON CONFLICT ON CONSTRAINT once DO NOTHING RETURNING id
+    )
+    INSERT INTO botworker.exchanges (turn_id, request, address)
+    SELECT id, CAST(:request AS jsonb), :address FROM turn
+    RETURNING turn_id, pg_notify('{database.CHANNEL}', '')
+""")
+_FIND = text("""
+    SELECT t.id, e.request FROM botworker.turns t JOIN botworker.exchanges e ON e.turn_id = t.id
+    WHERE (event_key, activity, bot_id) = (:key, :activity, :bot_id)
+""")
+_REQUEST = text("SELECT request FROM botworker.exchanges WHERE turn_id = :id")
+_REPLY = text("UPDATE botworker.exchanges SET reply = :reply WHERE turn_id = :id")
+_RESULT = database.Statement("""
+    SELECT t.outcome, t.reason, t.failing_since IS NOT NULL AS is_retrying,
+        t.state = 'done' AS is_done, e.reply, used.*
+    FROM botworker.turns t JOIN botworker.exchanges e ON e.turn_id = t.id, LATERAL (
+        SELECT coalesce(sum(input_tokens), 0) AS input, coalesce(sum(output_tokens), 0) AS output
+        FROM botworker.attempts a JOIN ai_requests r ON r.id = a.request_id
+        WHERE a.turn_id = t.id AND t.state = 'done'
+    ) used WHERE t.id = :id
+""")
+
+
+class KeyReused(BotworkerError):
+    """The sender has used the key before, for another request."""
+
+
+class DirectChat(ChatActivity):
+    """Its event has `user_id` and `username`. Nothing can be posted to its sender unasked."""
+
+    def address_of(self, event: Mapping[str, Any]) -> Address:
+        return Address(self.platform_name, event["user_id"])
+
+    def conversation_of(self, address: Address, key: str) -> str:
+        return address.conversation
+
+    def find(self, db: Connection, bot_id: int, user_id: object, key: str) -> Any:
+        """The `id` and `request` of the turn that this sender's key has made, if any."""
+        values = {"bot_id": bot_id, "activity": self.type, "key": _own_key(user_id, key)}
+        return db.execute(_FIND, values).first()
+
+    def open(
+        self,
+        db: Connection,
+        bot_id: int,
+        event: dict[str, Any],
+        request: dict[str, Any],
+        key: str,
+        network_address: str | None = None,
+    ) -> int:
+        """Returns the turn's id. The same key and request give the same turn."""
+        address, own_key = self.address_of(event), _own_key(event["user_id"], key)
+        values = {"bot_id": bot_id, "activity": self.type, "key": own_key, "sender": address.person}
+        values |= {"event": json.dumps(event), "request": json.dumps(request)}
+        values |= {
+            "conversation": self.conversation_of(address, own_key),
+            "address": network_address,
+        }
+        if turn_id := db.scalar(_OPEN, values):
+            return int(turn_id)
+        earlier = self.find(db, bot_id, event["user_id"], key)
+        if earlier is None or earlier.request != request:
+            raise KeyReused("This idempotency key has been used for another request.")
+        return int(earlier.id)
+
+    def request_of(self, db: Connection, turn: Turn) -> Any:
+        return db.scalar(_REQUEST, {"id": turn.id})
+
+    def ids_for_steps(self, turn: Turn) -> dict[str, Any]:
+        return {}
+
+    def return_address(self, turn: Turn) -> None:
+        return None
+
+    def conclude(self, turn: Turn, ending: Ending) -> Ending:
+        return replace(ending, once=None)  # Every request gets an answer of its own.
+
+    def deliver(self, db: Connection, turn: Turn, text: str) -> None:
+        db.execute(_REPLY, {"id": turn.id, "reply": text})
+
+    def check_destination(self, db: Connection, destination: Destination) -> None:
+        raise Invalid({"": f"nothing can be posted to {self.label} unasked"})
+
+    def reason_not_to_post(self, db: Connection, bot: Bot, destination: Destination) -> str:
+        return f"nothing can be posted to {self.label} unasked"
+
+    def post(self, db: Connection, turn: Turn, destination: Destination, text: str) -> None:
+        raise Undeliverable(f"nothing can be posted to {self.label} unasked")
+
+    def said_since(
+        self, db: Connection, bot: Bot, channel: str, since: int, limit: int
+    ) -> list[ChatMessage]:
+        return []
+
+
+def result_of(turn_id: int) -> Any:
+    """None if the turn is gone, as after an erasure."""
+    with database.connect() as db:
+        return _RESULT.first(db, {"id": turn_id})
+
+
+def _own_key(user_id: object, key: str) -> str:
+    return hashlib.sha256(f"{user_id} {key}".encode()).hexdigest()[:32]

@@ -1,0 +1,93 @@
+"""Guests on the operator's own website."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from sqlalchemy import Connection, text
+
+from botworker.activities.chat import ChatConfig
+from botworker.conversations.wording import NO_MODE
+from botworker.core.bot import Bot, Dollars
+from botworker.core.chat import Incoming
+from botworker.core.turn import Ending, Turn
+from botworker.platforms.direct.exchanges import DirectChat
+from config.models import lowered
+from config.settings import public_url
+
+GUEST = "widget"
+MAX_MESSAGE_CHARS = 2000
+
+Origin = Annotated[
+    str,
+    Field(pattern=r"^(?i)https?://[^\s/*]+/?$"),
+    AfterValidator(lambda origin: origin.lower().rstrip("/")),
+]
+
+_USERNAME = text("SELECT username FROM users u JOIN ai_bots b ON b.user_id = u.id WHERE b.id = :id")
+_FORGET = text("""
+    UPDATE botworker.exchanges SET request = '{"text": ""}', reply = NULL WHERE turn_id IN (
+        SELECT id FROM botworker.turns WHERE sender = :sender AND bot_id = :bot_id AND id < :id)
+""")
+
+
+class WidgetConfig(ChatConfig):
+    memory: Annotated[Literal["thread"], BeforeValidator(lowered)] = "thread"
+    default_mode: Annotated[str, BeforeValidator(lowered), Field(max_length=100)] = NO_MODE
+    blocked_user_ids: tuple[Annotated[str, Field(pattern=r"^\S+$")], ...] = ()
+    allowed_origins: tuple[Origin, ...] = Field(
+        (), title="Sites that may show it", description="As in https://example.com, with commas."
+    )
+    greeting: str = Field("Hello! How can I help?", max_length=500, title="Greeting")
+    guest_daily_budget_usd: Dollars = Field(
+        Decimal("0.1"),
+        title="Daily cap for all guests (USD)",
+        description="It counts against the bot's weekly budget too.",
+    )
+    visitor_messages_per_hour: int = Field(
+        20, ge=1, le=10_000, title="Messages an hour, each guest"
+    )
+    address_messages_per_hour: int = Field(
+        60, ge=1, le=100_000, title="Messages an hour, each network address"
+    )
+    guests_use_tools: bool = Field(False, title="Let guests use the bot's tools")
+
+
+class WidgetChat(DirectChat):
+    type = "widget_chat"
+    label = "Website widget"
+    platform_name = GUEST
+    Config = WidgetConfig
+
+    def fetch(self, db: Connection, turn: Turn, config: WidgetConfig) -> Incoming:
+        words = self.request_of(db, turn)["text"]
+        return Incoming(words, "guest", guest_cap=config.guest_daily_budget_usd)
+
+    def place_of(self, turn: Turn) -> str:
+        return "a chat on the website"
+
+    def allows_tools(self, turn: Turn) -> bool:
+        return WidgetConfig.parse(turn.config).guests_use_tools
+
+    def conclude(self, turn: Turn, ending: Ending) -> Ending:
+        ending = super().conclude(turn, ending)
+        if turn.text and self.command_of(turn).action == "clear":
+            mine = {"sender": turn.sender, "bot_id": turn.bot.id, "id": turn.id}
+
+            def forget(db: Connection) -> None:
+                db.execute(_FORGET, mine)
+
+            return ending.writing(forget)
+        return ending
+
+    def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
+        parsed = WidgetConfig.parse(config)
+        if not parsed.allowed_origins:
+            yield "allowed_origins is empty, so no site can show it"
+        if 7 * parsed.guest_daily_budget_usd >= bot.weekly_budget_usd:
+            yield "guest_daily_budget_usd lets guests spend the bot's whole week"
+
+    def facts(self, db: Connection, bot_id: int) -> dict[str, str]:
+        script, name = f"{public_url()}/static/widget.js", db.scalar(_USERNAME, {"id": bot_id})
+        return {"tag for your pages": f'<script src="{script}" data-bot="{name}" async></script>'}

@@ -1,0 +1,1 @@
+"""IRC, with TLS, SASL and the account tag."""

@@ -1,0 +1,136 @@
+"""One bot's connection to its homeserver: syncing, keeping its keys, and sending."""
+
+import hashlib
+import logging
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import nio
+import structlog
+from nio.store import SqliteStore
+
+from botworker.platforms.config import Account
+from botworker.platforms.inbound import Inbound
+from botworker.platforms.matrix import messages
+from botworker.platforms.matrix.responses import checked
+from botworker.platforms.matrix.timeline import PAGE, Timeline
+from botworker.platforms.platform import Connection, Part, PlatformError
+from config.settings import home
+
+log = structlog.get_logger()
+
+SYNC_MS = 30_000
+# Synapse allows a burst of ten events. Previews may use half of it.
+PREVIEW_EVENTS, PREVIEW_SECONDS = 5, 25
+
+_NOTHING: dict[str, list[str]] = {"types": []}
+_FILTER: dict[str, Any] = {
+    "presence": _NOTHING,
+    "account_data": _NOTHING,
+    "room": {
+        "timeline": {"limit": PAGE},
+        "ephemeral": _NOTHING,
+        "state": {"lazy_load_members": True},
+    },
+}
+
+logging.getLogger("nio").setLevel(logging.CRITICAL)  # Its warnings quote members' events.
+
+
+class MatrixConnection(Connection):
+    def __init__(self, account: Account, inbound: Inbound) -> None:
+        super().__init__(account, inbound)
+        options = nio.AsyncClientConfig(store=SqliteStore, max_timeouts=3)
+        folder, server = home().folder("secrets") / "matrix", account.config.homeserver.rstrip("/")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        self._client = nio.AsyncClient(server, store_path=str(folder), config=options)
+        self._sent_at: deque[float] = deque(maxlen=PREVIEW_EVENTS)
+        self._unjoined: set[str] = set()
+
+    async def listen(self, logged_in: Callable[[str], None]) -> None:
+        client = self._client
+        try:
+            client.access_token = self.account.config.token
+            me = checked(await client.whoami())
+            client.restore_login(me.user_id, me.device_id or "botworker", client.access_token)
+            position = await self.inbound.position(self.account, me.user_id) or {}
+            timeline = Timeline(self, client, position.get("direct", ()))
+            since = stored = position.get("since")
+            is_first = True
+            while True:
+                await self._exchange_keys()
+                wait = 0 if is_first else 2000 if timeline.locked or self._unjoined else SYNC_MS
+                sync = checked(await client.sync(wait, _FILTER, since, full_state=is_first))
+                invitations = timeline.invitations_in(sync)
+                if since:  # Without one, this is the history from before the first connection.
+                    await timeline.read(sync, since)
+                since = sync.next_batch
+                self._unjoined |= {room for room, is_wanted in invitations.items() if is_wanted}
+                # A restart must find a message that waits for its key, or an invitation, again.
+                stored = stored if stored and (timeline.locked or self._unjoined) else since
+                position = {"since": stored, "direct": sorted(timeline.direct)}
+                await self.inbound.checkpoint(self.account, me.user_id, position)
+                await self._answer(invitations)
+                if is_first:
+                    logged_in(me.user_id)
+                is_first = False
+        finally:
+            await client.close()
+
+    async def _exchange_keys(self) -> None:
+        client = self._client
+        await client.send_to_device_messages()
+        if client.should_upload_keys:
+            refused = isinstance(await client.keys_upload(), nio.ErrorResponse)
+            advice = "its keys were refused, so encrypted rooms fail; log in again for a new token"
+            self.problem = advice if refused else None
+        if client.should_query_keys:
+            await client.keys_query()
+        if client.should_claim_keys:
+            await client.keys_claim(client.get_users_for_key_claiming())
+
+    async def _answer(self, invitations: dict[str, bool]) -> None:
+        for room in (room for room, is_wanted in invitations.items() if not is_wanted):
+            log.info("invitation_declined", bot=self.account.username, room=room)
+            await self._client.room_leave(room)
+        for room in list(self._unjoined):
+            response = await self._client.join(room)
+            if getattr(response.transport_response, "status", 500) < 500:
+                self._unjoined.remove(room)
+
+    async def send(self, part: Part) -> str:
+        return await self._send(part.channel_id, messages.new_message(part), part.nonce)
+
+    async def edit(self, part: Part, message_id: str) -> None:
+        content = messages.edit_of(message_id, part.content)
+        await self._send(part.channel_id, content, f"{part.nonce} {message_id} {part.content}")
+
+    async def delete(self, part: Part, message_id: str) -> None:
+        response = await self._client.room_redact(
+            part.channel_id, message_id, tx_id=_id(message_id)
+        )
+        checked(response, may_be_refused=True)
+
+    @property
+    def is_backed_up(self) -> bool:
+        is_full = len(self._sent_at) == PREVIEW_EVENTS
+        return is_full and self._sent_at[0] > time.monotonic() - PREVIEW_SECONDS
+
+    async def typing(self, channel_id: str) -> None:
+        await self._client.room_typing(channel_id, timeout=10_000)
+
+    async def _send(self, room: str, content: messages.Content, key: str) -> str:
+        """The server drops a repeat of a transaction id, also after a restart of its own."""
+        if room not in self._client.rooms:
+            raise PlatformError(f"the bot is not in the room {room}", is_permanent=True)
+        self._sent_at.append(time.monotonic())
+        response = await self._client.room_send(
+            room, "m.room.message", content, _id(key), ignore_unverified_devices=True
+        )
+        return str(checked(response, may_be_refused=True).event_id)
+
+
+def _id(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()[:32]

@@ -1,0 +1,147 @@
+"""Reading a bot's rooms from one sync to the next, with nothing left out."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import nio
+import structlog
+
+from botworker.platforms.inbound import Quote
+from botworker.platforms.matrix import messages
+from botworker.platforms.matrix.messages import field
+from botworker.platforms.matrix.responses import checked
+from botworker.platforms.platform import Connection, Part, PlatformError
+
+log = structlog.get_logger()
+
+PAGE = 100
+MAX_MISSED_PER_ROOM = 5000
+# The key of an encrypted message can arrive after it.
+KEY_WAIT_SECONDS = 30
+
+CANNOT_DECRYPT = "I could not decrypt your message. Please send it again."
+
+
+class Timeline:
+    def __init__(self, owner: Connection, client: nio.AsyncClient, direct: Iterable[str]) -> None:
+        self._owner, self._client = owner, client
+        self.direct = set(direct)
+        """The rooms to which the bot was invited for a direct chat."""
+        self.locked: list[tuple[str, nio.MegolmEvent, float]] = []
+        """Messages that wait for their key, each with its room and a deadline."""
+
+    def invitations_in(self, sync: nio.SyncResponse) -> dict[str, bool]:
+        """Whether each room is to be joined. Those for a direct chat are noted."""
+        verdicts, own_id = {}, self._client.user_id
+        for room_id, invitation in sync.rooms.invite.items():
+            for one in invitation.invite_state:
+                if isinstance(one, nio.InviteMemberEvent) and one.state_key == own_id:
+                    is_dm = one.content.get("is_direct") is True
+                    event = {"user_id": one.sender, "channel_id": room_id, "is_dm": is_dm}
+                    verdicts[room_id] = self._owner.account.config.accepts_invitation(event, own_id)
+                    self.direct |= {room_id} if is_dm and verdicts[room_id] else set()
+        self.direct -= sync.rooms.leave.keys()
+        return verdicts
+
+    async def read(self, sync: nio.SyncResponse, since: str) -> None:
+        waiting, self.locked = self.locked, []
+        for room_id, event, deadline in waiting:
+            await self._receive(room_id, event, deadline)
+        for room_id, room in sync.rooms.join.items():
+            events = list(room.timeline.events)
+            if room.timeline.limited and room.timeline.prev_batch:
+                events = await self._missed(room_id, room.timeline.prev_batch, since) + events
+            for event in self._since_we_were_asked_in(events):
+                await self._receive(room_id, event, time.monotonic() + KEY_WAIT_SECONDS)
+
+    async def _missed(self, room_id: str, start: str, since: str) -> list[Any]:
+        missed: list[Any] = []
+        while start and len(missed) < MAX_MISSED_PER_ROOM:
+            response = await self._client.room_messages(room_id, start, since, limit=PAGE)
+            if getattr(response, "status_code", None) == "M_FORBIDDEN":
+                break
+            missed += checked(response).chunk
+            start = response.end if response.chunk else ""
+        return missed[::-1]
+
+    def _since_we_were_asked_in(self, events: list[Any]) -> list[Any]:
+        """A room that we have just joined comes with its history, which is not for us."""
+        ours = {
+            event.membership: number
+            for number, event in enumerate(events)
+            if isinstance(event, nio.RoomMemberEvent)
+            and event.state_key == self._client.user_id
+            and event.prev_membership != "join"
+        }
+        if "join" not in ours:
+            return events
+        # If the invitation is not among them, it came before them all.
+        was_invited = events[ours["join"]].prev_membership == "invite"
+        return events[ours.get("invite", 0 if was_invited else ours["join"]) :]
+
+    async def _receive(self, room_id: str, event: Any, deadline: float) -> None:
+        client, account, inbound = self._client, self._owner.account, self._owner.inbound
+        room = client.rooms.get(room_id)
+        if room is None or getattr(event, "sender", client.user_id) == client.user_id:
+            return None
+        facts = {
+            "id": event.event_id,
+            "user_id": event.sender,
+            "username": room.user_name(event.sender) or event.sender,
+            "channel_id": room_id,
+            "channel_name": room.name or "",
+            "is_dm": room_id in self.direct and room.member_count <= 2,
+        }
+        if isinstance(event := self._opened(room_id, event), nio.MegolmEvent):
+            return await self._wait_for_key(facts, event, deadline)
+        if isinstance(event, nio.RedactionEvent):
+            return inbound.change(account, room_id, [event.redacts], "")
+        content = field(event.source, "content")
+        if field(event.source, "type") != "m.room.message" or not isinstance(content, dict):
+            return None
+        if edited := messages.related(content, "m.replace"):
+            words = messages.text_of(content.get("m.new_content"))
+            return inbound.change(account, room_id, [edited], words, by=facts["user_id"])
+        if messages.is_written_by_a_person(content):
+            inbound.overhear(account, facts, messages.text_of(content))
+            await self._pass_on(room, facts, content)
+        return None
+
+    async def _pass_on(self, room: nio.MatrixRoom, facts: dict[str, Any], content: Any) -> None:
+        own_id, quote, files = self._client.user_id, None, messages.files_in(content)
+        if earlier_id := messages.replied_to(content):
+            found = await self._client.room_get_event(room.room_id, earlier_id)
+            if earlier := self._opened(room.room_id, getattr(found, "event", None)):
+                said = field(earlier.source, "content")
+                name = room.user_name(earlier.sender) or earlier.sender
+                quote = Quote(earlier.sender, name, messages.text_of(said))
+                files = files or messages.files_in(said if isinstance(said, dict) else {})
+        is_reply = quote is not None and quote.user_id == own_id
+        if facts["is_dm"] or is_reply or messages.mentions(content, own_id):
+            name = None if facts["is_dm"] else room.user_name(own_id)
+            words = messages.without_address(messages.text_of(content), own_id, name)
+            event = facts | {"thread": messages.related(content, "m.thread")}
+            event |= {"files": files} if files else {}
+            # A Matrix client takes a line that starts with a slash for itself.
+            words = f"/{words[1:]}" if words.split()[:1] == ["!chat"] else words
+            self._owner.inbound.add_message(self._owner.account, event, words, quote=quote)
+
+    def _opened(self, room_id: str, event: Any) -> Any:
+        if isinstance(event, nio.MegolmEvent):
+            event.room_id = room_id
+            with suppress(nio.EncryptionError):
+                return self._client.decrypt_event(event)
+        return event
+
+    async def _wait_for_key(self, facts: dict[str, Any], event: Any, deadline: float) -> None:
+        if time.monotonic() < deadline:
+            self.locked.append((facts["channel_id"], event, deadline))
+            return
+        log.warning("message_not_decrypted", bot=self._owner.account.username)
+        if facts["is_dm"]:  # In a room we cannot tell whether it was meant for the bot.
+            with suppress(PlatformError):
+                await self._owner.send(
+                    Part(facts["channel_id"], 0, CANNOT_DECRYPT, event.event_id, {})
+                )

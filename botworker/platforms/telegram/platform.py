@@ -1,0 +1,75 @@
+"""What Telegram can do, and how a bot is set up for it."""
+
+import json
+from functools import cache
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from botworker.core.errors import BotworkerError
+from botworker.platforms.activity import activity_for
+from botworker.platforms.config import Account, PlatformConfig, TokenVariable
+from botworker.platforms.inbound import Inbound
+from botworker.platforms.platform import Abilities, Connection, Platform, PlatformError
+from config.settings import read_settings
+
+
+class TelegramSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="TELEGRAM_", env_ignore_empty=True, frozen=True, defer_build=True
+    )
+
+    api_base: str = "https://api.telegram.org"
+
+
+@cache
+def api_base() -> str:
+    return read_settings(TelegramSettings).api_base.rstrip("/")
+
+
+class TelegramConfig(PlatformConfig):
+    id_pattern: ClassVar[str] = r"^-?[0-9]{1,20}(/[0-9]{1,20})?$"
+
+    token_env: TokenVariable = "TELEGRAM_TOKEN"
+
+
+class Telegram(Platform):
+    name = "telegram"
+    label = "Telegram"
+    Config = TelegramConfig
+    # The limit is 4,096 once the markup is parsed, and that pads a table.
+    abilities = Abilities(
+        3500,
+        "utf-16-le",
+        "markdown",
+        edits=True,
+        idempotent_send=False,
+        catch_up=True,
+        listens_alone=True,
+        seconds_between_edits=3,
+    )
+
+    def connect(self, account: Account, inbound: Inbound) -> Connection:
+        from botworker.platforms.telegram.connection import TelegramConnection
+
+        return TelegramConnection(account, inbound)
+
+    def download(self, config: Any, reference: str, max_bytes: int) -> bytes:
+        from botworker.network.fetching import fetch_bytes
+
+        try:
+            asking = f"{api_base()}/bot{config.token}/getFile?file_id={quote(reference, safe='')}"
+            path = json.loads(fetch_bytes(asking, 10_000))["result"]["file_path"]
+            return fetch_bytes(f"{api_base()}/file/bot{config.token}/{quote(path)}", max_bytes)
+        except (BotworkerError, ValueError, LookupError) as error:
+            cause = (
+                str(error).replace(config.token, "[redacted]") if config.token else config.lacks()
+            )
+            raise PlatformError(f"Telegram did not give the file: {cause}") from None
+
+    def facts(self, account_id: str) -> dict[str, str]:
+        return {"link": f"https://t.me/{account_id}"}
+
+
+ACTIVITY = activity_for(Telegram())

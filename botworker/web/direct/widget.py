@@ -1,0 +1,152 @@
+"""What the website widget calls. These routes take no login, and answer only listed origins.
+
+A guest is known by a random secret that their browser keeps. We store only a hash of it.
+"""
+
+import hashlib
+import hmac
+import ipaddress
+import json
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+from sqlalchemy import text
+
+from botworker import database
+from botworker.core.errors import Invalid
+from botworker.network.previews import Draft
+from botworker.platforms.direct.widget import GUEST, MAX_MESSAGE_CHARS, WidgetChat, WidgetConfig
+from botworker.platforms.local.markup import page_html
+from botworker.web.direct.waiting import progress_of
+
+router = APIRouter(prefix="/widget/{name}", include_in_schema=False)
+
+NO_ANSWER = "I have no answer to that."
+NO_ANSWER_YET = "I could not answer in time. Please look here again later."
+RETRYING = "I'm having trouble reaching my model, and will keep trying…"
+
+_BOT = text(f"""
+    SELECT b.id, b.name, a.config_json, (SELECT mask_key FROM botworker.installation)
+    FROM ai_bots b JOIN users u ON u.id = b.user_id JOIN ai_bot_activities a ON a.bot_id = b.id
+    WHERE lower(u.username) = lower(:name) AND b.is_active
+        AND a.activity_type = '{WidgetChat.type}' AND a.is_enabled
+""")
+_LOCK = text("SELECT pg_advisory_xact_lock(hashtext('botworker.widget'), :bot_id)")
+_LAST_HOUR = text("""
+    SELECT (SELECT count(*) FROM botworker.turns WHERE sender = :person AND bot_id = :bot_id
+            AND created_at > now() - interval '1 hour'),
+        (SELECT count(*) FROM botworker.exchanges
+         WHERE address = :address AND created_at > now() - interval '1 hour')
+""")
+_HISTORY = text("""
+    SELECT e.request ->> 'text' AS text, e.reply, t.state = 'done' AS is_done,
+        t.event ->> 'key' AS key
+    FROM botworker.turns t JOIN botworker.exchanges e ON e.turn_id = t.id
+    WHERE sender = :person AND bot_id = :bot_id AND e.request ->> 'text' <> ''
+    ORDER BY t.created_at DESC LIMIT 30
+""")
+
+
+class Visit(BaseModel):
+    visitor: str = Field(pattern=r"^[0-9a-f]{32}$")
+
+    @property
+    def guest_id(self) -> str:
+        return hashlib.sha256(self.visitor.encode()).hexdigest()[:24]
+
+
+class Question(Visit):
+    text: str
+    key: str = Field(pattern=r"^[0-9a-f]{32}$")
+
+
+def _shown_here(request: Request, name: str) -> tuple[Any, WidgetConfig]:
+    origin = request.headers.get("origin", "")
+    with database.connect() as db:
+        bot = db.execute(_BOT, {"name": name}).first()
+    with suppress(Invalid):
+        if (
+            bot
+            and origin.lower() in (config := WidgetConfig.parse(bot.config_json)).allowed_origins
+        ):
+            request.state.allowed_origin = (
+                origin  # The guard tells the browser, also with an error.
+            )
+            return bot, config
+    raise HTTPException(403, "This site may not show that bot.")
+
+
+ShownHere = Annotated[tuple[Any, WidgetConfig], Depends(_shown_here)]
+
+
+@router.options("/{_route}")
+def allow_calls(_: ShownHere, _route: str) -> Response:
+    allowed = {"Access-Control-Allow-Headers": "Content-Type", "Access-Control-Max-Age": "600"}
+    return Response(status_code=204, headers=allowed)
+
+
+@router.post("/history")
+def read_history(shown: ShownHere, visit: Visit) -> dict[str, Any]:
+    bot, config = shown
+    with database.connect() as db:
+        rows = db.execute(_HISTORY, {"person": f"{GUEST}:{visit.guest_id}", "bot_id": bot.id}).all()
+    exchanges = [
+        {"text": text, "key": key, "html": page_html(reply or NO_ANSWER) if is_done else None}
+        for text, reply, is_done, key in reversed(rows)
+    ]
+    return {"name": bot.name, "greeting": config.greeting, "exchanges": exchanges}
+
+
+@router.post("/messages")
+async def ask(request: Request, shown: ShownHere, question: Question) -> Response:
+    """Lines of JSON with the answer so far. Sent again with the same key, it picks that up."""
+    turn_id = await run_in_threadpool(_open, *shown, question, _network_of(request))
+    return StreamingResponse(_lines(turn_id), 200, {"X-Accel-Buffering": "no"}, "application/jsonl")
+
+
+async def _lines(turn_id: int) -> AsyncIterator[str]:
+    last = {"html": page_html(NO_ANSWER_YET), "is_done": True}
+    async for news in progress_of(WidgetChat.type, turn_id):
+        if isinstance(news, Draft):
+            yield json.dumps({"html": await run_in_threadpool(page_html, news.text)}) + "\n"
+        elif news.is_done:
+            last["html"] = await run_in_threadpool(page_html, news.reply or NO_ANSWER)
+        else:
+            yield json.dumps({"status": RETRYING if news.is_retrying else None}) + "\n"
+    yield json.dumps(last) + "\n"
+
+
+def _open(bot: Any, config: WidgetConfig, question: Question, network: str) -> int:
+    if not 0 < len(question.text.strip()) <= MAX_MESSAGE_CHARS:
+        raise HTTPException(422, f"Please write between 1 and {MAX_MESSAGE_CHARS:,} characters.")
+    chat, guest = WidgetChat(), question.guest_id
+    address = hmac.digest(f"{bot.mask_key} {bot.id}".encode(), network.encode(), "sha256").hex()[
+        :24
+    ]
+    who = {"person": f"{GUEST}:{guest}", "bot_id": bot.id, "address": address}
+    with database.transaction() as db:
+        db.execute(_LOCK, who)  # Without it, a burst would outrun the counts.
+        if not chat.find(db, bot.id, guest, question.key):
+            own, nearby = db.execute(_LAST_HOUR, who).one()
+            if (
+                own >= config.visitor_messages_per_hour
+                or nearby >= config.address_messages_per_hour
+            ):
+                said = "That is all the messages that I can take from here this hour."
+                raise HTTPException(429, f"{said} Please try again later.", {"Retry-After": "600"})
+        event = {"user_id": guest, "username": "guest", "key": question.key}
+        return chat.open(db, bot.id, event, {"text": question.text}, question.key, address)
+
+
+def _network_of(request: Request) -> str:
+    """With IPv6, one household has a whole /64 to choose addresses from."""
+    host = request.client.host if request.client else ""
+    with suppress(ValueError):
+        if (address := ipaddress.IPv6Address(host)).ipv4_mapped is None:
+            return str(ipaddress.ip_network((address, 64), strict=False))
+    return host

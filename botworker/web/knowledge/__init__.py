@@ -1,0 +1,1 @@
+"""Knowledge bases in the web app, and botworker's own manual."""

@@ -1,0 +1,47 @@
+"""The pages of the knowledge bases. Their forms are sent to the API."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from botworker import database
+from botworker.bots.store import list_bots
+from botworker.core.errors import NotFound
+from botworker.database.heartbeats import live_processes
+from botworker.web.access import Admin
+from botworker.web.knowledge import api
+from botworker.web.pages import render
+
+router = APIRouter(prefix="/admin/knowledge", include_in_schema=False)
+
+SHOWN_DOCUMENTS = 300
+
+
+@router.get("")
+def bases_page(request: Request, viewer: Admin) -> Response:
+    return render(request, "knowledge/list.html", bases=api.list_bases(viewer))
+
+
+@router.get("/{name}")
+def base_page(
+    request: Request, viewer: Admin, name: str, q: Annotated[str, Query(max_length=2000)] = ""
+) -> Response:
+    base = api.get_base(viewer, name)
+    with database.connect() as db:
+        has_beat = any(process["role"] == "beat" for process in live_processes(db))
+        bots = [bot for bot in list_bots(db) if bot["knowledge"] == base.name]
+    try:
+        passages = api.search_base(viewer, name, q) if q.strip() else []
+    except NotFound:
+        passages = []
+    return render(
+        request,
+        "knowledge/base.html",
+        base=base,
+        has_beat=has_beat,
+        bots=bots,
+        documents=api.list_documents(viewer, name, SHOWN_DOCUMENTS),
+        gaps=api.list_unanswered(viewer, name),
+        q=q,
+        passages=passages,
+    )

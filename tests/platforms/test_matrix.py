@@ -1,0 +1,79 @@
+import asyncio
+import io
+
+import nio
+
+from benchmarks.matrix import through_kills
+from tests.platforms.conftest import configure
+from tests.support.files import picture
+from tests.support.provider import Say
+from tests.support.waiting import wait_for
+
+PLATFORMS = ["matrix"]
+
+
+def test_an_encrypted_room_with_an_encrypted_image(site, bot, tmp_path):
+    bot.model.always(Say("A **wall**."))
+    user = site.server.user()
+
+    async def talk():
+        client = nio.AsyncClient(site.server.url, store_path=str(tmp_path))
+        client.restore_login(user.id, user.device, user.token)
+        heard = []
+        client.add_event_callback(lambda _room, event: heard.append(event), nio.RoomMessageNotice)
+        await client.keys_upload()
+        encrypted = [nio.EnableEncryptionBuilder().as_dict()]
+        room = user.room_with(bot.driver.bot, is_direct=True, initial_state=encrypted)
+        wait_for(lambda: user.membership_of(bot.driver.bot, room) == "join", "the bot")
+        await client.sync()
+        stored, keys = await client.upload(
+            io.BytesIO(picture()), encrypt=True, filesize=len(picture())
+        )
+        image = {"msgtype": "m.image", "body": "What is it?", "filename": "a.png"}
+        image["file"] = keys | {"url": stored.content_uri}
+        await client.room_send(room, "m.room.message", image, ignore_unverified_devices=True)
+        async with asyncio.timeout(60):
+            while not heard:
+                await client.sync(1000)
+        await client.close()
+        client.store.database.close()
+        return heard[0]
+
+    answer = asyncio.run(talk())
+
+    assert (answer.decrypted, answer.formatted_body) == (True, "<p>A <strong>wall</strong>.</p>")
+    assert (len(bot.model.calls[0].images), answer.source["content"]["m.mentions"]) == (1, {})
+
+
+def test_a_thread_and_a_reply_are_answered_in_place_and_a_rooms_past_is_not(site, bot, alice):
+    account, named = bot.driver.bot, {"m.mentions": {"user_ids": [bot.driver.bot.id]}}
+    room = alice.call("POST", "createRoom", {"preset": "public_chat"})["room_id"]
+    root = alice.write(room, "long ago", **named)
+    alice.call("POST", f"rooms/{room}/invite", {"user_id": account.id})
+    alice.write(
+        room, "in it", **named, **{"m.relates_to": {"rel_type": "m.thread", "event_id": root}}
+    )
+    [first] = wait_for(lambda: alice.messages_of(account, room), "the answer")
+
+    alice.write(room, "and?", **{"m.relates_to": {"m.in_reply_to": {"event_id": first["id"]}}})
+
+    wait_for(lambda: len(alice.messages_of(account, room)) == 2, "the second answer")
+    assert [one["body"] for one in alice.messages_of(account, room)] == ["re: in it", "re: and?"]
+    assert (first["m.relates_to"]["event_id"], len(site.turns(bot))) == (root, 2)
+
+
+def test_a_strangers_invitation_is_declined(site, bot, alice):
+    configure(site, bot, allowed_servers=["elsewhere.example"])
+
+    def is_declined():
+        room = alice.room_with(bot.driver.bot)
+        wait_for(lambda: alice.membership_of(bot.driver.bot, room) != "invite", "the bot's answer")
+        return alice.membership_of(bot.driver.bot, room) == "leave"
+
+    assert wait_for(is_declined, "the gateway to read the config")
+
+
+def test_messages_through_kills_of_the_gateway_and_the_server(site, bot):
+    found = through_kills(site, site.server, bot, bot.driver.bot, messages=130, rooms=1)
+
+    assert found == {"lost": 0, "doubled": 0, "out_of_order": 0}

@@ -1,0 +1,56 @@
+"""A small documentation site on loopback."""
+
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def page(body, head=""):
+    chrome = "<style>p { color: teal }</style><nav>Home About Imprint</nav>"
+    return f"<html><head>{head}</head><body>{chrome}<main>{body}</main></body></html>"
+
+
+class DocsSite(ThreadingHTTPServer):
+    """A page is its text, a status, or a redirect as a tuple of one address."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url, self.asked = f"http://127.0.0.1:{self.server_port}", []
+        links = "boats.html#top private/a.html ../shop.html gone.html old.html draft.html ?page=2"
+        fees = f"{self.url}/docs/fees.html"
+        self.pages = {
+            "/robots.txt": "User-agent: *\nDisallow: /*/private/",
+            "/docs/": page(
+                "<h1>Club</h1>" + "".join(f"<a href='{to}'>x</a>" for to in links.split())
+            ),
+            "/docs/sitemap.xml": f"<urlset><url><loc>{fees}</loc></url></urlset>",
+            "/docs/boats.html": page(
+                "<h1>Boats</h1><h2 id=booking>Booking</h2><p>Book a canoe in the red notebook.</p>"
+                "<h2 id=cancelling>Cancelling</h2><p>Cancel a canoe by phoning the warden.</p>"
+            ),
+            "/docs/fees.html": page("<h1>Fees</h1><p>Membership costs forty euros a year.</p>"),
+            "/docs/old.html": ("/shop.html",),
+            "/docs/draft.html": page("<p>Unfinished</p>", "<meta name=robots content=noindex>"),
+        }
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        found = self.server.pages.get(self.path, 404)
+        self.send_response({int: found, tuple: 301, str: 200}[type(found)])
+        if type(found) is tuple:
+            self.send_header("Location", found[0])
+        self.send_header("Content-Type", "text/plain" if "robots" in self.path else "text/html")
+        self.end_headers()
+        self.wfile.write(found.encode() if type(found) is str else b"")
+
+    def log_message(self, *_):
+        pass

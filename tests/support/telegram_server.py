@@ -1,0 +1,182 @@
+"""A local server that speaks Telegram's Bot API, and enforces its documented limits."""
+
+import asyncio
+import itertools
+import re
+import threading
+import time
+from collections import defaultdict, deque
+
+from aiohttp import web
+
+from tests.support.waiting import wait_for
+
+_ids = itertools.count(1000)
+
+
+class Rejected(Exception):
+    def __init__(self, status, description, **parameters):
+        self.body = {"ok": False, "error_code": status, "description": description}
+        self.body |= {"parameters": parameters} if parameters else {}
+
+
+def member(name="alice"):
+    return {"id": next(_ids), "is_bot": False, "first_name": name}
+
+
+class TelegramBot:
+    """One bot, which is in one group."""
+
+    def __init__(self):
+        self.user = {"id": next(_ids), "is_bot": True, "first_name": "Bot"}
+        self.user["username"] = f"club{self.user['id']}_bot"
+        self.token, self.group = f"{self.user['id']}:fake-telegram-token", -next(_ids)
+        self.updates, self.posts, self.files, self.refusals = [], [], {}, []
+        self.poll, self.is_polled, self.chats = None, False, {self.group}
+        self.failures = deque()
+        self._sent_at = defaultdict(list)
+
+    def write(self, sender, text, *, in_group=False, **fields):
+        chat = {"id": self.group, "type": "supergroup", "title": "Club"}
+        chat = chat if in_group else {"id": sender["id"], "type": "private"}
+        entities = [
+            {"type": "mention", "offset": _units(text[: at.start()]), "length": len(at[0])}
+            for at in re.finditer(r"@\w+", text)
+        ]
+        message = {"message_id": next(_ids), "from": sender, "chat": chat, "date": int(time.time())}
+        message |= ({"text": text, "entities": entities} if text else {}) | fields
+        self.chats.add(chat["id"])
+        self.updates.append({"update_id": next(_ids), "message": message})
+        return message
+
+    def file(self, content):
+        self.files[id := f"file{next(_ids)}"] = content
+        return {"file_id": id, "file_size": len(content)}
+
+    def texts(self, count):
+        def whole():
+            return [post["text"] for post in self.posts if not post["text"].endswith(" …")]
+
+        wait_for(lambda: len(whole()) >= count, f"{count} messages on Telegram")
+        return whole()
+
+    async def get_me(self):
+        return self.user | {"can_read_all_group_messages": True}
+
+    async def get_updates(self, offset=0, timeout=0, limit=100, allowed_updates=None):
+        kept = self.updates[offset:] if offset < 0 else self.updates
+        del self.updates[: len(self.updates) - sum(one["update_id"] >= offset for one in kept)]
+        self.poll = mine = object()
+        self.is_polled |= timeout > 0
+        deadline = time.monotonic() + timeout
+        while not self.updates and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+            if self.poll is not mine:
+                raise Rejected(409, "Conflict: terminated by other getUpdates request")
+        return self.updates[:limit]
+
+    async def send_message(self, chat_id, text, entities=(), **more):
+        self._check(int(chat_id), text, entities)
+        post = {"message_id": next(_ids), "chat_id": int(chat_id), "text": text, "from": self.user}
+        self.posts.append(post | {"entities": entities} | more)
+        return post
+
+    async def edit_message_text(self, chat_id, message_id, text, entities=(), **_):
+        post = self._post(message_id)
+        if (post["text"], post["entities"]) == (text, entities):
+            raise Rejected(400, "Bad Request: message is not modified")
+        self._check(int(chat_id), text, entities)
+        post |= {"text": text, "entities": entities}
+        return post
+
+    async def delete_message(self, chat_id, message_id):
+        self.posts.remove(self._post(message_id))
+        return True
+
+    async def send_chat_action(self, **_):
+        return True
+
+    async def get_file(self, file_id):
+        if file_id not in self.files:
+            raise Rejected(400, "Bad Request: invalid file_id")
+        return {"file_id": file_id, "file_path": f"documents/{file_id}"}
+
+    def _post(self, message_id):
+        for post in self.posts:
+            if post["message_id"] == message_id:
+                return post
+        raise Rejected(400, "Bad Request: message to edit not found")
+
+    def _check(self, chat_id, text, entities):
+        if self.failures:
+            raise self.failures.popleft()
+        if chat_id not in self.chats:
+            raise Rejected(400, "Bad Request: chat not found")
+        if not text.strip() or len(text) > 4096:
+            raise Rejected(400, "Bad Request: message text is empty or too long")
+        if any(one["offset"] + one["length"] > _units(text) for one in entities):
+            raise Rejected(400, "Bad Request: entity ends after the end of the text")
+        now = time.monotonic()
+        # Telegram allows short bursts over one message a second.
+        limits = {(chat_id, 1): 2, ("all", 1): 30} | ({(chat_id, 60): 20} if chat_id < 0 else {})
+        for (key, seconds), most in limits.items():
+            if sum(at > now - seconds for at in self._sent_at[key]) >= most:
+                raise Rejected(429, "Too Many Requests", retry_after=seconds)
+        for key in (chat_id, "all"):
+            self._sent_at[key].append(now)
+
+
+class FakeTelegram:
+    def __init__(self):
+        self._bots = {}
+
+    def bot(self):
+        bot = TelegramBot()
+        self._bots[bot.token] = bot
+        return bot
+
+    def __enter__(self):
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        return self
+
+    def __exit__(self, *_):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _start(self):
+        app = web.Application()
+        app.router.add_route("*", "/bot{token}/{method}", self._serve)
+        app.router.add_get("/file/bot{token}/documents/{id}", self._file)
+        self._runner = web.AppRunner(
+            app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
+        )
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        self.env = {"TELEGRAM_API_BASE": f"http://127.0.0.1:{self._runner.addresses[0][1]}"}
+
+    async def _serve(self, request):
+        if (bot := self._bots.get(request.match_info["token"])) is None:
+            return web.json_response(Rejected(401, "Unauthorized").body, status=401)
+        name = re.sub(
+            "[A-Z]", lambda capital: f"_{capital[0].lower()}", request.match_info["method"]
+        )
+        given = await request.json() if request.can_read_body else dict(request.query)
+        try:
+            return web.json_response({"ok": True, "result": await getattr(bot, name)(**given)})
+        except Rejected as rejection:
+            bot.refusals.append(rejection.body["error_code"])
+            return web.json_response(rejection.body, status=rejection.body["error_code"])
+
+    async def _file(self, request):
+        return web.Response(
+            body=self._bots[request.match_info["token"]].files[request.match_info["id"]]
+        )
+
+
+def _units(text):
+    return len(text.encode("utf-16-le")) // 2

@@ -1,0 +1,85 @@
+import json
+import secrets
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from playwright.sync_api import expect
+
+from botworker.engine.spending import GUESTS_NOTICE
+from tests.support.docs_site import DocsSite, page
+from tests.support.provider import Say
+
+ORIGIN = "https://docs.example.com"
+
+
+def widget_bot(site, origin=ORIGIN, **config):
+    bot = site.bot(tools=["reminders", "tests.tools.custom_tools:Note"])
+    config = {"allowed_origins": [origin], "guest_daily_budget_usd": 5} | config
+    site.configure(bot, config, "widget_chat")
+    return bot
+
+
+def ask(http, bot, visitor=None, origin=ORIGIN):
+    body = {"visitor": visitor or secrets.token_hex(16), "key": secrets.token_hex(16), "text": "hi"}
+    response = http.post(f"/widget/{bot.username}/messages", json=body, headers={"Origin": origin})
+    return json.loads(response.text.splitlines()[-1]).get("html", response.status_code)
+
+
+def test_it_is_off_by_default_and_answers_only_listed_origins(web, site):
+    bot, http = widget_bot(site), web.stranger()
+
+    assert ask(http, site.bot()) == ask(http, bot, origin=f"{ORIGIN}.evil.example") == 403
+    assert (ask(http, bot), bot.model.calls[0].tools) == ("<p>re: hi</p>\n", {})
+
+
+def test_each_guest_and_each_address_has_a_limit(web, site):
+    bot = widget_bot(site, visitor_messages_per_hour=2, address_messages_per_hour=3)
+    http, visitor = web.stranger(), secrets.token_hex(16)
+
+    refused = [ask(http, bot, one) == 429 for one in (visitor, visitor, visitor, None, None)]
+
+    assert (refused, ask(web.stranger(), bot)) == (
+        [False, False, True, False, True],
+        "<p>re: hi</p>\n",
+    )
+
+
+def test_guests_together_cannot_pass_their_cap_and_members_go_on(web, site):
+    bot = widget_bot(site, guest_daily_budget_usd=0.35)
+    bot.model.always(Say("Dear.", output_tokens=1000, delay=0.2))
+
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(lambda http: ask(http, bot), [web.stranger() for _ in range(8)]))
+
+    assert (sum(GUESTS_NOTICE in answer for answer in answers), float(site.spent(bot))) == (5, 0.3)
+    assert site.ask(site.user(), bot, "hi").reply == "Dear."
+
+
+def test_a_guest_chats_by_keyboard_on_a_phone_from_another_origin(web, site, browser):
+    gate = threading.Event()
+    with DocsSite() as docs, browser.new_context(viewport={"width": 360, "height": 640}) as context:
+        bot, guest = widget_bot(site, docs.url), context.new_page()
+        words = "See [the docs](https://x.example/a) <img src=x> now."
+        bot.model.then(Say(words, pause=("See [the docs](https://x.example/a)", gate)))
+        tag = f'<script src="{web.url}/static/widget.js" data-bot="{bot.username}" async></script>'
+        docs.pages["/"] = page(f"<h1>Docs</h1>{tag}")
+        guest.goto(docs.url)
+        guest.get_by_role("button", name="Ask").wait_for()
+        for key in ("Tab", "Enter", "h", "i", "Enter"):
+            guest.keyboard.press(key)
+        expect(guest.get_by_role("log")).to_contain_text("See")
+
+        guest.reload()
+        guest.get_by_role("button", name="Ask").click()
+        gate.set()
+
+        expect(guest.get_by_role("log")).to_contain_text("<img src=x> now.")
+        expect(guest.get_by_role("link", name="the docs")).to_have_attribute(
+            "href", "https://x.example/a"
+        )
+        assert (len(bot.model.calls), guest.get_by_role("dialog").bounding_box()["width"]) == (
+            1,
+            360,
+        )
+        guest.keyboard.press("Escape")
+        expect(guest.get_by_role("button", name="Ask")).to_be_focused()
