@@ -75,8 +75,8 @@ def mentions(content: Content, user_id: str) -> bool:
 
 
 def without_address(words: str, user_id: str, name: str | None) -> str:
-    names = "|".join(re.escape(one) for one in (user_id, name) if one)
-    return re.sub(rf"^\s*@?({names})(?!\w)[:,]?", "", words, flags=re.IGNORECASE).strip()
+    names = "|".join(re.escape(one) for one in (user_id, name and f"@{name}", name) if one)
+    return re.sub(rf"^\s*({names})(?!\w)[:,]?", "", words, flags=re.IGNORECASE).strip()
 
 
 def new_message(part: Part) -> Content:
