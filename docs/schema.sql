@@ -26,6 +26,16 @@ BEGIN
     RETURN NULL;
 END $$;
 
+CREATE FUNCTION botworker.end_logins() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    DELETE FROM botworker.credentials WHERE user_id = NEW.id;
+    DELETE FROM botworker.links WHERE user_id = NEW.id;
+    RETURN NULL;
+END $$;
+
 CREATE FUNCTION botworker.forget_refusals() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -48,6 +58,43 @@ BEGIN
     IF TG_OP = 'UPDATE' THEN
         PERFORM pg_notify('botworker', '');
     END IF;
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION botworker.keep_version(p_bot integer, p_author text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    present jsonb;
+    latest botworker.bot_versions;
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('botworker.versions'), p_bot);
+    SELECT jsonb_build_object('name', name, 'description', description,
+            'system_prompt', system_prompt, 'provider', provider, 'model', model,
+            'weekly_budget_usd', weekly_budget_usd, 'context_messages', context_messages,
+            'is_active', is_active, 'activities', (
+                SELECT coalesce(jsonb_object_agg(activity_type,
+                    jsonb_build_object('is_enabled', is_enabled, 'config_json', config_json)), '{}')
+                FROM public.ai_bot_activities WHERE bot_id = p_bot))
+        || coalesce((SELECT settings FROM botworker.bot_settings WHERE bot_id = p_bot), '{}')
+    INTO present FROM public.ai_bots WHERE id = p_bot;
+    SELECT * INTO latest FROM botworker.bot_versions
+    WHERE bot_id = p_bot ORDER BY number DESC LIMIT 1;
+    IF present IS NOT NULL AND present IS DISTINCT FROM latest.fields THEN
+        INSERT INTO botworker.bot_versions
+        VALUES (p_bot, coalesce(latest.number, 0) + 1, p_author, present);
+    END IF;
+END $$;
+
+CREATE FUNCTION botworker.on_bot_change() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    PERFORM botworker.keep_version(
+        CAST(coalesce(to_jsonb(NEW), to_jsonb(OLD)) ->> TG_ARGV[0] AS integer),
+        coalesce(nullif(current_setting('botworker.author', true), ''), 'SQL or the board'));
     RETURN NULL;
 END $$;
 
@@ -74,7 +121,7 @@ BEGIN
     RETURN NULL;
 END $$;
 
-CREATE FUNCTION botworker.reserve(p_bot integer, p_turn bigint, p_token uuid, p_provider text, p_model text, p_amount numeric, p_tolerated_failures integer, p_share numeric, p_headroom numeric, p_seconds double precision, p_person text, p_member_cap numeric, p_site_cap numeric, p_is_guess boolean, OUT reservation bigint, OUT refusal text, OUT budget numeric, OUT spent numeric, OUT member_spent numeric, OUT site_spent numeric) RETURNS record
+CREATE FUNCTION botworker.reserve(p_bot integer, p_turn bigint, p_token uuid, p_provider text, p_model text, p_amount numeric, p_tolerated_failures integer, p_share numeric, p_headroom numeric, p_seconds double precision, p_person text, p_member_cap numeric, p_site_cap numeric, p_is_guess boolean, p_guest_cap numeric, OUT guest_spent numeric, OUT reservation bigint, OUT refusal text, OUT budget numeric, OUT spent numeric, OUT member_spent numeric, OUT site_spent numeric) RETURNS record
     LANGUAGE plpgsql
     AS $$
 #variable_conflict use_column
@@ -87,6 +134,7 @@ DECLARE
     held_calls integer;
     member_held numeric;
     site_held numeric;
+    guest_held numeric;
     allowance numeric;
 BEGIN
     IF p_turn IS NOT NULL
@@ -135,13 +183,24 @@ BEGIN
              WHERE bot_id = p_bot AND person = p_person)
         INTO member_spent, member_held;
     END IF;
+    -- All who come by the same way as this person share this cap.
+    IF p_guest_cap IS NOT NULL THEN
+        SELECT (SELECT coalesce(sum(u.spent), 0) FROM botworker.member_usage u
+                WHERE day = CAST(now() AT TIME ZONE 'UTC' AS date) AND bot_id = p_bot
+                    AND split_part(person, ':', 1) = split_part(p_person, ':', 1)),
+            (SELECT coalesce(sum(amount), 0) FROM botworker.reservations
+             WHERE bot_id = p_bot AND split_part(person, ':', 1) = split_part(p_person, ':', 1))
+        INTO guest_spent, guest_held;
+    END IF;
+
     IF p_amount > 0 AND (reserve.spent + p_amount > budget OR site_spent + p_amount > p_site_cap
-        OR member_spent + p_amount > p_member_cap)
+        OR member_spent + p_amount > p_member_cap OR guest_spent + p_amount > p_guest_cap)
     THEN
         refusal := 'spent';
         RETURN;
     ELSIF p_amount > 0 AND (reserve.spent + held + p_amount > budget
         OR site_spent + site_held + p_amount > p_site_cap
+        OR guest_spent + guest_held + p_amount > p_guest_cap
         OR member_spent + member_held + p_amount > p_member_cap)
     THEN
         refusal := 'held';
@@ -333,6 +392,14 @@ CREATE TABLE botworker.bot_settings (
     settings jsonb NOT NULL
 );
 
+CREATE TABLE botworker.bot_versions (
+    bot_id integer NOT NULL,
+    number integer NOT NULL,
+    author text NOT NULL,
+    fields jsonb NOT NULL,
+    created_at timestamp with time zone DEFAULT clock_timestamp() NOT NULL
+);
+
 CREATE TABLE botworker.channel_messages (
     id bigint CONSTRAINT discord_chatter_id_not_null NOT NULL,
     bot_id integer CONSTRAINT discord_chatter_bot_id_not_null NOT NULL,
@@ -363,7 +430,8 @@ CREATE TABLE botworker.connections (
     holder text,
     lease_until timestamp with time zone DEFAULT '-infinity'::timestamp with time zone CONSTRAINT discord_applications_lease_until_not_null NOT NULL,
     platform text NOT NULL,
-    state jsonb DEFAULT '{}'::jsonb NOT NULL
+    state jsonb DEFAULT '{}'::jsonb NOT NULL,
+    "position" jsonb
 );
 
 CREATE TABLE botworker.credentials (
@@ -376,6 +444,7 @@ CREATE TABLE botworker.credentials (
     created_at timestamp with time zone DEFAULT now() NOT NULL,
     seen_at timestamp with time zone,
     expires_at timestamp with time zone,
+    bot_ids integer[],
     CONSTRAINT credentials_kind_check CHECK ((kind = ANY (ARRAY['session'::text, 'token'::text])))
 );
 
@@ -410,6 +479,13 @@ ALTER TABLE botworker.channel_messages ALTER COLUMN id ADD GENERATED ALWAYS AS I
     CACHE 1
 );
 
+CREATE TABLE botworker.done_once (
+    user_id integer NOT NULL,
+    key text NOT NULL,
+    result bigint,
+    created_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
 CREATE TABLE botworker.escalations (
     id bigint NOT NULL,
     turn_id bigint NOT NULL,
@@ -432,6 +508,14 @@ ALTER TABLE botworker.escalations ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTI
     NO MINVALUE
     NO MAXVALUE
     CACHE 1
+);
+
+CREATE TABLE botworker.exchanges (
+    turn_id bigint NOT NULL,
+    request jsonb NOT NULL,
+    reply text,
+    address text,
+    created_at timestamp with time zone DEFAULT now() NOT NULL
 );
 
 CREATE TABLE botworker.exempt_members (
@@ -457,7 +541,8 @@ CREATE TABLE botworker.inbound_messages (
     reply_token text,
     awaits_answer boolean CONSTRAINT discord_messages_awaits_answer_not_null NOT NULL,
     created_at timestamp with time zone DEFAULT now() CONSTRAINT discord_messages_created_at_not_null NOT NULL,
-    platform text NOT NULL
+    platform text NOT NULL,
+    quote jsonb
 );
 
 CREATE TABLE botworker.inbox (
@@ -502,6 +587,12 @@ ALTER TABLE botworker.incidents ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY
     CACHE 1
 );
 
+CREATE TABLE botworker.inheritances (
+    bot_id integer NOT NULL,
+    last_message_id bigint NOT NULL,
+    created_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
 CREATE TABLE botworker.installation (
     only_row boolean DEFAULT true NOT NULL,
     owns_chat_tables boolean NOT NULL,
@@ -510,6 +601,95 @@ CREATE TABLE botworker.installation (
     admin_created boolean DEFAULT false NOT NULL,
     mask_key uuid DEFAULT gen_random_uuid() NOT NULL,
     CONSTRAINT installation_only_row_check CHECK (only_row)
+);
+
+CREATE TABLE botworker.knowledge_bases (
+    id integer NOT NULL,
+    name text NOT NULL,
+    model text NOT NULL,
+    refresh_hours integer NOT NULL,
+    version uuid,
+    indexed_with text,
+    due_at timestamp with time zone,
+    token uuid,
+    lease_until timestamp with time zone,
+    progress text,
+    refreshed_at timestamp with time zone,
+    problem text
+);
+
+ALTER TABLE botworker.knowledge_bases ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.knowledge_bases_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+CREATE TABLE botworker.knowledge_documents (
+    source_id integer NOT NULL,
+    name text NOT NULL,
+    digest text NOT NULL,
+    url text,
+    chunks jsonb NOT NULL,
+    chunk_count integer NOT NULL,
+    skipped_because text
+);
+
+CREATE TABLE botworker.knowledge_gaps (
+    base text NOT NULL,
+    person text,
+    question text NOT NULL,
+    created_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+CREATE TABLE botworker.knowledge_sources (
+    id integer NOT NULL,
+    base_id integer NOT NULL,
+    kind text NOT NULL,
+    location text NOT NULL,
+    base_url text,
+    problem text
+);
+
+ALTER TABLE botworker.knowledge_sources ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.knowledge_sources_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+CREATE TABLE botworker.knowledge_uploads (
+    source_id integer NOT NULL,
+    name text NOT NULL,
+    content bytea NOT NULL
+);
+
+CREATE TABLE botworker.knowledge_vectors (
+    base_id integer NOT NULL,
+    key text NOT NULL,
+    vectors bytea NOT NULL
+);
+
+CREATE TABLE botworker.links (
+    id integer NOT NULL,
+    digest bytea NOT NULL,
+    user_id integer,
+    note text NOT NULL,
+    uses_left integer NOT NULL,
+    expires_at timestamp with time zone NOT NULL
+);
+
+ALTER TABLE botworker.links ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.links_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
 );
 
 CREATE TABLE botworker.login_attempts (
@@ -591,6 +771,24 @@ CREATE TABLE botworker.processes (
     started_at timestamp with time zone DEFAULT now() NOT NULL
 );
 
+CREATE TABLE botworker.ratings (
+    message_id bigint NOT NULL,
+    person text NOT NULL,
+    bot_id integer NOT NULL,
+    version integer,
+    turn_id bigint,
+    is_good boolean NOT NULL,
+    comment text NOT NULL,
+    created_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+CREATE TABLE botworker.read_marks (
+    user_id integer NOT NULL,
+    room_id integer NOT NULL,
+    partner_id integer NOT NULL,
+    message_id bigint NOT NULL
+);
+
 CREATE TABLE botworker.reminders (
     id bigint NOT NULL,
     key text NOT NULL,
@@ -668,6 +866,25 @@ CREATE TABLE botworker.steps (
     step text NOT NULL
 )
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000');
+
+CREATE TABLE botworker.test_questions (
+    id integer NOT NULL,
+    bot_id integer NOT NULL,
+    person text,
+    question text NOT NULL,
+    history jsonb NOT NULL,
+    must_contain text[] NOT NULL,
+    must_not_contain text[] NOT NULL
+);
+
+ALTER TABLE botworker.test_questions ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.test_questions_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
 
 CREATE TABLE botworker.thread_messages (
     thread_id bigint NOT NULL,
@@ -971,6 +1188,9 @@ ALTER TABLE ONLY botworker.attempts
 ALTER TABLE ONLY botworker.bot_settings
     ADD CONSTRAINT bot_settings_pkey PRIMARY KEY (bot_id);
 
+ALTER TABLE ONLY botworker.bot_versions
+    ADD CONSTRAINT bot_versions_pkey PRIMARY KEY (bot_id, number);
+
 ALTER TABLE ONLY botworker.channel_messages
     ADD CONSTRAINT channel_messages_pkey PRIMARY KEY (id);
 
@@ -992,11 +1212,17 @@ ALTER TABLE ONLY botworker.credentials
 ALTER TABLE ONLY botworker.daily_usage
     ADD CONSTRAINT daily_usage_pkey PRIMARY KEY (day, bot_id, provider, model);
 
+ALTER TABLE ONLY botworker.done_once
+    ADD CONSTRAINT done_once_pkey PRIMARY KEY (user_id, key);
+
 ALTER TABLE ONLY botworker.escalations
     ADD CONSTRAINT escalations_pkey PRIMARY KEY (id);
 
 ALTER TABLE ONLY botworker.escalations
     ADD CONSTRAINT escalations_turn_id_key UNIQUE (turn_id);
+
+ALTER TABLE ONLY botworker.exchanges
+    ADD CONSTRAINT exchanges_pkey PRIMARY KEY (turn_id);
 
 ALTER TABLE ONLY botworker.exempt_members
     ADD CONSTRAINT exempt_members_pkey PRIMARY KEY (person);
@@ -1013,8 +1239,38 @@ ALTER TABLE ONLY botworker.inbox
 ALTER TABLE ONLY botworker.incidents
     ADD CONSTRAINT incidents_pkey PRIMARY KEY (id);
 
+ALTER TABLE ONLY botworker.inheritances
+    ADD CONSTRAINT inheritances_pkey PRIMARY KEY (bot_id);
+
 ALTER TABLE ONLY botworker.installation
     ADD CONSTRAINT installation_pkey PRIMARY KEY (only_row);
+
+ALTER TABLE ONLY botworker.knowledge_bases
+    ADD CONSTRAINT knowledge_bases_name_key UNIQUE (name);
+
+ALTER TABLE ONLY botworker.knowledge_bases
+    ADD CONSTRAINT knowledge_bases_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY botworker.knowledge_documents
+    ADD CONSTRAINT knowledge_documents_pkey PRIMARY KEY (source_id, name);
+
+ALTER TABLE ONLY botworker.knowledge_sources
+    ADD CONSTRAINT knowledge_sources_base_id_kind_location_key UNIQUE (base_id, kind, location);
+
+ALTER TABLE ONLY botworker.knowledge_sources
+    ADD CONSTRAINT knowledge_sources_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY botworker.knowledge_uploads
+    ADD CONSTRAINT knowledge_uploads_pkey PRIMARY KEY (source_id, name);
+
+ALTER TABLE ONLY botworker.knowledge_vectors
+    ADD CONSTRAINT knowledge_vectors_pkey PRIMARY KEY (base_id, key);
+
+ALTER TABLE ONLY botworker.links
+    ADD CONSTRAINT links_digest_key UNIQUE (digest);
+
+ALTER TABLE ONLY botworker.links
+    ADD CONSTRAINT links_pkey PRIMARY KEY (id);
 
 ALTER TABLE ONLY botworker.losses
     ADD CONSTRAINT losses_pkey PRIMARY KEY (bot_id, model, week);
@@ -1040,6 +1296,12 @@ ALTER TABLE ONLY botworker.previews
 ALTER TABLE ONLY botworker.processes
     ADD CONSTRAINT processes_pkey PRIMARY KEY (role, host, pid);
 
+ALTER TABLE ONLY botworker.ratings
+    ADD CONSTRAINT ratings_pkey PRIMARY KEY (message_id, person);
+
+ALTER TABLE ONLY botworker.read_marks
+    ADD CONSTRAINT read_marks_pkey PRIMARY KEY (user_id, room_id, partner_id);
+
 ALTER TABLE ONLY botworker.reminders
     ADD CONSTRAINT reminders_key_key UNIQUE (key);
 
@@ -1054,6 +1316,9 @@ ALTER TABLE ONLY botworker.schedules
 
 ALTER TABLE ONLY botworker.steps
     ADD CONSTRAINT steps_pkey PRIMARY KEY (turn_id, number);
+
+ALTER TABLE ONLY botworker.test_questions
+    ADD CONSTRAINT test_questions_pkey PRIMARY KEY (id);
 
 ALTER TABLE ONLY botworker.thread_messages
     ADD CONSTRAINT thread_messages_pkey PRIMARY KEY (thread_id, "position");
@@ -1116,6 +1381,8 @@ CREATE INDEX escalations_by_end ON botworker.escalations USING btree (ends_at);
 
 CREATE INDEX escalations_by_person ON botworker.escalations USING btree (person, bot_id);
 
+CREATE INDEX exchanges_by_address ON botworker.exchanges USING btree (address, created_at) WHERE (address IS NOT NULL);
+
 CREATE INDEX inbound_commands_open ON botworker.inbound_messages USING btree (bot_id) WHERE awaits_answer;
 
 CREATE UNIQUE INDEX incidents_open_once ON botworker.incidents USING btree (scope, key) WHERE (resolved_at IS NULL);
@@ -1125,6 +1392,8 @@ CREATE INDEX login_attempts_by_address ON botworker.login_attempts USING btree (
 CREATE INDEX outbox_by_turn ON botworker.outbox USING btree (turn_id);
 
 CREATE INDEX outbox_in_order ON botworker.outbox USING btree (platform, bot_id, channel_id, id) WHERE (parked_at IS NULL);
+
+CREATE INDEX ratings_by_bot ON botworker.ratings USING btree (bot_id, created_at);
 
 CREATE INDEX reminders_by_person ON botworker.reminders USING btree (person, bot_id);
 
@@ -1182,9 +1451,17 @@ CREATE UNIQUE INDEX users_username_key ON public.users USING btree (lower((usern
 
 CREATE TRIGGER hand_over AFTER INSERT OR UPDATE OF state ON botworker.turns FOR EACH ROW WHEN ((new.state = ANY (ARRAY['waiting'::text, 'done'::text]))) EXECUTE FUNCTION botworker.hand_over();
 
+CREATE CONSTRAINT TRIGGER keep_version AFTER INSERT OR DELETE OR UPDATE ON botworker.bot_settings DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.on_bot_change('bot_id');
+
 CREATE TRIGGER botworker_capture_message AFTER INSERT ON public.chat_messages FOR EACH ROW WHEN (((new.room_id IS NULL) OR (strpos(new.body, '@'::text) > 0) OR (strpos(new.body, '＠'::text) > 0))) EXECUTE FUNCTION botworker.capture_message();
 
+CREATE TRIGGER botworker_end_logins AFTER UPDATE ON public.users FOR EACH ROW WHEN ((old.is_active IS DISTINCT FROM new.is_active)) EXECUTE FUNCTION botworker.end_logins();
+
 CREATE TRIGGER botworker_forget_refusals AFTER UPDATE ON public.ai_bots FOR EACH ROW EXECUTE FUNCTION botworker.forget_refusals();
+
+CREATE CONSTRAINT TRIGGER botworker_keep_version AFTER INSERT OR DELETE OR UPDATE ON public.ai_bot_activities DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.on_bot_change('bot_id');
+
+CREATE CONSTRAINT TRIGGER botworker_keep_version AFTER INSERT OR UPDATE ON public.ai_bots DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.on_bot_change('id');
 
 CREATE TRIGGER botworker_outdate_roster AFTER INSERT OR DELETE OR UPDATE ON public.ai_bot_activities FOR EACH ROW EXECUTE FUNCTION botworker.outdate_roster();
 
@@ -1218,6 +1495,21 @@ CREATE TRIGGER trg_chat_message_notify AFTER INSERT ON public.chat_messages FOR 
 
 ALTER TABLE ONLY botworker.attempts
     ADD CONSTRAINT attempts_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY botworker.exchanges
+    ADD CONSTRAINT exchanges_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY botworker.knowledge_documents
+    ADD CONSTRAINT knowledge_documents_source_id_fkey FOREIGN KEY (source_id) REFERENCES botworker.knowledge_sources(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY botworker.knowledge_sources
+    ADD CONSTRAINT knowledge_sources_base_id_fkey FOREIGN KEY (base_id) REFERENCES botworker.knowledge_bases(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY botworker.knowledge_uploads
+    ADD CONSTRAINT knowledge_uploads_source_id_fkey FOREIGN KEY (source_id) REFERENCES botworker.knowledge_sources(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY botworker.knowledge_vectors
+    ADD CONSTRAINT knowledge_vectors_base_id_fkey FOREIGN KEY (base_id) REFERENCES botworker.knowledge_bases(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY botworker.outbox
     ADD CONSTRAINT outbox_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;

@@ -14,6 +14,7 @@ from botworker.core.errors import BotworkerError, Invalid, NotFound
 
 Kind = Literal["session", "token"]
 
+TOKEN_PREFIX = "bw_"
 SESSION_LIFE = timedelta(days=14)
 THROTTLE_WINDOW = timedelta(minutes=5)
 TRIES_PER_USERNAME = 5
@@ -74,7 +75,7 @@ class Viewer:
     """If set, the token may do nothing but talk to these bots through `/v1`."""
 
 
-def log_in(username: str, password: str, address: str) -> str | None:
+def log_in(username: str, password: str, address: str, browser: str = "") -> str | None:
     """A new session's secret, or None. No connection is held while bcrypt runs."""
     who = {"username": username.strip()[:100], "address": address}
     limits = {"per_address": TRIES_PER_ADDRESS, "per_username": TRIES_PER_USERNAME}
@@ -89,7 +90,27 @@ def log_in(username: str, password: str, address: str) -> str | None:
     with database.transaction() as db:
         forgive = "DELETE FROM botworker.login_attempts WHERE address = :address"
         db.execute(text(f"{forgive} AND username = lower(:username)"), who)
-        return _issue(db, user.id, "session", "", SESSION_LIFE)
+        return open_session(db, user.id, browser)
+
+
+def open_session(db: Connection, user_id: int, browser: str) -> str:
+    return _issue(db, user_id, "session", browser[:300], SESSION_LIFE)
+
+
+def logins_of(db: Connection, user_id: int) -> list[Any]:
+    """The user's sessions and tokens that still work."""
+    query = text(f"""
+        SELECT c.id, kind, c.name, c.created_at, seen_at
+        FROM botworker.credentials c JOIN users u ON u.id = c.user_id
+        WHERE u.id = :id AND c.password_stamp = {_STAMP}
+            AND (expires_at IS NULL OR expires_at > now()) ORDER BY c.id DESC
+    """)
+    return list(db.execute(query, {"id": user_id}))
+
+
+def end_login(db: Connection, user_id: int, credential_id: int) -> None:
+    delete = text("DELETE FROM botworker.credentials WHERE id = :id AND user_id = :user_id")
+    db.execute(delete, {"id": credential_id, "user_id": user_id})
 
 
 def viewer_for(db: Connection, kind: Kind, secret: str) -> Viewer | None:
@@ -97,11 +118,17 @@ def viewer_for(db: Connection, kind: Kind, secret: str) -> Viewer | None:
     return Viewer(*row) if row else None
 
 
-def create_token(db: Connection, user_id: int, name: str, bot_ids: list[int] | None = None) -> str:
+def create_token(
+    db: Connection,
+    user_id: int,
+    name: str,
+    bot_ids: list[int] | None = None,
+    secret: str | None = None,
+) -> str:
     """It acts as that user, or with `bot_ids` only talks to those. It cannot be shown again."""
     if not 1 <= len(name.strip()) <= 100:
         raise Invalid({"name": "must have 1 to 100 characters"})
-    return _issue(db, user_id, "token", name.strip(), None, bot_ids or None)
+    return _issue(db, user_id, "token", name.strip(), None, bot_ids or None, secret)
 
 
 def list_tokens(db: Connection) -> list[dict[str, Any]]:
@@ -129,8 +156,9 @@ def _issue(
     name: str,
     life: timedelta | None,
     bot_ids: list[int] | None = None,
+    secret: str | None = None,
 ) -> str:
-    secret = "bw_" + secrets.token_urlsafe(32)
+    secret = secret or TOKEN_PREFIX + secrets.token_urlsafe(32)
     values = {"user_id": user_id, "kind": kind, "name": name, "life": life, "bot_ids": bot_ids}
     db.execute(_ISSUE, values | {"digest": _digest(secret)})
     return secret

@@ -22,11 +22,17 @@ _CREATE_ADMIN = text("""
     WHERE users.password_hash = :locked AND NOT users.is_system
 """)
 _PEOPLE = text("""
-    SELECT id, username, is_admin, is_active, password_hash <> :locked AS has_password
+    SELECT id, username, coalesce(is_admin, false) AS is_admin, is_active,
+        password_hash <> :locked AS has_password
     FROM users
     WHERE NOT is_system AND strpos(lower(username), lower(:containing)) > 0
         AND lower(username) > lower(:after)
     ORDER BY lower(username) LIMIT :limit
+""")
+# A member's username outranks a bot's display name, so the listener must hear of the member.
+_RETHINK_MENTIONS = text("""
+    UPDATE botworker.installation SET roster_version = roster_version + 1
+    WHERE EXISTS (SELECT FROM ai_bots WHERE lower(name) = lower(:name))
 """)
 
 
@@ -74,11 +80,20 @@ def create_person(db: Connection, username: str, password: str, *, is_admin: boo
     user_id = db.scalar(insert, {"name": username, "hash": hashed(password), "is_admin": is_admin})
     if user_id is None:
         raise Invalid({"username": f"{username!r} is taken"})
+    db.execute(_RETHINK_MENTIONS, {"name": username})
     return int(user_id)
 
 
 def set_password(db: Connection, username: str, password: str) -> None:
+    """Also lifts a lockout after wrong passwords, and ends a link for a reset."""
     _change(db, username, "password_hash", hashed(password))
+    who = {"name": username, "id": id_of(db, username)}
+    db.execute(text("DELETE FROM botworker.login_attempts WHERE username = lower(:name)"), who)
+    db.execute(text("DELETE FROM botworker.links WHERE user_id = :id"), who)
+
+
+def set_admin(db: Connection, username: str, is_admin: bool) -> None:
+    _change(db, username, "is_admin", is_admin)
 
 
 def set_enabled(db: Connection, username: str, enabled: bool) -> None:

@@ -75,9 +75,7 @@ class ChatActivity(Activity):
             incoming = self.fetch(db, turn, config)
             if isinstance(incoming, Ending) or not (has_threads or resources is not None):
                 return incoming
-            thread = Thread(turn.bot, address)
-            if self.keeps_thread(turn):
-                thread = threads.load(db, turn.bot, address)
+            thread = self.thread_of(db, turn, address)
             if has_threads and config.channel_context and address.channel is not None:
                 limit = config.channel_context + 1  # One of them is the turn's own message.
                 said = self.said_since(db, turn.bot, str(address.channel), 0, limit)
@@ -166,6 +164,10 @@ class ChatActivity(Activity):
 
     def command_of(self, turn: Turn) -> Command:
         return commands.parse_command(turn.text, turn.bot.name)
+
+    def thread_of(self, db: Connection, turn: Turn, address: Address) -> Thread:
+        is_kept = self.keeps_thread(turn)
+        return threads.load(db, turn.bot, address) if is_kept else Thread(turn.bot, address)
 
     def keeps_thread(self, turn: Turn) -> bool:
         """False if the next sender under this name could be someone else."""

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from botworker.activities.activity import Activity, Addressee
 from botworker.activities.timing import Schedule
+from botworker.core.bot import Bot
 from botworker.core.chat import Incoming
 from botworker.core.errors import Invalid
 from botworker.core.turn import Ending, Outcome, Respond, Turn
@@ -31,6 +32,10 @@ class ScheduledActivity(Activity):
 
     def check_entry(self, db: Connection, schedule: Any) -> None:
         """Raise `Invalid` if the entry names something that does not exist."""
+
+    def reason_not_to_run(self, db: Connection, bot: Bot, schedule: Any) -> str | None:
+        """Why the entry's next slots would do nothing, for the operator."""
+        return None
 
     def read(self, turn: Turn) -> Incoming | Ending:
         schedule = self.schedule_of(turn)

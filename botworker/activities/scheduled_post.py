@@ -195,6 +195,12 @@ class ScheduledPost(ScheduledActivity):
             except Invalid as error:
                 raise error.within(key) from None
 
+    def reason_not_to_run(self, db: Connection, bot: Bot, schedule: Post) -> str | None:
+        try:
+            return _chat_for(schedule).reason_not_to_post(db, bot, schedule.destination)
+        except (Invalid, ValueError) as error:
+            return str(error)
+
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         for name, post in self.entries(config):
             if not isinstance(post, Post):

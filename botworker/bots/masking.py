@@ -14,6 +14,7 @@ from botworker.core.errors import Invalid
 
 STARS = "*" * 8
 
+_INTERNAL = ("mask_key", "system_tokens", "inherited_at", "is_named_like_a_member")
 _MASK = re.compile(r"\*{8}[0-9a-f]{8}")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _SECRET_WORD = re.compile(
@@ -29,7 +30,7 @@ Hide = Callable[[Any], str]
 
 def masked(bot: dict[str, Any]) -> dict[str, Any]:
     shown = bot | _split(_configs(bot), bot["mask_key"])[0]
-    return {key: value for key, value in shown.items() if key not in ("mask_key", "system_tokens")}
+    return {key: value for key, value in shown.items() if key not in _INTERNAL}
 
 
 def unmasked(fields: dict[str, Any], saved: dict[str, Any] | None) -> dict[str, Any]:

@@ -19,6 +19,11 @@ _BOTS = text("""
     FROM ai_bots b JOIN users u ON u.id = b.user_id
     ORDER BY b.id
 """)
+# A mention of such a name is the member's.
+_NAMED_LIKE_MEMBERS = text("""
+    SELECT b.id FROM ai_bots b JOIN users u ON lower(u.username) = lower(b.name)
+    WHERE u.id <> b.user_id AND NOT u.is_system
+""")
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,9 @@ class Roster:
             return
         bots = [Listing(*row) for row in db.execute(_BOTS)]
         self.by_user_id = {bot.user_id: bot for bot in bots}
-        self.names = Names((name, bot) for bot in bots for name in (bot.username, bot.name))
+        taken = set(db.scalars(_NAMED_LIKE_MEMBERS))
+        shown = [(bot.name, bot) for bot in bots if bot.id not in taken]
+        self.names = Names([*((bot.username, bot) for bot in bots), *shown])
         self._version = version
         log.debug("roster_loaded", bots=len(bots))
 

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, TextClause, text
 
 from botworker.accounts.names import system_user
+from botworker.bots import inheritance
 from botworker.bots.masking import unmasked
 from botworker.bots.spec import BotSpec, check_activity, check_providers, check_settings, parse_spec
 from botworker.budget.caps import standings
@@ -19,6 +20,9 @@ _RECORDS = """
     SELECT b.id, b.user_id, u.username, b.name, b.description, b.system_prompt, b.provider,
         b.model, b.weekly_budget_usd, b.context_messages, b.is_active, b.created_at, b.updated_at,
         coalesce(w.spent, 0) AS weekly_spend_usd, w.system_tokens,
+        (SELECT created_at FROM botworker.inheritances WHERE bot_id = b.id) AS inherited_at,
+        EXISTS (SELECT FROM users WHERE lower(username) = lower(b.name) AND NOT is_system)
+            AS is_named_like_a_member,
         (SELECT mask_key || ':' || b.id FROM botworker.installation) AS mask_key,
         (SELECT settings FROM botworker.bot_settings WHERE bot_id = b.id),
         (SELECT coalesce(json_object_agg(activity_type,
@@ -104,6 +108,9 @@ def create_bot(db: Connection, fields: Any) -> Record:
     if find_bot(db, spec.username):
         raise Invalid({"username": f"there is already a bot named {spec.username!r}"})
     bot_id = db.scalar(_INSERT, spec.model_dump() | {"user_id": user_id})
+    inheritance.start_afresh(db, bot_id, user_id)
+    if spec.keep_old_dms:
+        inheritance.take_back_threads(db, bot_id, user_id)
     _save_settings(db, bot_id, spec, stored_steps=[])
     _save_activities(db, bot_id, spec, stored={})
     return get_bot(db, spec.username)
@@ -127,6 +134,8 @@ def update_bot(
     # Tells the triggers that guard against a board's admin page that this save is ours.
     db.execute(text("SELECT set_config('botworker.is_saving', 'on', true)"))
     db.execute(_UPDATE, spec.model_dump() | {"id": bot["id"]})
+    if spec.keep_old_dms and not bot["keep_old_dms"]:
+        inheritance.take_back_threads(db, bot["id"], bot["user_id"])
     _save_settings(db, bot["id"], spec, stored_steps=bot["middleware"])
     _save_activities(db, bot["id"], spec, stored=bot["activities"])
     return get_bot(db, username)
@@ -156,6 +165,7 @@ def delete_bot(db: Connection, username: str) -> None:
     bot = get_bot(db, username)
     db.execute(text("DELETE FROM ai_bots WHERE id = :id"), bot)
     db.execute(_DROP_SETTINGS, bot)
+    db.execute(text("DELETE FROM botworker.bot_versions WHERE bot_id = :id"), bot)
 
 
 def _records(db: Connection, query: TextClause, **values: object) -> list[Record]:

@@ -17,6 +17,7 @@ from botworker.cli import (
     imports,
     knowledge,
     processes,
+    quality,
     rag,
     schedules,
     storage,
@@ -39,6 +40,7 @@ app = typer.Typer(
 app.add_typer(processes.app)
 app.add_typer(chat.app)
 bots.app.add_typer(schedules.app)
+bots.app.add_typer(quality.app)
 app.add_typer(bots.app, name="bots")
 app.add_typer(turns.app, name="turns")
 app.add_typer(tools.app, name="tools")

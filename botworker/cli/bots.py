@@ -14,6 +14,7 @@ from botworker import database
 from botworker.bots import files, store
 from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
+from botworker.bots.versions import diff_of
 from botworker.cli.output import AsJson, errors, print_fields, print_json, print_table, say, shown
 from botworker.cli.session import session
 from botworker.core.errors import BotworkerError, Invalid
@@ -52,6 +53,9 @@ Fallbacks = Annotated[
     list[str] | None,
     typer.Option(help="PROVIDER or PROVIDER/MODEL. Repeat it for several. Empty for none."),
 ]
+KeepOldDms = Annotated[
+    bool | None, typer.Option(help="Let it see the DMs of a deleted bot that had its username.")
+]
 Knowledge = Annotated[str | None, typer.Option(help="A knowledge base. Empty for none.")]
 Tools = Annotated[
     list[str] | None,
@@ -71,6 +75,7 @@ _FLAG_FIELDS = {
     "member_daily_budget": "member_daily_budget_usd",
     "context": "context_messages",
     "knowledge": "knowledge",
+    "keep_old_dms": "keep_old_dms",
 } | {name: name for name in ("temperature", "max_output_tokens", "reasoning_effort", "stream")}
 
 
@@ -124,6 +129,7 @@ def add(
     as_json: AsJson = False,
     tool: Tools = None,
     knowledge: Knowledge = None,
+    keep_old_dms: KeepOldDms = None,
 ) -> None:
     """Add a bot. It answers at once."""
     with session() as db:
@@ -154,6 +160,7 @@ def edit(
     as_json: AsJson = False,
     tool: Tools = None,
     knowledge: Knowledge = None,
+    keep_old_dms: KeepOldDms = None,
 ) -> None:
     """Change the given fields. With none given, open the bot in $EDITOR."""
     with session() as db:
@@ -212,10 +219,14 @@ def export(
 
 
 @app.command()
-def apply(file: Annotated[Path, typer.Argument(help="YAML, or JSON if named .json.")]) -> None:
-    """Create or update the bots in a file: all of them, or none."""
-    described, results = files.read_bots(file), {}
+def apply(
+    file: Annotated[Path, typer.Argument(help="YAML, or JSON if named .json.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
+) -> None:
+    """Create or update the bots in a file: all of them, or none. It prints what it changes."""
+    described, results, diffs = files.read_bots(file), {}, {}
     with session() as db:
+        before = {bot["username"].lower(): bot for bot in store.list_bots(db)}
         for number, fields in enumerate(described, 1):
             try:
                 result = store.apply_bot(db, fields)
@@ -224,10 +235,16 @@ def apply(file: Annotated[Path, typer.Argument(help="YAML, or JSON if named .jso
             username = str(fields["username"]).lower()
             if username in results:
                 raise BotworkerError(f"{file} describes {username} twice. Nothing was saved.")
-            results[username] = result
+            results[username], after = result, store.get_bot(db, username)
+            diffs[username] = diff_of(before[username], after) if result == "updated" else ""
+        if dry_run:
+            db.rollback()
     for username, result in results.items():
-        say(f"@{username} {result}")
-        _warn_about(username)
+        say(f"@{username} {'would be ' if dry_run else ''}{result}")
+        if diffs[username]:
+            say(diffs[username])
+        if not dry_run:
+            _warn_about(username)
 
 
 def _changes(flags: dict[str, Any], activities: dict[str, Any]) -> dict[str, Any]:

@@ -35,12 +35,13 @@ def list_command(
         print_json(turns)
         return
     print_table(
-        ("Turn", "Time", "Bot", "Outcome", "Cost", "Reason"),
+        ("Turn", "Time", "Bot", "Member", "Outcome", "Cost", "Reason"),
         (
             (
                 t["id"],
                 t["created_at"],
                 t["bot"],
+                t["member"],
                 t["outcome"] or t["state"],
                 t["cost_usd"],
                 t["reason"],
@@ -72,7 +73,7 @@ def show(turn_id: TurnId, as_json: AsJson = False) -> None:
 
 @app.command()
 def retry(turn_id: TurnId) -> None:
-    """Run a failed, expired, missed or over-budget turn again, or a postponed one now."""
+    """Run a turn that got no answer again, or a postponed one now."""
     with session() as db:
         records.retry_turn(db, turn_id)
     say(f"Turn {turn_id} will run again.")

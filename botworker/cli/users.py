@@ -4,13 +4,14 @@ from typing import Annotated
 
 import typer
 
-from botworker.accounts import people
+from botworker.accounts import links, people
 from botworker.accounts.credentials import create_token
 from botworker.accounts.passwords import new_password
 from botworker.bots.store import get_bot
 from botworker.budget.caps import set_exempt
 from botworker.cli.output import AsJson, print_fields, print_json, say
 from botworker.cli.session import session
+from botworker.core.stored_config import parse_config
 from botworker.operations.personal_data import erase_subject, export_subject, find_subject
 
 app = typer.Typer(
@@ -42,6 +43,27 @@ def reset_password(username: str, ask: Ask = False) -> None:
         people.set_password(db, username, password)
         people.set_enabled(db, username, True)
     say("The password is changed." if ask else f"The new password of {username} is {password}")
+
+
+@app.command()
+def invite(
+    uses: Annotated[int, typer.Option(help="How many people can use it.")] = 1,
+    days: Annotated[int, typer.Option(help="How long it lasts.")] = 7,
+    note: Annotated[str, typer.Option(help="Whom it is for.")] = "",
+) -> None:
+    """Print a link with which people make their own accounts."""
+    new = parse_config(links.NewInvitation, {"uses": uses, "days": days, "note": note})
+    with session() as db:
+        links.invite(db, new, secret := links.new_secret())
+    say(links.address_of(secret))
+
+
+@app.command("reset-link")
+def reset_link(username: str) -> None:
+    """Print a link with which this person chooses a new password, once and within a day."""
+    with session() as db:
+        links.offer_reset(db, username, secret := links.new_secret())
+    say(links.address_of(secret))
 
 
 @app.command()

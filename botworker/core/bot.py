@@ -86,6 +86,8 @@ class BotSettings(BaseModel):
     reasoning_effort: Annotated[Effort | None, BeforeValidator(lowered), BlankAsNone] = None
     stream: bool = True
     member_daily_budget_usd: Annotated[Dollars | None, BlankAsNone] = None
+    keep_old_dms: bool = False
+    """The bot sees what members told a deleted bot that had its username."""
     fallbacks: Annotated[list[Fallback], Field(max_length=5), _NONE_AS_EMPTY] = []
     middleware: Annotated[
         list[Annotated[dict[str, JsonValue], EmptyAsObject]],

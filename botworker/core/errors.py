@@ -2,6 +2,8 @@
 
 from pydantic import ValidationError
 
+from botworker.core.problems import in_words
+
 
 class BotworkerError(Exception):
     """Something that the operator can put right. The message names the cause."""
@@ -23,10 +25,7 @@ class Invalid(BotworkerError):
     @classmethod
     def of(cls, error: ValidationError) -> "Invalid":
         return cls(
-            {
-                ".".join(map(str, problem["loc"])): problem["msg"].removeprefix("Value error, ")
-                for problem in error.errors()
-            }
+            {".".join(map(str, problem["loc"])): in_words(problem) for problem in error.errors()}
         )
 
     def within(self, parent: str) -> "Invalid":

@@ -31,7 +31,7 @@ class Outcome(StrEnum):
 
 
 # Outcomes in which the member got no answer, so that another try cannot double one.
-RETRYABLE = (Outcome.FAILED, Outcome.EXPIRED, Outcome.OVER_BUDGET, Outcome.MISSED)
+RETRYABLE = (Outcome.FAILED, Outcome.EXPIRED, Outcome.OVER_BUDGET, Outcome.MISSED, Outcome.SKIPPED)
 
 
 class Mode(StrEnum):

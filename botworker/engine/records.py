@@ -23,9 +23,29 @@ _TURNS = """
          WHERE a.turn_id = t.id) AS cost_usd,
         t.created_at, t.finished_at, t.event, t.mode,
         CASE WHEN t.state = 'ready' AND t.due_at > now() THEN t.due_at END AS next_try_at,
-        t.reply_id, t.worker, t.crashes
+        t.reply_id, t.worker, t.crashes, t.sender,
+        coalesce(t.event ->> 'username', (SELECT username FROM users WHERE t.sender ^@ 'local:'
+            AND id = CAST(substring(t.sender FROM '^local:([0-9]{1,9})$') AS integer))) AS member,
+        coalesce(nullif(t.event ->> 'channel_name', ''), (SELECT name FROM chat_rooms
+            WHERE id = CAST(substring(t.event ->> 'room_id' FROM '^[0-9]{1,9}$') AS integer)
+        )) AS room
     FROM botworker.turns t
 """
+
+# Without an index for it, a search reads only the latest turns.
+_MATCHES = """
+    id > (SELECT max(id) - 50000 FROM botworker.turns) AND strpos(lower(concat_ws(' ',
+        reason, sender, event ->> 'username', event ->> 'channel_name', event ->> 'schedule',
+        (SELECT concat_ws(' ', left(body, 16000),
+                (SELECT username FROM users WHERE id = from_user_id),
+                (SELECT name FROM chat_rooms WHERE id = room_id))
+         FROM chat_messages WHERE activity = 'local_chat'
+            AND id = CAST(substring(event_key FROM '^[0-9]{1,9}$') AS integer))
+    )), :words) > 0
+"""
+_IN_FLIGHT = text("""
+    SELECT provider, model, amount, created_at FROM botworker.reservations WHERE turn_id = :id
+""")
 
 _ATTEMPTS = text("""
     SELECT r.created_at, r.provider, r.model, r.status, r.input_tokens, r.cached_input_tokens,
@@ -81,10 +101,12 @@ def list_turns(
     outcome: str | None = None,
     before: int | None = None,
     limit: int = 20,
+    containing: str = "",
 ) -> list[Record]:
     """The newest turns first. The outcome `pending` selects those that have not ended."""
     filters = {
         "bot_id = :bot_id": bot_id is not None,
+        _MATCHES: bool(containing),
         "id < :before": before is not None,
         "state <> 'done'": outcome == "pending",
         "state = 'done' AND outcome = :outcome": outcome not in (None, "pending"),
@@ -97,6 +119,7 @@ def list_turns(
     )
     query = text(f"{_TURNS} WHERE t.id = ANY(ARRAY({newest})) ORDER BY t.id DESC LIMIT :limit")
     values = {"bot_id": bot_id, "outcome": outcome, "before": before, "limit": limit}
+    values["words"] = containing.strip().lower()
     return [dict(row) for row in db.execute(query, values).mappings()]
 
 
@@ -109,6 +132,10 @@ def get_turn(db: Connection, turn_id: int) -> Record:
         text("SELECT trace FROM botworker.traces WHERE turn_id = :id"), {"id": turn_id}
     )
     return dict(row) | {"attempts": [dict(attempt) for attempt in attempts], "trace": trace}
+
+
+def calls_in_flight(db: Connection, turn_id: int) -> list[Any]:
+    return list(db.execute(_IN_FLIGHT, {"id": turn_id}))
 
 
 def turn_for_event(db: Connection, bot_id: int, activity: str, key: str) -> Record | None:

@@ -45,7 +45,7 @@ def over_limit(turn: Turn) -> Ending | None:
     """The limits of rate and size are for members, and spare events that have no sender."""
     if (ending := _given_up(turn)) or turn.is_scheduled or turn.sender is None:
         return ending
-    if (rate := settings().rate_limit) and turn.recent_messages >= rate:
+    if (rate := settings().rate_limit) and turn.recent_messages >= rate and not turn.is_dry_run:
         reason = f"the sender is over the limit of {rate} messages a minute"
         minute = int(time.time() - turn.age_seconds) // 60
         return _refused(turn, reason, RATE_NOTICE, once=f"rate:{turn.sender}:{minute}")

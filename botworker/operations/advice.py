@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from decimal import ROUND_UP, Decimal
 
 from botworker.bots.store import Record
@@ -10,6 +11,7 @@ from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError
 from botworker.core.stored_config import parse_config
 from botworker.middleware.entries import PipelineConfig, knowledge_step, step_class
+from botworker.operations.typos import unread_keys
 from botworker.providers.completion import Usage
 from botworker.providers.retirement import end_of
 from botworker.providers.selection import Model, choices_of, select_model
@@ -24,12 +26,27 @@ def warnings_for(record: Record, models: ModelSettings) -> list[str]:
     except BotworkerError as error:
         found = [f"the bot's model cannot be used: {error}"]
     found += filter(None, [record["budget_problem"]])
+    found += surprises(record)
     return [
         *found,
         *fallback_warnings(record, models),
         *step_problems(record),
         *tool_problems(record),
     ]
+
+
+def surprises(record: Record) -> Iterator[str]:
+    """What works, but perhaps not as it was meant to."""
+    yield from unread_keys(record)
+    if record.get("is_named_like_a_member"):
+        name = record["name"]
+        yield f"a member has the username {name}, so @{name} mentions them and not this bot"
+    if (since := record.get("inherited_at")) and since > datetime.now(UTC) - timedelta(days=7):
+        dms = "sees them" if record["keep_old_dms"] else "does not, unless you set keep_old_dms"
+        yield (
+            "a deleted bot had this username. Members still see their DMs with it, and this bot "
+            f"{dms}. Its spend for this week starts at $0"
+        )
 
 
 def describe_model(record: Record, models: ModelSettings) -> str:

@@ -27,8 +27,10 @@ from botworker.operations.advice import (
     model_warnings,
     own_model,
     step_problems,
+    surprises,
     tool_problems,
 )
+from botworker.operations.alerts.problems import is_stuck
 from botworker.operations.services import check_postgres, check_redis, disk_problem
 from botworker.operations.status import NEEDED_ROLES
 from botworker.providers.circuits import failing_models
@@ -48,7 +50,8 @@ class Finding:
     message: str
 
 
-def examine(username: str | None = None) -> list[Finding]:
+def examine_site() -> list[Finding]:
+    """The services and the processes. The Status page shows the same."""
     findings = []
     if problem := disk_problem():
         findings.append(Finding("problem", "disk", problem))
@@ -58,7 +61,20 @@ def examine(username: str | None = None) -> list[Finding]:
             findings.append(Finding("ok", subject, "reachable"))
         except (BotworkerError, SettingsError) as error:
             findings.append(Finding("problem", subject, str(error)))
-    if any((f.subject, f.level) == ("postgres", "problem") for f in findings):
+    if not _lacks_postgres(findings):
+        with database.connect() as db:
+            findings += _processes(live_processes(db))
+            if is_stuck(db):
+                findings.append(Finding("problem", "queue", "a message has waited over a minute"))
+    return findings
+
+
+def _lacks_postgres(findings: list[Finding]) -> bool:
+    return any((f.subject, f.level) == ("postgres", "problem") for f in findings)
+
+
+def examine(username: str | None = None) -> list[Finding]:
+    if _lacks_postgres(findings := examine_site()):
         return findings
 
     try:
@@ -67,7 +83,6 @@ def examine(username: str | None = None) -> list[Finding]:
         findings.append(Finding("problem", "wording", str(error)))
 
     with database.connect() as db:
-        findings += _processes(live_processes(db))
         findings += map(_circuit, failing_models(db))
         findings += (
             Finding("warning", f"knowledge {base.name}", f"its refresh failed: {base.problem}")
@@ -107,7 +122,9 @@ def _processes(processes: list[dict[str, Any]]) -> Iterator[Finding]:
         alive = [process for process in processes if process["role"] == role]
         if not alive:
             yield Finding(
-                "problem", role, f"not running; start `botworker up` or `botworker {role}`"
+                "problem",
+                role,
+                f"not running, or frozen; start `botworker up` or `botworker {role}`",
             )
         elif role == "worker" and all(CHAT_QUEUE not in p["details"]["queues"] for p in alive):
             yield Finding("problem", role, f"none serves the {CHAT_QUEUE} queue")
@@ -138,6 +155,7 @@ def _bot(
         return
     yield from _activities(db, bot, record["activities"])
     yield from _pipelines(record)
+    yield from (("warning", surprise) for surprise in surprises(record))
     yield from (("problem", problem) for problem in step_problems(record))
     yield from (("problem", problem) for problem in tool_problems(record, sources))
     yield from _model_and_budget(record, models)

@@ -32,9 +32,12 @@ def keep_house() -> None:
         timedelta(0),
     )
     # A board deletes bots without telling us.
-    _prune(
-        "botworker.bot_settings", "NOT EXISTS (SELECT FROM ai_bots WHERE id = bot_id)", timedelta(0)
-    )
+    for table in ("bot_settings", "bot_versions", "inheritances", "ratings", "test_questions"):
+        _prune(
+            f"botworker.{table}", "NOT EXISTS (SELECT FROM ai_bots WHERE id = bot_id)", timedelta(0)
+        )
+    _prune("botworker.links", "expires_at < now() - :age", timedelta(0))
+    _prune("botworker.done_once", "created_at < now() - :age", timedelta(days=14))
     # A turn's end deletes its journal, unless the turn was ended from outside. One that can be
     # retried keeps its tool calls.
     _prune(

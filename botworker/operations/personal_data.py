@@ -49,6 +49,9 @@ _EXPORTS = {
     "unanswered_questions": """
         SELECT base, question, created_at FROM botworker.knowledge_gaps WHERE person = :person
     """,
+    "ratings": "SELECT message_id, is_good, comment FROM botworker.ratings WHERE person = :person",
+    "test_questions": """
+        SELECT question, history FROM botworker.test_questions WHERE person = :person""",
     # The trace of a shared room, and the prompt in a journal, hold other people's words.
     "turns": """
         SELECT id, bot_id, conversation, event, text, outcome, reason, created_at,
@@ -108,6 +111,10 @@ _ERASURES = {
     "reminders": "DELETE FROM botworker.reminders WHERE person = :person",
     "handovers": "DELETE FROM botworker.escalations WHERE person = :person",
     "unanswered_questions": "DELETE FROM botworker.knowledge_gaps WHERE person = :person",
+    "ratings": "DELETE FROM botworker.ratings WHERE person = :person",
+    "test_questions": "DELETE FROM botworker.test_questions WHERE person = :person",
+    "read_marks": "DELETE FROM botworker.read_marks WHERE :id IN (user_id, partner_id)",
+    "links": "DELETE FROM botworker.links WHERE user_id = :id",
     "exemption": "DELETE FROM botworker.exempt_members WHERE person = :person",
     "logins": "DELETE FROM botworker.credentials WHERE user_id = :id",
     "threads": "DELETE FROM botworker.threads WHERE person = :person",

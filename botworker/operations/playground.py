@@ -1,6 +1,7 @@
-"""Trying a draft of a bot on a worker. Nothing is posted or remembered."""
+"""Trying a draft of a bot on a worker. Nothing is posted, and the bot remembers none of it."""
 
 import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, text
@@ -32,8 +33,12 @@ def try_draft(
     *,
     live: bool,
     kind: str = LocalChat.type,
+    history: Sequence[Mapping[str, str]] = (),
+    room_id: int | None = None,
 ) -> int:
-    """Run a DM through the pipeline of the activity `kind`, and return the turn's id.
+    """Run a message through the pipeline of the activity `kind`, and return the turn's id.
+
+    It is a DM unless a room is given, and has no history but the one that is given.
 
     `live` calls the model, within the saved bot's budget.
     """
@@ -52,7 +57,9 @@ def try_draft(
         )
     ids = {"id": saved["id"], "user_id": saved["user_id"]} if saved else {"id": 0, "user_id": 0}
     bot = spec.model_dump(mode="json", exclude={"activities"}) | ids | {"is_active": True}
-    event = dry_run_payload(db, user_id, Place(to_user_id=ids["user_id"]), message)
+    place = Place(room_id) if room_id else Place(to_user_id=ids["user_id"])
+    event = dry_run_payload(db, user_id, place, message)
+    event["dry_run"]["history"] = list(history)
     values = {"bot_id": ids["id"], "user": str(user_id), "event": json.dumps(event)}
     values["mode"] = str(Mode.TRIAL if live else Mode.DRY_RUN)
     values["draft"] = json.dumps({"bot": bot, "config": config})

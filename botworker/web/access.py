@@ -1,15 +1,17 @@
 """Who may use a route. Give it a `Member` or `Admin` parameter."""
 
+import base64
 import hashlib
 import hmac
+import secrets
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from botworker import database
-from botworker.accounts.credentials import Viewer, viewer_for
+from botworker.accounts.credentials import SESSION_LIFE, Viewer, viewer_for
 from botworker.web.guard import SAFE_METHODS
 
 COOKIE = "botworker_session"
@@ -20,6 +22,30 @@ Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_
 def csrf_token(request: Request) -> str:
     """Derived from the session's secret, which no other site can read."""
     return hashlib.sha256(b"csrf:" + request.cookies.get(COOKIE, "").encode()).hexdigest()
+
+
+def client_of(request: Request) -> tuple[str, str]:
+    """Its address, and what its browser calls itself."""
+    return request.client.host if request.client else "", request.headers.get("user-agent", "")
+
+
+def with_session(request: Request, response: Response, secret: str) -> Response:
+    response.set_cookie(
+        COOKIE,
+        secret,
+        max_age=int(SESSION_LIFE.total_seconds()),
+        httponly=True,
+        samesite="lax",
+        secure=request.url.scheme == "https",
+    )
+    return response
+
+
+def secret_of_form(request: Request, key: str) -> str:
+    """A secret to hand out, the same if this form is sent again, and stored nowhere."""
+    own = request.cookies.get(COOKIE) or request.headers.get("authorization", "")
+    digest = hmac.digest(own.encode(), key.encode() or secrets.token_bytes(32), "sha256")
+    return base64.urlsafe_b64encode(digest).decode().rstrip("=")
 
 
 def identify(request: Request) -> Viewer | None:
@@ -37,6 +63,12 @@ async def member(request: Request, bearer: Bearer) -> Viewer:
         raise HTTPException(401, "Log in, or send a valid token.", {"WWW-Authenticate": "Bearer"})
     if viewer.bot_ids is not None:
         raise HTTPException(403, "This token can only talk to some bots, through /v1.")
+    # A page that was opened by one user must not go on under the next one's login.
+    if (request.headers.get("x-page-user") or request.query_params.get("page_user")) not in (
+        None,
+        str(viewer.id),
+    ):
+        raise HTTPException(401, "Someone else has logged in.", {"WWW-Authenticate": "Bearer"})
     request.state.viewer = viewer
     if bearer is None and request.method not in SAFE_METHODS:
         sent = request.headers.get("x-csrf-token") or (await request.form()).get("csrf")

@@ -5,13 +5,13 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from botworker.web import entrance, reference
+from botworker.web import account, entrance, reference
 from botworker.web.admin import api as admin_api
-from botworker.web.admin import costs, handovers, rooms, status, tokens, turns, users
+from botworker.web.admin import costs, handovers, rooms, status, tokens, turns, users, users_api
 from botworker.web.bots import api as bots_api
-from botworker.web.bots import editor, playground, tools
+from botworker.web.bots import editor, playground, quality, tools
 from botworker.web.chat import api as chat_api
-from botworker.web.chat import attachments
+from botworker.web.chat import attachments, finding
 from botworker.web.direct import completions, widget
 from botworker.web.failures import add_error_handlers
 from botworker.web.guard import Guard
@@ -24,20 +24,11 @@ def create_app() -> FastAPI:
     app = FastAPI(title="botworker", version="1", openapi_url=None)
     app.add_middleware(Guard)
     add_error_handlers(app)
-    bots = (bots_api, editor, playground, tools)
+    bots = (bots_api, editor, playground, quality, tools)
     knowledge = (knowledge_api, pages, manual)
-    admin = (turns, handovers, costs, status, users, rooms, tokens, admin_api)
-    for module in (
-        entrance,
-        *bots,
-        *knowledge,
-        chat_api,
-        attachments,
-        completions,
-        widget,
-        *admin,
-        reference,
-    ):
+    admin = (turns, handovers, costs, status, users, rooms, tokens, users_api, admin_api)
+    chat = (chat_api, attachments, finding, completions, widget)
+    for module in (entrance, account, *bots, *knowledge, *chat, *admin, reference):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     return app

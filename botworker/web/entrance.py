@@ -8,7 +8,7 @@ from botworker import database
 from botworker.accounts import credentials
 from botworker.core.errors import BotworkerError
 from botworker.operations.services import check_postgres, check_redis, disk_problem
-from botworker.web.access import COOKIE, Member
+from botworker.web.access import COOKIE, Member, client_of, with_session
 from botworker.web.pages import Form, redirect, render
 
 router = APIRouter()
@@ -53,9 +53,7 @@ def log_in(request: Request, form: Form) -> Response:
     username, password, target = (str(form.get(n, "")) for n in ("username", "password", "next"))
     typed = {"username": username, "next": target}
     try:
-        secret = credentials.log_in(
-            username, password, request.client.host if request.client else ""
-        )
+        secret = credentials.log_in(username, password, *client_of(request))
     except credentials.Throttled as error:
         refusal = render(request, "login.html", status=429, problem=str(error), **typed)
         refusal.headers["Retry-After"] = str(credentials.THROTTLE_WINDOW.seconds)
@@ -65,15 +63,7 @@ def log_in(request: Request, form: Form) -> Response:
         return render(request, "login.html", status=401, problem=problem, **typed)
     # Only a path of ours: browsers read // and /\ as another host.
     response = redirect(target if re.fullmatch(r"/(?![/\\])[!-~]*", target) else "/")
-    response.set_cookie(
-        COOKIE,
-        secret,
-        max_age=int(credentials.SESSION_LIFE.total_seconds()),
-        httponly=True,
-        samesite="lax",
-        secure=request.url.scheme == "https",
-    )
-    return response
+    return with_session(request, response, secret)
 
 
 @router.post("/logout", include_in_schema=False)

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from botworker import database
 from botworker.core.errors import BotworkerError, Invalid, NotFound
+from botworker.core.problems import in_words
 from botworker.web.direct.errors import openai_error
 from botworker.web.pages import redirect, render
 
@@ -25,7 +26,10 @@ def add_error_handlers(app: FastAPI) -> None:
 
 def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        error = Invalid({".".join(map(str, e["loc"][1:])): e["msg"] for e in error.errors()})
+        found = {".".join(map(str, e["loc"][1:])): in_words(e) for e in error.errors()}
+        if "" in found and "json" not in request.headers.get("content-type", ""):
+            found[""] = "Send a JSON object, with the header Content-Type: application/json."
+        error = Invalid(found)
     if isinstance(error, HTTPException):
         return _answer(request, error.status_code, error.detail, headers=error.headers)
     if isinstance(error, Invalid):

@@ -3,6 +3,8 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any
 from urllib.parse import quote, unquote
+from uuid import uuid4
+from zoneinfo import ZoneInfo
 
 import jinja2
 from fastapi import Depends, Path, Request
@@ -23,13 +25,17 @@ def _utc(moment: datetime | None) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if moment else "never"
 
 
+def _in_zone(moment: datetime, zone: str) -> str:
+    return f"{moment.astimezone(ZoneInfo(zone)):%a %Y-%m-%d %H:%M:%S %Z}"
+
+
 templates = jinja2.Environment(
     loader=jinja2.PackageLoader("botworker.web"),
     autoescape=True,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.filters.update(usd=usd, sentence=_sentence, utc=_utc)
+templates.filters.update(usd=usd, sentence=_sentence, utc=_utc, in_zone=_in_zone)
 
 
 async def _form(request: Request) -> FormData:
@@ -47,6 +53,7 @@ def render(request: Request, template: str, *, status: int = 200, **values: Any)
         viewer=getattr(request.state, "viewer", None),
         csrf=csrf_token(request),
         notice=notice,
+        form_key=uuid4().hex,
         **values,
     )
     response = HTMLResponse(page, status)

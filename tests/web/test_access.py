@@ -11,7 +11,7 @@ from botworker.core.errors import BotworkerError
 from botworker.web.app import create_app
 from tests.web.conftest import PASSWORD, PHP_HASH, Web
 
-OPEN = {"/login", "/healthz", "/readyz"}
+OPEN = {"/login", "/healthz", "/readyz", "/join/2000000000"}
 
 
 def every_route():

@@ -40,14 +40,19 @@ def test_an_admin_builds_a_bot_and_tries_it(web, site, open_as):
     steps.nth(0).get_by_role("button", name="Remove").click()
     expect(steps.locator(".title")).to_have_text(["Regex filter", "Slash commands"])
 
-    config = steps.nth(0).get_by_label("Config")
-    config.fill('{"pattern": "/(/"}')
+    config = steps.nth(0).get_by_label("Pattern", exact=True)
+    config.fill("/(/")
     press(page, "Create bot")
-    expect(steps.nth(0).locator(".problem")).to_contain_text("pattern:")
+    expect(steps.nth(0).locator(".problem")).to_contain_text("RegexFilterMiddleware")
     expect(config).to_be_focused()
-    expect(config).to_have_value('{"pattern": "/(/"}')
+    expect(config).to_have_value("/(/")
 
-    config.fill('{"pattern": "/cat/", "action": "rewrite", "replacement": "dog"}')
+    config.fill(r"/\bcat\b/")
+    steps.nth(0).get_by_label("If it matches").select_option("rewrite")
+    steps.nth(0).get_by_label("Replacement").fill("dog")
+    steps.nth(0).get_by_label("A message to try").fill("cat catalogue")
+    press(page, "Try the pattern")
+    expect(steps.nth(0).locator("output")).to_contain_text("The model gets: dog catalogue")
     page.get_by_label("Message", exact=True).fill("my cat")
     press(page, "Try it")
     result = page.locator("#result")
@@ -64,6 +69,10 @@ def test_an_admin_builds_a_bot_and_tries_it(web, site, open_as):
     page.get_by_label("Call the model").check()
     press(page, "Try it")
     expect(result).to_contain_text("re: my dog", timeout=30_000)
+    page.get_by_label("Message", exact=True).fill("and?")
+    press(page, "Try it")
+    expect(result).to_contain_text("re: and?")
+    assert len(site.provider.models[f"model-{username}"].calls[-1].messages) == 3
 
 
 def test_a_save_keeps_secrets_and_what_the_form_does_not_know(web, site, open_as):

@@ -5,13 +5,14 @@ from threading import Event
 from playwright.sync_api import expect
 
 from tests.support.provider import Say
+from tests.web.conftest import PASSWORD
 from tests.web.test_chat import MANY
 
 PATIENCE = 30_000
 
 
 def test_chatting_with_a_bot_by_keyboard(web, site, open_as):
-    alice, bot, room, go = web.person(), site.bot(), site.room(), Event()
+    alice, bot, room, go = web.person(), site.bot(name="Castor"), site.room(), Event()
     bot.username = "twin_b"
     for account, name in [(site.bot(), "twin_a"), (bot, bot.username)]:
         site.sql("UPDATE users SET username = %s WHERE id = %s", name, account.user_id)
@@ -30,7 +31,7 @@ def test_chatting_with_a_bot_by_keyboard(web, site, open_as):
     expect(box).to_have_value(f"@{bot.username} \n<i>hi</i>")
     page.keyboard.press("Enter")
 
-    working = page.get_by_text(f"{bot.username} is working")
+    working = page.get_by_text("Castor is working")
     expect(working).to_be_visible(timeout=PATIENCE)
     go.set()
     bodies = page.locator(".body")
@@ -58,7 +59,74 @@ def test_scrolling_back_and_a_restart_leave_each_message_once(web, site, open_as
     expect(bodies.nth(20)).to_be_in_viewport()
 
     web.process.stop()
+    assert "CancelledError" not in web.process.logs()
     site.sql(MANY, alice.user_id, room, 120)
     web.process.start().ready()
     expected = [str(n) for n in (*range(1, 71), *range(1, 121))]
     expect(bodies).to_have_text(expected, timeout=PATIENCE)
+
+
+def test_a_send_whose_answer_was_lost_is_posted_once_and_a_draft_outlives_a_reload(
+    web, site, open_as
+):
+    bot = site.bot(name="Captain Flint")
+    bot.model.then(Say("See https://x.example/a_(b)."))
+    page = open_as(web.person(), f"/chat?to_user_id={bot.user_id}")
+    box = page.get_by_label("Message", exact=True)
+    page.route("**/messages", lambda route: (route.fetch(), route.abort()), times=1)
+    box.fill("hello")
+    box.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+
+    page.reload()
+    expect(box).to_have_value("hello")
+    box.press("Enter")
+
+    expect(box).to_have_value("")
+    expect(page.get_by_role("log").locator("strong").last).to_have_text("Captain Flint")
+    expect(page.locator(".body a")).to_have_attribute("href", "https://x.example/a_(b)")
+    assert len(site.turns(bot)) == 1
+    page.get_by_role("button", name="Not helpful").click()
+    page.get_by_label("What was wrong?").fill("Too short")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Thank you.")).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("button", name="Not helpful")).to_have_attribute("aria-pressed", "true")
+
+
+def test_a_tab_goes_to_the_login_page_when_someone_else_logs_in(web, site, open_as):
+    alice, bob = web.person(), web.person("bob")
+    page = open_as(alice, f"/chat?to_user_id={bob.user_id}")
+    page.get_by_label("Message", exact=True).fill("unsent")
+    csrf = page.locator("meta[name=csrf]").get_attribute("content")
+
+    page.context.request.post("/logout", form={"csrf": csrf})
+    page.context.request.post("/login", form={"username": bob.username, "password": PASSWORD})
+
+    expect(page.get_by_role("button", name="Log in")).to_be_visible()
+
+
+def test_unread_marks_search_and_a_ban_are_shown(web, site, open_as):
+    alice, away, third, room = web.person(), site.user("carol"), site.user("dave"), site.room()
+    site.send(away, alice, "A DM about an aardvark")
+    site.send(away, third, "Another aardvark, in private")
+    ban = """INSERT INTO chat_room_bans (room_id, user_id, banned_by, reason)
+        VALUES (%s, %s, %s, 'Spam')"""
+    site.sql(ban, room, alice.user_id, away.user_id)
+    page = open_as(alice, f"/chat?room_id={room}")
+    link = page.get_by_role("link", name=away.username)
+    expect(page.locator("#unavailable")).to_contain_text(
+        "until an admin lifts the ban. The reason: Spam"
+    )
+    expect(link).to_contain_text("1 unread")
+
+    with page.expect_response("**/read"):
+        link.click()
+    page.goto(f"/chat?room_id={room}")
+    expect(link).not_to_contain_text("unread")
+    page.get_by_role("button", name="Find").click()
+    page.keyboard.type("aardvark")
+    expect(page.locator("#found .body")).to_have_text(["A DM about an aardvark"])
+    page.get_by_role("searchbox").fill(third.username)
+    page.get_by_role("link", name=f"Write to {third.username}").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(third.username)

@@ -32,3 +32,10 @@ def test_ordinary_markdown_is_within_the_limits():
     assert safe_html("[a]\n\n[a]: http://x/") == '<p><a href="http://x/">a</a></p>\n'
     for page in (CHECKOUT / "docs").glob("*.md"):
         assert safe_html(page.read_text()).startswith("<h1>"), page
+
+
+@pytest.mark.parametrize(
+    "text", ["1945.", "2*3*4", "[todo]: x", "[a]: http://x/", "-", "x**2 + y**3"]
+)
+def test_what_only_looks_like_markup_loses_no_text(text):
+    assert safe_html(text) == f"<p>{text}</p>\n"

@@ -44,7 +44,6 @@ def test_nothing_typed_into_the_editor_gives_a_server_error(web, site):
     controls = LexborHTMLParser(http.get(f"/admin/bots/{bot.id}").text).css("#bot [name]")
     form = {c.attributes["name"]: [c.attributes.get("value") or ""] for c in controls}
     form["activities.scheduled_post.config_json.schedules.0.text"] = ["b"]
-    form["activities.local_chat.config_json.middleware.0.config"] = ["{}"]
     form["activities.scheduled_post.config_json.schedules.0.room_id"] = ["1"]
     odd = ["-1", "9" * 20, "1e999", "NaN", "[]", '{"a": NaN}', '"\\u0000"', "#0", "²", "[" * 999]
     typed = st.lists(st.sampled_from(odd) | st.text(max_size=10), max_size=2)

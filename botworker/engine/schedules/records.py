@@ -10,6 +10,7 @@ from sqlalchemy import Connection, text
 
 from botworker.activities.timing import Schedule
 from botworker.bots.store import Record
+from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.engine.schedules.sync import apply_changes, scheduled_activities
 from botworker.engine.schedules.tick import create_turns, turn_of
@@ -36,6 +37,8 @@ def list_schedules(db: Connection, bot: Record, now: datetime) -> Iterator[dict[
             upcoming = list(islice(slots, 3))
             if is_on and not (problem or upcoming):
                 problem = "its one time has passed"
+            if upcoming and (problem := activity.reason_not_to_run(db, bot_in(bot)[0], entry)):
+                upcoming = []
             yield {
                 "bot": bot["username"],
                 "activity": kind,

@@ -82,6 +82,10 @@ def site_problems(db: Connection) -> Iterator[Problem]:
                 yield Problem(f"{kind}:{bot['id']}", message, RESTART_SECONDS)
 
 
+def is_stuck(db: Connection) -> bool:
+    return bool(db.scalar(_IS_STUCK, {"activities": list(installed_activities())}))
+
+
 def redis_problems() -> Iterator[Problem]:
     try:
         check_redis()
@@ -114,7 +118,7 @@ def _processes(db: Connection) -> Iterator[Problem]:
         if role in serving or role not in _WITHOUT:
             message = f"The {role} process {pid} on {host} has died or frozen."
             yield Problem(f"{role}:{host}:{pid}", message, RESTART_SECONDS)
-    if db.scalar(_IS_STUCK, {"activities": list(installed_activities())}):
+    if is_stuck(db):
         yield Problem("queue", f"The queue is stuck: a message has waited over {STUCK_SECONDS} s.")
 
 

@@ -14,7 +14,7 @@ from botworker.activities.activity import Addressee, Event
 from botworker.activities.chat import RETRYING_NOTICE, ChatActivity, ChatConfig
 from botworker.bots.roster import Roster
 from botworker.core.bot import Bot
-from botworker.core.chat import LOCAL, Address, ChatMessage, Destination, Incoming
+from botworker.core.chat import LOCAL, Address, ChatMessage, Destination, Incoming, Thread
 from botworker.core.errors import Invalid
 from botworker.core.text import as_name
 from botworker.core.turn import Ending, Mode, Outcome, Turn, Undeliverable
@@ -71,6 +71,12 @@ class LocalChat(ChatActivity):
         if turn.is_dry_run:  # Its message was never posted.
             unsent = turn.event["dry_run"]
             files = unsent.get("attachments", ())
+            if "history" in unsent:
+                ids = {"assistant": turn.bot.user_id, "user": -1}
+                history = [
+                    ChatMessage(0, ids[said["role"]], unsent["username"] or "user", said["content"])
+                    for said in unsent["history"]
+                ]
             return Incoming(unsent["body"], unsent["username"], history, attachments=files)
         if message is None:
             return Ending(Outcome.SKIPPED, "the message was deleted")
@@ -80,6 +86,11 @@ class LocalChat(ChatActivity):
             return Ending(Outcome.SKIPPED, "the message is blank")
         files = message.attachments
         return Incoming(words, message.username, history, message.is_filtered, attachments=files)
+
+    def thread_of(self, db: Connection, turn: Turn, address: Address) -> Thread:
+        if (given := turn.event.get("dry_run", {}).get("history")) is None:
+            return super().thread_of(db, turn, address)
+        return Thread(turn.bot, address, history=given)
 
     def is_from_admin(self, turn: Turn) -> bool:
         query = text("SELECT is_admin AND is_active FROM users WHERE id = :id")

@@ -71,7 +71,8 @@ def _conversation(earlier: str) -> str:
             ) f ON true
             WHERE m.id = ANY(ARRAY(
                 {earlier} UNION ALL SELECT id FROM replies UNION ALL SELECT :message_id
-            ))
+            )) AND (m.room_id IS NOT NULL OR :keep_old_dms OR m.id > coalesce(
+                (SELECT last_message_id FROM botworker.inheritances WHERE bot_id = :bot_id), 0))
         ), usable AS (
             SELECT *, sum(length(body)) FILTER (WHERE NOT is_the_turns)
                 OVER (ORDER BY place DESC, id DESC) AS chars_from_here
@@ -145,6 +146,7 @@ def read_conversation(
             "bot_id": turn.bot.id,
             "bot_user_id": turn.bot.user_id,
             "limit": limit,
+            "keep_old_dms": turn.settings.keep_old_dms,
             "blocked": list(blocked),
             "max_chars": settings().max_message_chars,
             "history_chars": settings().max_history_chars,

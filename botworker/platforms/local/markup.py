@@ -9,12 +9,16 @@ from html import escape
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import reference
 
 # Short rows are padded to the header's width, so a few lines could make megabytes of table.
 MAX_TABLE_CELLS = 5000
 # Each limit is a base, plus an amount for each character of the message.
 STEPS, STEPS_PER_CHAR = 2000, 0.25
 HTML_CHARS, HTML_CHARS_PER_CHAR = 10_000, 10
+
+_TIMES = re.compile(r"(?<=[0-9A-Za-z)])\*{1,2}(?=[0-9])")
+_DEFINITION = re.compile(r"(\[[^\[\]\n]{1,200}\]): *<?(https?://|mailto:)")
 
 
 class _TooComplex(Exception):
@@ -30,6 +34,22 @@ def _count_step(state: Any, *_: object) -> bool:
     return False
 
 
+def _star_between_digits(state: Any, silent: bool) -> bool:
+    """In 2*3*4 it is a multiplication, and no emphasis."""
+    if state.src[state.pos] != "*" or not (found := _TIMES.match(state.src, state.pos)):
+        return False
+    state.pending += "" if silent else found[0]
+    state.pos = found.end()
+    return True
+
+
+def _used_reference(state: Any, start: int, end: int, silent: bool) -> bool:
+    """A line such as `[todo]: x` is text, unless the message uses it as a link."""
+    label = _DEFINITION.match(state.src, state.bMarks[start] + state.tShift[start])
+    is_used = label and state.src.lower().count(label[1].lower()) > 1
+    return bool(is_used) and reference(state, start, end, silent)
+
+
 def _parser(*extras: str) -> MarkdownIt:
     # No images: a prompt could make a model leak a conversation through an image's address.
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
@@ -37,6 +57,8 @@ def _parser(*extras: str) -> MarkdownIt:
     everywhere = ["paragraph", "reference", "blockquote", "list"]
     parser.block.ruler.before("table", "count", _count_step, {"alt": everywhere})
     parser.inline.ruler.before("text", "count", _count_step)
+    parser.block.ruler.at("reference", _used_reference)
+    parser.inline.ruler.before("emphasis", "times", _star_between_digits)
     # It compiles its rules on first use, and that is not thread-safe.
     parser.render("> *a* [b](c)\n\n- d\ne\n\n[f]: g", {"steps_left": STEPS})
     return parser
@@ -47,6 +69,8 @@ _WITHOUT_TABLES = _parser("strikethrough")
 
 
 def safe_html(markdown: str) -> str:
+    if not markdown.strip():
+        return ""
     try:
         return _rendered(markdown)
     except _TooComplex:
@@ -65,6 +89,9 @@ def _rendered(markdown: str) -> str:
     env = {"steps_left": STEPS + STEPS_PER_CHAR * len(markdown)}
     most = HTML_CHARS + HTML_CHARS_PER_CHAR * len(markdown)
     tokens = parser.parse(markdown, env)
+    # Nothing but markup, as in "1945.", which would be a list with one empty item.
+    if not any(token.content for token in tokens):
+        raise _TooComplex
     # Checked before rendering, since one long link reference can be used thousands of times.
     links = (child.attrs for token in tokens for child in token.children or ())
     if sum(len(str(value)) for link in links for value in link.values()) > most:

@@ -13,9 +13,10 @@ from botworker.attachments import store
 from botworker.core.chat import LOCAL, Address
 from botworker.core.errors import BotworkerError, Invalid, NotFound
 from botworker.core.turn import Undeliverable
-from botworker.platforms.local import chat
+from botworker.platforms.local import chat, ratings
 from botworker.platforms.local.cursor import LAST_ID, MAX_GAPS, Cursor
 from botworker.platforms.local.markup import page_html
+from botworker.platforms.local.presence import IS_BOT
 from config.settings import settings
 
 SENDS_PER_MINUTE = 30
@@ -24,7 +25,8 @@ _LOOK_BACK = 1000
 
 _COLUMNS = f"""m.id, m.room_id, m.from_user_id, m.to_user_id,
     (SELECT username FROM users WHERE id = m.from_user_id) AS from_username,
-    EXISTS (SELECT FROM ai_bots WHERE user_id = m.from_user_id) AS is_bot,
+    (SELECT name FROM ai_bots WHERE user_id = m.from_user_id LIMIT 1) AS from_name,
+    (SELECT {IS_BOT} FROM users u WHERE id = m.from_user_id),
     left(m.body, {MAX_SHOWN_CHARS}) AS body, CAST(m.created_at AS timestamptz) AS created_at,
     (SELECT CAST(event ->> 'message_id' AS bigint) FROM botworker.turns
      WHERE reply_id = m.id AND activity = 'local_chat' LIMIT 1) AS reply_to,
@@ -40,6 +42,17 @@ _UNREAD = text(f"""
             ) ORDER BY id LIMIT :limit
         ) found ORDER BY id LIMIT :limit
     ) m ORDER BY m.id
+""")
+
+# A board owns the table and has no index for this, so only its latest rows are read.
+_SEARCH = text(f"""
+    SELECT {_COLUMNS} FROM (
+        SELECT * FROM chat_messages WHERE id > (SELECT max(id) - 200000 FROM chat_messages)
+            AND CASE WHEN room_id IS NULL THEN :reader IN (from_user_id, to_user_id)
+                ELSE room_id IN (SELECT id FROM chat_rooms WHERE is_active) END
+            AND strpos(lower(body), lower(:words)) > 0
+        ORDER BY id DESC LIMIT 30
+    ) m ORDER BY m.id DESC
 """)
 
 _SENT_LATELY = text("""
@@ -59,6 +72,7 @@ class Message(BaseModel):
     from_user_id: int
     to_user_id: int | None
     from_username: str
+    from_name: str | None = Field(None, description="A bot's display name.")
     is_bot: bool
     body: str
     markup_html: str = Field(description="The body's Markdown as safe HTML.")
@@ -69,6 +83,7 @@ class Message(BaseModel):
     attachments: list[store.StoredFile] = Field(
         default_factory=list, description="Fetch each at `/api/chat/attachments/{id}`."
     )
+    rating: ratings.Verdict | None = Field(None, description="Your own, in a page of history.")
 
     def is_for(self, user_id: int, open_rooms: frozenset[int]) -> bool:
         if self.room_id is None:
@@ -84,7 +99,7 @@ def history(
     db: Connection, reader: int, place: chat.Place, before: int | None, limit: int
 ) -> list[Message]:
     """The last messages below the id `before`, oldest first."""
-    _require(db, place)
+    require_place(db, place)
     sides = ["room_id = :room"]
     if place.room_id is None:
         sides = [
@@ -98,7 +113,13 @@ def history(
     query = f"SELECT {_COLUMNS} FROM chat_messages m WHERE id IN ({ids}) ORDER BY id DESC"
     values = {"room": place.room_id, "other": place.to_user_id, "reader": reader, "limit": limit}
     values["last"] = before - 1 if before else LAST_ID
-    return [_message(row) for row in db.execute(text(f"{query} LIMIT :limit"), values)][::-1]
+    page = [_message(row) for row in db.execute(text(f"{query} LIMIT :limit"), values)][::-1]
+    given = ratings.given_by(db, reader, [message.id for message in page if message.is_bot])
+    return [message.model_copy(update={"rating": given.get(message.id)}) for message in page]
+
+
+def search(db: Connection, reader: int, words: str) -> list[Message]:
+    return [_message(row) for row in db.execute(_SEARCH, {"reader": reader, "words": words})]
 
 
 def unread(db: Connection, cursor: Cursor, limit: int, reader: int | None = None) -> list[Message]:
@@ -120,14 +141,14 @@ def present_cursor(db: Connection) -> Cursor:
 
 def send(
     db: Connection, user_id: int, place: chat.Place, body: str, attachments: Sequence[str] = ()
-) -> Message:
-    """Post as a person. Call it in a transaction."""
+) -> int:
+    """Post as a person, and return the message's id. Call it in a transaction."""
     most = settings().max_message_chars
     if not (body.strip() or attachments):
         raise Invalid({"body": "The message is empty."})
     if len(body) > most:
         raise Invalid({"body": f"The message has {len(body):,} characters. The limit is {most:,}."})
-    _require(db, place)
+    require_place(db, place)
     sender = {"id": user_id, "limit": SENDS_PER_MINUTE}
     # Without the lock, a burst would outrun the count.
     db.execute(text("SELECT pg_advisory_xact_lock(hashtext('botworker.send'), :id)"), sender)
@@ -138,17 +159,23 @@ def send(
     except Undeliverable as refusal:
         raise BotworkerError(f"Not sent: {refusal}.") from None
     store.send_with(db, message_id, Address(LOCAL, user_id).person, attachments)
+    return message_id
+
+
+def by_id(db: Connection, id: int | None) -> Message:
     query = text(f"SELECT {_COLUMNS} FROM chat_messages m WHERE id = :id")
-    return _message(db.execute(query, {"id": message_id}).one())
+    if row := db.execute(query, {"id": id}).first():
+        return _message(row)
+    raise NotFound("That message has been deleted.")
 
 
-def _require(db: Connection, place: chat.Place) -> None:
+def require_place(db: Connection, place: chat.Place) -> None:
     if (place.room_id is None) == (place.to_user_id is None):
         raise Invalid({"room_id": "give either room_id or to_user_id"})
     if place.room_id is not None and place.room_id not in open_rooms(db):
-        raise NotFound(f"There is no open room {place.room_id}.")
+        raise NotFound("This room is closed, or no longer exists. Choose another.")
     if place.to_user_id is not None and not names.user_exists(db, place.to_user_id):
-        raise NotFound(f"There is no user {place.to_user_id}.")
+        raise NotFound("This person no longer has an account.")
 
 
 def _message(row: Row[Any]) -> Message:

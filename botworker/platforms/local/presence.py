@@ -1,22 +1,25 @@
 """Where one can chat, who is there, and which bots are at work."""
 
 from dataclasses import dataclass
-from typing import Literal
+from datetime import datetime
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, text
 
+from botworker.activities import installed_activities
 from botworker.bots.store import list_bots
 from botworker.budget.caps import Scope, standings
 from botworker.core.chat import LOCAL, Address
+from botworker.platforms.local.activity import LocalChat
 
 # A deleted bot leaves its system user behind. A board has system users of other kinds too.
-_IS_BOT = """(EXISTS (SELECT FROM ai_bots WHERE user_id = u.id)
+IS_BOT = """(EXISTS (SELECT FROM ai_bots WHERE user_id = u.id)
     OR (u.is_system AND (SELECT owns_chat_tables FROM botworker.installation))) AS is_bot"""
 
 # An open page renews seen_at once a minute.
 _ONLINE = text(f"""
-    SELECT u.id AS user_id, u.username, {_IS_BOT} FROM users u
+    SELECT u.id AS user_id, u.username, {IS_BOT} FROM users u
     WHERE u.id IN (
         SELECT user_id FROM ai_bots WHERE is_active
         UNION SELECT c.user_id FROM botworker.credentials c JOIN users p ON p.id = c.user_id
@@ -25,7 +28,7 @@ _ONLINE = text(f"""
 """)
 
 _PARTNERS = text(f"""
-    SELECT u.id AS user_id, u.username, {_IS_BOT} FROM users u JOIN (
+    SELECT u.id AS user_id, u.username, {IS_BOT} FROM users u JOIN (
         (SELECT id, to_user_id AS partner FROM chat_messages
          WHERE from_user_id = :id AND to_user_id IS NOT NULL ORDER BY id DESC LIMIT 2000)
         UNION ALL
@@ -54,16 +57,28 @@ _HANDED_OVER = text("""
 """)
 
 
+def _only_if_set(description: str) -> Any:
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
+class Ban(BaseModel):
+    reason: str | None
+    until: datetime | None
+
+
 class Room(BaseModel):
     id: int
     name: str
     description: str | None
+    ban: Ban | None = _only_if_set("Set if you may read the room, but not post in it.")
 
 
 class User(BaseModel):
     user_id: int
     username: str
     is_bot: bool
+    name: str | None = _only_if_set("A bot's display name, if that is not its username.")
+    has_threads: bool | None = _only_if_set("The bot keeps a thread with each member.")
     unavailable: Literal["off", "deleted", "budget", "daily_limit", "handed_over"] | None = Field(
         None, description="Why a bot cannot answer the viewer.", exclude_if=lambda why: why is None
     )
@@ -93,12 +108,29 @@ class OpenTurn:
     is_retrying: bool
 
 
-def rooms(db: Connection, limit: int, offset: int) -> list[Room]:
+def rooms(db: Connection, viewer: int, limit: int, offset: int) -> list[Room]:
     query = text("""
-        SELECT id, name, description FROM chat_rooms WHERE is_active
-        ORDER BY id LIMIT :limit OFFSET :offset
+        SELECT id, name, description, (
+            SELECT json_build_object('reason', reason, 'until', CAST(expires_at AS timestamptz))
+            FROM chat_room_bans WHERE room_id = r.id AND user_id = :viewer
+                AND (expires_at IS NULL OR expires_at > now()) LIMIT 1
+        ) AS ban
+        FROM chat_rooms r WHERE is_active ORDER BY id LIMIT :limit OFFSET :offset
     """)
-    return [Room(**r) for r in db.execute(query, {"limit": limit, "offset": offset}).mappings()]
+    values = {"viewer": viewer, "limit": limit, "offset": offset}
+    return [Room(**row) for row in db.execute(query, values).mappings()]
+
+
+def named(db: Connection, words: str) -> list[User]:
+    """People and bots, online or not."""
+    query = text(f"""
+        SELECT u.id AS user_id, u.username, {IS_BOT} FROM users u
+        LEFT JOIN ai_bots b ON b.user_id = u.id
+        WHERE coalesce(b.is_active, u.is_active AND NOT u.is_system)
+            AND strpos(lower(concat(u.username, ' ', b.name)), lower(:words)) > 0
+        ORDER BY length(u.username), u.username LIMIT 10
+    """)
+    return [User(**r) for r in db.execute(query, {"words": words.removeprefix("@")}).mappings()]
 
 
 def online(db: Connection, limit: int, offset: int) -> list[User]:
@@ -117,8 +149,10 @@ def with_availability(db: Connection, viewer: int, users: list[User]) -> list[Us
     person = Address(LOCAL, viewer).person
     quiet = set(db.scalars(_HANDED_OVER, {"person": person}))
     for bot, standing in zip(bots, standings(db, bots, person), strict=True):
-        user = shown.pop(bot["user_id"])
-        if not (bot["is_active"] and any(a["is_enabled"] for a in bot["activities"].values())):
+        user, chat = shown.pop(bot["user_id"]), bot["activities"].get(LocalChat.type, {})
+        user.name = None if bot["name"] == user.username else bot["name"]
+        user.has_threads = LocalChat().has_threads(chat.get("config_json")) or None
+        if not (bot["is_active"] and any(map(_hears_the_chat, bot["activities"].items()))):
             user.unavailable = "off"
         elif bot["id"] in quiet:
             user.unavailable = "handed_over"
@@ -128,6 +162,12 @@ def with_availability(db: Connection, viewer: int, users: list[User]) -> list[Us
     for user in shown.values():
         user.unavailable = "deleted"
     return users
+
+
+def _hears_the_chat(entry: tuple[str, Any]) -> bool:
+    kind, row = entry
+    listens_to = getattr(installed_activities().get(kind), "listens_to", None)
+    return bool(row["is_enabled"]) and LocalChat.type in (kind, listens_to)
 
 
 def open_turns(db: Connection) -> list[OpenTurn]:

@@ -24,6 +24,8 @@ class Turn(BaseModel):
     bot: str | None
     activity: str
     conversation: str
+    member: str | None
+    room: str | None
     mode: str = Field(description="`normal`, or `dry_run` or `trial` if it posts nothing.")
     state: str
     outcome: str | None

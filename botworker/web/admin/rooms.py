@@ -1,5 +1,6 @@
 """Rooms and bans."""
 
+from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated, Any
 
@@ -8,7 +9,7 @@ from fastapi import APIRouter, Form, Request, Response
 from botworker import database
 from botworker.accounts import rooms
 from botworker.accounts.names import is_standalone
-from botworker.core.errors import Invalid
+from botworker.core.errors import Invalid, NotFound
 from botworker.web.access import Admin
 from botworker.web.pages import RowId, redirect, render
 
@@ -61,7 +62,7 @@ def ban(
 
 @router.post("/bans/{ban_id}/lift")
 def lift_ban(_: Admin, ban_id: RowId) -> Response:
-    with database.transaction() as db:
+    with suppress(NotFound), database.transaction() as db:  # As after a double click.
         rooms.lift_ban(db, ban_id)
     return redirect(router.prefix, "The ban is lifted.")
 

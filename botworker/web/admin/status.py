@@ -8,6 +8,7 @@ from botworker.bots.roster import refresh_rosters
 from botworker.middleware.url_cache import clear_cache
 from botworker.operations import status
 from botworker.operations.alerts.incidents import recent_incidents, review
+from botworker.operations.doctor import examine_site
 from botworker.web.access import Admin
 from botworker.web.pages import redirect, render
 from config.settings import settings
@@ -17,11 +18,20 @@ router = APIRouter(prefix="/admin/status", include_in_schema=False)
 
 @router.get("")
 def status_page(request: Request, _: Admin) -> Response:
-    review()  # The page must be right also when beat is not there to watch.
+    problems = [finding for finding in examine_site() if finding.level == "problem"]
+    if all(finding.subject != "redis" for finding in problems):  # It would wait for Redis again.
+        review()  # The page must be right also when beat is not there to watch.
     with database.connect() as db:
         values, incidents = status.read_status(db), recent_incidents(db)
     flower = request.base_url.replace(scheme="http", port=settings().flower_port, path="/")
-    return render(request, "admin/status.html", flower=flower, incidents=incidents, **values)
+    return render(
+        request,
+        "admin/status.html",
+        flower=flower,
+        incidents=incidents,
+        problems=problems,
+        **values,
+    )
 
 
 @router.post("/reload-bots")

@@ -1,8 +1,12 @@
 """The list of turns, and one turn's story."""
 
-from fastapi import APIRouter, Request, Response
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
 
 from botworker import database
+from botworker.accounts.once import once as do_once
 from botworker.bots.store import list_bots
 from botworker.core.turn import RETRYABLE, Mode, Outcome
 from botworker.engine import records
@@ -22,10 +26,11 @@ def turn_list(
     bot_id: BotFilter = None,
     outcome: OutcomeFilter = None,
     before: Before = None,
+    q: str = "",
 ) -> Response:
     with database.connect() as db:
         turns = records.list_turns(
-            db, bot_id=bot_id, outcome=outcome, before=before, limit=PAGE + 1
+            db, bot_id=bot_id, outcome=outcome, before=before, limit=PAGE + 1, containing=q
         )
         bots = list_bots(db)
     return render(
@@ -36,7 +41,7 @@ def turn_list(
         before=before,
         bots=bots,
         outcomes=["pending", *Outcome],
-        chosen={"bot_id": bot_id or "", "outcome": outcome or ""},
+        chosen={"bot_id": bot_id or "", "outcome": outcome or "", "q": q},
     )
 
 
@@ -44,12 +49,13 @@ def turn_list(
 def turn_page(request: Request, _: Admin, turn_id: TurnId) -> Response:
     with database.connect() as db:
         turn = records.get_turn(db, turn_id)
+        turn["in_flight"] = records.calls_in_flight(db, turn_id)
     can_retry = turn["outcome"] in RETRYABLE and turn["mode"] == Mode.NORMAL
     return render(request, "admin/turn.html", turn=turn, can_retry=can_retry)
 
 
 @router.post("/{turn_id}/retry")
-def retry(_: Admin, turn_id: TurnId) -> Response:
+def retry(viewer: Admin, turn_id: TurnId, once: Annotated[str, Form()] = "") -> Response:
     with database.transaction() as db:
-        records.retry_turn(db, turn_id)
+        do_once(db, viewer.id, once and f"retry {once}", partial(records.retry_turn, db, turn_id))
     return redirect(f"/admin/turns/{turn_id}", "The turn will run again.")

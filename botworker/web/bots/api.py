@@ -10,6 +10,7 @@ from botworker import database
 from botworker.bots import store
 from botworker.bots.masking import masked
 from botworker.bots.spec import BotSpec
+from botworker.bots.versions import sign_as
 from botworker.core.bot import Fallback, ToolGrant
 from botworker.operations.advice import warnings_for
 from botworker.providers.selection import workers_settings
@@ -41,6 +42,7 @@ class Bot(BaseModel):
     max_output_tokens: int | None
     reasoning_effort: str | None
     stream: bool
+    keep_old_dms: bool
     fallbacks: list[Fallback]
     knowledge: str | None
     tools: list[str | ToolGrant]
@@ -97,9 +99,10 @@ def list_bots(
 
 
 @router.post("", status_code=201)
-def create_bot(_: Admin, bot: NewBot) -> Bot:
+def create_bot(viewer: Admin, bot: NewBot) -> Bot:
     """Add a bot and its system user. Only `username` is required."""
     with database.transaction() as db:
+        sign_as(db, viewer.username)
         return _shown(
             store.create_bot(db, bot.model_dump(exclude_unset=True)), workers_settings(db)
         )
@@ -113,11 +116,12 @@ def get_bot(_: Admin, bot_id: RowId) -> Bot:
 
 
 @router.put("/{bot_id}")
-def update_bot(_: Admin, bot_id: RowId, changes: BotChanges) -> Bot:
+def update_bot(viewer: Admin, bot_id: RowId, changes: BotChanges) -> Bot:
     """Change the given fields and keep the others. `activities` is replaced as a whole."""
     fields = changes.model_dump(exclude_unset=True)
     version = fields.pop("version", None)
     with database.transaction() as db:
+        sign_as(db, viewer.username)
         username = store.bot_with_id(db, bot_id)["username"]
         return _shown(store.update_bot(db, username, fields, version), workers_settings(db))
 

@@ -49,6 +49,19 @@ _WORDING = {
     "guardrails": ("Guardrails", "Care for people in distress. By default, on with threads."),
     "crisis_resources": ("Crisis resources", "Where a person in crisis can find help."),
     "place": ("Or post on another platform", "The platform and a channel's id, as PLATFORM:ID."),
+    "keep_old_dms": ("Let it see the DMs of the deleted bot that had this username", ""),
+    "commands": (
+        "Commands",
+        "One a line: the command, then its reply. Indent a reply's further lines.",
+    ),
+    "pattern": ("Pattern", r"With its slashes and flags, such as /\bspam\b/i."),
+    "action": ("If it matches", "Abort stays silent. Reply and rewrite replace the match first."),
+    "replacement": ("Replacement", "$1 is the first group."),
+    "separator": ("Separator (JSON)", "Between the prompt and what is added."),
+    "ttl": ("Keep the page for (seconds)", ""),
+    "timeout": ("Time-out (seconds)", ""),
+    "max_bytes": ("At most (bytes)", "0 for no limit."),
+    "url": ("URL", ""),
     "cron": ("Cron", "Such as 0 9 * * MON-FRI, or @daily."),
     "every": ("Or every (seconds)", ""),
     "at": ("Or once, at", "Such as 2027-01-31 18:00."),
@@ -98,6 +111,11 @@ class Control:
                 return [str(item) for item in items]
             case "ids" | "words":
                 return [", ".join(map(str, items))] if items else []
+            case "pairs" if isinstance(value, dict):
+                lines = (f"{key} {reply}".replace("\n", "\n  ") for key, reply in value.items())
+                return ["\n".join(lines)] if value else []
+            case "pairs":
+                return []
             case "json":
                 return [json.dumps(value, indent=2, ensure_ascii=False, default=str)]
         text = f"{value.normalize():f}" if isinstance(value, Decimal) else str(value)
@@ -123,6 +141,8 @@ class Control:
                 return typed[0].replace(",", " ").split()
             case "room" | "number":
                 return _number(typed[0].strip())
+            case "pairs":
+                return _pairs(typed[0])
             case "json":
                 return parse_json(typed[0])
         return typed[0]
@@ -169,6 +189,12 @@ def _kind(shape: dict[str, Any], *, optional: bool) -> str:
         case "array" if shape.get("items", {}).get("pattern"):
             return "words"
     return "json"
+
+
+def _pairs(text: str) -> dict[str, str]:
+    """Each line is a word and its text. An indented line goes on with the text before it."""
+    entries = (entry.split(maxsplit=1) for entry in re.split(r"\n(?=\S)", text.strip()))
+    return {word: re.sub(r"\n {0,2}", "\n", "".join(rest)).strip() for word, *rest in entries}
 
 
 def _number(text: str) -> int | float | str:

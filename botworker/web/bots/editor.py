@@ -11,11 +11,13 @@ from botworker.bots import store
 from botworker.bots.directory import Directory
 from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
+from botworker.bots.versions import sign_as
 from botworker.core.errors import Invalid
 from botworker.engine.schedules.records import list_schedules
 from botworker.knowledge.bases.store import base_names
 from botworker.operations.advice import describe_model, suggested_member_cap, warnings_for
 from botworker.operations.doctor import activity_reports
+from botworker.platforms.local.ratings import rates_by_bot
 from botworker.providers.selection import usable_providers, workers_settings
 from botworker.web.access import Admin
 from botworker.web.bots import form, steps
@@ -27,9 +29,9 @@ router = APIRouter(include_in_schema=False)
 @router.get("/admin/bots")
 def bot_list(request: Request, _: Admin) -> Response:
     with database.connect() as db:
-        bots = store.list_bots(db)
+        bots, rates = store.list_bots(db), rates_by_bot(db)
     labels = {section.kind: section.label for section in form.sections()}
-    return render(request, "bots/list.html", bots=bots, labels=labels)
+    return render(request, "bots/list.html", bots=bots, labels=labels, rates=rates)
 
 
 @router.get("/admin/bots/new")
@@ -44,7 +46,9 @@ def edit_bot(request: Request, _: Admin, bot_id: RowId) -> Response:
     with database.connect() as db:
         bot = store.bot_with_id(db, bot_id)
         schedules = list(list_schedules(db, bot, datetime.now(UTC)))
-    return _editor(request, masked(bot) | {"version": store.version_of(bot), "runs": schedules})
+    facts = {key: bot[key] for key in ("inherited_at", "is_named_like_a_member")}
+    facts |= {"version": store.version_of(bot), "runs": schedules}
+    return _editor(request, masked(bot) | facts)
 
 
 @router.get("/admin/api/bot-editor/model")
@@ -55,9 +59,10 @@ def model_in_use(_: Admin, provider: str = "", model: str = "") -> Response:
 
 
 @router.post("/admin/api/bot-editor")
-def save_bot(_: Admin, draft: form.Draft) -> Response:
+def save_bot(viewer: Admin, draft: form.Draft) -> Response:
     """The page stays as it is until this succeeds, so nothing that was typed is lost."""
     with database.transaction() as db:
+        sign_as(db, viewer.username)
         saved = store.bot_with_id(db, draft.bot_id) if draft.bot_id else None
         fields = form.read_form(draft, saved, Directory.load(db))
         if saved is None:
@@ -77,10 +82,11 @@ def save_bot(_: Admin, draft: form.Draft) -> Response:
 
 
 @router.post("/admin/bots/{bot_id}/active")
-def switch_bot(_: Admin, bot_id: RowId, sent: Form) -> Response:
+def switch_bot(viewer: Admin, bot_id: RowId, sent: Form) -> Response:
     active = sent.get("active") == "on"
     with database.transaction() as db:
         username = store.bot_with_id(db, bot_id)["username"]
+        sign_as(db, viewer.username)
         store.set_active(db, username, active)
     return redirect("/admin/bots", f"{'Enabled' if active else 'Disabled'} @{username}.")
 
@@ -111,6 +117,7 @@ def _editor(request: Request, bot: store.Record) -> Response:
         controls=form.BOT | {k: replace(form.BOT[k], options=v) for k, v in choices.items()},
         fallback_controls=[replace(form.FALLBACK[0], options=usable), *form.FALLBACK[1:]],
         step_controls=form.STEP,
+        step_fields=form.step_fields(),
         sections=form.sections(),
         offered=list(steps.offered_steps()),
         titles=steps.TITLES,

@@ -18,6 +18,7 @@ from botworker.bots.spec import BotSpec
 from botworker.bots.store import Record, editable_fields
 from botworker.core.errors import Invalid
 from botworker.core.registry import configurable_activities
+from botworker.middleware.entries import BUILT_IN, short_name, step_class
 from botworker.web.bots.controls import Control, controls_of, parse_json
 from botworker.web.bots.tools import read_tools
 
@@ -35,6 +36,22 @@ STEP = (
     Control("config", "json", "Config (JSON)"),
     Control("on_error", "choice", "If it raises", default="fail", options=("fail", "skip")),
 )
+
+
+_STEP_KINDS = {"commands": "pairs", "separator": "json"} | dict.fromkeys(
+    ("pattern", "replacement"), "verbatim"
+)
+
+
+@cache
+def step_fields() -> dict[str, list[Control]]:
+    """For each built-in step, the controls of its config. Another step's config is JSON."""
+    fields = {}
+    for name in BUILT_IN:
+        controls = (c for c in controls_of(step_class(name).Config) if c.key != "script_path")
+        shaped = [replace(c, kind=_STEP_KINDS.get(c.key, c.kind)) for c in controls]
+        fields[name] = sorted(shaped, key=lambda c: c.key in ("position", "separator"))
+    return fields
 
 
 class Draft(BaseModel):
@@ -103,7 +120,10 @@ class _Reader:
     def group(self, prefix: str, controls: Iterable[Control], start: Any = None) -> Record:
         result = dict(self._original(prefix) if start is None else start)
         for control in controls:
-            typed = [text for text in self.values.get(prefix + control.key, []) if text.strip()]
+            sent = self.values.get(prefix + control.key, [])
+            typed = [
+                text for text in sent if (text if control.kind == "verbatim" else text.strip())
+            ]
             if typed == control.show(result, self.directory):
                 continue
             try:
@@ -118,7 +138,15 @@ class _Reader:
     def rows(self, path: str, controls: Iterable[Control]) -> list[Record]:
         prefixes = (f"{path}.{index}." for index in count())
         present = takewhile(lambda prefix: f"{prefix}_original" in self.values, prefixes)
-        return [self.group(prefix, controls) for prefix in present]
+        return [self._row(prefix, controls) for prefix in present]
+
+    def _row(self, prefix: str, controls: Iterable[Control]) -> Record:
+        if f"{prefix}config._original" not in self.values:
+            return self.group(prefix, controls)
+        step = self.group(prefix, [control for control in controls if control.key != "config"])
+        fields = step_fields().get(short_name(str(step.get("class"))), [])
+        config = self.group(f"{prefix}config.", fields)
+        return step | ({"config": config} if config or step.get("config") else {})
 
     def _original(self, prefix: str) -> Record:
         try:

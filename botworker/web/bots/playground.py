@@ -1,27 +1,47 @@
 """Trying the editor's unsaved draft on a worker."""
 
-from typing import Annotated
+from typing import Annotated, Literal
+from urllib.parse import urlencode
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, Field
 
 from botworker import database
 from botworker.bots import store
 from botworker.bots.directory import Directory
 from botworker.engine.records import get_turn
+from botworker.middleware.pcre.matching import matches, replace
+from botworker.middleware.steps.regex_filter import RegexFilterConfig, RegexFilterMiddleware
 from botworker.network import previews
+from botworker.operations import questions
 from botworker.operations.playground import try_draft
 from botworker.web.access import Admin
 from botworker.web.bots import form, steps
-from botworker.web.pages import render
+from botworker.web.pages import RowId, render
 
 router = APIRouter(include_in_schema=False)
+
+
+class Said(BaseModel):
+    role: Literal["user", "assistant"]
+    content: str
 
 
 class Trial(form.Draft):
     message: str
     live: bool = False
     activity: str = "local_chat"
+    room_id: int | None = Field(None, ge=1, lt=2**31)
+    history: list[Said] = Field(default_factory=list, max_length=100)
+
+
+class Comparison(form.Draft):
+    live: bool = False
+
+
+class PatternTrial(RegexFilterConfig):
+    message: str = Field("", max_length=16_000)
 
 
 @router.post("/admin/api/bot-editor/playground")
@@ -30,7 +50,15 @@ def start_trial(viewer: Admin, trial: Trial) -> dict[str, str]:
         saved = store.bot_with_id(db, trial.bot_id) if trial.bot_id else None
         fields = {"username": "draft"} | form.read_form(trial, saved, Directory.load(db))
         turn_id = try_draft(
-            db, fields, saved, viewer.id, trial.message, live=trial.live, kind=trial.activity
+            db,
+            fields,
+            saved,
+            viewer.id,
+            trial.message,
+            live=trial.live,
+            kind=trial.activity,
+            history=[vars(said) for said in trial.history],
+            room_id=trial.room_id,
         )
     return {"url": f"/admin/api/bot-editor/playground/{turn_id}"}
 
@@ -46,3 +74,43 @@ def trial_result(
         return PlainTextResponse(previews.text_so_far(turn_id), 202)
     trace = turn["trace"] or {}
     return render(request, "bots/result.html", turn=turn, trace=trace, titles=steps.TITLES)
+
+
+@router.post("/admin/api/bot-editor/tests")
+def start_test_run(viewer: Admin, run: Comparison) -> dict[str, str]:
+    with database.transaction() as db:
+        saved = store.bot_with_id(db, run.bot_id or 0)
+        draft = form.read_form(run, saved, Directory.load(db))
+        turns = questions.start_run(db, saved, draft, viewer.id, live=run.live)
+    query = {"turn": turns, "live": run.live, "has_tools": bool(saved["tools"] or draft["tools"])}
+    return {"url": f"/admin/api/bot-editor/tests/{saved['id']}?{urlencode(query, doseq=True)}"}
+
+
+@router.get("/admin/api/bot-editor/tests/{bot_id}")
+def trial_results(
+    request: Request,
+    _: Admin,
+    bot_id: RowId,
+    turn: Annotated[list[int], Query()],
+    live: bool = False,
+    has_tools: bool = False,
+) -> Response:
+    """A piece of the page, or 202 until every turn has ended."""
+    with database.connect() as db:
+        if (results := questions.results_of(db, bot_id, turn)) is None:
+            return PlainTextResponse("", 202)
+    estimate = None if live else questions.estimate_of(results, has_tools=has_tools)
+    return render(request, "bots/comparison.html", results=results, estimate=estimate)
+
+
+@router.post("/admin/api/bot-editor/pattern")
+def try_pattern(_: Admin, trial: PatternTrial) -> dict[str, str]:
+    RegexFilterMiddleware.check(trial)
+    if not matches(trial.pattern, trial.message):
+        return {"result": "It does not match, so the message passes unchanged."}
+    if trial.action == "abort":
+        return {"result": "It matches, so the bot stays silent."}
+    what = "The bot replies" if trial.action == "reply" else "The model gets"
+    return {
+        "result": f"It matches. {what}: {replace(trial.pattern, trial.replacement, trial.message)}"
+    }

@@ -33,7 +33,7 @@ def offered_steps() -> Iterator[tuple[str, dict[str, Any]]]:
         shape = {
             key: schema.get("default", _EMPTY.get(schema.get("type")))
             for key, schema in properties.items()
-            if key not in example and key != "script_path"  # Accepted, but never run.
+            if name not in _BUILT_IN  # Their fields show the defaults.
         }
         yield title, {"class": name, "config": example | shape}
     yield "Custom…", {"class": "", "config": {}}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request
@@ -11,6 +12,7 @@ from fastapi.sse import EventSourceResponse
 from pydantic import BaseModel, Field
 
 from botworker import database
+from botworker.accounts.once import once
 from botworker.core.chat import LOCAL, Address
 from botworker.engine.records import stop_turn
 from botworker.platforms.local import messages, presence
@@ -65,7 +67,7 @@ class Stopped(BaseModel):
 def list_rooms(viewer: Member, limit: Limit = 1000, offset: Offset = 0) -> Rooms:
     """The open rooms."""
     with database.connect() as db:
-        return Rooms(rooms=presence.rooms(db, limit, offset))
+        return Rooms(rooms=presence.rooms(db, viewer.id, limit, offset))
 
 
 @router.get("/online")
@@ -100,12 +102,21 @@ def read_messages(
 
 
 @router.post("/messages", status_code=201)
-def send_message(viewer: Member, draft: Draft) -> messages.Message:
-    """Post to a room or to one user. Each user may send 30 messages a minute, then gets 429."""
+def send_message(
+    viewer: Member,
+    draft: Draft,
+    idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
+) -> messages.Message:
+    """Post to a room or to one user. Each user may send 30 messages a minute, then gets 429.
+
+    A request that repeats an `Idempotency-Key` posts nothing, and gets the first one's message.
+    """
     try:
         with database.transaction() as db:
             place = Place(draft.room_id, draft.to_user_id)
-            return messages.send(db, viewer.id, place, draft.body, draft.attachments)
+            send = partial(messages.send, db, viewer.id, place, draft.body, draft.attachments)
+            key = idempotency_key and f"message {idempotency_key}"
+            return messages.by_id(db, once(db, viewer.id, key, send))
     except messages.TooFast as refusal:
         raise HTTPException(429, str(refusal), {"Retry-After": "60"}) from None
 

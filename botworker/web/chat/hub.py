@@ -55,6 +55,13 @@ class Hub:
         self.open_rooms: frozenset[int] = frozenset()
         self._subscribers: set[Subscriber] = set()
         self._loop: asyncio.AbstractEventLoop | None = None
+        self.is_closed = False
+
+    def close(self) -> None:
+        """End the streams, which the server would otherwise have to cut."""
+        self.is_closed = True
+        for subscriber in self._subscribers:
+            subscriber.has_news.set()
 
     def start(self, present: Cursor) -> None:
         if self._loop is None:

@@ -29,7 +29,7 @@ class Stream:
         with database.outage_logged(), hub.subscribed(self._user_id) as subscriber:
             yield b"retry: 1000\n" + self._event("ready", "{}")
             shown = "[]"
-            while await self._is_allowed():
+            while not hub.is_closed and await self._is_allowed():
                 subscriber.has_news.clear()
                 if subscriber.is_behind:
                     async for event in self._catch_up(subscriber):

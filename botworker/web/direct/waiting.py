@@ -13,6 +13,7 @@ from fastapi.concurrency import run_in_threadpool
 from botworker import database
 from botworker.network import previews
 from botworker.platforms.direct.exchanges import result_of
+from botworker.web.chat.hub import hub
 
 PATIENCE_SECONDS = 300
 LONGEST_PAUSE_SECONDS = 0.5
@@ -27,7 +28,7 @@ async def progress_of(activity: str, turn_id: int) -> AsyncIterator[Any]:
     _watchers[turn_id].append(drafts)
     started = next_look = time.monotonic()
     try:
-        while (now := time.monotonic()) < started + PATIENCE_SECONDS:
+        while (now := time.monotonic()) < started + PATIENCE_SECONDS and not hub.is_closed:
             if now >= next_look:
                 next_look = now + min(0.02 + (now - started) / 10, LONGEST_PAUSE_SECONDS)
                 with database.outage_logged():

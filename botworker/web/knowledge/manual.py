@@ -26,6 +26,8 @@ def manual_page(request: Request, _: Member, name: str) -> Response:
             slug = slug_of(following.content)
             token.attrSet("id", f"{slug}-{seen[slug]}" if seen[slug] else slug)
             seen[slug] += 1
+        if token.type == "table_open":
+            token.attrSet("tabindex", "0")  # So that a keyboard can scroll a wide one.
         following.children = [one for one in following.children or () if one.type != "image"]
     html = markdown.renderer.render(tokens, markdown.options, {})
     return render(request, "manual.html", title=tokens[1].content, html=html)

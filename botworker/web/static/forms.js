@@ -67,7 +67,7 @@ async function keepLive() {
   if (response?.ok) {
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     // What someone is using stays as it is until the next round.
-    for (const part of parts.filter((one) => !one.contains(document.activeElement))) {
+    for (const part of parts.filter((one) => !one.contains(document.activeElement) || !document.activeElement.matches(":focus-visible"))) {
       const next = fresh.getElementById(part.id);
       if (next && !next.isEqualNode(part)) part.replaceWith(next);
     }

@@ -1,15 +1,15 @@
-// Saving the bot and trying it. The page stays put on an error, so nothing typed is lost.
+// Saving the bot. The page stays put on an error, so nothing typed is lost.
 
 import { labelFields, manageList } from "./lists.js";
+import { enableTrying } from "./trying.js";
 
-const [form, playground, result, conflict, unsaved] =
-  ["bot", "playground", "result", "conflict", "unsaved"].map((id) => document.getElementById(id));
-const SLOW_MS = 10_000;
+const [form, conflict, unsaved] = ["bot", "conflict", "unsaved"].map((id) => document.getElementById(id));
 
 labelFields(document);
 document.querySelectorAll(".list").forEach(manageList);
 
 form.addEventListener("input", ({ target }) => {
+  if (target.closest(".try-pattern")) return;
   unsaved.hidden = false;
   if (target.matches("[data-reveals]:checked")) {
     target.closest("section").querySelector("details").open = true;
@@ -30,7 +30,7 @@ function clearProblems() {
     control.removeAttribute("aria-invalid");
     control.removeAttribute("aria-errormessage");
   }
-  [form, playground].forEach((source) => say(source, ""));
+  for (const source of document.querySelectorAll("form:has([role=alert])")) say(source, "");
 }
 
 // Each goes to the nearest field, row or section on its path.
@@ -113,31 +113,7 @@ conflict.querySelector("button").addEventListener("click", () => {
   form.requestSubmit();
 });
 
-onSubmit(playground, async () => {
-  const { message, live, activity } = playground.elements;
-  result.textContent = "";
-  const trial = { message: message.value, live: live.checked, activity: activity.value };
-  const { url } = await post(playground, "/admin/api/bot-editor/playground", trial);
-  const started = Date.now(), waiting = document.createElement("p");
-  const written = Object.assign(document.createElement("pre"), { ariaHidden: "true" });
-  while (url) {
-    const response = await fetch(url);
-    if (response.status !== 202) {
-      // The server has escaped every value in this piece.
-      if (response.ok) return (result.innerHTML = await response.text());
-      result.textContent = "";
-      return say(playground, (await response.json()).error);
-    }
-    written.textContent = await response.text();
-    written.hidden = !written.textContent;
-    const isSlow = written.hidden && Date.now() - started > SLOW_MS;
-    const text = isSlow ? "Still waiting, for the model or for a free worker." : "Running…";
-    if (waiting.textContent !== text) waiting.textContent = text;
-    if (!waiting.isConnected) result.append(waiting, written);
-    written.scrollTop = written.scrollHeight;
-    await new Promise((resolve) => setTimeout(resolve, isSlow ? 1000 : 150));
-  }
-});
+enableTrying({ post, say, onSubmit });
 
 // The server says which model and price the form would get, since defaults decide both.
 async function describeModel() {

@@ -1,7 +1,10 @@
+import { api, drafts, fieldOf, me, placeOf, roomPlace, userPlace } from "./api.js";
 import { avatar, byId, element, messageElement } from "./elements.js";
 import { Files } from "./files.js";
+import { enableFinding } from "./finding.js";
 import { completeMentions } from "./mentions.js";
 import { Progress } from "./progress.js";
+import { ratingElement } from "./rating.js";
 
 const UNAVAILABLE = {
   off: ["off", "is switched off, and will not answer."],
@@ -11,46 +14,44 @@ const UNAVAILABLE = {
   daily_limit: ["daily limit", "can answer you again at midnight UTC: you have reached your daily limit."],
 };
 
-// A place is written as the API's query: "room_id=1" or "to_user_id=2".
-const me = Number(byId("chat").dataset.userId);
 const [log, scroller, draft] = ["log", "scroller", "draft"].map(byId);
-const unread = new Map();
-const drafts = new Map();
+let unread = new Map();
 let lists = { rooms: [], online: [], offline: [] };
 let view = null;
 let lastEventId = "";
 let isSending = false;
 
-async function api(path, body) {
-  const csrf = document.querySelector("meta[name=csrf]").content;
-  const isForm = body instanceof FormData;
-  const headers = { "X-CSRF-Token": csrf, ...(isForm ? {} : { "Content-Type": "application/json" }) };
-  const options = body && { method: "POST", headers, body: isForm ? body : JSON.stringify(body) };
-  const response = await fetch(`/api/chat/${path}`, options).catch(() => {
-    throw new Error("The server cannot be reached.");
-  });
-  if (response.status === 401 && !draft.value) location.reload(); // To the login form.
-  if (response.status === 401) throw new Error("You are logged out. Copy your text, then reload.");
-  const answer = await response.json().catch(() => ({}));
-  if (response.ok) return answer;
-  throw new Error(answer.problems?.body ?? answer.problems?.file ?? answer.error ?? `The server answered ${response.status}.`);
-}
-
 function complain(text) {
   Object.assign(byId("problem"), { textContent: text, hidden: !text });
 }
 
-const users = () => [...lists.online, ...lists.offline];
-const userPlace = (id) => `to_user_id=${id}`;
-const roomPlace = (id) => `room_id=${id}`;
-const placeOf = ({ room_id, from_user_id, to_user_id }) =>
-  room_id ? roomPlace(room_id) : userPlace(from_user_id === me ? to_user_id : from_user_id);
+const users = () => [...lists.online, ...lists.offline, ...(view?.stranger ? [view.stranger] : [])];
+const roomAt = (place) => lists.rooms.find((room) => roomPlace(room.id) === place);
+const userAt = (place) => users().find((user) => userPlace(user.user_id) === place);
+const nameOf = (place) => (roomAt(place) ? `# ${roomAt(place).name}` : (userAt(place)?.name ?? userAt(place)?.username));
 
 async function refreshLists() {
-  const [{ rooms }, online, dms] = await Promise.all(["rooms", "online", "dms"].map((path) => api(path)));
+  const [{ rooms }, online, dms, counts] = await Promise.all(["rooms", "online", "dms", "unread"].map((path) => api(path)));
   const here = new Set(online.users.map((user) => user.user_id));
   lists = { rooms, online: online.users, offline: dms.users.filter((user) => !here.has(user.user_id)) };
+  unread = new Map(counts.map((one) => [placeOf(one), one.count]));
+  unread.delete(view?.place);
   drawPlaces();
+}
+
+function markRead() {
+  if (!view?.place || document.hidden || view.before === undefined) return;
+  const message_id = Number(log.lastElementChild?.dataset.id ?? 0);
+  if (message_id === view.read) return;
+  view.read = message_id;
+  api("read", { ...fieldOf(view.place), message_id }).catch(() => {});
+}
+
+function whyNotHere(room, user, name) {
+  if (user?.unavailable) return `${name} ${UNAVAILABLE[user.unavailable][1]}`;
+  if (!room?.ban) return "";
+  const until = room.ban.until ? new Date(room.ban.until).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "an admin lifts the ban";
+  return `You cannot post in this room until ${until}.${room.ban.reason ? ` The reason: ${room.ban.reason}` : ""}`;
 }
 
 function placeLink(place, icon, name, unavailable) {
@@ -66,28 +67,33 @@ function placeLink(place, icon, name, unavailable) {
 
 function drawPlaces() {
   const focused = document.activeElement.closest("#places a")?.href;
-  const userLink = ({ user_id, username, is_bot, unavailable }) =>
-    placeLink(userPlace(user_id), avatar(username, is_bot), user_id === me ? `${username} (you)` : username, unavailable);
+  const userLink = ({ user_id, username, name, is_bot, unavailable }) =>
+    placeLink(userPlace(user_id), avatar(username, is_bot), user_id === me ? `${username} (you)` : (name ?? username), unavailable);
   byId("rooms").replaceChildren(...lists.rooms.map((r) => placeLink(roomPlace(r.id), avatar("#"), r.name)));
   for (const id of ["online", "offline"]) byId(id).replaceChildren(...lists[id].map(userLink));
   byId("offline-heading").hidden = !lists.offline.length;
   [...byId("places").querySelectorAll("a")].find((link) => link.href === focused)?.focus();
   byId("menu").textContent = unread.size ? `Chats (${unread.size})` : "Chats";
 
-  const room = lists.rooms.find((r) => roomPlace(r.id) === view?.place);
-  const user = users().find((u) => userPlace(u.user_id) === view?.place);
-  const name = room ? `# ${room.name}` : (user?.username ?? "Chat");
+  const [room, user, name] = [roomAt(view?.place), userAt(view?.place), nameOf(view?.place) ?? "Chat"];
   byId("place-name").textContent = name;
-  byId("place-about").textContent = room?.description ?? (user ? "Direct messages" : "");
-  const why = user?.unavailable ? `${name} ${UNAVAILABLE[user.unavailable][1]}` : "";
+  byId("place-about").textContent = room?.description ?? (user ? `Direct messages${user.name ? ` with @${user.username}` : ""}` : "");
+  const remembering = (room ? lists.online : [user]).filter((one) => one?.has_threads && !one.unavailable).map((one) => one.name ?? one.username);
+  const aboutThreads = room
+    ? `${new Intl.ListFormat("en").format(remembering.slice(0, 3))}: mention it with what it needs to know, since it follows only its own conversation with you.`
+    : "It remembers this conversation.";
+  byId("about-bots").textContent = remembering.length ? `${aboutThreads} Write /chat help for its commands.` : "";
+  const why = whyNotHere(room, user, name);
   Object.assign(byId("unavailable"), { textContent: why, hidden: !why });
   draft.placeholder = room || user ? `Message ${name}` : "";
 }
 
+const isAtTheEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
+
 /** Keeps still what the reader is looking at, or follows the end if they are there. */
 function keepingScroll(change, isOlder = false) {
   const fromBottom = scroller.scrollHeight - scroller.scrollTop;
-  const follows = fromBottom - scroller.clientHeight < 80;
+  const follows = isAtTheEnd();
   change();
   if (isOlder || follows) scroller.scrollTop = scroller.scrollHeight - (isOlder ? fromBottom : 0);
 }
@@ -95,23 +101,44 @@ function keepingScroll(change, isOlder = false) {
 const progress = new Progress({
   isHere: (roomId, botId) => (roomId ? roomPlace(roomId) : userPlace(botId)) === view?.place,
   keepingScroll,
+  nameOf: (id) => nameOf(userPlace(id)),
   stop: (turn_id) => api("stop", { turn_id }).then(() => draft.focus(), (error) => complain(error.message)),
 });
 
 const files = new Files({ place: () => view?.place, upload: (form) => api("attachments", form), complain });
 
+function withExtras(message) {
+  const article = messageElement(message);
+  const question = message.reply_to && log.querySelector(`[data-id="${message.reply_to}"]`);
+  // Right below its question, a reply needs no pointer to it.
+  if (message.reply_to && question !== log.lastElementChild) {
+    const said = question ? `${question.querySelector("strong").textContent}: ${question.querySelector(".body").textContent.slice(0, 200)}` : "an earlier message";
+    article.querySelector("header").append(element("span", { className: "answers" }, `Replying to ${said}`));
+  }
+  if (message.is_bot && message.from_name) article.append(ratingElement(message, complain));
+  return article;
+}
+
 /** Adds in the order of ids, once each. */
 function add(messages, isOlder = false) {
+  const follows = !isOlder && isAtTheEnd();
   keepingScroll(() => {
+    const newer = isOlder ? [...log.children] : [];
+    for (const article of newer) article.remove();
     for (const message of messages) {
       let previous = log.lastElementChild;
       while (previous && Number(previous.dataset.id) > message.id) previous = previous.previousElementSibling;
       if (Number(previous?.dataset.id) === message.id) continue;
-      if (previous) previous.after(messageElement(message));
-      else log.prepend(messageElement(message));
+      if (previous) previous.after(withExtras(message));
+      else log.prepend(withExtras(message));
     }
+    log.append(...newer);
     byId("nothing").hidden = log.childElementCount > 0;
   }, isOlder);
+  // An answer that is taller than the screen opens at its start.
+  if (follows && log.lastElementChild?.offsetHeight > scroller.clientHeight) scroller.scrollTop = log.lastElementChild.offsetTop;
+  byId("latest").hidden = isAtTheEnd();
+  markRead();
 }
 
 /** `view.before` is undefined until the first page is in, and null after the last. */
@@ -135,13 +162,13 @@ async function loadPage() {
   }
 }
 
-function openPlace() {
+/** `stranger` is someone who is in none of the lists yet. */
+function openPlace(stranger) {
   const asked = location.search.match(/\b(room_id|to_user_id)=\d+/)?.[0];
   const place = asked ?? (lists.rooms.length ? roomPlace(lists.rooms[0].id) : null);
-  drafts.set(view?.place, draft.value);
-  view = { place };
+  view = { place, stranger };
   unread.delete(place);
-  Object.assign(draft, { value: drafts.get(place) ?? "", disabled: !place });
+  Object.assign(draft, { value: drafts.get(place).text, disabled: !place });
   log.replaceChildren();
   byId("older").hidden = true;
   byId("menu").ariaExpanded = "false";
@@ -166,7 +193,7 @@ function receive(message) {
 }
 
 function connect() {
-  const source = new EventSource(`/api/chat/stream?after=${lastEventId}`);
+  const source = new EventSource(`/api/chat/stream?page_user=${me}&after=${lastEventId}`);
   const on = (name, handle) => source.addEventListener(name, (event) => {
     lastEventId = event.lastEventId;
     handle(JSON.parse(event.data));
@@ -184,6 +211,7 @@ function connect() {
   });
   source.onerror = () => {
     byId("connection").hidden = false;
+    api("unread").catch(() => {}); // If the login has ended, this leaves the page.
     // The browser retries a broken connection by itself, but not a refused one.
     if (source.readyState !== EventSource.CLOSED) return;
     keepFresh();
@@ -206,26 +234,48 @@ async function send(event) {
   event.preventDefault();
   const body = draft.value;
   if (isSending || !view?.place || (!body.trim() && files.isEmpty)) return;
-  const { place } = view;
-  const [field, id] = place.split("=");
-  isSending = true;
+  const { place } = view, earlier = drafts.get(place);
+  // The same text keeps its key, so that sending it again after a lost answer posts it only once.
+  const key = earlier.sent === body ? earlier.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
+  drafts.set(place, { text: body, sent: body, key });
+  showSending(true);
   try {
     const { ids, sent } = await files.ready();
-    const message = await api("messages", { [field]: Number(id), body, attachments: ids });
+    const message = await api("messages", { ...fieldOf(place), body, attachments: ids }, key);
     sent();
-    drafts.delete(place);
+    const { text } = drafts.get(place);
+    drafts.set(place, { text: text.startsWith(body) ? text.slice(body.length) : text });
     if (place !== view.place) return;
-    if (draft.value.startsWith(body)) draft.value = draft.value.slice(body.length);
+    draft.value = drafts.get(place).text;
     complain("");
     add([message]);
     scroller.scrollTop = scroller.scrollHeight;
   } catch (error) {
     complain(error.message);
   } finally {
-    isSending = false;
+    showSending(false);
   }
 }
 
+function showSending(is) {
+  isSending = is;
+  Object.assign(byId("send"), { textContent: is ? "Sending…" : "Send", ariaDisabled: String(is) });
+}
+
+function goTo(link) {
+  history.pushState(null, "", link.href);
+  const [, username] = link.textContent.match(/Write to (.*)/) ?? [];
+  openPlace(username && { user_id: Number(link.href.split("=").pop()), username });
+}
+
+enableFinding({ nameOf, open: goTo });
+draft.addEventListener("input", () => drafts.set(view.place, { ...drafts.get(view.place), text: draft.value }));
+byId("latest").addEventListener("click", () => {
+  scroller.scrollTop = scroller.scrollHeight;
+  draft.focus({ preventScroll: true });
+});
+scroller.addEventListener("scroll", () => (byId("latest").hidden = isAtTheEnd()));
+document.addEventListener("visibilitychange", () => document.hidden || keepFresh().then(markRead));
 completeMentions(draft, byId("mentions"), () => users().filter((user) => user.user_id !== me));
 draft.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && !event.shiftKey && !event.isComposing && !event.defaultPrevented) send(event);
@@ -241,8 +291,7 @@ byId("places").addEventListener("click", (event) => {
   const link = event.target.closest("a");
   if (!link || !view || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  history.pushState(null, "", link.href);
-  openPlace();
+  goTo(link);
 });
 addEventListener("popstate", () => view && openPlace());
 setInterval(keepFresh, 15000);

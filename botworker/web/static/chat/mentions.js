@@ -11,7 +11,7 @@ export function completeMentions(box, list, knownUsers) {
     list.hidden = !users.length;
     list.replaceChildren(...users.map((user, i) => {
       const properties = { id: `mention-${i}`, role: "option", ariaSelected: String(i === index) };
-      const option = element("li", properties, avatar(user.username, user.is_bot), user.username);
+      const option = element("li", properties, avatar(user.username, user.is_bot), user.name ? `${user.name} (@${user.username})` : user.username);
       option.addEventListener("mousedown", (event) => {
         event.preventDefault(); // Keeps the focus in the box.
         accept(user);
@@ -30,7 +30,7 @@ export function completeMentions(box, list, knownUsers) {
 
   box.addEventListener("input", () => {
     const start = typed()?.toLowerCase();
-    const fits = (user) => start !== undefined && user.username.toLowerCase().startsWith(start);
+    const fits = (user) => start !== undefined && [user.username, user.name].some((name) => name?.toLowerCase().startsWith(start));
     show(knownUsers().filter(fits).slice(0, 8));
   });
   box.addEventListener("blur", () => show([]));

@@ -11,8 +11,8 @@ export class Progress {
   #working = [];
 
   /** `isHere` takes a room's id or null, and a bot's. `keepingScroll` wraps a change of the page. */
-  constructor({ isHere, keepingScroll, stop }) {
-    Object.assign(this, { isHere, keepingScroll });
+  constructor({ isHere, keepingScroll, stop, nameOf }) {
+    Object.assign(this, { isHere, keepingScroll, nameOf });
     byId("stop").addEventListener("click", ({ target }) => target.dataset.turns.split(" ").map(Number).forEach(stop));
   }
 
@@ -50,7 +50,7 @@ export class Progress {
     this.#drawDrafts();
     const here = this.#working.filter((work) => this.isHere(work.room_id, work.user_id));
     const sentence = (isRetrying, doing) => {
-      const names = here.filter((work) => work.is_retrying === isRetrying).map((work) => work.username);
+      const names = here.filter((work) => work.is_retrying === isRetrying).map((work) => this.nameOf(work.user_id) ?? work.username);
       return names.length ? `${new Intl.ListFormat("en").format(names)} ${names.length > 1 ? "are" : "is"} ${doing}` : "";
     };
     const retrying = sentence(true, "having trouble reaching the model, and will keep trying…");
@@ -67,7 +67,7 @@ export class Progress {
   #drawDrafts() {
     const here = [...this.#drafts.values()].filter((draft) => this.isHere(draft.room_id, draft.from_user_id));
     const articles = here.map((draft) => {
-      const article = messageElement({ ...draft, is_bot: true });
+      const article = messageElement({ ...draft, from_username: this.nameOf(draft.from_user_id) ?? draft.from_username, is_bot: true });
       article.querySelector("header").append(element("span", { className: "when" }, "writing…"));
       return article;
     });

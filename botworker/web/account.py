@@ -1,0 +1,108 @@
+"""A member's own account, and getting in through a link."""
+
+import json
+import re
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from botworker import database
+from botworker.accounts import credentials, links, people
+from botworker.accounts.names import is_standalone
+from botworker.core.errors import Invalid, NotFound
+from botworker.operations.personal_data import export_subject, find_subject
+from botworker.web.access import Member, client_of, with_session
+from botworker.web.pages import Form, RowId, redirect, render
+
+router = APIRouter(include_in_schema=False)
+
+# In this order, since each browser also claims to be the later ones.
+_BROWSERS = {"Edg": "Edge", "Firefox": "Firefox", "Chrome": "Chrome", "Safari": "Safari"}
+_SYSTEMS = re.compile("Android|iPhone|iPad|Windows|Macintosh|Linux(?!; Android)")
+# These hold the bot's prompt and the operator's side of things.
+_NOT_FOR_MEMBERS = ("trace", "journal", "reason")
+
+
+@router.get("/account")
+def account_page(request: Request, viewer: Member) -> Response:
+    return _page(request, viewer)
+
+
+@router.post("/account/password")
+def change_password(request: Request, viewer: Member, sent: Form) -> Response:
+    address, browser = client_of(request)
+    current, password = (str(sent.get(name, "")) for name in ("current", "password"))
+    try:
+        # A login, so that someone with a stolen session gets no more guesses than anyone else.
+        if credentials.log_in(viewer.username, current, address) is None:
+            raise Invalid({"current": "This is not your password."})
+        with database.transaction() as db:
+            people.set_password(db, viewer.username, password)
+            secret = credentials.open_session(db, viewer.id, browser)
+    except Invalid as error:
+        return _page(request, viewer, status=422, problems=error.problems)
+    done = redirect(
+        "/account", "Your password is changed. Your other logins and tokens have ended."
+    )
+    return with_session(request, done, secret)
+
+
+@router.post("/account/logins/{id}/end")
+def end_login(viewer: Member, id: RowId) -> Response:
+    with database.connect() as db:
+        credentials.end_login(db, viewer.id, id)
+    return redirect("/account", "It has ended.")
+
+
+@router.get("/account/export")
+def export(viewer: Member) -> Response:
+    with database.connect() as db:
+        data = export_subject(db, find_subject(db, f"local:{viewer.id}"))
+    data["turns"] = [
+        {key: value for key, value in turn.items() if key not in _NOT_FOR_MEMBERS}
+        for turn in data["turns"]
+    ]
+    download = {"Content-Disposition": "attachment; filename=my-data.json"}
+    content = json.dumps(data, indent=2, ensure_ascii=False, default=str)
+    return Response(content, headers=download, media_type="application/json")
+
+
+@router.get("/join/{secret}")
+def link_page(request: Request, secret: str) -> Response:
+    with database.connect() as db:
+        return render(request, "join.html", link=links.look_at(db, secret))
+
+
+@router.post("/join/{secret}")
+def use_link(request: Request, secret: str, sent: Form) -> Response:
+    username, password = (str(sent.get(name, "")) for name in ("username", "password"))
+    address, browser = client_of(request)
+    session: str | None
+    try:
+        with database.transaction() as db:
+            user_id = links.use(db, secret, username.strip(), password)
+            session = credentials.open_session(db, user_id, browser)
+    except (Invalid, NotFound) as error:
+        # After a double click, the first has made the account, and this one can log in to it.
+        if (session := credentials.log_in(username, password, address, browser)) is None:
+            with database.connect() as db:
+                link, problems = links.look_at(db, secret), getattr(error, "problems", {})
+            typed = {"username": username}
+            return render(
+                request, "join.html", status=422, link=link, problems=problems, typed=typed
+            )
+    return with_session(request, redirect("/chat"), session)
+
+
+def _page(request: Request, viewer: credentials.Viewer, **values: Any) -> Response:
+    with database.connect() as db:
+        logins = [(row, _name_of(row)) for row in credentials.logins_of(db, viewer.id)]
+        return render(request, "account.html", logins=logins, editable=is_standalone(db), **values)
+
+
+def _name_of(login: Any) -> str:
+    if login.kind == "token":
+        return f"API token: {login.name}"
+    browser = next((name for word, name in _BROWSERS.items() if word in login.name), "A browser")
+    system = _SYSTEMS.search(login.name)
+    return f"{browser} on {system[0]}" if system else browser

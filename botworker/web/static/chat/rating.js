@@ -1,0 +1,32 @@
+// The buttons under a bot's message.
+
+import { api } from "./api.js";
+import { element } from "./elements.js";
+
+export function ratingElement({ id, rating }, complain) {
+  const comment = element("input", { ariaLabel: "What was wrong?", placeholder: "What was wrong? Admins will see this.", maxLength: 1000 });
+  const form = element("form", { hidden: true }, comment, element("button", {}, "Add comment"));
+  const thanks = element("span", { className: "muted", role: "status" });
+  const buttons = Object.entries({ up: "Helpful", down: "Not helpful" }).map(([value, label]) =>
+    element("button", { type: "button", className: "quiet", value, ariaPressed: String(value === rating) }, label));
+
+  async function save(next, words = "") {
+    try {
+      await api("ratings", { message_id: id, rating: next, comment: words });
+    } catch (error) {
+      return complain(error.message);
+    }
+    rating = next;
+    for (const button of buttons) button.ariaPressed = String(button.value === rating);
+    form.hidden = rating !== "down" || Boolean(words);
+    thanks.textContent = words ? "Thank you." : "";
+    (form.hidden ? buttons.find((button) => words && button.value === "down") : comment)?.focus();
+  }
+
+  for (const button of buttons) button.addEventListener("click", () => save(button.value === rating ? null : button.value));
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    save("down", comment.value);
+  });
+  return element("footer", { className: "rating" }, ...buttons, thanks, form);
+}
