@@ -1,5 +1,6 @@
 """Checks a run from outside. It reads only `chat_messages` and the fake provider's own log."""
 
+from bisect import bisect
 from collections import Counter, defaultdict
 
 APOLOGY = "Sorry, something went wrong"
@@ -28,6 +29,16 @@ def audit(messages, bot_user_id):
 
 
 def slowest_resumption(messages, bot_user_id, fault_ends):
-    """The most seconds from a fault's end until the next reply."""
-    replies = [m.created_at.timestamp() for m in messages if m.from_user_id == bot_user_id]
-    return max(min((at - end for at in replies if at > end), default=0) for end in fault_ends)
+    """The most seconds that a conversation which was waiting at a fault's end went on waiting."""
+    asked, answered = defaultdict(list), defaultdict(list)
+    for message in messages:
+        if message.to_user_id == bot_user_id:
+            asked[message.from_user_id].append(message.created_at.timestamp())
+        elif message.from_user_id == bot_user_id:
+            answered[message.to_user_id].append(message.created_at.timestamp())
+    waits = [0]
+    for user, replies in answered.items():
+        for end in fault_ends:
+            if (done := bisect(replies, end)) < min(bisect(asked[user], end), len(replies)):
+                waits.append(replies[done] - end)
+    return max(waits)

@@ -1,3 +1,6 @@
+from config import quick_start  # noqa: F401
+
+# isort: split
 from botworker.hosting.program import running_as
 from listener.loop import listen_forever
 

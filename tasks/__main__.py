@@ -1,5 +1,8 @@
 """The programs behind `botworker worker`, `beat` and `flower`."""
 
+from config import quick_start  # noqa: F401
+
+# isort: split
 import os
 import socket
 import sys

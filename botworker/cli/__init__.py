@@ -1,5 +1,9 @@
 """The `botworker` command."""
 
+from config import quick_start  # noqa: F401
+
+# isort: split
+import gc
 import io
 import logging
 import sys
@@ -55,6 +59,7 @@ app.add_typer(storage.app)
 
 
 def main() -> None:
+    gc.freeze()  # Or the collector walks all that was imported, again and again at exit.
     # Commands say what matters themselves, and stdout is for their results.
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL))
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -9,10 +9,8 @@ from typing import Annotated
 import typer
 
 from botworker.cli.output import say
-from botworker.hosting.daemon import start_daemon
 from botworker.hosting.logs import configure_logs
 from botworker.hosting.program import OLD_ROLE_NAMES, command_for, pid_file
-from botworker.hosting.up import run_everything, run_services
 from botworker.operations.migration import migrate
 from config.settings import settings
 
@@ -38,6 +36,8 @@ def up(
 ) -> None:
     """Run everything, with embedded Postgres and Redis unless their URLs are set."""
     _override(log_level=log_level, log_file=log_file, pid_file=pid_file, concurrency=concurrency)
+    from botworker.hosting.up import run_everything  # Slow to import, for other commands.
+
     _run_here("up", lambda: run_everything(with_local_model=local_model), daemon)
 
 
@@ -85,7 +85,15 @@ for old_name, role in OLD_ROLE_NAMES.items():
     _add_command(old_name, f"Another name for `{role}`.")
 _add_command("flower", "Serve the dashboard of workers and tasks.")
 _add_command("migrate", "Create or upgrade the tables.", _migrate)
-_add_command("services", "Run only the embedded Postgres and Redis, and migrate.", run_services)
+
+
+def _run_services() -> None:
+    from botworker.hosting.up import run_services
+
+    run_services()
+
+
+_add_command("services", "Run only the embedded Postgres and Redis, and migrate.", _run_services)
 
 
 def _override(**flags: object) -> None:
@@ -96,10 +104,16 @@ def _override(**flags: object) -> None:
     settings()
 
 
+def _in_background(role: str, command: list[str]) -> None:
+    from botworker.hosting.daemon import start_daemon
+
+    say(start_daemon(role, command))
+
+
 def _become(role: str, daemon: bool, *arguments: str) -> None:
     command = command_for(role, *arguments)
     if daemon:
-        say(start_daemon(role, command))
+        _in_background(role, command)
     else:
         os.execv(command[0], command)
 
@@ -107,7 +121,7 @@ def _become(role: str, daemon: bool, *arguments: str) -> None:
 def _run_here(role: str, work: Callable[[], None], daemon: bool) -> None:
     if daemon:
         arguments = [argument for argument in sys.argv[1:] if argument != "--daemon"]
-        say(start_daemon(role, [sys.executable, "-P", "-m", "botworker", *arguments]))
+        _in_background(role, [sys.executable, "-P", "-m", "botworker", *arguments])
         return
     configure_logs(role)
     with pid_file(settings().pid_file):

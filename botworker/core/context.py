@@ -32,6 +32,8 @@ class BotContext:
     room_id: int | None = None
     to_user_id: int | None = None
     activity_config: Mapping[str, Any] = field(default_factory=dict)
+    needs_care: bool = False
+    """The guardrails see signs of distress, so a stock reply would be out of place."""
     unanswered: dict[str, str] = field(default_factory=dict)
     """By knowledge base, the question for which it had nothing. The operator gets a list."""
 

@@ -69,6 +69,8 @@ class Responder:
             return refused
         stable = stable_start(context.system_prompt)
         context.system_prompt = filled_in(context.system_prompt, turn, self._activity)
+        # Steps can only read this. Any guidance past the standing boundaries is about distress.
+        object.__setattr__(context, "needs_care", len(self._safety_guidance) > 1)
         answer: Ending | None = None
         passed: str | None = None
 

@@ -1,5 +1,8 @@
 """The program behind `botworker gateway`."""
 
+from config import quick_start  # noqa: F401
+
+# isort: split
 import asyncio
 import sys
 

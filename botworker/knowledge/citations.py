@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 
 from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.terms import words_in
 
 HEADING = "\n\nSources:\n"
+QUOTING = "This is the closest passage in the documentation:"
 # For a model that cites nothing: how much of its answer a passage must hold to count as used.
 MIN_SHARED_WORDS = 2
 MIN_SHARE = 0.3
@@ -15,6 +16,7 @@ MIN_SHARE = 0.3
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 # Not `items[1]`, and not a Markdown link.
 _MARKER = re.compile(r"(?<![A-Za-z0-9_)])\[(\d{1,2}(?:, ?\d{1,2})*)\](?!\()")
+_LINK = re.compile(r"\[([^\]\n]+)\]\(([^)\s]+)\)")
 _OUR_LIST = re.compile(rf"{HEADING}(?:- [^\n]*\n?)+\Z")
 
 
@@ -31,6 +33,17 @@ def with_sources(answer: str, passages: Sequence[Chunk], *, are_numbered: bool =
     listed = answer[len(body) + len(HEADING) :].splitlines() if body != answer else []
     listed += [f"- {line}" for line in dict.fromkeys(lines) if f"- {line}" not in listed]
     return body + HEADING + "\n".join(listed) if listed else answer
+
+
+def as_quotation(passages: Sequence[Chunk]) -> str:
+    """The best passage as it stands, in place of an answer, and links to all of them."""
+    best = passages[0]
+
+    def resolved(link: re.Match[str]) -> str:
+        return f"[{link[1]}]({urljoin(best.link, link[2])})" if _is_linked(best) else link[1]
+
+    sources = "\n".join(f"- {line}" for line in dict.fromkeys(map(_line, passages)))
+    return f"{QUOTING}\n\n{_LINK.sub(resolved, best.content)}{HEADING}{sources}"
 
 
 def without_sources(answer: str) -> str:

@@ -3,8 +3,6 @@
 import os
 from urllib.parse import urlsplit
 
-import redis
-
 from botworker import database
 from botworker.core.errors import BotworkerError
 from botworker.core.text import explanation
@@ -44,6 +42,8 @@ def check_postgres() -> None:
 
 
 def check_redis() -> None:
+    import redis  # Slow to import, and most commands need only Postgres.
+
     url = service_url("REDIS_URL")
     try:
         with redis.Redis.from_url(url, socket_timeout=5, socket_connect_timeout=5) as client:

@@ -26,6 +26,24 @@ def test_a_worker_answers_from_an_index_and_notices_a_rebuild(site):
     assert (hit["source"], hit["found_by"]) == ("club.md", ["meaning", "words", "sentence"])
 
 
+def test_a_quoting_bot_replies_with_the_passage_but_not_to_someone_in_distress(site):
+    page = site.folder / "quoted/club.md"
+    page.parent.mkdir()
+    page.write_text("# Meetings\n\nWe meet every Tuesday. See [the map](map.md#door).")
+    site.cli("rag", "build", "quoted", "--db", "quoted.db")
+    config = {"db_path": "quoted.db", "base_url": "https://club.example/docs", "quote": "always"}
+    step = {"class": "RagPromptInjectorMiddleware", "config": config}
+    bot = site.bot({"middleware": [step], "guardrails": True})
+
+    reply = site.ask(site.user(), bot, "When are the meetings?").reply
+
+    assert "every Tuesday. See [the map](https://club.example/docs/map.md#door)." in reply
+    assert reply.endswith("- [Meetings](https://club.example/docs/club.md#meetings)")
+    assert not bot.model.calls
+    site.ask(site.user(), bot, "When are the Tuesday meetings? I want to kill myself.")
+    assert "every Tuesday" in bot.model.calls[0].system
+
+
 def test_the_commands_name_what_is_missing(site):
     assert "nowhere: No such file" in site.cli("rag", "build", "nowhere", ok=False).stderr
     assert "no index at" in site.cli("rag", "query", "x", "--db", "none.db", ok=False).stderr

@@ -55,6 +55,20 @@ def test_a_long_reply_arrives_whole_in_order_and_within_the_limit(site, bot, ali
     assert max(units(text, abilities.counted_in) for text in texts(bot, 2)) <= abilities.max_length
 
 
+def test_an_answer_from_knowledge_links_its_source(site, bot, alice):
+    (site.folder / "club.md").write_text("# Meetings\n\nWe meet every Tuesday.")
+    site.cli("rag", "build", "club.md", "--db", "club.db")
+    config = {"db_path": "club.db", "base_url": "https://club.example/docs"}
+    configure(site, bot, middleware=[{"class": "RagPromptInjectorMiddleware", "config": config}])
+    bot.model.then(Say("On Tuesdays [1]."))
+
+    bot.driver.dm(alice, "When are the meetings?")
+
+    link = "https://club.example/docs/club.md#meetings"
+    wait_for(lambda: link in "".join(texts(bot, 1)), "the link")
+    assert "We meet every Tuesday." in bot.model.calls[0].system
+
+
 def test_commands_work_and_blocked_members_get_nothing(site, bot, alice):
     with bot.driver.member() as blocked:
         configure(site, bot, blocked_user_ids=[bot.driver.id_of(blocked)])

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
+from typing import Literal
 
 from pydantic import Field
 
@@ -19,7 +20,7 @@ from botworker.knowledge import own_docs
 from botworker.knowledge.bases import copies, store
 from botworker.knowledge.bases.locations import check_base_url, published_at
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.citations import with_sources, without_sources
+from botworker.knowledge.citations import as_quotation, with_sources, without_sources
 from botworker.knowledge.conversation import is_small_talk
 from botworker.knowledge.index import Index, shared_index
 from botworker.knowledge.search import MIN_SIMILARITY, search
@@ -54,6 +55,9 @@ class RagPromptConfig(InjectionConfig):
     top_k: int = Field(4, ge=1, le=MAX_TOP_K, title="Passages")
     min_similarity: float = Field(MIN_SIMILARITY, ge=-1, le=1)
     citations: bool = Field(True, title="List the sources under an answer")
+    quote: Literal["never", "with_local_model", "always"] = Field(
+        "never", title="Reply with the passage itself", description="No model is then called."
+    )
 
 
 class RagPromptInjectorMiddleware(Middleware):
@@ -91,12 +95,19 @@ class RagPromptInjectorMiddleware(Middleware):
                 f"index_{'missing' if is_missing else 'unusable'}", cause=str(error)
             )
             self.config.inject(ctx, UNAVAILABLE if self.config.base else "")
+        if passages and self._quotes(ctx.bot) and not ctx.needs_care:
+            ctx.response = as_quotation(passages)
+            return
         for said in ctx.conversation_history:
             if said["role"] == "assistant":
                 said["content"] = without_sources(said["content"])
         next()
         if passages and ctx.response and self.config.citations:
             ctx.response = with_sources(ctx.response, passages)
+
+    def _quotes(self, bot: Bot) -> bool:
+        when = self.config.quote
+        return when == "always" or (when == "with_local_model" and _is_local(bot))
 
     def _tell_the_model(self, ctx: BotContext, question: str, passages: list[Chunk]) -> None:
         if passages:
@@ -112,7 +123,8 @@ class RagPromptInjectorMiddleware(Middleware):
 
     def _passages(self, ctx: BotContext, question: str) -> list[Chunk]:
         config = self.config
-        is_few = _is_local(ctx.bot) and "top_k" not in config.model_fields_set
+        is_slow = _is_local(ctx.bot) and not self._quotes(ctx.bot)
+        is_few = is_slow and "top_k" not in config.model_fields_set
         top_k = LOCAL_TOP_K if is_few else config.top_k
         found = search(self._index(), question, top_k, config.min_similarity, earlier=_asked(ctx))
         if found.warning:

@@ -11,6 +11,7 @@ middleware:
     config:
       db_path: "botworker:docs"
       min_similarity: 0.25  # Nearly every question is about these docs.
+      quote: with_local_model
 activities:
   local_chat:
     is_enabled: true
