@@ -45,11 +45,11 @@ class Stack:
     def _by_process(self, measure):
         totals = Counter(up=measure(self._up))
         for child in self._up.children():
-            name = next((s for s in SERVICES if s in child.name()), None) or child.cmdline()[-1]
-            name = name.removeprefix("botworker.")
-            for process in (child, *child.children(recursive=True)):
-                with suppress(psutil.NoSuchProcess):
-                    totals[name] += measure(process)
+            with suppress(psutil.NoSuchProcess):
+                name = next((s for s in SERVICES if s in child.name()), None) or child.cmdline()[-1]
+                for process in (child, *child.children(recursive=True)):
+                    with suppress(psutil.NoSuchProcess):
+                        totals[name.removeprefix("botworker.")] += measure(process)
         return totals
 
 

@@ -1,5 +1,6 @@
 """`botworker knowledge`."""
 
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -134,11 +135,18 @@ def remove(
 def refresh_command(name: Name) -> None:
     """Read the sources now, from this machine. Only what has changed is embedded."""
     from botworker.knowledge.bases.refresh import refresh
+    from botworker.knowledge.build import BeingBuilt
 
     with session() as db:
         store.get_base(db, name)
     with errors.status("Starting") as status:
-        embedded = refresh(name, lambda words: status.update(Text(words)))
+        while True:
+            try:
+                embedded = refresh(name, lambda words: status.update(Text(words)))
+                break
+            except BeingBuilt:  # Beat often gets there first, just after a change.
+                status.update("Waiting for the refresh that is under way")
+                time.sleep(1)
     with session() as db:
         base, documents = store.get_base(db, name), store.list_documents(db, name, 100)
     for document in documents:

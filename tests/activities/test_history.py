@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from botworker.core.bot import DEFAULT_SETTINGS
 from botworker.platforms.local.chat import Place, read_conversation
 from tests.support.provider import Say
 
@@ -159,6 +160,7 @@ def test_only_the_history_that_is_used_is_fetched(site, db):
     site.sql(fill, user.user_id, room)
     message = site.send(user, room, "hi")
     turn = SimpleNamespace(id=0, event={"message_id": message}, conversation="", bot=bot)
+    turn.settings = DEFAULT_SETTINGS
 
     _, history = read_conversation(db, turn, Place(room), 1000)
 

@@ -17,7 +17,9 @@ def copy_docker_context(target):
             (shutil.copytree if source.is_dir() else shutil.copy)(source, target / source.name)
 
 
-def test_the_wheel_runs_the_job_from_a_folder_with_modules_named_like_ours(tmp_path, provider):
+def test_the_wheel_runs_the_job_from_a_folder_with_modules_named_like_ours(
+    tmp_path, provider, docs_index
+):
     source, venv, work = tmp_path / "source", tmp_path / "venv", tmp_path / "work"
     copy_docker_context(source)
     uv = [Path(sys.executable).with_name("uv"), "--quiet"]
@@ -36,5 +38,6 @@ def test_the_wheel_runs_the_job_from_a_folder_with_modules_named_like_ours(tmp_p
     (work / ".env").write_text("".join(f"{k}={v}\n" for k, v in provider.env.items()))
     with closing(Installation(work, venv / "bin" / "botworker")) as machine:
         del machine.env["BOTWORKER_ROOT"]
+        shutil.copy(docs_index, machine.home.folder("knowledge"))
         machine.up()
         assert machine.cli("chat", "--bot", "guide", "hello").stdout == "re: hello\n"

@@ -2,11 +2,14 @@
 
 import json
 import shutil
+from contextlib import closing
 
 from filelock import FileLock
 
 from botworker.hosting.docs_index import refreshing_docs_index
 from botworker.knowledge import own_docs
+from botworker.knowledge.build import build_index
+from botworker.knowledge.index import Index
 from config.home import Home
 from tests.support.waiting import wait_for
 
@@ -49,10 +52,19 @@ def test_the_commands_name_what_is_missing(site):
     assert "no index at" in site.cli("rag", "query", "x", "--db", "none.db", ok=False).stderr
 
 
-def test_up_builds_the_docs_index_for_the_starter_bot(own_site, environment):
+def test_up_refreshes_the_docs_index_for_the_starter_bot(own_site, environment, docs_index):
     environment(**own_site.env)
+    index, pages = shutil.copy(docs_index, own_docs.index_path()), own_docs.documents()
+    del pages["docs/irc.md"]
+    build_index(index, pages)
+
+    def is_whole():
+        with closing(Index(index)) as built:
+            return "docs/irc.md" in {chunk.source for chunk in built.chunks().values()}
+
+    assert not is_whole()
     with refreshing_docs_index():
-        wait_for(own_docs.index_path().exists, "the docs index", timeout=200)
+        wait_for(is_whole, "the missing page", timeout=200)
 
 
 def test_the_first_question_waits_for_the_index_that_is_being_built(own_site, docs_index):

@@ -234,7 +234,9 @@ def test_without_the_model_words_are_searched_and_loading_is_tried_once(root, mo
     assert attempts == [1]
 
 
-def test_our_own_docs_are_indexed_on_first_use(root):
+def test_our_own_docs_are_indexed_on_first_use(root, monkeypatch):
+    pages = {name: own_docs.documents()[name] for name in ("README.md", "docs/configuration.md")}
+    monkeypatch.setattr(own_docs, "documents", lambda: pages)  # All of them take half a minute.
     assert (
         "OLLAMA_API_BASE" in step("How do I use Ollama?", db_path=own_docs.NAME).ctx.system_prompt
     )

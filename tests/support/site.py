@@ -1,8 +1,6 @@
 """One installation under test, driven as its users drive it: by plain SQL and by the CLI."""
 
 import itertools
-import os
-import subprocess
 from dataclasses import dataclass
 
 import psycopg
@@ -10,6 +8,7 @@ from psycopg.rows import namedtuple_row
 from psycopg.types.json import Jsonb
 
 from botworker.core.bot import BotSettings
+from tests.support.commands import run_command
 from tests.support.processes import BOTWORKER, LocalProcess
 from tests.support.provider import Script
 from tests.support.waiting import wait_for
@@ -70,14 +69,7 @@ class Site:
         return "\n".join(process.logs() for process in self.processes)
 
     def cli(self, *arguments, ok=True, stdin=None, **env):
-        result = subprocess.run(
-            [BOTWORKER, *map(str, arguments)],
-            env=os.environ | self.env | env,
-            cwd=self.folder,
-            input=stdin,
-            capture_output=True,
-            text=True,
-        )
+        result = run_command([BOTWORKER, *map(str, arguments)], self.env | env, self.folder, stdin)
         assert (result.returncode == 0) == ok, result.stdout + result.stderr
         assert "Traceback" not in result.stderr
         return result

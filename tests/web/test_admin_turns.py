@@ -24,7 +24,7 @@ def test_an_admin_finds_a_replys_cost_and_trace(web, site, open_as):
     page.get_by_label("Bot").select_option(label=bot.username)
     page.get_by_role("button", name="Filter").click()
     page.get_by_role("link", name=f"#{turn.id}", exact=True).click()
-    expect(page.locator(".facts")).to_contain_text("$0.0002 ")
+    expect(page.locator(".facts").first).to_contain_text("$0.0002 ")
     message = page.get_by_text("<b>a private matter</b>")
     expect(message).to_be_hidden()
     page.get_by_text("Prompt", exact=True).click()

@@ -18,7 +18,7 @@ def press(page, name):
 def save(page, button="Save"):
     with page.expect_navigation():
         press(page, button)
-    expect(page.get_by_role("status")).to_contain_text("Saved")
+    expect(page.get_by_role("status").first).to_contain_text("Saved")
 
 
 def test_an_admin_builds_a_bot_and_tries_it(web, site, open_as):
@@ -126,7 +126,7 @@ def test_the_list_shows_spend_in_words_and_switches_a_bot_off(web, site, open_as
     row.get_by_role("button", name="Disable").click()
     expect(row).to_contain_text("Disabled")
 
-    row.get_by_role("link").click()
+    row.get_by_role("link", name="Thrifty").click()
     page.get_by_text("Delete this bot").click()
     press(page, f"Delete @{bot.username}")
     expect(page.get_by_role("status")).to_contain_text("Deleted")

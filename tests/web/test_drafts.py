@@ -144,6 +144,7 @@ def test_the_playground_streams_and_shows_a_providers_error_at_once(web, site, o
     expect(playground).to_contain_text("One two", timeout=PATIENCE)
 
     bot.model.always(Fail(503, message="Down for repairs"))
+    playground.get_by_label("Message").fill("and now?")
     playground.get_by_role("button", name="Try it").click()
     expect(playground).to_contain_text("Down for repairs", timeout=PATIENCE)
     assert len(bot.model.calls) == 2
