@@ -11,7 +11,7 @@ from tests.support.processes import BOTWORKER
 
 # Each with the sections that answer it. A page alone stands for any of its sections.
 QUESTIONS = {
-    "What is botworker?": ["README.md"],
+    "What is botworker?": ["README.md#botworker"],
     "How do I add my own bot?": ["bots.md#bots", "tutorial.md"],
     "How do I set a weekly budget for a bot?": ["budgets.md#budgets"],
     "How do I put a bot on Discord?": ["discord.md#discord", "discord.md#from-"],

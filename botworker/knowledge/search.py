@@ -58,7 +58,10 @@ def search(
     # It may be a follow-up or a new subject, so the best of each reading gets a place.
     together = _search(index, f"{context} {question}", top_k, min_similarity).hits
     own = alone.hits[: max(top_k // 4, 1)] if top_k > 1 or not together else []
-    ordered = [*together[: top_k - len(own)], *own, *together, *alone.hits]
+    # "Can I run it with Docker?" points back, but names a section, which then goes first.
+    is_new = own and set(words_in(own[0].chunk.heading)) & set(words_in(question))
+    ordered = [*(own if is_new else []), *together[: top_k - len(own)], *own]
+    ordered += [*together, *alone.hits]
     return Found(list({hit.chunk: hit for hit in ordered}.values())[:top_k], alone.warning)
 
 

@@ -70,7 +70,10 @@ class TelegramDriver:
         self.app.write(member, handle + text, in_group=True)
 
     def posts(self):
-        return [(str(p["message_id"]), p["chat_id"] < 0, p["text"]) for p in self.app.posts]
+        def shown(post):  # The address of a link travels beside the text.
+            return " ".join([post["text"], *(e["url"] for e in post["entities"] if e.get("url"))])
+
+        return [(str(p["message_id"]), p["chat_id"] < 0, shown(p)) for p in self.app.posts]
 
 
 class IrcDriver:
