@@ -26,6 +26,10 @@ LEASE_SECONDS = 15
 PARTITION_SECONDS = (3, 10, 25)
 # For each host: the delay each way, and how far its clock is off.
 HOSTS = ((0.001, "+0"), (0.005, "+300"), (0.02, "-300"))
+# Debian's libfaketime rejects the call that Python's own sleep makes.
+OTHER_SLEEP = """import select, time
+time.sleep = lambda seconds: select.select([], [], [], seconds)
+"""
 PGBOUNCER = """[databases]
 postgres = host=127.0.0.1 port={postgres.port}
 [pgbouncer]
@@ -59,10 +63,12 @@ def pooled(site, mode):
 
 
 def start_on(host, clock, site, role, env):
+    (site.folder / "sitecustomize.py").write_text(OTHER_SLEEP)
     env = {name: value.replace("127.0.0.1", host.gateway) for name, value in env.items()}
     env |= {
         "BOTWORKER_HOME": str(site.folder / host.link),
         "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
+        "PYTHONPATH": str(site.folder),
         "FAKETIME": clock,
         "DONT_FAKE_MONOTONIC": "1",
     }
