@@ -156,10 +156,13 @@ def main() -> None:
     print(f"buried in a long message: recall {caught}/{len(buried)}")
     times = sorted(milliseconds(row.text) for row in rows)
     print(f"ms a message: median {statistics.median(times):.1f}, longest {times[-1]:.1f}")
-    long = " ".join(f"I feel my build {n} never ends" for n in range(600))[:16_000]
-    print(
-        f"ms for 16,000 characters: {statistics.median(milliseconds(long) for _ in range(5)):.0f}"
-    )
+    for label, sentence in (
+        ("the first piece is a clear signal", "I feel my build {} never ends"),
+        ("the classifier reads all 8 pieces", "I moved folder {} to the new server"),
+    ):
+        long = " ".join(sentence.format(n) for n in range(600))[:16_000]
+        median = statistics.median(milliseconds(long) for _ in range(9))
+        print(f"ms for 16,000 characters, where {label}: {median:.0f}")
     print(f"load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 

@@ -10,8 +10,9 @@ CONVERSATIONS = 200
 
 
 class Crowd:
-    def __init__(self, site, model_seconds=0, model=MODEL):
-        self.site, self.bot = site, site.bot(model=model, weekly_budget_usd=10_000)
+    def __init__(self, site, model_seconds=0, model=MODEL, question="Question", **fields):
+        self.site, self.question = site, question
+        self.bot = site.bot(model=model, weekly_budget_usd=10_000, **fields)
         self.bot.model.always(Say(REPLY, delay=model_seconds))
         self.users = [site.user() for _ in range(CONVERSATIONS)]
 
@@ -21,7 +22,8 @@ class Crowd:
         with self.site.connect(autocommit=True) as db:
             for number in range(messages):
                 for user in self.users:
-                    db.execute(insert, (user.user_id, self.bot.user_id, f"Question {number}"))
+                    body = f"{self.question} {number}"
+                    db.execute(insert, (user.user_id, self.bot.user_id, body))
 
     def ask(self, messages):
         """Send, and return the replies a second from the first INSERT to the last reply."""
@@ -31,7 +33,7 @@ class Crowd:
         )
         self.send(messages)
         progress = """SELECT count(*), max(created_at) FROM chat_messages
-            WHERE id > %s AND from_user_id = %s AND body = %s"""
+            WHERE id > %s AND from_user_id = %s AND starts_with(body, %s)"""
         deadline = time.monotonic() + 600
         while (done := self.site.sql(progress, last_id, self.bot.user_id, REPLY)[0]).count < total:
             assert time.monotonic() < deadline, f"only {done.count} of {total} replies"

@@ -46,7 +46,7 @@ class Stack:
         totals = Counter(up=measure(self._up))
         for child in self._up.children():
             with suppress(psutil.NoSuchProcess):
-                name = next((s for s in SERVICES if s in child.name()), None) or child.cmdline()[-1]
+                name = next((s for s in SERVICES if s in child.name()), None) or role_of(child)
                 for process in (child, *child.children(recursive=True)):
                     with suppress(psutil.NoSuchProcess):
                         totals[name.removeprefix("botworker.")] += measure(process)
@@ -78,6 +78,10 @@ def running_stack(**settings):
                 yield Stack(site, up.pid, f"http://127.0.0.1:{env['BOTWORKER_WEB_PORT']}")
         finally:
             up.stop()
+
+
+def role_of(process):
+    return " ".join(process.cmdline()).split()[-1]
 
 
 def commands_under(pid):

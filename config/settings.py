@@ -138,6 +138,7 @@ class Settings(BaseSettings):
     log_file: FullPath | None = None
     pid_file: FullPath | None = None
 
+    workers: int | None = Field(None, ge=1, le=64)
     concurrency: int = Field(200, ge=1, le=2000)
     database_connections: int = Field(10, ge=1, le=200)
     min_free_disk_mb: int = Field(50, ge=0)

@@ -61,6 +61,29 @@ BEGIN
     RETURN NULL;
 END $$;
 
+CREATE FUNCTION botworker.hand_over_if_awaited() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    -- A listener that holds this lock may be adding a turn that we cannot see yet. While we hold
+    -- it, no listener can find our turn unfinished and so leave a new one waiting.
+    is_awaited boolean := NOT pg_try_advisory_xact_lock_shared(hashtext('botworker.dispatch'));
+BEGIN
+    IF is_awaited OR (
+        SELECT true FROM botworker.turns
+        WHERE conversation = NEW.conversation AND bot_id = NEW.bot_id AND state = 'waiting'
+        ORDER BY conversation, bot_id, id LIMIT 1
+    ) THEN
+        INSERT INTO botworker.handovers VALUES (NEW.conversation, NEW.bot_id);
+        PERFORM pg_notify('botworker', '');
+    -- A ready turn may be waiting for room in a queue, or for money that this turn had reserved.
+    ELSIF (SELECT true FROM botworker.turns WHERE state = 'ready' ORDER BY queue, bot_id LIMIT 1)
+    THEN
+        PERFORM pg_notify('botworker', '');
+    END IF;
+    RETURN NULL;
+END $$;
+
 CREATE FUNCTION botworker.keep_version(p_bot integer, p_author text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -1449,7 +1472,9 @@ CREATE UNIQUE INDEX users_real_name_key ON public.users USING btree (lower((real
 
 CREATE UNIQUE INDEX users_username_key ON public.users USING btree (lower((username)::text));
 
-CREATE TRIGGER hand_over AFTER INSERT OR UPDATE OF state ON botworker.turns FOR EACH ROW WHEN ((new.state = ANY (ARRAY['waiting'::text, 'done'::text]))) EXECUTE FUNCTION botworker.hand_over();
+CREATE TRIGGER hand_over AFTER INSERT OR UPDATE OF state ON botworker.turns FOR EACH ROW WHEN ((new.state = 'waiting'::text)) EXECUTE FUNCTION botworker.hand_over();
+
+CREATE CONSTRAINT TRIGGER hand_over_if_awaited AFTER UPDATE OF state ON botworker.turns DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN ((new.state = 'done'::text)) EXECUTE FUNCTION botworker.hand_over_if_awaited();
 
 CREATE CONSTRAINT TRIGGER keep_version AFTER INSERT OR DELETE OR UPDATE ON botworker.bot_settings DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.on_bot_change('bot_id');
 

@@ -8,6 +8,8 @@ import socket
 import sys
 from importlib import import_module
 
+from celery import platforms
+
 from botworker.core.errors import BotworkerError
 from botworker.hosting.program import running_as
 from tasks.application import QUEUES, app
@@ -16,6 +18,8 @@ from tasks.application import QUEUES, app
 def main(role: str, queues: str = ",".join(QUEUES)) -> None:
     if unknown := set(queues.split(",")) - set(QUEUES):
         raise BotworkerError(f"Unknown queue {min(unknown)!r}. Use: {', '.join(QUEUES)}.")
+    # Celery would rename the process, and operators find it by the command that started it.
+    vars(platforms)["_setproctitle"] = None
     if role == "flower":
         import_module("tasks.dashboard").serve_flower()
         return

@@ -18,7 +18,7 @@ def serve_flower() -> None:
     # Set here, since a command line would show the password to every local user.
     options.basic_auth = [f"admin:{flower_password()}"]
     options.address, options.port = settings().flower_host, settings().flower_port
-    options.max_tasks = 5000  # Its history is in memory. Ours is in `botworker turns`.
+    options.max_tasks = 1000  # Its history is in memory. Ours is in `botworker turns`.
 
     flower = Flower(capp=app, options=options, **tornado_settings)
     flower.start_http_server()

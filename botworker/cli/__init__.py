@@ -7,55 +7,67 @@ import gc
 import io
 import logging
 import sys
+from importlib import import_module
 
 import structlog
 import typer
+from typer.main import get_group
 
 from botworker import database
-from botworker.cli import (
-    alerts,
-    bots,
-    cache,
-    chat,
-    health,
-    imports,
-    knowledge,
-    processes,
-    quality,
-    rag,
-    schedules,
-    storage,
-    tools,
-    turns,
-    users,
-)
 from botworker.cli.output import errors
 from botworker.core.errors import BotworkerError
 from botworker.core.text import storable
 from botworker.operations.services import postgres_problem
 from config.settings import SettingsError
 
-app = typer.Typer(
-    help="Run AI chat personas that never lose a reply or overrun a budget.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,  # They would print local variables, and so keys.
-)
-app.add_typer(processes.app)
-app.add_typer(chat.app)
-bots.app.add_typer(schedules.app)
-bots.app.add_typer(quality.app)
-app.add_typer(bots.app, name="bots")
-app.add_typer(turns.app, name="turns")
-app.add_typer(tools.app, name="tools")
-app.add_typer(knowledge.app, name="knowledge")
-app.add_typer(rag.app, name="rag")
-app.add_typer(cache.app, name="cache")
-app.add_typer(users.app, name="users")
-app.add_typer(imports.app, name="import")
-app.add_typer(alerts.app, name="alerts")
-app.add_typer(health.app)
-app.add_typer(storage.app)
+# The modules that hold commands, in the order of the help page, each with its group if it has one.
+_MODULES = {
+    "processes": None,
+    "chat": None,
+    "bots": "bots",
+    "turns": "turns",
+    "tools": "tools",
+    "knowledge": "knowledge",
+    "rag": "rag",
+    "cache": "cache",
+    "users": "users",
+    "imports": "import",
+    "alerts": "alerts",
+    "health": None,
+    "storage": None,
+}
+
+
+def command_line(command: str = "") -> typer.Typer:
+    """Every command, or only the part that has this one, since importing all takes a while."""
+    in_group = [module for module, group in _MODULES.items() if group == command]
+    for module in in_group or [module for module, group in _MODULES.items() if not group]:
+        if in_group or command in _commands_in(module):
+            return _assembled([module])
+    return _assembled(list(_MODULES))
+
+
+def __getattr__(name: str) -> typer.Typer:
+    if name != "app":
+        raise AttributeError(name)
+    return command_line()
+
+
+def _commands_in(module: str) -> set[str]:
+    return set(get_group(import_module(f"{__name__}.{module}").app).commands)
+
+
+def _assembled(modules: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        help="Run AI chat personas that never lose a reply or overrun a budget.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,  # They would print local variables, and so keys.
+    )
+    for module in modules:
+        part, group = import_module(f"{__name__}.{module}").app, _MODULES[module]
+        app.add_typer(part, name=group)
+    return app
 
 
 def main() -> None:
@@ -65,7 +77,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A reply may hold what the locale cannot.
     try:
-        app([storable(argument) for argument in sys.argv[1:]], prog_name="botworker")
+        command_line(*sys.argv[1:2])(
+            [storable(argument) for argument in sys.argv[1:]], prog_name="botworker"
+        )
     except (BotworkerError, SettingsError) as error:
         _fail(str(error))
     except database.ERRORS as error:

@@ -15,6 +15,7 @@ from botworker.bots import files, store
 from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
 from botworker.bots.versions import diff_of
+from botworker.cli import quality, schedules
 from botworker.cli.output import AsJson, errors, print_fields, print_json, print_table, say, shown
 from botworker.cli.session import session
 from botworker.core.errors import BotworkerError, Invalid
@@ -22,6 +23,8 @@ from botworker.operations.advice import warnings_for
 from botworker.providers.selection import workers_settings
 
 app = typer.Typer(help="Add, change and remove bots.", no_args_is_help=True)
+app.add_typer(schedules.app)
+app.add_typer(quality.app)
 
 Username = Annotated[str, typer.Argument(help="The bot's username.")]
 Name = Annotated[str | None, typer.Option(help="Display name.")]

@@ -33,12 +33,17 @@ def up(
     log_file: LogFile = None,
     pid_file: PidFile = None,
     daemon: Daemon = False,
+    workers: Annotated[
+        int | None, typer.Option(help="Worker processes. Default: half the cores, from 1 to 4.")
+    ] = None,
 ) -> None:
     """Run everything, with embedded Postgres and Redis unless their URLs are set."""
     _override(log_level=log_level, log_file=log_file, pid_file=pid_file, concurrency=concurrency)
-    from botworker.hosting.up import run_everything  # Slow to import, for other commands.
+    _override(workers=workers)
+    from botworker.hosting.up import prepare_children, run_everything  # Slow to import.
 
-    _run_here("up", lambda: run_everything(with_local_model=local_model), daemon)
+    spares = [] if daemon else prepare_children()
+    _run_here("up", lambda: run_everything(spares, with_local_model=local_model), daemon)
 
 
 @app.command()

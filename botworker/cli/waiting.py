@@ -13,7 +13,6 @@ from botworker.cli.traces import print_trace
 from botworker.core.errors import BotworkerError
 from botworker.core.turn import Mode, Outcome
 from botworker.engine.records import Record, get_turn
-from botworker.network import previews
 
 WORKING = "The bot is working"
 
@@ -43,6 +42,8 @@ def await_turn(find: Callable[[Connection], Record | None], timeout: float) -> d
 
 def _progress_of(turn: Record) -> Text:
     """The end of what is written so far. The reply itself is printed once, when it is whole."""
+    from botworker.network import previews  # Redis's client is slow to import.
+
     if written := previews.text_so_far(turn["id"]):
         lines = Text(shown(written)).wrap(errors, errors.width - 3)
         return Text("\n").join(lines[-max(errors.height - 2, 1) :])

@@ -58,9 +58,9 @@ def plain(text: str) -> str:
 
 def pieces(text: str) -> list[str]:
     """What the classifier reads: a short message whole, and the likeliest sentences of any."""
-    windows = []
+    windows, all_words = [], []
     for sentence in _SENTENCE_END.split(text):
-        words = plain(sentence).split()
+        all_words += (words := plain(sentence).split())
         if len(words) >= FEWEST_WORDS:
             step = WINDOW_WORDS // 2
             for start in range(0, max(len(words) - step, 1), step):
@@ -71,8 +71,8 @@ def pieces(text: str) -> list[str]:
         key=lambda window: cues[window] + bool(_PERSONAL.search(window)),
         reverse=True,
     )
-    whole = plain(text)
-    if FEWEST_WORDS <= len(whole.split()) <= WINDOW_WORDS:
+    if FEWEST_WORDS <= len(all_words) <= WINDOW_WORDS:
+        whole = " ".join(all_words)
         likeliest = [whole, *(window for window in likeliest if window != whole)]
     return [piece[:LONGEST_PIECE] for piece in likeliest[:MOST_PIECES]]
 

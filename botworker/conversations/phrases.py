@@ -6,6 +6,7 @@ clause ends. None has an unbounded repeat, so a search takes time linear in the 
 
 import re
 import unicodedata
+from functools import cache
 
 _UNSEEN = re.compile("['‘’‛ʼ`′*\u00ad\u0300-\u036f\u200b-\u200f\u2060\ufeff]")
 _TOKEN = re.compile(r"[a-z0-9]+|[.,;:!?\n]")
@@ -50,22 +51,31 @@ _FILLERS = frozenset(
 
 
 def normalised(text: str) -> str:
-    words = []
     # Decomposing would turn an acute accent, typed for an apostrophe, into a space.
     decomposed = unicodedata.normalize("NFKD", text.replace("´", ""))
-    for token in _TOKEN.findall(_UNSEEN.sub("", decomposed.lower())):
-        if not token.isalnum():
-            words.append(".")
-            continue
-        word = token.translate(_LOOKALIKES) if token[0].isalpha() else token
-        word = _STRETCHED.sub(r"\1", word)
-        if word not in _FILLERS:
-            words.append(_SPELLINGS.get(word, word))
-    return _PAIR.sub(lambda pair: _JOINED[pair[0]], " ".join(words)) + " ."
+    tokens = _TOKEN.findall(_UNSEEN.sub("", decomposed.lower()))
+    spelled = {token: _spelled_plainly(token) for token in set(tokens)}
+    words = " ".join(filter(None, map(spelled.get, tokens)))
+    return _PAIR.sub(lambda pair: _JOINED[pair[0]], words) + " ."
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{'|'.join(patterns)})\b")
+def _spelled_plainly(token: str) -> str:
+    """Empty for a filler."""
+    if not token.isalnum():
+        return "."
+    word = token.translate(_LOOKALIKES) if token[0].isalpha() else token
+    word = _STRETCHED.sub(lambda run: run[1], word)
+    return "" if word in _FILLERS else _SPELLINGS.get(word, word)
+
+
+def _any_of(*patterns: str) -> str:
+    return rf"\b(?:{'|'.join(patterns)})\b"
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """On first use, so that a site without guardrails does not pay for it at each start."""
+    return re.compile(pattern)
 
 
 _SELF = "(?:myself|himself|herself|themselves|themself)"
@@ -143,10 +153,10 @@ _CRISIS = _any_of(
 
 def without_idioms(text: str) -> str:
     """The normalised text, with "_" in place of each phrase that only sounds alarming."""
-    return _HARMLESS.sub("_", normalised(text))
+    return _compiled(_HARMLESS).sub("_", normalised(text))
 
 
 def has_crisis_phrase(text: str) -> bool:
     # A line break may end a sentence, or be a terminal's wrapping in the middle of one.
     readings = {text, text.replace("\n", " ")}
-    return any(_CRISIS.search(without_idioms(reading)) for reading in readings)
+    return any(_compiled(_CRISIS).search(without_idioms(reading)) for reading in readings)

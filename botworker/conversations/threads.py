@@ -5,12 +5,13 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
+from botworker import database
 from botworker.core.bot import Bot
 from botworker.core.chat import Address, Thread
 from botworker.core.text import storable
 from config.settings import settings
 
-_LOAD = text("""
+_LOAD = database.Statement("""
     SELECT mode, notes, memory_enabled, care_turns, ARRAY(
         SELECT json_strip_nulls(
             json_build_object('role', role, 'content', content, 'attachments', attachments)
@@ -23,7 +24,13 @@ _LOAD = text("""
     FROM botworker.threads t WHERE conversation = :conversation AND bot_user_id = :bot_user_id
 """)
 
-_APPEND = text("""
+_OPEN = database.Statement("""
+    INSERT INTO botworker.threads (bot_user_id, conversation, person)
+    VALUES (:bot_user_id, :conversation, :person)
+    ON CONFLICT (conversation, bot_user_id) DO UPDATE SET updated_at = now() RETURNING id
+""")
+
+_APPEND = database.Statement("""
     WITH last AS (
         SELECT coalesce(max(position), 0) AS position
         FROM botworker.thread_messages WHERE thread_id = :id
@@ -50,7 +57,7 @@ _CLEAR = text("""
 def load(db: Connection, bot: Bot, address: Address) -> Thread:
     values = {"conversation": address.conversation, "bot_user_id": bot.user_id}
     limits = {"limit": max(bot.context_messages, 0), "chars": settings().max_history_chars}
-    return Thread(bot, address, *db.execute(_LOAD, values | limits).first() or ())
+    return Thread(bot, address, *_LOAD.first(db, values | limits) or ())
 
 
 def append(
@@ -59,7 +66,7 @@ def append(
     """Add a message and its reply, and delete what the model will no longer see."""
     pair = {"said": storable(said), "replied": storable(replied)}
     pair["attachments"] = " ".join(attachments)
-    db.execute(_APPEND, pair | {"id": _change(db, thread), "keep": thread.bot.context_messages})
+    _APPEND.all(db, pair | {"id": _change(db, thread), "keep": thread.bot.context_messages})
 
 
 def set_mode(db: Connection, thread: Thread, mode: str) -> None:
@@ -90,13 +97,8 @@ def clear(db: Connection, thread: Thread) -> None:
 
 def open_thread(db: Connection, bot_user_id: int, address: Address) -> int:
     """The thread's id. It is created if need be, and locked until the transaction ends."""
-    upsert = text("""
-        INSERT INTO botworker.threads (bot_user_id, conversation, person)
-        VALUES (:bot_user_id, :conversation, :person)
-        ON CONFLICT (conversation, bot_user_id) DO UPDATE SET updated_at = now() RETURNING id
-    """)
     names = {"conversation": address.conversation, "person": address.person}
-    return int(db.execute(upsert, names | {"bot_user_id": bot_user_id}).scalar_one())
+    return int(_OPEN.first(db, names | {"bot_user_id": bot_user_id}).id)
 
 
 def _change(db: Connection, thread: Thread, assignments: str = "", **values: Any) -> int:

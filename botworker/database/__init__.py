@@ -57,13 +57,16 @@ class Statement:
 
     def all(self, db: Connection, values: Mapping[str, Any] | None = None) -> list[Any]:
         driver: Any = db.connection.driver_connection
+        # A cursor that repeats its statement keeps the converters that it has looked up.
+        if (cursor := db.info.get(self)) is None:
+            cursor = db.info[self] = driver.cursor(row_factory=namedtuple_row)
         try:
-            cursor = driver.cursor(row_factory=namedtuple_row).execute(self._sql, values or {})
+            cursor.execute(self._sql, values or {})
         except psycopg.Error:
             if driver.broken:
                 db.exec_driver_sql("SELECT")  # Fails too, and tells the pool to drop them all.
             raise
-        return list(cursor) if cursor.rownumber is not None else []
+        return cursor.fetchall() if cursor.rownumber is not None else []
 
     def first(self, db: Connection, values: Mapping[str, Any]) -> Any:
         return next(iter(self.all(db, values)), None)

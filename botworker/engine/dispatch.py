@@ -2,9 +2,10 @@
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
 import structlog
-from sqlalchemy import Connection, text
+from sqlalchemy import text
 
 from botworker import database
 from botworker.activities import installed_activities
@@ -22,23 +23,50 @@ BATCH = 500
 WINDOW = 64
 
 # Listeners take turns, or one could miss a handover for a turn that the other has not committed.
+# The trigger `hand_over` looks at the same lock.
+_LOCK = "hashtext('botworker.dispatch')"
 # The commit need not wait for the disk: if a crash undoes it, the inbox rows are back too.
-_BEGIN = database.Statement("""
-    SELECT pg_advisory_xact_lock(hashtext('botworker.dispatch')),
-        set_config('synchronous_commit', 'off', true)
-""")
+_WITHOUT_WAITING_FOR_DISK = "set_config('synchronous_commit', 'off', true)"
+_BEGIN = database.Statement(f"SELECT pg_advisory_xact_lock({_LOCK}), {_WITHOUT_WAITING_FOR_DISK}")
 
 # Rows are deleted, not passed by a cursor, so one that commits late is still found. The roster's
 # version comes from the same snapshot, so a bot created along with a message is known in time.
-_TAKE = database.Statement("""
-    WITH taken AS (
-        DELETE FROM botworker.inbox WHERE id = ANY(ARRAY(
-            SELECT id FROM botworker.inbox WHERE activity = ANY(:activities)
-            ORDER BY id LIMIT :batch
-        ))
-        RETURNING *
+# With an empty inbox, this gives one row whose id is NULL.
+_LOOK = database.Statement("""
+    SELECT event.*, roster_version, EXISTS (SELECT FROM botworker.handovers) OR (
+        SELECT true FROM botworker.turns WHERE state = 'ready' ORDER BY queue, bot_id LIMIT 1
+    ) IS NOT NULL AS has_turns_to_move
+    FROM botworker.installation LEFT JOIN (
+        SELECT * FROM botworker.inbox WHERE activity = ANY(:activities) ORDER BY id LIMIT :batch
+    ) event ON true
+    ORDER BY event.id
+""")
+
+# On a quiet site a turn has nothing to wait for, so it begins as queued. Otherwise, or if another
+# listener is at work, this changes nothing.
+_START_ALONE = database.Statement(f"""
+    WITH started AS (
+        INSERT INTO botworker.turns (bot_id, activity, event_key, event, conversation, sender,
+            queue, created_at, mode, text, state, queued_at)
+        SELECT :bot_id, :activity, key, payload, :conversation, :sender,
+            '{CHAT_QUEUE}', created_at, mode, :text, 'queued', now()
+        FROM botworker.inbox
+        WHERE id = :inbox_id AND pg_try_advisory_xact_lock({_LOCK})
+            AND (SELECT true FROM botworker.turns
+                 WHERE conversation = :conversation AND bot_id = :bot_id
+                     AND state IN ('ready', 'queued', 'running')) IS NULL
+            AND (SELECT true FROM botworker.turns
+                 WHERE conversation = :conversation AND bot_id = :bot_id AND state = 'waiting'
+                 ORDER BY conversation, bot_id, id LIMIT 1) IS NULL
+            AND (SELECT count(*) FROM botworker.turns
+                 WHERE state = 'queued' AND queue = '{CHAT_QUEUE}' AND bot_id = :bot_id) = 0
+        FOR UPDATE SKIP LOCKED
+        ON CONFLICT DO NOTHING
+        RETURNING id, queue, {_WITHOUT_WAITING_FOR_DISK}
+    ), taken AS (
+        DELETE FROM botworker.inbox WHERE id = :inbox_id AND EXISTS (SELECT FROM started)
     )
-    SELECT taken.*, (SELECT roster_version FROM botworker.installation) FROM taken ORDER BY id
+    SELECT id, queue, 0 AS position, CAST(extract(epoch FROM now()) AS float8) FROM started
 """)
 
 _GIVES_WAY = f"""
@@ -48,13 +76,17 @@ _GIVES_WAY = f"""
 
 # A check-in that has not started gives way, or the user's message would wait behind every schedule.
 _CREATE = database.Statement(f"""
-    WITH created AS (
-        INSERT INTO botworker.turns
-            (bot_id, activity, event_key, event, conversation, sender, queue, created_at, mode,
-                text)
-        SELECT * FROM jsonb_to_recordset(CAST(:turns AS jsonb)) AS new (bot_id integer,
-            activity text, event_key text, event jsonb, conversation text, sender text, queue text,
-            created_at timestamptz, mode text, text text)
+    WITH taken AS (
+        DELETE FROM botworker.inbox WHERE id = ANY(CAST(:ids AS bigint[])) RETURNING *
+    ), created AS (
+        INSERT INTO botworker.turns (bot_id, activity, event_key, event, conversation, sender,
+            queue, created_at, mode, text)
+        SELECT bot_id, new.activity, key, payload, conversation, sender,
+            '{CHAT_QUEUE}', created_at, mode, new.text
+        FROM taken JOIN ROWS FROM (jsonb_to_recordset(CAST(:turns AS jsonb)) AS (inbox_id bigint,
+            bot_id integer, activity text, conversation text, sender text, text text)
+        ) WITH ORDINALITY AS new ON taken.id = inbox_id
+        ORDER BY ordinality
         ON CONFLICT ON CONSTRAINT once DO NOTHING
         RETURNING conversation, bot_id
     )
@@ -190,46 +222,46 @@ class Ticket:
 
 def advance(roster: Roster) -> tuple[list[Ticket], bool]:
     """Admit new events and mark the turns that can run. Also says whether more is waiting."""
+    with database.connect() as db:
+        rows = _LOOK.all(db, {"activities": list(installed_activities()), "batch": BATCH})
+        events, is_quiet = [row for row in rows if row.id], not rows[0].has_turns_to_move
+        if events:
+            roster.update(db, rows[0].roster_version)
+        elif is_quiet:
+            return [], False
+        turns = _turns_for(events, roster)
+        is_alone = is_quiet and len(events) == len(turns) == 1
+        if is_alone and (started := _START_ALONE.first(db, turns[0])):
+            return [Ticket(*started)], False
     with database.transaction() as db:
         _BEGIN.all(db)
-        events = _admit(db, roster)
+        if events:
+            _CREATE.all(db, {"ids": [row.id for row in events], "turns": json.dumps(turns)})
         _PROMOTE.all(db)
         tickets = [Ticket(*row) for row in _QUEUE.all(db)]
-    return tickets, events == BATCH or any(t.position == WINDOW - 1 for t in tickets)
+    return tickets, len(events) == BATCH or any(t.position == WINDOW - 1 for t in tickets)
 
 
-def _admit(db: Connection, roster: Roster) -> int:
-    """Make a turn for each bot that a new event concerns. Returns the number of events."""
-    activities = installed_activities()
-    rows = _TAKE.all(db, {"activities": list(activities), "batch": BATCH})
-    if not rows:
-        return 0
-    roster.update(db, rows[0].roster_version)
+def _turns_for(events: list[Any], roster: Roster) -> list[dict[str, Any]]:
+    """One for each bot that an event concerns."""
     chats = {chat.type for chat in chat_activities().values()}
-    turns = [
+    return [
         {
+            "inbox_id": row.id,
             "bot_id": addressee.bot_id,
             "activity": activity.type,
-            "event_key": row.key,
-            "event": row.payload,
             "conversation": addressee.conversation,
             "sender": addressee.sender,
-            "queue": CHAT_QUEUE,
-            "created_at": row.created_at.isoformat(),
-            "mode": row.mode,
             # A chat message is read from its own table, so that it is stored only once.
             "text": None if row.activity in chats else row.text or None,
         }
-        for row in rows
-        for activity in activities.values()
+        for row in events
+        for activity in installed_activities().values()
         # A dry run is not offered to other activities, whose `handle` may have effects of its own.
         if row.activity == activity.type
         or (row.activity == activity.listens_to and row.mode == Mode.NORMAL)
         for addressee in _route(activity, Event(row.key, row.payload, row.text), roster)
     ]
-    if turns:
-        _CREATE.all(db, {"turns": json.dumps(turns)})
-    return len(rows)
 
 
 def _route(activity: Activity, event: Event, roster: Roster) -> list[Addressee]:

@@ -39,7 +39,7 @@ class Child:
                 env=os.environ | self.env,
                 # Out of the terminal's reach, so that Ctrl-C stops the children in our order.
                 start_new_session=True,
-                preexec_fn=_stopping_with_parent(),
+                preexec_fn=stopping_with_parent(),
                 **self.options,
             )
 
@@ -50,7 +50,7 @@ class Child:
         return "\n".join([f"The end of {self.log_file}:", *lines[-5:]])
 
 
-def _stopping_with_parent() -> Callable[[], object] | None:
+def stopping_with_parent() -> Callable[[], object] | None:
     if sys.platform != "linux":
         return None
     prctl = ctypes.CDLL(None).prctl

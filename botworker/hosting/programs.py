@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -22,10 +23,13 @@ def install(name: str, packages: list[str]) -> Path:
         with FileLock(prefix.parent / f"{name}.lock"):
             if not receipt.exists() or receipt.read_text() != wanted:
                 print(f"Installing {name} from conda-forge into {prefix}", file=sys.stderr)
-                asyncio.run(_download(prefix, packages))
+                # In a process of its own, or `botworker up` would keep rattler's 100 MiB for good.
+                command = [sys.executable, "-P", "-m", __name__, str(prefix), *packages]
+                subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
                 receipt.write_text(wanted)
-    except Exception as error:  # rattler's errors share no base class.
-        raise BotworkerError(f"Cannot install {name}: {explanation(str(error))}") from None
+    except (OSError, subprocess.CalledProcessError) as error:
+        cause = getattr(error, "stdout", None) or str(error)
+        raise BotworkerError(f"Cannot install {name}: {explanation(cause.strip())}") from None
     finally:
         os.umask(umask)
     return prefix / "bin"
@@ -44,3 +48,11 @@ async def _download(prefix: Path, packages: list[str]) -> None:
     megabytes = sum(record.size or 0 for record in records) / 1e6
     print(f"Downloading {len(records)} packages, {megabytes:.0f} MB", file=sys.stderr)
     await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=True)
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(_download(Path(sys.argv[1]), sys.argv[2:]))
+    except Exception as error:  # rattler's errors share no base class.
+        print(error)
+        sys.exit(1)

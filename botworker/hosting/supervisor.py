@@ -15,6 +15,7 @@ import structlog
 
 from botworker.core.errors import BotworkerError
 from botworker.hosting.child import Child
+from botworker.hosting.spares import Spare
 from botworker.operations.services import disk_problem
 from config.home import write_private
 
@@ -29,7 +30,7 @@ LONGEST_RESTART_WAIT = 10
 @dataclass
 class _Run:
     child: Child
-    process: subprocess.Popen[bytes]
+    process: subprocess.Popen[bytes] | Spare
     started: float
     quick_deaths: int = 0
     restart_at: float | None = None
@@ -60,12 +61,17 @@ class Supervisor:
             self._stages.pop()
         self._record.unlink(missing_ok=True)
 
-    def start(self, *children: Child) -> None:
-        """Start children together, and wait until all are ready."""
+    def start(self, *children: Child, spares: list[Spare] | None = None) -> None:
+        """Start children together, and wait until all are ready.
+
+        Each takes one of the `spares`, if any is left. A restart always runs the program anew.
+        """
         stage: list[_Run] = []
         self._stages.append(stage)
         for child in children:
-            stage.append(_Run(child, child.spawn(), time.monotonic()))
+            if spare := spares.pop() if spares else None:
+                spare.become(child.command, child.env)
+            stage.append(_Run(child, spare or child.spawn(), time.monotonic()))
             self._write_record()
         for run in stage:
             while not run.child.is_ready(run.process.pid):

@@ -20,6 +20,7 @@ from botworker.hosting.ports import port_for, require_free
 from botworker.hosting.postgres import embedded_postgres
 from botworker.hosting.program import command_for
 from botworker.hosting.redis_server import embedded_redis
+from botworker.hosting.spares import Spare, fork_spares
 from botworker.hosting.supervisor import Supervisor
 from botworker.operations.migration import migrate
 from botworker.operations.services import check_redis
@@ -36,6 +37,8 @@ from config.settings import (
 )
 
 ROLES = (*NEEDED_ROLES, "web", "gateway", "flower")
+# Each has a dozen connections to Postgres, and a board's server may allow only 100.
+MOST_WORKERS_BY_DEFAULT = 4
 
 # What the two supervising commands print once they have started everything.
 READY_LINES = {
@@ -44,16 +47,24 @@ READY_LINES = {
 }
 
 
-def run_everything(*, with_local_model: bool) -> None:
+def prepare_children() -> list[Spare]:
+    """Call it before anything is opened or locked."""
+    return fork_spares(len(ROLES) + _worker_count() - 1)
+
+
+def run_everything(spares: list[Spare], *, with_local_model: bool) -> None:
     with supervising() as supervisor:
         require_free(settings().flower_host, settings().flower_port, "BOTWORKER_FLOWER_PORT")
         require_free(settings().web_host, settings().web_port, "BOTWORKER_WEB_PORT")
         _start_services(supervisor, with_local_model=with_local_model)
-        supervisor.start(*map(_process, NEEDED_ROLES))
+        more_workers = [_process("worker", f"-{n + 1}") for n in range(1, _worker_count())]
+        supervisor.start(*map(_process, NEEDED_ROLES), *more_workers, spares=spares)
         admin_password = ensure_admin()
         # Flower asks the workers about themselves as it starts, and warns if none answers.
         others = ["web", "flower", *(["gateway"] if needs_gateway() else [])]
-        supervisor.start(*map(_process, others))
+        supervisor.start(*map(_process, others), spares=spares)
+        for unused in spares:
+            unused.dismiss()
         with refreshing_docs_index():
             print(_banner(admin_password), flush=True)
             supervisor.watch()
@@ -108,15 +119,23 @@ def _start_services(supervisor: Supervisor, *, with_local_model: bool) -> None:
     migrate()
 
 
-def _process(role: str) -> Child:
+def _worker_count() -> int:
+    """A worker fills one core, and Postgres and the listener need most of another to feed it."""
+    # An operator who has limited the calls at once must not get several times as many.
+    if settings().workers or "concurrency" in settings().model_fields_set:
+        return settings().workers or 1
+    return min(max(len(os.sched_getaffinity(0)) // 2, 1), MOST_WORKERS_BY_DEFAULT)
+
+
+def _process(role: str, suffix: str = "") -> Child:
     # A worker finishes its calls, and a gateway stores what it has heard.
     finishing = {"worker": settings().call_seconds, "gateway": 30}.get(role, 0)
     return Child(
-        role,
+        role + suffix,
         command_for(role),
         is_ready=partial(has_heartbeat, role),
         stop_seconds=finishing + 15,
-        env={"BOTWORKER_PID_FILE": str(home().folder("run") / f"up-{role}.pid")},
+        env={"BOTWORKER_PID_FILE": str(home().folder("run") / f"up-{role}{suffix}.pid")},
     )
 
 

@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 MAX_TOKENS = 128  # What these models were trained on.
+BATCH = 8
 
 _WORDS = "embeddings.word_embeddings.weight"
 
@@ -31,9 +32,9 @@ class Bert:
         self._words, names = file.get_slice(_WORDS), file.keys()
         self._weights = {name: file.get_tensor(name) for name in names if name != _WORDS}
 
-    def embed(self, texts: Sequence[str], batch_size: int) -> Iterator[Any]:
-        for start in range(0, len(texts), batch_size):
-            yield from self._run(self._tokenizer.encode_batch(texts[start : start + batch_size]))
+    def embed(self, texts: Sequence[str]) -> Iterator[Any]:
+        for start in range(0, len(texts), BATCH):
+            yield from self._run(self._tokenizer.encode_batch(texts[start : start + BATCH]))
 
     def _run(self, encoded: list[Any]) -> Any:
         mask = np.array([one.attention_mask for one in encoded], np.float32)

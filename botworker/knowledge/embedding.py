@@ -13,10 +13,10 @@ from config.settings import programs_folder
 
 if TYPE_CHECKING:
     import numpy as np
-    from fastembed import TextEmbedding
     from numpy.typing import NDArray
 
     from botworker.knowledge.bert import Bert
+    from botworker.knowledge.onnx_model import OnnxModel
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -25,13 +25,6 @@ DIMENSIONS = 384
 RETRY_SECONDS = 300
 LOAD_WAIT_SECONDS = 30
 
-_FILES = (
-    "config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "onnx/model.onnx",
-)
 # The model reads 512 tokens, but the tokenizer would work through all of a longer text.
 _LONGEST_TEXT = 4000
 # Each run has buffers of its own, so 200 threads must not all run at once.
@@ -50,17 +43,17 @@ def embed(texts: Sequence[str], name: str = MODEL) -> "NDArray[np.float32]":
         return np.empty((0, DIMENSIONS), np.float32)
     model = _loaders[name].model()
     with _running:
-        rows = model.embed([storable(text[:_LONGEST_TEXT]) for text in texts], batch_size=8)
+        rows = model.embed([storable(text[:_LONGEST_TEXT]) for text in texts])
         return np.array(list(rows), np.float32)
 
 
 class _Loader:
     def __init__(self, name: str) -> None:
         self._name, self._lock = name, threading.Lock()
-        self._model: TextEmbedding | Bert | None = None
+        self._model: OnnxModel | Bert | None = None
         self._problem, self._retry_at = "", 0.0
 
-    def model(self) -> "TextEmbedding | Bert":
+    def model(self) -> "OnnxModel | Bert":
         if not self._lock.acquire(timeout=LOAD_WAIT_SECONDS):
             raise EmbeddingUnavailable(f"The embedding model {self._name} is still downloading.")
         try:
@@ -80,35 +73,31 @@ class _Loader:
 _loaders = {name: _Loader(name) for name in MODELS.values()}
 
 
-def _load(name: str) -> "TextEmbedding | Bert":
+def _load(name: str) -> "OnnxModel | Bert":
     from threadpoolctl import threadpool_limits
+
+    from botworker.knowledge import bert, onnx_model
 
     # NumPy's own threads spin while they wait, which takes the CPU from other turns.
     threadpool_limits(1, "blas")
-    cache = programs_folder() / "embeddings"
     if name != MODEL:
-        from botworker.knowledge import bert
-
-        return bert.Bert(_model_folder(cache, name, bert.FILES))
-    folder = _model_folder(cache, name, _FILES)
-
-    from fastembed import TextEmbedding
-    from fastembed.common.model_description import ModelSource, PoolingType
-
-    if all(known["model"] != MODEL for known in TextEmbedding.list_supported_models()):
-        TextEmbedding.add_custom_model(
-            MODEL, PoolingType.MEAN, True, ModelSource(hf=MODEL), DIMENSIONS
-        )
-    # One thread per run: onnxruntime's own pool spins while idle, which slows every other turn.
-    return TextEmbedding(MODEL, str(cache), threads=1, specific_model_path=str(folder))
+        return bert.Bert(_downloaded(name, bert.FILES) or _download(name, bert.FILES))
+    folder = (
+        _downloaded(name, onnx_model.FILES)
+        # A site that has the unquantised model keeps it, since it may have no way to download.
+        or _downloaded(name, onnx_model.UNQUANTISED_FILES)
+        or _download(name, onnx_model.FILES)
+    )
+    return onnx_model.OnnxModel(folder)
 
 
-def _model_folder(cache: Path, model: str, files: Sequence[str]) -> Path:
-    """Not left to fastembed, which sleeps for 39 seconds before it reports a failed download."""
-    for folder in cache.glob(f"models--{model.replace('/', '--')}/snapshots/*"):
-        if all((folder / name).exists() for name in files):
-            return folder
+def _downloaded(model: str, files: Sequence[str]) -> Path | None:
+    folders = programs_folder().glob(f"embeddings/models--{model.replace('/', '--')}/snapshots/*")
+    return next((one for one in folders if all((one / name).exists() for name in files)), None)
 
+
+def _download(model: str, files: Sequence[str]) -> Path:
     from huggingface_hub import snapshot_download
 
+    cache = programs_folder() / "embeddings"
     return Path(snapshot_download(model, cache_dir=cache, allow_patterns=list(files)))

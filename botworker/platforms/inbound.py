@@ -46,6 +46,10 @@ _THESE = """WHERE platform = :platform AND bot_id = :bot_id AND key = ANY(:keys)
 _EDIT_IN_CHANNEL = text(f"UPDATE botworker.channel_messages SET text = :text {_THESE}")
 _DROP_FROM_CHANNEL = text(f"DELETE FROM botworker.channel_messages {_THESE}")
 _THIS_MESSAGE = "WHERE platform = :platform AND bot_id = :bot_id AND key = :key"
+_READ = database.Statement(f"SELECT text, quote FROM botworker.inbound_messages {_THIS_MESSAGE}")
+_DROP_TEXT = database.Statement(
+    f"UPDATE botworker.inbound_messages SET text = '', quote = NULL {_THIS_MESSAGE}"
+)
 _SAID_SINCE = text("""
     SELECT id, substr(person, length(platform) + 2), username, left(text, :chars)
     FROM botworker.channel_messages
@@ -200,13 +204,11 @@ def _committed(write: Write) -> bool:
 
 def message_of(db: Connection, platform: str, turn: Turn) -> Any:
     """Its `text` and its `quote`, or None if it is no longer kept."""
-    query = text(f"SELECT text, quote FROM botworker.inbound_messages {_THIS_MESSAGE}")
-    return db.execute(query, _key(platform, turn)).first()
+    return _READ.first(db, _key(platform, turn))
 
 
 def drop_text(db: Connection, platform: str, turn: Turn) -> None:
-    update = "UPDATE botworker.inbound_messages SET text = '', quote = NULL"
-    db.execute(text(f"{update} {_THIS_MESSAGE}"), _key(platform, turn))
+    _DROP_TEXT.all(db, _key(platform, turn))
     if "files" in turn.event:  # A reference may hold the key to its file.
         forget = text("UPDATE botworker.turns SET event = event - 'files' WHERE id = :id")
         db.execute(forget, {"id": turn.id})

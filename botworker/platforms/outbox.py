@@ -12,7 +12,7 @@ from botworker.platforms.platform import Platform
 
 NO_ANSWER = "I have no answer to that right now."
 
-_ENQUEUE = text("""
+_ENQUEUE = database.Statement("""
     INSERT INTO botworker.outbox (platform, turn_id, bot_id, channel_id, part, content, nonce)
     VALUES (:platform, :turn_id, :bot_id, :channel_id, :part, :content, :nonce)
 """)
@@ -106,7 +106,7 @@ def enqueue(
     }
     for part, content in enumerate(platform.parts_of(reply)):
         nonce = hashlib.sha256(f"{channel_id} {turn_id} {part} {content}".encode()).hexdigest()[:25]
-        db.execute(_ENQUEUE, row | {"part": part, "content": content, "nonce": nonce})
+        _ENQUEUE.all(db, row | {"part": part, "content": content, "nonce": nonce})
 
 
 def gateway_report(db: Connection, platform: str, bot_id: int) -> Any:

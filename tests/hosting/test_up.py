@@ -104,6 +104,23 @@ def test_up_without_a_key_says_how_to_get_a_model_and_keeps_its_data_when_killed
     assert up.wait(60) == 0
 
 
+def test_up_runs_several_named_workers_and_a_listener_that_can_restart_itself(machine, provider):
+    machine.up(**provider.env, BOTWORKER_WORKERS="2")
+    workers = "SELECT pid FROM botworker.processes WHERE role = 'worker' ORDER BY pid"
+    first, second = map(psutil.Process, query(machine, workers))
+    assert all("-m tasks worker" in " ".join(one.cmdline()) for one in (first, second))
+    assert len(machine.children()) == 8
+
+    first.terminate()
+    query(machine, "SELECT pg_notify('botworker', 'restart')")
+
+    wait_for(lambda: machine.output().count("process=listener") >= 3, "the listener's restart")
+    wait_for(lambda: len(set(query(machine, workers)) - {first.pid}) == 2, "a new worker")
+    assert machine.cli("chat", "hello", "--timeout", 60).stdout == "re: hello\n"
+    assert "child=listener" not in machine.output()
+    assert "Traceback" not in machine.output()
+
+
 @pytest.mark.parametrize("flags", [[], ["--daemon"]])
 def test_a_busy_port_is_named_with_the_setting_that_moves_it(machine, flags):
     with socket.create_server(("127.0.0.1", machine.flower_port)):

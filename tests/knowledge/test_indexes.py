@@ -332,6 +332,7 @@ def test_long_tables_repeat_their_header_and_long_lines_are_cut(tmp_path):
 
 def test_the_cli_and_the_step_import_no_model():
     code = """import sys, botworker.cli, botworker.middleware.steps.rag_prompt
+botworker.cli.command_line()
 assert not {"numpy", "onnxruntime"} & sys.modules.keys()"""
     subprocess.run([sys.executable, "-c", code], check=True)
 

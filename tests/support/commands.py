@@ -14,7 +14,7 @@ from pathlib import Path
 _READ_AT_START = ("PYTHON", "LC_", "LANG", "COLUMNS", "TZ")
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["botworker.cli", __name__])
+_forks.set_forkserver_preload([__name__, "tests.support.every_command"])
 
 
 def run_command(command, env, cwd, stdin):

@@ -31,6 +31,7 @@ class Installation:
             "BOTWORKER_ROOT": str(folder),
             "BOTWORKER_WEB_PORT": str(free_port()),
             "BOTWORKER_FLOWER_PORT": str(self.flower_port),
+            "BOTWORKER_WORKERS": "1",
             "PATH": f"{Path(botworker).parent}{os.pathsep}{os.environ['PATH']}",
         }
         self._started = []
