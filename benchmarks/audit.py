@@ -28,6 +28,17 @@ def audit(messages, bot_user_id):
     return dict(found)
 
 
+def unanswered_before(messages, bot_user_id, moment):
+    """How many of the questions that were asked by then still have no reply."""
+    waiting = Counter()
+    for message in messages:
+        if message.from_user_id == bot_user_id:
+            waiting[message.to_user_id] -= 1
+        elif message.to_user_id == bot_user_id and message.created_at.timestamp() < moment:
+            waiting[message.from_user_id] += 1
+    return (+waiting).total()
+
+
 def slowest_resumption(messages, bot_user_id, fault_ends):
     """The most seconds that a conversation which was waiting at a fault's end went on waiting."""
     asked, answered = defaultdict(list), defaultdict(list)

@@ -19,7 +19,7 @@ BOTS = {
 
 
 def with_one_tool_call(call):
-    return use("list_reminders") if call.body.get("tools") and not call.results else Say(REPLY)
+    return use("reminders__list") if call.body.get("tools") and not call.results else Say(REPLY)
 
 
 def memory_with_guide(stack):

@@ -4,7 +4,7 @@ import asyncio
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from tests.support.waiting import wait_for
 
@@ -47,8 +47,9 @@ class Host:
 
     async def _relay(self, reader, writer):
         port = writer.get_extra_info("sockname")[1]
-        answers, requests = await asyncio.open_connection("127.0.0.1", port)
-        await asyncio.gather(self._copy(reader, requests), self._copy(answers, writer))
+        with suppress(OSError), closing(writer):
+            answers, requests = await asyncio.open_connection("127.0.0.1", port)
+            await asyncio.gather(self._copy(reader, requests), self._copy(answers, writer))
 
     async def _copy(self, reader, writer):
         # Not every kernel has netem, so the relay adds the delay.

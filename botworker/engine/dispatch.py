@@ -27,7 +27,11 @@ WINDOW = 64
 _LOCK = "hashtext('botworker.dispatch')"
 # The commit need not wait for the disk: if a crash undoes it, the inbox rows are back too.
 _WITHOUT_WAITING_FOR_DISK = "set_config('synchronous_commit', 'off', true)"
-_BEGIN = database.Statement(f"SELECT pg_advisory_xact_lock({_LOCK}), {_WITHOUT_WAITING_FOR_DISK}")
+# The short time-out is for a listener that is cut off with the lock, and so stops the others.
+_BEGIN = database.Statement(f"""
+    SELECT pg_advisory_xact_lock({_LOCK}), {_WITHOUT_WAITING_FOR_DISK},
+        set_config('idle_in_transaction_session_timeout', '3s', true) AS time_out
+""")
 
 # Rows are deleted, not passed by a cursor, so one that commits late is still found. The roster's
 # version comes from the same snapshot, so a bot created along with a message is known in time.

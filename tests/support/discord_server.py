@@ -128,7 +128,7 @@ class FakeDiscord:
                 if packet["op"] == 1:
                     await socket.send_json({"op": 11})
                 elif packet["op"] == 2:
-                    app = await self._identify(connection, packet["d"])
+                    app = await self._identify(connection, packet["d"], request.host)
                 elif packet["op"] == 6:
                     asked = packet["d"]
                     app = self._find(lambda app, asked=asked: app.token == asked["token"])
@@ -141,7 +141,7 @@ class FakeDiscord:
                 app.connections.remove(connection)
         return socket
 
-    async def _identify(self, connection, identity):
+    async def _identify(self, connection, identity, host):
         app = self._find(lambda app: app.token == identity["token"])
         if app is None:
             self.rejected_tokens.append(identity["token"])
@@ -154,7 +154,7 @@ class FakeDiscord:
             return None
         ready = {"v": 10, "user": app.user, "session_id": connection.session_id}
         ready |= {"guilds": [{"id": app.guild_id, "unavailable": True}]}
-        ready |= {"resume_gateway_url": self.env["DISCORD_GATEWAY_URL"]}
+        ready |= {"resume_gateway_url": f"ws://{host}/gateway"}
         await connection.dispatch("READY", ready | {"application": {"id": app.id, "flags": 0}})
         await connection.dispatch("GUILD_CREATE", app.guild())
         app.connections.append(connection)
