@@ -32,11 +32,42 @@ QUESTIONS = {
     "How do I delete a member's data?": ["conversations.md#what-is-stored"],
     "How do I upgrade to a new version?": ["operations.md#draining"],
 }
+# Neither the ranking nor the docs were changed to suit these.
+HELD_OUT = {
+    "How do I change a bot's personality?": ["bots.md", "improving.md", "tutorial.md"],
+    "How do I change the port of the web app?": ["configuration.md#services"],
+    "Can I use Claude?": ["configuration.md#models", "README.md", "tutorial.md#1"],
+    "How do I get an email when something breaks?": ["operations.md#alerts"],
+    "Does a bot remember what I said earlier?": ["conversations.md", "bots.md#the-local"],
+    "How do I stop one user from spending everything?": ["budgets.md#budgets"],
+    "How do I connect to Matrix?": ["matrix.md"],
+    "What happens when OpenAI is down?": [
+        "models.md#outages",
+        "models.md#fallb",
+        "operations.md#what",
+    ],
+    "How can I test a prompt before members see it?": ["improving.md"],
+    "How do I block a user?": ["bots.md#the-local", "platforms.md#what", "web.md"],
+    "Can a bot remind me of something?": ["tools.md#built-in"],
+    "How do I handle more traffic?": ["operations.md#sizing", "running.md#separate"],
+    "Is there an API?": ["web.md#api", "openai-clients.md"],
+    "How do I stop botworker?": ["running.md#one-command", "operations.md#draining"],
+    "How long are messages kept?": ["operations.md#retention", "conversations.md#what-is-stored"],
+    "Can I use my own Postgres?": [
+        "configuration.md#services",
+        "running.md#one",
+        "operations.md#sizing",
+    ],
+    "How do I filter bad words?": ["middleware.md"],
+    "What if someone says they want to hurt themselves?": ["guardrails.md"],
+    "Does it work on IRC?": ["irc.md", "platforms.md"],
+    "How much memory does the local model need?": ["running.md#the-local-model"],
+}
 
 
-def main():
+def ask(questions):
     seconds, linked = [], 0
-    for question, sections in QUESTIONS.items():
+    for question, sections in questions.items():
         started = time.monotonic()
         command = [BOTWORKER, "chat", "--bot", "guide", question]
         answer = subprocess.run(command, capture_output=True, text=True, check=True).stdout
@@ -44,9 +75,10 @@ def main():
         sources = answer.partition("Sources:")[2]
         linked += (is_right := any(f"/{section}" in sources for section in sections))
         print(f"=== {question} ({seconds[-1]:.1f} s, linked rightly: {is_right})\n{answer}")
-    print(f"Linked rightly: {linked} of {len(QUESTIONS)}")
+    print(f"Linked rightly: {linked} of {len(questions)}")
     print(f"Whole answer: median {statistics.median(seconds):.1f} s, at most {max(seconds):.1f} s")
 
 
 if __name__ == "__main__":
-    main()
+    ask(QUESTIONS)
+    ask(HELD_OUT)
