@@ -96,6 +96,23 @@ def test_only_our_command_is_synced_and_only_when_it_changes(site, discord, bot,
     assert app.texts(1) == ["re: hi"]
 
 
+def test_a_command_stays_behind_the_messages_that_were_missed(site, discord, bot, app, alice):
+    first = spawn_gateway(site, discord, bot)
+    connected(bot)
+    first.kill()
+    connected(bot, times=0)
+    app.say(alice, f"{app.mention} one")
+
+    app.faults["history"].append(reading := Hold())
+    spawn_gateway(site, discord, bot)
+    wait_for(lambda: app.statuses("history"), "the catch-up")
+    app.use(alice, message="two")
+    wait_for(lambda: app.statuses("defer"), "the deferral")
+    reading.until.set()
+
+    assert settled(site, bot, 2) == ["re: one", "re: two"]
+
+
 def test_two_gateways_give_one_reply_even_if_one_dies_before_recording_it(
     site, discord, bot, app, alice
 ):

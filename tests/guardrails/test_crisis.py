@@ -1,4 +1,5 @@
 import json
+import statistics
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -101,9 +102,14 @@ def test_odd_long_input_costs_few_embeddings(unit):
 
 def test_the_weights_come_from_the_tuning_split():
     head = json.loads(crisis.HEAD_FILE.read_text())
-    weights, bias = fit(examples(held_out=False))
+    tuning = examples(held_out=False)
     assert (head["model"], head["weak"], head["clear"]) == (MODEL, WEAK, CLEAR)
-    assert [*head["weights"], head["bias"]] == pytest.approx([*weights, bias], abs=0.01)
+
+    def likeness(rows):
+        return statistics.correlation(head["weights"], fit(rows)[0].tolist())
+
+    # Not equality, since processors round the 8-bit model's sums differently.
+    assert likeness(tuning) > 0.97 > likeness(tuning + examples(held_out=True))
 
 
 def test_importing_it_loads_no_numpy():

@@ -226,7 +226,7 @@ def test_without_the_model_words_are_searched_and_loading_is_tried_once(root, mo
         raise OSError("no network")
 
     monkeypatch.setitem(embedding._loaders, embedding.MODEL, embedding._Loader(embedding.MODEL))
-    monkeypatch.setattr(embedding, "_model_folder", fail)
+    monkeypatch.setattr(embedding, "_downloaded", fail)
     result = step(WHEN)
     assert "Tuesday" in result.ctx.system_prompt
     assert "no network" in result.notes[0]

@@ -144,6 +144,7 @@ class BotClient(discord.Client):
         event["command"] = {"action": action, "mode": mode, "private": private}
         deferral = asyncio.create_task(_defer(interaction, private))
         words = (options.get("message") or "").strip()
+        await self._caught_up.wait()  # Or it would overtake the messages that wait for this.
         self._inbound.add_message(account, event, words, interaction.token, after=deferral)
         await deferral
 
