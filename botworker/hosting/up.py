@@ -56,23 +56,20 @@ def run_everything(spares: list[Spare], *, with_local_model: bool) -> None:
     with supervising() as supervisor:
         require_free(settings().flower_host, settings().flower_port, "BOTWORKER_FLOWER_PORT")
         require_free(settings().web_host, settings().web_port, "BOTWORKER_WEB_PORT")
-        _start_services(supervisor, with_local_model=with_local_model)
-        more_workers = [_process("worker", f"-{n + 1}") for n in range(1, _worker_count())]
-        supervisor.start(*map(_process, NEEDED_ROLES), *more_workers, spares=spares)
-        admin_password = ensure_admin()
-        # Flower asks the workers about themselves as it starts, and warns if none answers.
-        others = ["web", "flower", *(["gateway"] if needs_gateway() else [])]
-        supervisor.start(*map(_process, others), spares=spares)
-        for unused in spares:
-            unused.dismiss()
+        urls = _start_services(supervisor)
+        # The docs are indexed while the rest starts, so that a first question need not wait.
         with refreshing_docs_index():
+            if with_local_model:
+                urls |= _start_local_model(supervisor)
+            home().announce(urls)
+            admin_password = _start_processes(supervisor, spares)
             print(_banner(admin_password), flush=True)
             supervisor.watch()
 
 
 def run_services() -> None:
     with supervising() as supervisor:
-        _start_services(supervisor, with_local_model=False)
+        home().announce(_start_services(supervisor))
         print(READY_LINES["services"], flush=True)
         supervisor.watch()
 
@@ -98,7 +95,8 @@ def supervising() -> Iterator[Supervisor]:
         lock.release()
 
 
-def _start_services(supervisor: Supervisor, *, with_local_model: bool) -> None:
+def _start_services(supervisor: Supervisor) -> dict[str, str]:
+    """Returns the addresses, by the names of their variables."""
     urls, children = configured_services(), []
     if "DATABASE_URL" not in urls:
         child, urls["DATABASE_URL"] = embedded_postgres(home(), port_for("postgres"))
@@ -106,17 +104,35 @@ def _start_services(supervisor: Supervisor, *, with_local_model: bool) -> None:
     if "REDIS_URL" not in urls:
         child, urls["REDIS_URL"] = embedded_redis(home(), port_for("redis"))
         children.append(child)
-    if with_local_model:
-        name = model_settings().botworker_local_model
-        child, urls["BOTWORKER_LOCAL_MODEL_URL"] = local_model(home(), port_for("model"), name)
-        children.append(child)
-        os.environ.setdefault("BOTWORKER_CALL_SECONDS", "300")  # It serves one call at a time.
     supervisor.start(*children)
-    home().announce(urls)
     os.environ.update(urls)
     reload_settings()
     check_redis()
     migrate()
+    return urls
+
+
+def _start_local_model(supervisor: Supervisor) -> dict[str, str]:
+    child, url = local_model(home(), port_for("model"), model_settings().botworker_local_model)
+    supervisor.start(child)
+    address = {"BOTWORKER_LOCAL_MODEL_URL": url}
+    os.environ.update(address)
+    os.environ.setdefault("BOTWORKER_CALL_SECONDS", "300")  # It serves one call at a time.
+    reload_settings()
+    return address
+
+
+def _start_processes(supervisor: Supervisor, spares: list[Spare]) -> str | None:
+    """Returns the admin's password, if the account was made just now."""
+    more_workers = [_process("worker", f"-{n + 1}") for n in range(1, _worker_count())]
+    supervisor.start(*map(_process, NEEDED_ROLES), *more_workers, spares=spares)
+    admin_password = ensure_admin()
+    # Flower asks the workers about themselves as it starts, and warns if none answers.
+    others = ["web", "flower", *(["gateway"] if needs_gateway() else [])]
+    supervisor.start(*map(_process, others), spares=spares)
+    for unused in spares:
+        unused.dismiss()
+    return admin_password
 
 
 def _worker_count() -> int:
