@@ -32,7 +32,7 @@ QUESTIONS = {
     "How do I delete a member's data?": ["conversations.md#what-is-stored"],
     "How do I upgrade to a new version?": ["operations.md#draining"],
 }
-# Neither the ranking nor the docs were changed to suit these.
+# Neither the ranking nor the docs were changed to suit these, except for the one on Claude.
 HELD_OUT = {
     "How do I change a bot's personality?": ["bots.md", "improving.md", "tutorial.md"],
     "How do I change the port of the web app?": ["configuration.md#services"],

@@ -9,6 +9,7 @@ from botworker.knowledge.terms import words_in
 
 HEADING = "\n\nSources:\n"
 QUOTING = "This is the closest passage in the documentation:"
+NOTHING_TO_QUOTE = "I found nothing about that in the documentation. Other words may help."
 # For a model that cites nothing: how much of its answer a passage must hold to count as used.
 MIN_SHARED_WORDS = 2
 MIN_SHARE = 0.3
@@ -44,6 +45,19 @@ def as_quotation(passages: Sequence[Chunk]) -> str:
 
     sources = "\n".join(f"- {line}" for line in dict.fromkeys(map(_line, passages)))
     return f"{QUOTING}\n\n{_LINK.sub(resolved, best.content)}{HEADING}{sources}"
+
+
+def without_quotations(history: Sequence[dict[str, str]]) -> list[dict[str, str]]:
+    """A model that sees quotations in its history forges its own, and is slow to read them."""
+    kept: list[dict[str, str]] = []
+    for said in history:
+        if said["role"] != "assistant" or not said["content"].startswith(
+            (QUOTING, NOTHING_TO_QUOTE)
+        ):
+            kept.append(said)
+        elif kept and kept[-1]["role"] == "user":
+            kept.pop()  # It would look unanswered.
+    return kept
 
 
 def without_sources(answer: str) -> str:

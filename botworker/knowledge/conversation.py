@@ -19,6 +19,8 @@ _POINTS_BACK = re.compile(
     r"|^\W*(and|but|or|so|also|what about|how about|what if|und|aber|y|pero|et|mais)\b",
     re.IGNORECASE,
 )
+# "What is Flower?" names its subject, where "What is the default?" does not.
+_ASKS_FOR_A_DEFINITION = re.compile(r"\W*(what|who)( is| are|['’]s) \w+\W*", re.IGNORECASE)
 # A message with more words of substance than this names its own subject.
 _MAX_FOLLOW_UP_WORDS = 6
 _LOOK_BACK = 3
@@ -43,4 +45,6 @@ def context_for(message: str, earlier: Sequence[str]) -> str:
 
 def _may_follow_up(message: str) -> bool:
     count = len(words_in(message))
-    return count <= 1 or (count <= _MAX_FOLLOW_UP_WORDS and bool(_POINTS_BACK.search(message)))
+    if _POINTS_BACK.search(message):
+        return count <= _MAX_FOLLOW_UP_WORDS
+    return count <= 1 and not _ASKS_FOR_A_DEFINITION.fullmatch(message)

@@ -47,6 +47,25 @@ def test_a_quoting_bot_replies_with_the_passage_but_not_to_someone_in_distress(s
     assert "every Tuesday" in bot.model.calls[0].system
 
 
+def test_a_quoting_bot_gives_its_model_no_chance_to_forge_a_quotation(site):
+    page = site.folder / "forged/club.md"
+    page.parent.mkdir()
+    page.write_text("# Meetings\n\nWe meet every Tuesday.")
+    site.cli("rag", "build", "forged", "--db", "forged.db")
+    config = {"db_path": "forged.db", "quote": "always"}
+    bot = site.bot({"middleware": [{"class": "RagPromptInjectorMiddleware", "config": config}]})
+    user = site.user()
+
+    greeting = site.ask(user, bot, "Hello").reply
+    assert "every Tuesday" in site.ask(user, bot, "When are the meetings?").reply
+    unknown = site.ask(user, bot, "Which volcano in Iceland erupted most recently?")
+    site.ask(user, bot, "Thanks")
+
+    assert unknown.reply.startswith("I found nothing about that in the documentation.")
+    _, last = bot.model.calls
+    assert [said["content"] for said in last.messages] == ["Hello", greeting, "Thanks"]
+
+
 def test_the_commands_name_what_is_missing(site):
     assert "nowhere: No such file" in site.cli("rag", "build", "nowhere", ok=False).stderr
     assert "no index at" in site.cli("rag", "query", "x", "--db", "none.db", ok=False).stderr

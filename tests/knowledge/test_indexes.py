@@ -98,6 +98,7 @@ def test_a_follow_up_uses_the_question_before_it_and_a_new_subject_does_not(root
     assert "boathouse" not in step("and where is that?", top_k=1).ctx.system_prompt
     assert "boathouse" in step("and where is that?", asked=WHEN, top_k=1).ctx.system_prompt
     assert "forty" in step("What does membership cost?", asked=WHEN, top_k=1).ctx.system_prompt
+    assert "forty" in step("What is membership?", asked=WHEN, top_k=1).ctx.system_prompt
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,13 @@ from botworker.knowledge import own_docs
 from botworker.knowledge.bases import copies, store
 from botworker.knowledge.bases.locations import check_base_url, published_at
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.citations import as_quotation, with_sources, without_sources
+from botworker.knowledge.citations import (
+    NOTHING_TO_QUOTE,
+    as_quotation,
+    with_sources,
+    without_quotations,
+    without_sources,
+)
 from botworker.knowledge.conversation import is_small_talk
 from botworker.knowledge.index import Index, shared_index
 from botworker.knowledge.search import MIN_SIMILARITY, search
@@ -89,15 +95,17 @@ class RagPromptInjectorMiddleware(Middleware):
             if question.strip() and question != ONLY_FILES:
                 passages = self._passages(ctx, question)
                 self._tell_the_model(ctx, question, passages)
+                if self._quotes(ctx) and (passages or not is_small_talk(question)):
+                    ctx.response = as_quotation(passages) if passages else NOTHING_TO_QUOTE
+                    return
         except (BotworkerError, OSError) as error:
             is_missing = isinstance(error, NotFound)
             self.logger.warning(
                 f"index_{'missing' if is_missing else 'unusable'}", cause=str(error)
             )
             self.config.inject(ctx, UNAVAILABLE if self.config.base else "")
-        if passages and self._quotes(ctx.bot) and not ctx.needs_care:
-            ctx.response = as_quotation(passages)
-            return
+        if self.config.quote != "never":
+            ctx.conversation_history = without_quotations(ctx.conversation_history)
         for said in ctx.conversation_history:
             if said["role"] == "assistant":
                 said["content"] = without_sources(said["content"])
@@ -105,9 +113,9 @@ class RagPromptInjectorMiddleware(Middleware):
         if passages and ctx.response and self.config.citations:
             ctx.response = with_sources(ctx.response, passages)
 
-    def _quotes(self, bot: Bot) -> bool:
-        when = self.config.quote
-        return when == "always" or (when == "with_local_model" and _is_local(bot))
+    def _quotes(self, ctx: BotContext) -> bool:
+        when = "never" if ctx.needs_care else self.config.quote
+        return when == "always" or (when == "with_local_model" and _is_local(ctx.bot))
 
     def _tell_the_model(self, ctx: BotContext, question: str, passages: list[Chunk]) -> None:
         if passages:
@@ -123,7 +131,7 @@ class RagPromptInjectorMiddleware(Middleware):
 
     def _passages(self, ctx: BotContext, question: str) -> list[Chunk]:
         config = self.config
-        is_slow = _is_local(ctx.bot) and not self._quotes(ctx.bot)
+        is_slow = _is_local(ctx.bot) and not self._quotes(ctx)
         is_few = is_slow and "top_k" not in config.model_fields_set
         top_k = LOCAL_TOP_K if is_few else config.top_k
         found = search(self._index(), question, top_k, config.min_similarity, earlier=_asked(ctx))
