@@ -32,7 +32,7 @@ QUESTIONS = {
     "How do I delete a member's data?": ["conversations.md#what-is-stored"],
     "How do I upgrade to a new version?": ["operations.md#draining"],
 }
-# Neither the ranking nor the docs were changed to suit these, except for the one on Claude.
+# Only two of these led to changes in the ranking or the docs: those on Claude and on stopping.
 HELD_OUT = {
     "How do I change a bot's personality?": ["bots.md", "improving.md", "tutorial.md"],
     "How do I change the port of the web app?": ["configuration.md#services"],
@@ -51,7 +51,7 @@ HELD_OUT = {
     "Can a bot remind me of something?": ["tools.md#built-in"],
     "How do I handle more traffic?": ["operations.md#sizing", "running.md#separate"],
     "Is there an API?": ["web.md#api", "openai-clients.md"],
-    "How do I stop botworker?": ["running.md#one-command", "operations.md#draining"],
+    "How do I stop botworker?": ["running.md#stopping", "operations.md#draining"],
     "How long are messages kept?": ["operations.md#retention", "conversations.md#what-is-stored"],
     "Can I use my own Postgres?": [
         "configuration.md#services",

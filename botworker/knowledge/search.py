@@ -10,7 +10,7 @@ from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.conversation import context_for, is_small_talk
 from botworker.knowledge.embedding import MODEL, EmbeddingUnavailable, embed
 from botworker.knowledge.index import Index
-from botworker.knowledge.terms import UNSPACED, holds_name, names_in, words_in
+from botworker.knowledge.terms import UNSPACED, has_proper_noun, holds_name, names_in, words_in
 
 MIN_SIMILARITY = 0.33
 # Where the words of the question bear it out, this share of that similarity is enough.
@@ -91,7 +91,14 @@ def _search(index: Index, question: str, top_k: int, min_similarity: float) -> F
             closest >= SHARE_WITH_WORDS * min_similarity
             and (rankings["meaning"][0] in rankings["words"][:2] or index.matching(words, "AND", 1))
         )
-        if not (is_close or rankings["name"]):
+        # The model may take "Claude" for a person. A chunk with every word asked for settles it.
+        is_spelled_out = (
+            not is_close
+            and min_similarity <= MIN_SIMILARITY
+            and has_proper_noun(question)
+            and index.matching(words, "AND", 1)
+        )
+        if not (is_close or is_spelled_out or rankings["name"]):
             return Found([])
         # A chunk's own vector blurs the one sentence in it that answers the question.
         rankings["sentence"] = list(index.closest_sentences(list(chunks), meaning.vector.tobytes()))

@@ -40,6 +40,10 @@ def names_in(question: str) -> list[str]:
     return [word for word in words if _NAME.search(word)][:MAX_TERMS]
 
 
+def has_proper_noun(question: str) -> bool:
+    return bool(re.search(r"\w [A-Z][a-z]", question))
+
+
 def holds_name(text: str, names: Iterable[str]) -> bool:
     text = searchable(text)
     return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.I) for name in names)

@@ -93,6 +93,17 @@ def test_small_talk_draws_nothing_also_after_a_question(root, message):
     assert step(message, asked=WHEN).ctx.system_prompt == "Be kind."
 
 
+def test_a_proper_noun_is_found_though_the_model_mistakes_its_meaning(root):
+    (root / "docs/gear.md").write_text(
+        "# Gear\n\nLife jackets hang in the shed, and the oars are sorted by length. Rinse every "
+        "hull after an outing, and report leaks to the committee. Beginners use Claude or Otter."
+    )
+    build(root)
+    [hit] = search(shared_index(root / "club.db"), "Can I use Claude?", 1).hits
+    assert (hit.chunk.heading, hit.similarity < 0.26) == ("Gear", True)
+    assert not search(shared_index(root / "club.db"), "Can I use Napoleon?").hits
+
+
 def test_a_follow_up_uses_the_question_before_it_and_a_new_subject_does_not(root):
     build(root)
     assert "boathouse" not in step("and where is that?", top_k=1).ctx.system_prompt
