@@ -84,9 +84,9 @@ class Faults:
             "cut connections": self.cut_connections,
             "429": lambda: self.misbehave(Fail(429, headers={"retry-after": "1"})),
             "500": lambda: self.misbehave(Fail(500)),
-            "hangs": lambda: self.model.then(*[Say(delay=300)] * 10),
-            "garbage": lambda: self.model.then(*[Raw(b"<html>"), ANSWER] * 3),
-            "cut streams": lambda: self.model.then(*[Say(breaks=how) for how in BREAKS]),
+            "hangs": lambda: self.spoil([Say(delay=300)] * 10),
+            "garbage": lambda: self.spoil([Raw(b"<html>"), ANSWER] * 3),
+            "cut streams": lambda: self.spoil([Say(breaks=how) for how in BREAKS]),
             "a dead key": lambda: self.misbehave(Fail(401), self.first_choice),
             "fail over": lambda: self.misbehave(Fail(503), self.first_choice),
             "hangs, then fail over": lambda: self.misbehave(Say(delay=300), self.first_choice),
@@ -98,6 +98,17 @@ class Faults:
         model.always(answer)
         time.sleep(2)
         model.always(ANSWER)
+
+    def spoil(self, answers):
+        """The next calls get these, but only for a time.
+
+        Behind an open circuit each probe would draw one, and the outage would last for minutes.
+        """
+        self.model.then(*answers)
+        deadline = time.monotonic() + 2
+        while self.model.queued and time.monotonic() < deadline:
+            time.sleep(0.05)
+        self.model.queued.clear()
 
     def restart(self, process, signal):
         process.kill(signal)
@@ -231,8 +242,6 @@ def run(
             time.sleep(chance.uniform(0.5, 2))
             faults[upcoming.pop()]()
             ends.append(time.time())
-        # With no more messages coming, one last turn would have to eat every queued failure alone.
-        bot.model.queued.clear()
         sender.join()
 
         replies = "SELECT count(*) FROM chat_messages WHERE from_user_id IN (%s, %s, %s)"
