@@ -22,7 +22,8 @@ BREAKS = ("cut", "end", "error") * 3
 # last only the site's cap. The others' model is free, so the site's cap leaves them alone.
 PAID_ANSWER = Say(delay=0.2, output_tokens=1000)
 BOT_CAP, MEMBER_CAP, SITE_CAP = 0.55, 0.25, 1.55
-PROMISES = ("lost", "doubled", "out_of_order", "over_budget", "ran_twice", "paid_twice")
+PROMISES = ("lost", "doubled", "out_of_order", "over_budget")
+PROMISES += ("ran_twice", "paid_twice", "skipped_unsaid")
 
 # Loaded by Python at start-up, to show that the audit can fail.
 WITHOUT_FENCING = """
@@ -41,21 +42,29 @@ class Errands:
     """A model that calls a tool twice, one call after the other, and then answers."""
 
     def __init__(self, file):
-        self.file = file
+        self.file, self.told = file, {}
 
     def __call__(self, call):
         question = [m["content"] for m in call.messages if m["role"] == "user"][-1]
+        self.told |= {f"{question}/{step}": text for step, text in enumerate(call.results)}
         if (step := len(call.results)) == 2:
             return Say(f"re: {question}", delay=0.05)
         return use("Note", file=str(self.file), result=f"{question}/{step}", seconds=0.3)
 
     def audit(self, site, bot):
-        """A call that was in flight at a crash is made again. One that had ended must not be."""
+        """A model call that was in flight at a crash is made again. One that had ended is not.
+
+        A tool that a crash cut off is not run again, and the model must be told so.
+        """
         runs = Counter(line["result"] for line in lines_in(self.file))
+        unknown = {step for step, text in self.told.items() if "is unknown" in text}
         paid = """SELECT count(*) FROM ai_requests WHERE bot_id = %s AND status = 'success'
             GROUP BY metadata_json ->> 'turn_id'"""
         return {
             "tool_runs": runs.total(),
+            "unknown_outcomes": len(unknown),
+            "unknown_and_never_ran": len(unknown - set(runs)),
+            "skipped_unsaid": len(set(self.told) - unknown - set(runs)),
             "ran_twice": runs.total() - len(runs),
             "paid_twice": sum(max(turn.count - 3, 0) for turn in site.sql(paid, bot.id)),
         }
