@@ -11,6 +11,7 @@ HEADING_CHARS = 120
 
 # Up to the last space that fits, or else a hard cut. textwrap takes quadratic time on long words.
 _WRAPPED = re.compile(rf"\S.{{0,{CHUNK_CHARS - 1}}}(?=\s|$)|\S{{{CHUNK_CHARS}}}")
+_FENCE = re.compile(r"((`{3,}|~{3,})[^\n]{0,80}\n)")
 _SENTENCE_END = re.compile(r"(?<=[.!?:]) (?=[A-Z`])")
 
 
@@ -98,13 +99,18 @@ def _pieces(block: Block) -> Iterator[str]:
     header, text = block.header, block.text
     if len(header) > CHUNK_CHARS or not text.strip():
         header, text = "", f"{header}\n{text}"
+    opening = closing = ""
+    # Each piece of a long listing gets fences of its own, so that it can be shown as it stands.
+    if block.is_code and len(text) > CHUNK_CHARS and (fence := _FENCE.match(text)):
+        opening, closing = fence[1], f"\n{fence[2]}"
+        text = text.removeprefix(opening).rstrip().removesuffix(closing)
     lines = (
         short
         for line in text.split("\n")
         for short in (_WRAPPED.findall(line) if len(line) > CHUNK_CHARS else [line])
     )
     for piece in _packed(lines, "\n"):
-        yield f"{header}\n{piece}" if header else piece
+        yield (f"{header}\n" if header else "") + opening + piece + closing
 
 
 def _packed(texts: Iterable[str], joint: str) -> Iterator[str]:

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from urllib.parse import quote, urljoin
+from urllib.parse import quote
 
 from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.terms import words_in
 
 HEADING = "\n\nSources:\n"
-QUOTING = "This is the closest passage in the documentation:"
-NOTHING_TO_QUOTE = "I found nothing about that in the documentation. Other words may help."
 # For a model that cites nothing: how much of its answer a passage must hold to count as used.
 MIN_SHARED_WORDS = 2
 MIN_SHARE = 0.3
@@ -17,7 +15,6 @@ MIN_SHARE = 0.3
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 # Not `items[1]`, and not a Markdown link.
 _MARKER = re.compile(r"(?<![A-Za-z0-9_)])\[(\d{1,2}(?:, ?\d{1,2})*)\](?!\()")
-_LINK = re.compile(r"\[([^\]\n]+)\]\(([^)\s]+)\)")
 _OUR_LIST = re.compile(rf"{HEADING}(?:- [^\n]*\n?)+\Z")
 
 
@@ -28,36 +25,12 @@ def with_sources(answer: str, passages: Sequence[Chunk], *, are_numbered: bool =
     numbers = sorted({n for n in map(int, re.findall(r"\d+", written)) if 0 < n <= len(passages)})
     marks: dict[str, str] = {}
     for number in numbers:
-        line = _line(passages[number - 1])
+        line = source_line(passages[number - 1])
         marks[line] = marks.get(line, "") + f"[{number}] "
-    lines = [marks[line] + line for line in marks] or map(_line, _echoed(body, passages))
+    lines = [marks[line] + line for line in marks] or map(source_line, _echoed(body, passages))
     listed = answer[len(body) + len(HEADING) :].splitlines() if body != answer else []
     listed += [f"- {line}" for line in dict.fromkeys(lines) if f"- {line}" not in listed]
     return body + HEADING + "\n".join(listed) if listed else answer
-
-
-def as_quotation(passages: Sequence[Chunk]) -> str:
-    """The best passage as it stands, in place of an answer, and links to all of them."""
-    best = passages[0]
-
-    def resolved(link: re.Match[str]) -> str:
-        return f"[{link[1]}]({urljoin(best.link, link[2])})" if _is_linked(best) else link[1]
-
-    sources = "\n".join(f"- {line}" for line in dict.fromkeys(map(_line, passages)))
-    return f"{QUOTING}\n\n{_LINK.sub(resolved, best.content)}{HEADING}{sources}"
-
-
-def without_quotations(history: Sequence[dict[str, str]]) -> list[dict[str, str]]:
-    """A model that sees quotations in its history forges its own, and is slow to read them."""
-    kept: list[dict[str, str]] = []
-    for said in history:
-        if said["role"] != "assistant" or not said["content"].startswith(
-            (QUOTING, NOTHING_TO_QUOTE)
-        ):
-            kept.append(said)
-        elif kept and kept[-1]["role"] == "user":
-            kept.pop()  # It would look unanswered.
-    return kept
 
 
 def without_sources(answer: str) -> str:
@@ -67,7 +40,7 @@ def without_sources(answer: str) -> str:
 
 def _echoed(answer: str, passages: Sequence[Chunk]) -> list[Chunk]:
     said = _stems(answer)
-    shared = {one: len(said & _stems(one.embedded_text)) for one in passages if _is_linked(one)}
+    shared = {one: len(said & _stems(one.embedded_text)) for one in passages if is_linked(one)}
     enough = max(MIN_SHARED_WORDS, MIN_SHARE * len(said), 0.8 * max(shared.values(), default=0))
     return [one for one, count in shared.items() if count >= enough][:2]
 
@@ -76,15 +49,15 @@ def _stems(text: str) -> set[str]:
     return {word[:5] for word in words_in(text, most=2000)}
 
 
-def _is_linked(passage: Chunk) -> bool:
+def is_linked(passage: Chunk) -> bool:
     return passage.link.startswith(("https://", "http://"))
 
 
-def _line(passage: Chunk) -> str:
+def source_line(passage: Chunk) -> str:
     trail = passage.heading.split(" > ")
     title = " › ".join(dict.fromkeys([trail[0], trail[-1]]))
-    if not (title and _is_linked(passage)) or title.startswith("Page "):
+    if not (title and is_linked(passage)) or title.startswith("Page "):
         title = " › ".join(filter(None, [passage.source, title]))
     plain = re.sub(r"[\[\]\\<>*`\s]+", " ", title).strip()
     address = quote(passage.link, safe=":/?#=&%~+,;@!$")
-    return f"[{plain}]({address})" if _is_linked(passage) else plain
+    return f"[{plain}]({address})" if is_linked(passage) else plain

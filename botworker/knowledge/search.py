@@ -25,6 +25,7 @@ PER_SECTION = 2
 
 @dataclass(frozen=True)
 class Hit:
+    id: int
     chunk: Chunk
     score: float
     similarity: float | None
@@ -110,6 +111,7 @@ def _search(index: Index, question: str, top_k: int, min_similarity: float) -> F
     best = sorted((id_ for id_ in scores if id_ in chunks), key=lambda id_: -scores[id_])
     hits = [
         Hit(
+            id_,
             chunks[id_],
             scores[id_],
             meaning.similarity(id_) if meaning else None,

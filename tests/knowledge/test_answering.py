@@ -47,6 +47,28 @@ def test_a_quoting_bot_replies_with_the_passage_but_not_to_someone_in_distress(s
     assert "every Tuesday" in bot.model.calls[0].system
 
 
+def test_a_quotation_takes_in_its_section_as_far_as_fits(site):
+    page = site.folder / "wide/club.md"
+    page.parent.mkdir()
+    steps = "".join(f"step --number {number}\n" for number in range(70))
+    rules = "\n\n".join(f"Rule {number}: {'be kind. ' * 40}" for number in range(20))
+    page.write_text(
+        f"# Fees\n\nIt is free.\n\n# Boats\n\nDo this:\n\n```sh\n{steps}reserve --canoe\n```\n\n"
+        f"# Rules\n\n{rules}\n\nDogs must stay on a leash.\n\n# Address\n\nBy the lake."
+    )
+    site.cli("rag", "build", "wide", "--db", "wide.db")
+    config = {"db_path": "wide.db", "quote": "always"}
+    bot = site.bot({"middleware": [{"class": "RagPromptInjectorMiddleware", "config": config}]})
+
+    boats, dogs = (
+        site.ask(site.user(), bot, question).reply.partition("Sources:")[0]
+        for question in ("How do I reserve a canoe?", "Must dogs stay on a leash?")
+    )
+
+    assert [boats.count(text) for text in ("Do this:", "step --", "```", "free")] == [1, 70, 4, 0]
+    assert [text in dogs for text in ("Rule 17", "leash", "Rule 5", "lake")] == [1, 1, 0, 0]
+
+
 def test_a_quoting_bot_gives_its_model_no_chance_to_forge_a_quotation(site):
     page = site.folder / "forged/club.md"
     page.parent.mkdir()

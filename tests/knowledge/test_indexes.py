@@ -14,6 +14,7 @@ from botworker.core.errors import BotworkerError, Invalid
 from botworker.knowledge import embedding, own_docs
 from botworker.knowledge.build import build_index
 from botworker.knowledge.chunks import CHUNK_CHARS
+from botworker.knowledge.conversation import context_for
 from botworker.knowledge.documents import find_documents, read_chunks
 from botworker.knowledge.index import shared_index
 from botworker.knowledge.search import search
@@ -110,6 +111,19 @@ def test_a_follow_up_uses_the_question_before_it_and_a_new_subject_does_not(root
     assert "boathouse" in step("and where is that?", asked=WHEN, top_k=1).ctx.system_prompt
     assert "forty" in step("What does membership cost?", asked=WHEN, top_k=1).ctx.system_prompt
     assert "forty" in step("What is membership?", asked=WHEN, top_k=1).ctx.system_prompt
+
+
+@pytest.mark.parametrize(
+    ("message", "points_back"),
+    [
+        ("Which one is cheaper?", True),
+        ("How do I book one?", True),
+        ("Can I build one myself?", True),
+        ("Can one member book two boats?", False),
+    ],
+)
+def test_the_word_one_points_back_unless_it_counts_something(message, points_back):
+    assert context_for(message, [WHEN]) == (WHEN if points_back else "")
 
 
 @pytest.mark.parametrize(
@@ -317,7 +331,9 @@ def test_pdf_and_docx_are_read(tmp_path):
 def test_a_listing_stays_with_the_paragraph_that_introduces_it(tmp_path):
     page = "filler " * 105 + "\n\nRun this:\n\n```\n" + "row --fast\n" * 100 + "```"
     listings = [text for _, text in chunks_in(tmp_path, "a.md", page) if "row" in text]
-    assert [text.startswith("Run this:") for text in listings] == [True, True]
+    assert [text.startswith("Run this:\n\n```\nrow") for text in listings] == [True, True]
+    assert [text.endswith("--fast\n```") for text in listings] == [True, True]
+    assert "".join(listings).count("row --fast") == 100
 
 
 def test_front_matter_and_comments_in_code_are_not_headings(tmp_path):

@@ -20,15 +20,10 @@ from botworker.knowledge import own_docs
 from botworker.knowledge.bases import copies, store
 from botworker.knowledge.bases.locations import check_base_url, published_at
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.citations import (
-    NOTHING_TO_QUOTE,
-    as_quotation,
-    with_sources,
-    without_quotations,
-    without_sources,
-)
+from botworker.knowledge.citations import with_sources, without_sources
 from botworker.knowledge.conversation import is_small_talk
 from botworker.knowledge.index import Index, shared_index
+from botworker.knowledge.quoting import NOTHING_TO_QUOTE, as_quotation, widened, without_quotations
 from botworker.knowledge.search import MIN_SIMILARITY, search
 from botworker.middleware.step import Middleware, Next
 from botworker.middleware.steps.injection import InjectionConfig
@@ -134,7 +129,8 @@ class RagPromptInjectorMiddleware(Middleware):
         is_slow = _is_local(ctx.bot) and not self._quotes(ctx)
         is_few = is_slow and "top_k" not in config.model_fields_set
         top_k = LOCAL_TOP_K if is_few else config.top_k
-        found = search(self._index(), question, top_k, config.min_similarity, earlier=_asked(ctx))
+        index = self._index()
+        found = search(index, question, top_k, config.min_similarity, earlier=_asked(ctx))
         if found.warning:
             self.logger.warning("searched_without_model", cause=found.warning)
         for hit in found.hits:
@@ -142,7 +138,10 @@ class RagPromptInjectorMiddleware(Middleware):
             self.logger.debug(
                 "hit", source=hit.chunk.label, similarity=similarity, by="+".join(hit.found_by)
             )
-        return [self._linked(hit.chunk) for hit in found.hits]
+        chunks = [hit.chunk for hit in found.hits]
+        if chunks and self._quotes(ctx):
+            chunks[0] = widened(index, found.hits[0])
+        return [self._linked(chunk) for chunk in chunks]
 
     def _linked(self, chunk: Chunk) -> Chunk:
         own = f"{public_url()}/manual" if self.config.db_path == own_docs.NAME else None

@@ -1,0 +1,70 @@
+"""Replying with the documents' own words, in place of a model's."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from urllib.parse import urljoin
+
+from botworker.knowledge.chunks import Chunk
+from botworker.knowledge.citations import HEADING, is_linked, source_line
+from botworker.knowledge.index import Index
+from botworker.knowledge.search import Hit
+
+QUOTING = "This is the closest passage in the documentation:"
+NOTHING_TO_QUOTE = "I found nothing about that in the documentation. Other words may help."
+# About a screenful. A chunk alone often begins after the sentence that says what to do.
+MAX_CHARS = 2000
+# The chunks around the best one, in the order in which they are added.
+_NEIGHBOURS = (-1, 1, -2, 2, -3, 3)
+
+_LINK = re.compile(r"\[([^\]\n]+)\]\(([^)\s]+)\)")
+
+
+def widened(index: Index, hit: Hit) -> Chunk:
+    """The hit's chunk with as much of its section around it as fits, and with no gaps."""
+    near = index.chunks([hit.id + offset for offset in _NEIGHBOURS])
+    taken = {hit.id: hit.chunk.content}
+    for id_ in (hit.id + offset for offset in _NEIGHBOURS):
+        chunk = near.get(id_)
+        if (
+            chunk
+            and (chunk.label, chunk.link) == (hit.chunk.label, hit.chunk.link)
+            and taken.keys() & {id_ - 1, id_ + 1}
+            and len(_joined(taken | {id_: chunk.content})) <= MAX_CHARS
+        ):
+            taken[id_] = chunk.content
+    return replace(hit.chunk, content=_joined(taken))
+
+
+def as_quotation(passages: Sequence[Chunk]) -> str:
+    """The best passage as it stands, in place of an answer, and links to all of them."""
+    best = passages[0]
+
+    def resolved(link: re.Match[str]) -> str:
+        return f"[{link[1]}]({urljoin(best.link, link[2])})" if is_linked(best) else link[1]
+
+    sources = "\n".join(f"- {line}" for line in dict.fromkeys(map(source_line, passages)))
+    return f"{QUOTING}\n\n{_LINK.sub(resolved, best.content)}{HEADING}{sources}"
+
+
+def without_quotations(history: Sequence[dict[str, str]]) -> list[dict[str, str]]:
+    """A model that sees quotations in its history forges its own, and is slow to read them."""
+    kept: list[dict[str, str]] = []
+    for said in history:
+        if said["role"] != "assistant" or not said["content"].startswith(
+            (QUOTING, NOTHING_TO_QUOTE)
+        ):
+            kept.append(said)
+        elif kept and kept[-1]["role"] == "user":
+            kept.pop()  # It would look unanswered.
+    return kept
+
+
+def _joined(contents: dict[int, str]) -> str:
+    """The pieces of a listing each repeat the paragraph before it, which is shown only once."""
+    text = ""
+    for _, content in sorted(contents.items()):
+        first, _, rest = content.partition("\n\n")
+        is_repeated = rest and f"\n\n{first}\n\n" in text
+        text += f"\n\n{rest if is_repeated else content}"
+    return text.removeprefix("\n\n")
