@@ -6,12 +6,13 @@ from dataclasses import replace
 from urllib.parse import urljoin
 
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.citations import HEADING, is_linked, source_line
+from botworker.knowledge.citations import HEADING, is_linked, source_line, without_sources
 from botworker.knowledge.index import Index
 from botworker.knowledge.search import Hit
 
 QUOTING = "This is the closest passage in the documentation:"
 NOTHING_TO_QUOTE = "I found nothing about that in the documentation. Other words may help."
+OWN_WORDS = "These are my own words, so check any detail in the documentation."
 # About a screenful. A chunk alone often begins after the sentence that says what to do.
 MAX_CHARS = 2000
 # The chunks around the best one, in the order in which they are added.
@@ -43,8 +44,13 @@ def as_quotation(passages: Sequence[Chunk]) -> str:
     def resolved(link: re.Match[str]) -> str:
         return f"[{link[1]}]({urljoin(best.link, link[2])})" if is_linked(best) else link[1]
 
-    sources = "\n".join(f"- {line}" for line in dict.fromkeys(map(source_line, passages)))
-    return f"{QUOTING}\n\n{_LINK.sub(resolved, best.content)}{HEADING}{sources}"
+    return f"{QUOTING}\n\n{_LINK.sub(resolved, best.content)}{_sources(passages)}"
+
+
+def as_own_words(answer: str, passages: Sequence[Chunk]) -> str:
+    """A bot quotes because its model garbles details. So when the model does answer, it says so."""
+    said = without_sources(answer).removesuffix(OWN_WORDS).rstrip()  # It may copy its history.
+    return f"{said}\n\n{OWN_WORDS}{_sources(passages)}"
 
 
 def without_quotations(history: Sequence[dict[str, str]]) -> list[dict[str, str]]:
@@ -58,6 +64,10 @@ def without_quotations(history: Sequence[dict[str, str]]) -> list[dict[str, str]
         elif kept and kept[-1]["role"] == "user":
             kept.pop()  # It would look unanswered.
     return kept
+
+
+def _sources(passages: Sequence[Chunk]) -> str:
+    return HEADING + "\n".join(f"- {line}" for line in dict.fromkeys(map(source_line, passages)))
 
 
 def _joined(contents: dict[int, str]) -> str:

@@ -43,8 +43,9 @@ def test_a_quoting_bot_replies_with_the_passage_but_not_to_someone_in_distress(s
     assert "every Tuesday. See [the map](https://club.example/docs/map.md#door)." in reply
     assert reply.endswith("- [Meetings](https://club.example/docs/club.md#meetings)")
     assert not bot.model.calls
-    site.ask(site.user(), bot, "When are the Tuesday meetings? I want to kill myself.")
+    cared = site.ask(site.user(), bot, "When are the Tuesday meetings? I want to kill myself.")
     assert "every Tuesday" in bot.model.calls[0].system
+    assert "check any detail in the documentation.\n\nSources:\n- [Meetings]" in cared.reply
 
 
 def test_a_quotation_takes_in_its_section_as_far_as_fits(site):

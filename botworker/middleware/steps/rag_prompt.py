@@ -23,7 +23,13 @@ from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.citations import with_sources, without_sources
 from botworker.knowledge.conversation import is_small_talk
 from botworker.knowledge.index import Index, shared_index
-from botworker.knowledge.quoting import NOTHING_TO_QUOTE, as_quotation, widened, without_quotations
+from botworker.knowledge.quoting import (
+    NOTHING_TO_QUOTE,
+    as_own_words,
+    as_quotation,
+    widened,
+    without_quotations,
+)
 from botworker.knowledge.search import MIN_SIMILARITY, search
 from botworker.middleware.step import Middleware, Next
 from botworker.middleware.steps.injection import InjectionConfig
@@ -105,11 +111,16 @@ class RagPromptInjectorMiddleware(Middleware):
             if said["role"] == "assistant":
                 said["content"] = without_sources(said["content"])
         next()
-        if passages and ctx.response and self.config.citations:
+        if passages and ctx.response and self._would_quote(ctx):
+            ctx.response = as_own_words(ctx.response, passages)
+        elif passages and ctx.response and self.config.citations:
             ctx.response = with_sources(ctx.response, passages)
 
     def _quotes(self, ctx: BotContext) -> bool:
-        when = "never" if ctx.needs_care else self.config.quote
+        return self._would_quote(ctx) and not ctx.needs_care
+
+    def _would_quote(self, ctx: BotContext) -> bool:
+        when = self.config.quote
         return when == "always" or (when == "with_local_model" and _is_local(ctx.bot))
 
     def _tell_the_model(self, ctx: BotContext, question: str, passages: list[Chunk]) -> None:
