@@ -53,11 +53,15 @@ def is_linked(passage: Chunk) -> bool:
     return passage.link.startswith(("https://", "http://"))
 
 
+def plain_title(title: str) -> str:
+    return re.sub(r"[\[\]\\<>*`\s]+", " ", title).strip()
+
+
 def source_line(passage: Chunk) -> str:
     trail = passage.heading.split(" > ")
     title = " › ".join(dict.fromkeys([trail[0], trail[-1]]))
     if not (title and is_linked(passage)) or title.startswith("Page "):
         title = " › ".join(filter(None, [passage.source, title]))
-    plain = re.sub(r"[\[\]\\<>*`\s]+", " ", title).strip()
+    plain = plain_title(title)
     address = quote(passage.link, safe=":/?#=&%~+,;@!$")
     return f"[{plain}]({address})" if is_linked(passage) else plain

@@ -14,7 +14,7 @@ _PLEASANTRIES = """afternoon again ah alright anyway appreciate awesome brb bye 
 _SMALL_TALK = frozenset(_PLEASANTRIES.split())
 # Words that point back, and openings that carry on: in English, German, Spanish and French.
 _POINTS_BACK = re.compile(
-    r"\b(it|its|that|this|they|them|those|these|ones|mine|there|instead|otherwise"
+    r"\b(it|its|that|this|they|them|those|these|ones|mine|(?<!is )(?<!are )there|instead|otherwise"
     r"|es|dies|dazu|damit|dafür|davon|eso|esto|ça|cela)\b"
     # "Which one is faster?" points back, but in "one member" it is only a number.
     r"|\bone\b(?! (?!(is|for|with|in|on|of|to|from|do|does|should|can|my\w*|again)\b)\w)"

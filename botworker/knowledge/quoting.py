@@ -6,7 +6,13 @@ from dataclasses import replace
 from urllib.parse import urljoin
 
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.citations import HEADING, is_linked, source_line, without_sources
+from botworker.knowledge.citations import (
+    HEADING,
+    is_linked,
+    plain_title,
+    source_line,
+    without_sources,
+)
 from botworker.knowledge.index import Index
 from botworker.knowledge.search import Hit
 
@@ -38,13 +44,19 @@ def widened(index: Index, hit: Hit) -> Chunk:
 
 
 def as_quotation(passages: Sequence[Chunk]) -> str:
-    """The best passage as it stands, in place of an answer, and links to all of them."""
+    """The best passage in place of an answer, and links to all of them.
+
+    It comes under its heading, since a "Yes" in it may answer another question than the member's.
+    """
     best = passages[0]
+    title = f"**{plain_title(best.heading.rpartition(' > ')[2])}**\n\n" if best.heading else ""
+    is_markdown = best.source.lower().endswith((".md", ".mdx", ".markdown"))
+    text = _unwrapped(best.content) if is_markdown else best.content
 
     def resolved(link: re.Match[str]) -> str:
         return f"[{link[1]}]({urljoin(best.link, link[2])})" if is_linked(best) else link[1]
 
-    return f"{QUOTING}\n\n{_LINK.sub(resolved, best.content)}{_sources(passages)}"
+    return f"{QUOTING}\n\n{title}{_LINK.sub(resolved, text)}{_sources(passages)}"
 
 
 def as_own_words(answer: str, passages: Sequence[Chunk]) -> str:
@@ -68,6 +80,18 @@ def without_quotations(history: Sequence[dict[str, str]]) -> list[dict[str, str]
 
 def _sources(passages: Sequence[Chunk]) -> str:
     return HEADING + "\n".join(f"- {line}" for line in dict.fromkeys(map(source_line, passages)))
+
+
+def _unwrapped(text: str) -> str:
+    """A chat shows every line break, also those that only keep a file's lines short."""
+    from markdown_it import MarkdownIt  # Only a bot that quotes needs it in a worker.
+
+    lines = text.split("\n")
+    for token in reversed(MarkdownIt().enable("table").disable("inline").parse(text)):
+        if token.type == "paragraph_open" and token.map and lines[token.map[0]][:1] != ">":
+            start, end = token.map
+            lines[start:end] = [" ".join([lines[start], *map(str.strip, lines[start + 1 : end])])]
+    return "\n".join(lines)
 
 
 def _joined(contents: dict[int, str]) -> str:

@@ -32,7 +32,7 @@ def test_a_worker_answers_from_an_index_and_notices_a_rebuild(site):
 def test_a_quoting_bot_replies_with_the_passage_but_not_to_someone_in_distress(site):
     page = site.folder / "quoted/club.md"
     page.parent.mkdir()
-    page.write_text("# Meetings\n\nWe meet every Tuesday. See [the map](map.md#door).")
+    page.write_text("# Meetings\n\nWe meet every\nTuesday. See [the map](map.md#door).")
     site.cli("rag", "build", "quoted", "--db", "quoted.db")
     config = {"db_path": "quoted.db", "base_url": "https://club.example/docs", "quote": "always"}
     step = {"class": "RagPromptInjectorMiddleware", "config": config}
@@ -40,11 +40,12 @@ def test_a_quoting_bot_replies_with_the_passage_but_not_to_someone_in_distress(s
 
     reply = site.ask(site.user(), bot, "When are the meetings?").reply
 
-    assert "every Tuesday. See [the map](https://club.example/docs/map.md#door)." in reply
+    assert "**Meetings**\n\nWe meet every Tuesday. See" in reply
+    assert "See [the map](https://club.example/docs/map.md#door)." in reply
     assert reply.endswith("- [Meetings](https://club.example/docs/club.md#meetings)")
     assert not bot.model.calls
     cared = site.ask(site.user(), bot, "When are the Tuesday meetings? I want to kill myself.")
-    assert "every Tuesday" in bot.model.calls[0].system
+    assert "Tuesday. See" in bot.model.calls[0].system
     assert "check any detail in the documentation.\n\nSources:\n- [Meetings]" in cared.reply
 
 

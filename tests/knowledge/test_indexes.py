@@ -120,9 +120,11 @@ def test_a_follow_up_uses_the_question_before_it_and_a_new_subject_does_not(root
         ("How do I book one?", True),
         ("Can I build one myself?", True),
         ("Can one member book two boats?", False),
+        ("Is there a sauna nearby?", False),
+        ("Can I park a trailer there?", True),
     ],
 )
-def test_the_word_one_points_back_unless_it_counts_something(message, points_back):
+def test_one_and_there_point_back_only_when_they_stand_for_something(message, points_back):
     assert context_for(message, [WHEN]) == (WHEN if points_back else "")
 
 
