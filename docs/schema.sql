@@ -438,7 +438,9 @@ CREATE TABLE botworker.channel_messages (
 CREATE TABLE botworker.circuits (
     model text NOT NULL,
     failures integer NOT NULL,
-    probes integer DEFAULT 0 NOT NULL,
+    free_probes integer DEFAULT 0 NOT NULL,
+    paid_probes integer DEFAULT 0 NOT NULL,
+    is_probed boolean DEFAULT false NOT NULL,
     error text NOT NULL,
     is_permanent boolean NOT NULL,
     is_paid boolean NOT NULL,

@@ -15,22 +15,26 @@ from botworker.providers.completion import ProviderError
 TOLERATED_FAILURES = 4
 
 # Each probe waits half as long again as the last. One that costs nothing never waits for long.
+# The two kinds are counted apart, or one timeout after an hour of 503s would shut a model for days.
 _WAIT = """make_interval(secs => greatest(:retry_after, CASE
-    WHEN :is_paid THEN 10 * 1.5 ^ least({probes}, 25) ELSE least(2 * 1.5 ^ least({probes}, 9), 30)
+    WHEN :is_paid THEN 10 * 1.5 ^ least({paid}, 25) ELSE least(2 * 1.5 ^ least({free}, 9), 30)
 END))"""
+_FREE = "old.free_probes + CAST(old.is_probed AND NOT :is_paid AS integer)"
+_PAID = "old.paid_probes + CAST(old.is_probed AND :is_paid AS integer)"
 _FAILED = text(f"""
     INSERT INTO botworker.circuits AS old
         (model, failures, error, is_permanent, is_paid, next_try_at)
-    VALUES (:model, 1, :error, :is_permanent, :is_paid, now() + {_WAIT.format(probes=0)})
+    VALUES (:model, 1, :error, :is_permanent, :is_paid, now() + {_WAIT.format(free=0, paid=0)})
     ON CONFLICT (model) DO UPDATE
     SET failures = old.failures + 1, error = :error, is_permanent = :is_permanent,
-        is_paid = :is_paid, next_try_at = now() + {_WAIT.format(probes="old.probes")}
+        is_paid = :is_paid, is_probed = false, free_probes = {_FREE}, paid_probes = {_PAID},
+        next_try_at = now() + {_WAIT.format(free=_FREE, paid=_PAID)}
 """)
 # Whoever moves `next_try_at` makes the probe. If that worker dies, the time comes round again.
 _LOOK = text("""
     WITH claimed AS (
         UPDATE botworker.circuits
-        SET probes = probes + 1, next_try_at = now() + make_interval(secs => :seconds)
+        SET is_probed = true, next_try_at = now() + make_interval(secs => :seconds)
         WHERE model = :model AND next_try_at <= now() RETURNING model
     )
     SELECT error, is_permanent, is_paid, EXISTS (SELECT FROM claimed) AS is_ours_to_probe,
@@ -68,7 +72,7 @@ def look_at(model: str, probe_seconds: float) -> Any:
 
 
 def probe_succeeded(model: str) -> None:
-    """Lets real calls through again. The row stays until one succeeds, with its count of probes."""
+    """Lets real calls through again. The row stays until one succeeds, with its counts."""
     with database.connect() as db:
         db.execute(
             text("UPDATE botworker.circuits SET failures = 0 WHERE model = :m"), {"m": model}

@@ -6,12 +6,14 @@ revision = "0012"
 down_revision = "0011"
 
 TABLES = """
--- A model that has failed since its last real answer. `probes` counts the tries since then, and
--- sets how long the next one waits.
+-- A model that has failed since its last real answer. The probes that have failed since then set
+-- how long the next one waits. `is_probed` says that one has begun since the last failure.
 CREATE TABLE botworker.circuits (
     model text PRIMARY KEY,
     failures integer NOT NULL,
-    probes integer NOT NULL DEFAULT 0,
+    free_probes integer NOT NULL DEFAULT 0,
+    paid_probes integer NOT NULL DEFAULT 0,
+    is_probed boolean NOT NULL DEFAULT false,
     error text NOT NULL,
     is_permanent boolean NOT NULL,
     is_paid boolean NOT NULL,

@@ -76,6 +76,27 @@ def test_a_silent_model_is_left_for_the_fallback_and_traffic_returns_by_itself(s
     assert site.sql(CIRCUIT, bot.username) == []
 
 
+def test_only_failures_that_are_charged_make_the_wait_for_a_paid_probe_grow(site):
+    (bot, _), user = with_fallback(site), site.user()
+
+    def seconds_to_wait_after_a_probe(status):
+        bot.model.always(Fail(status))
+        before = site.sql(CIRCUIT, bot.username)[0]
+        site.sql("UPDATE botworker.circuits SET next_try_at = now() WHERE model = %s", before.model)
+        started = site.value("SELECT now()")
+        site.ask(user, bot, "hi")
+        wait_for(lambda: site.sql(CIRCUIT, bot.username)[0].failures > before.failures, "the probe")
+        return (site.sql(CIRCUIT, bot.username)[0].next_try_at - started).total_seconds()
+
+    bot.model.always(Fail(503))
+    site.ask(user, bot, "hi")
+    free = [seconds_to_wait_after_a_probe(503) for _ in range(12)]
+    paid = [seconds_to_wait_after_a_probe(504) for _ in range(6)]
+
+    assert 30 <= free[-1] < 100
+    assert paid[0] < 100 < paid[-1]
+
+
 def test_a_hang_takes_at_most_a_quarter_of_the_week_and_everyone_is_answered_after_it(own_site):
     site = own_site
     site.start("listener", "worker", "worker", BOTWORKER_CALL_SECONDS="2")
