@@ -140,11 +140,12 @@ def test_the_playground_streams_and_shows_a_providers_error_at_once(web, site, o
     go = paused(bot, "One two", after="One")
     playground.get_by_role("button", name="Try it").click()
     expect(playground.locator("pre")).to_have_text("One", timeout=PATIENCE)
+    playground.get_by_label("Message").fill("and now?")
     go.set()
-    expect(playground).to_contain_text("One two", timeout=PATIENCE)
+    expect(page.locator("#said .assistant")).to_have_text("One two", timeout=PATIENCE)
+    expect(playground.get_by_label("Message")).to_have_value("and now?")
 
     bot.model.always(Fail(503, message="Down for repairs"))
-    playground.get_by_label("Message").fill("and now?")
     playground.get_by_role("button", name="Try it").click()
     expect(playground).to_contain_text("Down for repairs", timeout=PATIENCE)
     assert len(bot.model.calls) == 2

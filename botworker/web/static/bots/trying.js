@@ -46,7 +46,8 @@ export function enableTrying({ post, say, onSubmit }) {
     const reply = result.querySelector("[data-reply]")?.textContent;
     if (!reply || !trial.live) return;
     showHistory([...history, { role: "user", content: trial.message }, { role: "assistant", content: reply }]);
-    message.value = "";
+    // The next message may have been typed while this one was answered.
+    if (message.value === trial.message) message.value = "";
   });
   byId("start-over").addEventListener("click", () => {
     showHistory([]);
