@@ -73,6 +73,31 @@ def test_a_strangers_invitation_is_declined(site, bot, alice):
     assert wait_for(is_declined, "the gateway to read the config")
 
 
+def test_a_post_reaches_a_room_just_joined_and_is_given_up_for_one_never_joined(site, bot, alice):
+    owner, account = bot.driver.owner, bot.driver.bot
+    bot.driver.dm(alice, "hi")
+    [turn] = site.finished(bot, 1)
+    insert = """INSERT INTO botworker.outbox
+        (platform, turn_id, bot_id, channel_id, part, content, nonce)
+        VALUES ('matrix', %s, %s, %s, 1, 'Morning', %s)"""
+    waiting = "SELECT count(*) FROM botworker.outbox WHERE bot_id = %s"
+    site.gateway.stop()  # So that it meets the invitations and the posts at the same moment.
+    rooms = [owner.room_with(account) for _ in range(5)]
+    for room in rooms:
+        site.sql(insert, turn.id, bot.id, room, room)
+
+    site.gateway.start().ready()
+
+    wait_for(lambda: site.value(waiting, bot.id) == 0, "the posts to leave")
+    assert [len(owner.messages_of(account, room)) for room in rooms] == [1] * len(rooms)
+
+    foreign = owner.room_with(site.server.user())
+    site.sql(insert, turn.id, bot.id, foreign, foreign)
+
+    wait_for(lambda: site.turns(bot)[0].outcome == "failed", "the post to be given up")
+    assert f"the bot is not in the room {foreign}" in site.turns(bot)[0].reason
+
+
 def test_messages_through_kills_of_the_gateway_and_the_server(site, bot):
     found = through_kills(site, site.server, bot, bot.driver.bot, messages=130, rooms=1)
 

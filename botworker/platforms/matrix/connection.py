@@ -124,6 +124,9 @@ class MatrixConnection(Connection):
     async def _send(self, room: str, content: messages.Content, key: str) -> str:
         """The server drops a repeat of a transaction id, also after a restart of its own."""
         if room not in self._client.rooms:
+            # The client learns of a room only from the sync that follows joining it.
+            if room in checked(await self._client.joined_rooms()).rooms:
+                raise PlatformError(f"the bot has only just joined the room {room}")
             raise PlatformError(f"the bot is not in the room {room}", is_permanent=True)
         self._sent_at.append(time.monotonic())
         response = await self._client.room_send(
