@@ -88,7 +88,11 @@ class IrcDriver:
         self.watcher, self._members = server.member(self.channel), []
 
     def wait_until_connected(self):
-        wait_for(lambda: self._from_bot(self.watcher, "JOIN"), "the bot to join")
+        def is_present():  # A gateway that has restarted leaves an old JOIN behind.
+            joins, quits = (self._from_bot(self.watcher, one) for one in ("JOIN", "QUIT"))
+            return len(joins) > len(quits)
+
+        wait_for(is_present, "the bot to join")
 
     @contextmanager
     def member(self, **options):
