@@ -56,6 +56,14 @@ def configure(site, bot, **config):
     site.configure(bot, bot.driver.config | config, f"{site.platform.name}_chat")
 
 
+def queue_part(site, turn, platform, channel, text, nonce):
+    """Put one more part of a turn's reply in the outbox, as a worker would."""
+    insert = """INSERT INTO botworker.outbox
+        (platform, turn_id, bot_id, channel_id, part, content, nonce)
+        VALUES (%s, %s, %s, %s, 1, %s, %s)"""
+    site.sql(insert, platform, turn.id, turn.bot_id, channel, text, nonce)
+
+
 def texts(bot, count):
     """The bot's messages, once it has this many that are no previews."""
 

@@ -8,7 +8,7 @@ from botworker.engine.reminders import fire_due_reminders
 from botworker.platforms.activity import installed_platforms
 from botworker.platforms.splitting import units
 from tests.operations.test_personal_data import tables_holding
-from tests.platforms.conftest import configure, texts
+from tests.platforms.conftest import configure, queue_part, texts
 from tests.platforms.drivers import DRIVERS
 from tests.support.provider import Say, use
 from tests.support.waiting import wait_for
@@ -104,12 +104,9 @@ def test_only_its_own_platforms_replies_are_sent_and_a_repeat_is_dropped_if_it_c
 ):
     bot.driver.dm(alice, "hi")
     [turn] = site.finished(bot, 1)
-    insert = """INSERT INTO botworker.outbox
-        (platform, turn_id, bot_id, channel_id, part, content, nonce)
-        VALUES (%s, %s, %s, %s, 1, %s, %s)"""
     ours = site.platform.name
     for platform, text in (("other", "foreign"), (ours, "twice"), (ours, "twice"), (ours, "last")):
-        site.sql(insert, platform, turn.id, bot.id, bot.driver.channel, text, text)
+        queue_part(site, turn, platform, bot.driver.channel, text, nonce=text)
 
     wait_for(lambda: "last" in texts(bot, 1) and "re: hi" in texts(bot, 1), "the last part")
 

@@ -4,7 +4,7 @@ import io
 import nio
 
 from benchmarks.matrix import through_kills
-from tests.platforms.conftest import configure
+from tests.platforms.conftest import configure, queue_part
 from tests.support.files import picture
 from tests.support.provider import Say
 from tests.support.waiting import wait_for
@@ -77,14 +77,11 @@ def test_a_post_reaches_a_room_just_joined_and_is_given_up_for_one_never_joined(
     owner, account = bot.driver.owner, bot.driver.bot
     bot.driver.dm(alice, "hi")
     [turn] = site.finished(bot, 1)
-    insert = """INSERT INTO botworker.outbox
-        (platform, turn_id, bot_id, channel_id, part, content, nonce)
-        VALUES ('matrix', %s, %s, %s, 1, 'Morning', %s)"""
     waiting = "SELECT count(*) FROM botworker.outbox WHERE bot_id = %s"
     site.gateway.stop()  # So that it meets the invitations and the posts at the same moment.
     rooms = [owner.room_with(account) for _ in range(5)]
     for room in rooms:
-        site.sql(insert, turn.id, bot.id, room, room)
+        queue_part(site, turn, "matrix", room, "Morning", nonce=room)
 
     site.gateway.start().ready()
 
@@ -92,7 +89,7 @@ def test_a_post_reaches_a_room_just_joined_and_is_given_up_for_one_never_joined(
     assert [len(owner.messages_of(account, room)) for room in rooms] == [1] * len(rooms)
 
     foreign = owner.room_with(site.server.user())
-    site.sql(insert, turn.id, bot.id, foreign, foreign)
+    queue_part(site, turn, "matrix", foreign, "Morning", nonce=foreign)
 
     wait_for(lambda: site.turns(bot)[0].outcome == "failed", "the post to be given up")
     assert f"the bot is not in the room {foreign}" in site.turns(bot)[0].reason
