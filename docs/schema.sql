@@ -26,6 +26,12 @@ BEGIN
     RETURN NULL;
 END $$;
 
+CREATE FUNCTION botworker.digest_of(person text) RETURNS bytea
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT sha256(convert_to(mask_key || person, 'UTF8')) FROM botworker.installation
+$$;
+
 CREATE FUNCTION botworker.end_logins() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -511,6 +517,11 @@ CREATE TABLE botworker.done_once (
     created_at timestamp with time zone DEFAULT now() NOT NULL
 );
 
+CREATE TABLE botworker.erasures (
+    digest bytea NOT NULL,
+    erased_at timestamp with time zone DEFAULT clock_timestamp() NOT NULL
+);
+
 CREATE TABLE botworker.escalations (
     id bigint NOT NULL,
     turn_id bigint NOT NULL,
@@ -625,6 +636,7 @@ CREATE TABLE botworker.installation (
     roster_version bigint DEFAULT 0 NOT NULL,
     admin_created boolean DEFAULT false NOT NULL,
     mask_key uuid DEFAULT gen_random_uuid() NOT NULL,
+    restored_at timestamp with time zone,
     CONSTRAINT installation_only_row_check CHECK (only_row)
 );
 
@@ -1239,6 +1251,9 @@ ALTER TABLE ONLY botworker.daily_usage
 
 ALTER TABLE ONLY botworker.done_once
     ADD CONSTRAINT done_once_pkey PRIMARY KEY (user_id, key);
+
+ALTER TABLE ONLY botworker.erasures
+    ADD CONSTRAINT erasures_pkey PRIMARY KEY (digest);
 
 ALTER TABLE ONLY botworker.escalations
     ADD CONSTRAINT escalations_pkey PRIMARY KEY (id);

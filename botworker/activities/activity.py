@@ -64,6 +64,8 @@ class Activity(ABC):
     """Another activity whose events this one is offered too, such as `local_chat`."""
     config_from: ClassVar[str | None] = None
     """Another activity whose switch and config this one uses, having none of its own."""
+    can_be_retried: ClassVar[bool] = True
+    """False if nobody could receive the answer of a later try."""
     Config: ClassVar[Any] = PipelineConfig
 
     def route(self, event: Event, roster: Roster) -> Iterable[Addressee]:

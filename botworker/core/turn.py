@@ -108,6 +108,8 @@ class Ending:
     """Changes that commit together with the reply."""
     gives_up_earlier: str | None = None
     """If the turn has overtaken others of its sender, the reason why they are given up."""
+    is_cut_off: bool = False
+    """The model reached its output limit before it had finished the reply."""
 
     def writing(self, write: Callable[[Connection], None]) -> "Ending":
         return replace(self, writes=(*self.writes, write))

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from botworker import database
+from botworker.activities import installed_activities
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.core.turn import RETRYABLE, Mode, Outcome
 
@@ -148,8 +149,12 @@ def retry_turn(db: Connection, turn_id: int) -> None:
     """Run a turn that got no answer again, or one that is postponed now."""
     if any(db.execute(statement, {"id": turn_id}).rowcount for statement in (_RESEND, _TRY_NOW)):
         return
+    turn = get_turn(db, turn_id)
+    if (activity := installed_activities().get(turn["activity"])) and not activity.can_be_retried:
+        raise BotworkerError(
+            f"Turn {turn_id} cannot be retried, because its caller is no longer waiting."
+        )
     if not db.execute(_RETRY, {"id": turn_id, "retryable": list(map(str, RETRYABLE))}).rowcount:
-        turn = get_turn(db, turn_id)
         if turn["mode"] != Mode.NORMAL:
             raise BotworkerError(f"Turn {turn_id} was a dry run. Start a new one.")
         raise BotworkerError(

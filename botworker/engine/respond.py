@@ -188,7 +188,8 @@ def _ending_for(turn: Turn, context: BotContext, answer: Answer) -> Ending:
         return Ending(Outcome.SILENT, "the model answered NO_RESPONSE")
     if answer.stop is Stop.CUT_OFF:
         if text:
-            return Ending(Outcome.REPLIED, "the answer was cut off at the output limit", text + "…")
+            reason = "the answer was cut off at the output limit"
+            return Ending(Outcome.REPLIED, reason, text + "…", is_cut_off=True)
         return failure(
             turn,
             "the model used up its output limit before it wrote any text. Raise the bot's "

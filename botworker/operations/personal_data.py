@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, CursorResult, text
 
+from botworker.accounts.erasures import record_erasure
 from botworker.accounts.names import is_standalone, user_named
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.platforms.activity import installed_platforms
@@ -179,6 +180,7 @@ def export_subject(db: Connection, subject: Subject) -> dict[str, Any]:
 
 def erase_subject(db: Connection, subject: Subject) -> dict[str, int]:
     """Returns how many rows of each kind went. The ledger names no user, and stays."""
+    record_erasure(db, subject.person)
     queries = _ERASURES | (_CHAT_ERASURES if subject.has_our_account else {})
     return {
         name: result.rowcount for name, result in _run(db, subject, queries, _PLATFORM_ERASURES)
