@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from botworker.files.blocks import Block, Heading
+
 # Small enough to be about one thing, which is what a single vector can express.
 CHUNK_CHARS = 800
 HEADING_CHARS = 120
@@ -13,23 +15,6 @@ HEADING_CHARS = 120
 _WRAPPED = re.compile(rf"\S.{{0,{CHUNK_CHARS - 1}}}(?=\s|$)|\S{{{CHUNK_CHARS}}}")
 _FENCE = re.compile(r"((`{3,}|~{3,})[^\n]{0,80}\n)")
 _SENTENCE_END = re.compile(r"(?<=[.!?:]) (?=[A-Z`])")
-
-
-@dataclass(frozen=True)
-class Heading:
-    level: int
-    title: str
-    anchor: str = ""
-
-
-@dataclass(frozen=True)
-class Block:
-    """A paragraph, list, listing or table."""
-
-    text: str
-    header: str = ""
-    """A table's first lines, which each of its pieces repeats."""
-    is_code: bool = False
 
 
 @dataclass(frozen=True)

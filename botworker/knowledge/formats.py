@@ -11,9 +11,10 @@ from markdown_it import MarkdownIt
 
 from botworker.core.errors import BotworkerError
 from botworker.core.text import storable
+from botworker.files.blocks import Block, Heading
+from botworker.files.html import read_html
 from botworker.files.pdf import pdf_pages
-from botworker.knowledge.chunks import Block, Chunk, Heading, chunks_of, slug_of
-from botworker.knowledge.html import read_html
+from botworker.knowledge.chunks import Chunk, chunks_of, slug_of
 
 Parts = Iterable[Heading | Block]
 
@@ -85,7 +86,7 @@ def _mdx(content: bytes) -> Parts:
 
 
 def _rst(content: bytes) -> Parts:
-    from botworker.knowledge.restructured import rst_as_html
+    from botworker.files.restructured import rst_as_html
 
     return read_html(rst_as_html(_decoded(content)))
 

@@ -55,7 +55,7 @@ def _readable(response: httpx2.Response) -> str:
     text = text_of(response)
     if "html" not in response.headers.get("content-type", "").lower():
         return text
-    from botworker.knowledge.html import page_text
+    from botworker.files.html import page_text
 
     try:
         return page_text(text)

@@ -16,10 +16,10 @@ from protego import Protego
 
 from botworker.core.errors import BotworkerError
 from botworker.core.text import storable
+from botworker.files.html import parsed
 from botworker.knowledge.bases.sources import Fetched
 from botworker.knowledge.documents import ASSETS
 from botworker.knowledge.formats import MAX_FILE_BYTES, READERS
-from botworker.knowledge.html import parsed
 from botworker.network.fetching import MAX_REDIRECTS, FetchFailed, bytes_of, fetch
 
 AGENT = "botworker"

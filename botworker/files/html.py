@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from botworker.core.errors import BotworkerError
-from botworker.knowledge.chunks import Block, Heading
+from botworker.files.blocks import Block, Heading
 
 MAX_NESTING = 2000
 
