@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import safe_open
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer, Truncation
 
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 MAX_TOKENS = 128  # What these models were trained on.
@@ -24,9 +24,9 @@ class Bert:
         config = json.loads((folder / "config.json").read_text())
         self._layers, self._heads = config["num_hidden_layers"], config["num_attention_heads"]
         self._epsilon = config["layer_norm_eps"]
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._tokenizer.enable_truncation(MAX_TOKENS)
-        self._tokenizer.enable_padding()
+        tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
+        tokenizer.truncation, tokenizer.padding = Truncation(max_length=MAX_TOKENS), Padding()
+        self._tokenizer = tokenizer.compile()
         file: Any = safe_open(folder / "model.safetensors", "numpy")
         # The table of words is four fifths of the file, so it stays there.
         self._words, names = file.get_slice(_WORDS), file.keys()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, Truncation
 
 # With 8-bit weights the model takes half the memory and time. Its vectors are close enough to those
 # of the full model, at a cosine of 0.99, that either can search an index that the other has built.
@@ -17,9 +17,9 @@ MAX_TOKENS = 512
 
 class OnnxModel:
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = Tokenizer.from_file(str(folder / FILES[0]))
-        self._tokenizer.enable_truncation(MAX_TOKENS)
-        self._tokenizer.no_padding()
+        tokenizer = Tokenizer.from_file(folder / FILES[0])
+        tokenizer.truncation, tokenizer.padding = Truncation(max_length=MAX_TOKENS), None
+        self._tokenizer = tokenizer.compile()
         options = onnxruntime.SessionOptions()
         # onnxruntime's own threads spin while idle, which slows every other turn.
         options.intra_op_num_threads = options.inter_op_num_threads = 1

@@ -1,11 +1,15 @@
 import shutil
 import subprocess
 import sys
-import sysconfig
+import tomllib
 from contextlib import closing
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
+from tests.support.docs_site import DocsSite
 from tests.support.installation import CHECKOUT, Installation
+from tests.support.provider import Say
 
 
 def copy_docker_context(target):
@@ -17,27 +21,45 @@ def copy_docker_context(target):
             (shutil.copytree if source.is_dir() else shutil.copy)(source, target / source.name)
 
 
-def test_the_wheel_runs_the_job_from_a_folder_with_modules_named_like_ours(
-    tmp_path, provider, docs_index
-):
+def test_every_dependency_has_an_upper_bound():
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+
+    unbounded = [
+        one.name
+        for one in map(Requirement, project["dependencies"])
+        if not any(limit.operator in ("<", "==") for limit in one.specifier)
+    ]
+
+    assert unbounded == ["tzdata"]
+
+
+def test_the_wheel_without_the_lock_gives_a_cited_answer(tmp_path, provider, docs_index):
+    """It gets the newest versions, as with pip, and runs beside modules named like ours."""
     source, venv, work = tmp_path / "source", tmp_path / "venv", tmp_path / "work"
     copy_docker_context(source)
     uv = [Path(sys.executable).with_name("uv"), "--quiet"]
     subprocess.run([*uv, "build", "--wheel", "--python", sys.executable, source], check=True)
     subprocess.run([*uv, "venv", "--python", sys.executable, venv], check=True)
     [wheel] = source.glob("dist/*.whl")
-    subprocess.run([*uv, "pip", "install", "--python", venv, "--no-deps", wheel], check=True)
+    subprocess.run([*uv, "pip", "install", "--python", venv, wheel], check=True)
     shutil.rmtree(source)
-    # Lends our dependencies. The .pth file there that points at the checkout is not followed.
-    [packages] = venv.glob("lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 
     work.mkdir()
     for name in ("config", "tasks", "listener", "migrations"):
         (work / f"{name}.py").write_text("raise SystemExit('imported from the working folder')")
     (work / ".env").write_text("".join(f"{k}={v}\n" for k, v in provider.env.items()))
-    with closing(Installation(work, venv / "bin" / "botworker")) as machine:
+    with closing(Installation(work, venv / "bin" / "botworker")) as machine, DocsSite() as docs:
+        machine.env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each process compiles everything.
         del machine.env["BOTWORKER_ROOT"]
         shutil.copy(docs_index, machine.home.folder("knowledge"))
         machine.up()
         assert machine.cli("chat", "--bot", "guide", "hello").stdout == "re: hello\n"
+
+        machine.cli("knowledge", "create", "club")
+        machine.cli("knowledge", "add", "club", "website", f"{docs.url}/docs/")
+        machine.cli("knowledge", "refresh", "club")
+        machine.cli("bots", "add", "warden", "--model", "model-wheel", "--knowledge", "club")
+        provider.models["model-wheel"].then(Say("In the red notebook. [1]"))
+        # No page says "reserve", so only the embedding model can find the answer.
+        answer = machine.cli("chat", "--bot", "warden", "How do I reserve a canoe?").stdout
+        assert f"[1] [Boats › Booking]({docs.url}/docs/boats.html#booking)" in answer
