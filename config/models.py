@@ -112,11 +112,13 @@ class ModelSettings(BaseSettings):
 
     botworker_local_model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     botworker_local_model_url: HttpUrl | None = None
+    botworker_local_model_key: Key | None = None
 
     botworker_weekly_budget_usd: Decimal | None = Field(None, ge=0, lt=10**9)
 
     botworker_max_output_tokens: int = Field(1024, ge=1, le=128_000)
     botworker_reasoning_effort: Annotated[str | None, BeforeValidator(lowered)] = None
+    botworker_accept_reasoning_overrun: bool = False
     botworker_reasoning_reserve_tokens: int = Field(16_000, ge=0, le=10**7)
     botworker_image_tokens: int | None = Field(None, ge=1, le=10**6)
 

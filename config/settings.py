@@ -6,7 +6,7 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from dotenv import dotenv_values
@@ -260,9 +260,12 @@ def _load() -> tuple[Settings, ModelSettings, Services]:
     try:
         general = Settings()
         # A worker started by hand uses the local model of the `botworker up` beside it.
-        if url := Home(general.home).addresses().get("BOTWORKER_LOCAL_MODEL_URL"):
-            return general, ModelSettings(botworker_local_model_url=HttpUrl(url)), Services()
-        return general, ModelSettings(), Services()
+        local: dict[str, Any] = {
+            name.lower(): value
+            for name, value in Home(general.home).addresses().items()
+            if name.startswith("BOTWORKER_LOCAL_MODEL_")
+        }
+        return general, ModelSettings(**local), Services()
     except ValidationError as error:
         prefix = "BOTWORKER_" if error.title == "Settings" else ""
         raise SettingsError(_explain(error, prefix)) from None

@@ -13,7 +13,7 @@ from hypothesis import settings as hypothesis_settings
 from pytest_celery import CeleryTestBroker, CeleryTestWorker
 
 from botworker import database
-from botworker.hosting.local_model import local_model
+from botworker.hosting.local_model import key_of, local_model
 from botworker.hosting.model_files import prepared_gguf
 from botworker.hosting.ports import free_port
 from botworker.hosting.postgres import embedded_postgres
@@ -142,6 +142,7 @@ def llama(tmp_path):
         file = str(prepared_gguf(models, name))
     with running(partial(local_model, name=file), tmp_path / "llama") as server:
         server.env = {"BOTWORKER_LOCAL_MODEL": name, "BOTWORKER_LOCAL_MODEL_URL": server.url}
+        server.env["BOTWORKER_LOCAL_MODEL_KEY"] = key_of(Home(tmp_path / "llama"))
         yield server
 
 

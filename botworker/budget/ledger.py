@@ -27,6 +27,7 @@ _RESERVE = database.Statement("""
         CAST(:guest_cap AS numeric))
 """)
 
+# A call that failed is put down to `failures`, so that it uses up no member's or guest's day.
 # Deleting the reservation makes this happen once. The row is dated when it was reserved, so the
 # cost falls in the week that allowed it. A trigger on the ledger adds it to the week's total.
 # The bot is locked before the total, in the order that deleting a bot locks them. The commit
@@ -57,7 +58,8 @@ _SETTLE = database.Statement("""
         RETURNING id, estimated_cost_usd AS usd
     ), by_member AS (
         INSERT INTO botworker.member_usage AS total
-        SELECT CAST(held.created_at AT TIME ZONE 'UTC' AS date), held.bot_id, held.person, 1, usd,
+        SELECT CAST(held.created_at AT TIME ZONE 'UTC' AS date), held.bot_id,
+            CASE WHEN :is_failure THEN 'failures' ELSE held.person END, 1, usd,
             CASE WHEN CAST(:cost AS numeric) IS NULL OR (held.is_guess AND NOT :is_reported)
                 THEN usd ELSE 0 END
         FROM held, entry
@@ -145,7 +147,7 @@ class JournalStep:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Charge:
     """What became of one request. With no cost, it is charged its reservation."""
 
     cost: Decimal | None
@@ -158,8 +160,13 @@ class Attempt:
     is_reported: bool = False
     """The cost is the provider's own figure."""
 
+    @property
+    def is_failure(self) -> bool:
+        """A call that was stopped is not one, or Stop would be a way round a member's cap."""
+        return self.error_message is not None and self != INTERRUPTED
 
-INTERRUPTED = Attempt(
+
+INTERRUPTED = Charge(
     None,
     error_code="interrupted",
     error_message="the call was stopped, so the reservation is charged",
@@ -194,15 +201,16 @@ def reserve(request: Request) -> int:
 
 @database.retried
 def settle(
-    reservation: int, attempt: Attempt, step: JournalStep | None = None, answered: str | None = None
+    reservation: int, charge: Charge, step: JournalStep | None = None, answered: str | None = None
 ) -> bool:
     """`answered` names a model that has given a real answer. Says if it had been failing."""
-    usage = attempt.usage or Usage(0, 0)
-    values = vars(attempt) | vars(usage) | (vars(step) if step else {"number": 0, "step": None})
+    usage = charge.usage or Usage(0, 0)
+    values = vars(charge) | vars(usage) | (vars(step) if step else {"number": 0, "step": None})
     values |= {
         "id": reservation,
         "total": usage.input + usage.output,
-        "status": "error" if attempt.error_message else "success",
+        "status": "error" if charge.error_message else "success",
+        "is_failure": charge.is_failure,
         "answered": answered,
     }
     with database.connect() as db:
@@ -224,5 +232,5 @@ def charge_abandoned() -> None:
             settle(reservation.id, INTERRUPTED)
             continue
         cause = "the worker was lost during the call, so the reservation is charged"
-        settle(reservation.id, Attempt(None, error_code="worker_lost", error_message=cause))
+        settle(reservation.id, Charge(None, error_code="worker_lost", error_message=cause))
         log.warning("reservation_charged", turn=reservation.turn_id, usd=str(reservation.amount))

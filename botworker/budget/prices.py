@@ -23,6 +23,14 @@ log = structlog.get_logger()
 # USD per million tokens for a model that nobody has priced: on a par with the dearest ones.
 FALLBACK = {"input_mtok": Decimal(30), "output_mtok": Decimal(180)}
 
+# Models that Anthropic's SDK names and genai-prices lacks, each with the model whose price it gets.
+# Mythos is sold at Fable's price. Sonnet 5.6 is assumed to cost what the two Sonnets before it do.
+_PRICED_LIKE = {
+    "claude-mythos-5": "claude-fable-5",
+    "claude-mythos-5-1": "claude-fable-5-1",
+    "claude-opus-5-6": "claude-opus-5-5",
+    "claude-sonnet-5-6": "claude-sonnet-5",
+}
 _RATE_NAMES = {
     "INPUT": "input_mtok",
     "OUTPUT": "output_mtok",
@@ -151,7 +159,7 @@ def _published(provider: str, model: str, url: str, at: datetime) -> dict[str, A
             for rate in (*_RATE_NAMES.values(), "requests_kcount")
             if (value := getattr(found.model_price, rate))
         }
-    return {}
+    return _published(provider, _PRICED_LIKE[model], url, at) if model in _PRICED_LIKE else {}
 
 
 def _setting_prefix(*names: str) -> str:

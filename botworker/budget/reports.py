@@ -95,7 +95,7 @@ def spend_by_member(
 
 
 def spend_by_platform(db: Connection, since: date, bot_id: int | None = None) -> list[Record]:
-    """Also by what asked if no member did: `playground`, `schedules`, `events` or `probes`."""
+    """What is no member's goes under `playground`, `schedules`, `events`, `probes`, `failures`."""
     rows = db.execute(_BY_PLATFORM, {"since": since, "bot_id": bot_id})
     return [dict(row) for row in rows.mappings()]
 

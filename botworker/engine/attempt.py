@@ -32,7 +32,7 @@ Watch = Callable[[Callable[[], None]], AbstractContextManager[Event]]
 
 
 @dataclass(frozen=True)
-class Attempt:
+class ModelAttempt:
     model: Model
     prompt: Prompt
     price: Price
@@ -56,36 +56,36 @@ class Attempt:
                         ledger.settle(reservation, ledger.INTERRUPTED)
                         raise Postponed("the call was stopped", 0) from None
                     cost = None if error.may_be_billed else Decimal(0)
-                    self._failed(reservation, error, ledger.Attempt(cost, None, _ms_since(started)))
+                    self._failed(reservation, error, ledger.Charge(cost, None, _ms_since(started)))
                     raise
-        entry = self._entry(completion, started)
+        charge = self._charge(completion, started)
         if completion.stop is Stop.FAILED:
             message = f"{self.model.provider} broke off in the middle of its answer"
             broke_off = ProviderError(message, "broke_off", may_be_billed=True, http_status=200)
-            self._failed(reservation, broke_off, entry)
+            self._failed(reservation, broke_off, charge)
             raise broke_off
         if journal is None:
-            ledger.settle(reservation, entry)
+            ledger.settle(reservation, charge)
             return completion
-        charged = self.request.amount if entry.cost is None else entry.cost
+        charged = self.request.amount if charge.cost is None else charge.cost
         step = journal(replace(completion, cost=charged))
-        if ledger.settle(reservation, entry, step, answered=self.model.key):
+        if ledger.settle(reservation, charge, step, answered=self.model.key):
             circuits.wake_turns_for(self.model.key)
         return completion
 
-    def _failed(self, reservation: int, error: ProviderError, entry: ledger.Attempt) -> None:
+    def _failed(self, reservation: int, error: ProviderError, charge: ledger.Charge) -> None:
         log.debug("attempt_failed", cause=str(error))
         if error.is_an_outage:
             with database.outage_logged():
                 circuits.record_failure(self.model.key, error)
-                if entry.cost != 0:
-                    ledger.record_loss(reservation, entry.cost)
+                if charge.cost != 0:
+                    ledger.record_loss(reservation, charge.cost)
         failed = replace(
-            entry, http_status=error.http_status, error_code=error.code, error_message=str(error)
+            charge, http_status=error.http_status, error_code=error.code, error_message=str(error)
         )
         ledger.settle(reservation, failed)
 
-    def _entry(self, completion: Completion, started: float) -> ledger.Attempt:
+    def _charge(self, completion: Completion, started: float) -> ledger.Charge:
         usage = completion.usage if completion.usage and completion.usage.is_plausible() else None
         cost = self.price.cost(usage) if usage else None
         if completion.cost is not None:
@@ -98,7 +98,7 @@ class Attempt:
                 reserved=str(self.request.amount),
             )
         is_reported = completion.cost is not None
-        return ledger.Attempt(
+        return ledger.Charge(
             cost, usage, _ms_since(started), completion.request_id, 200, is_reported=is_reported
         )
 
@@ -128,7 +128,7 @@ def start_probe(bot_id: int, model: Model, price: Price) -> None:
     def probe() -> None:
         with database.outage_logged(), suppress(ledger.BudgetHeld, ledger.BudgetSpent):
             try:
-                Attempt(small, PROBE_PROMPT, price, request, seconds).run(None)
+                ModelAttempt(small, PROBE_PROMPT, price, request, seconds).run(None)
             except ProviderError as error:
                 # A server that finds fault with the request is up.
                 if error.is_an_outage:

@@ -15,14 +15,14 @@ from botworker.core.errors import BotworkerError
 from botworker.core.message import Message, Prompt
 from botworker.core.turn import Claim, Postponed, Turn
 from botworker.engine import lease, spending
-from botworker.engine.attempt import Attempt, probe_cost, start_probe
+from botworker.engine.attempt import ModelAttempt, probe_cost, start_probe
 from botworker.engine.journal import Answer, Journal
 from botworker.engine.preview import Preview
 from botworker.engine.slots import slot_for
 from botworker.providers import circuits
 from botworker.providers.answer import starts_inside_reasoning
 from botworker.providers.completion import Completion, ProviderError, Stop
-from botworker.providers.selection import NoModel, choices_of, select_model
+from botworker.providers.selection import NoModel, UnboundedCost, choices_of, select_model
 from botworker.providers.traits import Trait, learn, traits_of
 from config.settings import model_settings, settings
 
@@ -66,8 +66,10 @@ class Call:
                 if not error.is_an_outage:
                     raise  # A request that one model finds fault with is not sent to another.
                 failures.append((key, error))
-            except (NoModel, spending.OutOfMoney) as error:
-                if isinstance(error, spending.OutOfMoney) and not failures:
+            except (NoModel, UnboundedCost) as error:
+                failures.append((key, error))
+            except (spending.OutOfMoney, spending.TurnTooCostly) as error:
+                if not failures:
                     raise
                 failures.append((key, error))
             except ledger.BudgetHeld as held:
@@ -143,7 +145,7 @@ class _Asking:
 
     def _attempt_until_accepted(self) -> Completion:
         while True:
-            if self._prompt.follows_tools:
+            if self._prompt.tools or self._prompt.follows_tools:
                 self._prompt = spending.within_turn_limit(
                     self._turn, self.model, self._price, self._prompt
                 )
@@ -189,7 +191,7 @@ class _Asking:
         )
         turn.trace.update(model=model.key, worst_case_usd=float(request.amount))
         is_hurried = self._has_fallback and model.streams and not model.is_slow_to_start
-        attempt = Attempt(
+        attempt = ModelAttempt(
             model,
             self._prompt,
             self._price,

@@ -42,7 +42,7 @@ _SPENT_ON_TURN = database.Statement("""
 
 
 class TurnTooCostly(Exception):
-    """Not even a last call fits into what one turn with tools may cost."""
+    """The next call does not fit into what one turn with tools may cost."""
 
 
 class OutOfMoney(Exception):
@@ -96,13 +96,27 @@ def refuse_at_zero(turn: Turn, price: Price) -> None:
 
 
 def within_turn_limit(turn: Turn, model: Model, price: Price, prompt: Prompt) -> Prompt:
-    """A call may ask for more tools only if a last call could still follow it."""
+    """The prompt, made to fit into what is left of a tool turn's dollars."""
+    limit = settings().tool_turn_usd
     with database.connect() as db:
-        left = settings().tool_turn_usd - _SPENT_ON_TURN.first(db, {"id": turn.id}).usd
-    if 2 * price.worst_case(prompt, model.most_output) > left:
+        left = max(limit - _SPENT_ON_TURN.first(db, {"id": turn.id}).usd, 0)
+    if not prompt.follows_tools:
+        prompt = _with_history_for(left, model, price, prompt)
+    # After the first round, a call may ask for more tools only if a last call could follow it.
+    elif 2 * price.worst_case(prompt, model.most_output) > left:
         prompt = prompt.as_last()
-    if price.worst_case(prompt, model.most_output) > max(left, 0):
-        raise TurnTooCostly(f"the turn has reached its limit of {usd(settings().tool_turn_usd)}")
+    if (worst_case := price.worst_case(prompt, model.most_output)) > left:
+        raise TurnTooCostly(
+            f"the next call could cost {usd(worst_case)}, which would take the turn past its "
+            f"limit of {usd(limit)} (BOTWORKER_TOOL_TURN_USD)"
+        )
+    return prompt
+
+
+def _with_history_for(money: Decimal, model: Model, price: Price, prompt: Prompt) -> Prompt:
+    """Without as much of the oldest history as it takes to cost no more, or without all of it."""
+    while prompt.history_parts and price.worst_case(prompt, model.most_output) > money:
+        prompt = prompt.within(prompt.most_tokens() - 1)
     return prompt
 
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from pathlib import Path
 
 import httpx2
 import psutil
@@ -10,7 +9,6 @@ import psutil
 from botworker.hosting.child import Child
 from botworker.hosting.model_files import llama_programs, prepared_gguf
 from botworker.hosting.ports import LOOPBACK
-from botworker.hosting.programs import install
 from config.home import Home
 
 CONTEXT_TOKENS = 8192
@@ -31,29 +29,22 @@ _LLAMA_OPTIONS = {
     "--temp": 0.2,
     "--poll": 0,
 }
-_TRANSFORMERS = [
-    *("pytorch-cpu", "transformers 5.9.*", "accelerate", "huggingface_hub >=1.5", "typer"),
-    *("fastapi", "uvicorn", "openai", "pydantic", "rich", "requests", "pillow"),
-    # Without these bounds the solver picks a pair that does not work together.
-    *("httpx >=0.28", "httpcore >=1"),
-]
+
+
+def key_of(home: Home) -> str:
+    """Without one, any user of the machine, or any page in their browser, could use the model."""
+    return home.secret("local-model")
 
 
 def local_model(home: Home, port: int, name: str) -> tuple[Child, str]:
     """The server to run, and its base URL. Downloads the model the first time."""
-    folder, threads = home.folder("models"), _threads()
+    file, threads = prepared_gguf(home.folder("models"), name), _threads()
     # Threads that wait by spinning would take the CPU from Postgres and the workers.
     env = {"OMP_WAIT_POLICY": "PASSIVE", "OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads}
-    command: list[str | Path]
-    if file := prepared_gguf(folder, name):
-        options = _LLAMA_OPTIONS | {"--model": file, "--alias": name, "--threads": threads}
-        command = [llama_programs() / "llama-server", "--no-ui", "--no-slots", "--offline"]
-        command += [str(word) for option in options.items() for word in option]
-    else:
-        # Most CPUs are far slower at the model's own 16-bit type.
-        command = [install("local-model", _TRANSFORMERS) / "transformers", "serve", name]
-        command.append("--dtype=float32")
-        env |= {"HF_HUB_CACHE": str(folder), "HF_HUB_OFFLINE": "1", "PYTHONNOUSERSITE": "1"}
+    env["LLAMA_API_KEY"] = key_of(home)  # Anyone can read a command line.
+    options = _LLAMA_OPTIONS | {"--model": file, "--alias": name, "--threads": threads}
+    command = [str(llama_programs() / "llama-server"), "--no-ui", "--no-slots", "--offline"]
+    command += [str(word) for option in options.items() for word in option]
     address, nice = f"http://{LOOPBACK}:{port}", shutil.which("nice")
     server = Child(
         "local model",

@@ -24,25 +24,23 @@ def llama_programs() -> Path:
     return install("llama.cpp", ["llama.cpp >=9222 cpu*"])
 
 
-def prepared_gguf(models: Path, name: str) -> Path | None:
-    """The model's file for llama.cpp. None if it has none, and only transformers can serve it."""
+def prepared_gguf(models: Path, name: str) -> Path:
+    """The model's file for llama.cpp."""
     if name.lower().endswith(".gguf"):
         file = settings().root / Path(name).expanduser()
         if not file.is_file():
             raise BotworkerError(f"There is no file {file} (BOTWORKER_LOCAL_MODEL).")
         return file
-    file, receipt = _places(models, name)
-    if not (file.exists() or receipt.exists()):
+    file = _file_for(models, name)
+    if not file.exists():
         print(f"Downloading {name} from Hugging Face", file=sys.stderr)
         if subprocess.run([sys.executable, "-P", "-m", __name__, models, name]).returncode:
             raise BotworkerError(f"Cannot get {name} (BOTWORKER_LOCAL_MODEL); see above.")
-    return file if file.exists() else None
+    return file
 
 
-def _places(models: Path, name: str) -> tuple[Path, Path]:
-    """The file for llama.cpp, and the receipt of a download for transformers."""
-    stem = name.replace("/", "--")
-    return models / f"{stem}.gguf", models / f"{stem}.complete"
+def _file_for(models: Path, name: str) -> Path:
+    return models / f"{name.replace('/', '--')}.gguf"
 
 
 def _prepare(models: Path, name: str) -> None:
@@ -50,22 +48,24 @@ def _prepare(models: Path, name: str) -> None:
 
     from botworker.hosting import conversion
 
-    file, receipt = _places(models, name)
+    file = _file_for(models, name)
     # Kept if we are interrupted, so that the next start goes on with the download.
     work = file.with_suffix(".download")
     if ready_made := best_gguf(list_repo_files(name)):
         Path(hf_hub_download(name, ready_made, local_dir=work)).replace(file)
     else:
         snapshot_download(name, local_dir=work, allow_patterns=list(conversion.DESCRIPTIONS))
-        if conversion.can_convert(work):
-            snapshot_download(name, local_dir=work, allow_patterns=_TRANSFORMERS_FILES)
-            print(f"Quantising {name}", file=sys.stderr)
-            conversion.convert(work, work / "whole.gguf")
-            _quantise(work / "whole.gguf", work / "quantised.gguf")
-            (work / "quantised.gguf").replace(file)
-        else:
-            snapshot_download(name, cache_dir=models, allow_patterns=_TRANSFORMERS_FILES)
-            receipt.touch()
+        if not conversion.can_convert(work):
+            shutil.rmtree(work)
+            raise BotworkerError(
+                f"{name} has no .gguf file, and only SmolLM2 can be converted. Name a repository "
+                "with .gguf files of this model. Their names usually end in -GGUF."
+            )
+        snapshot_download(name, local_dir=work, allow_patterns=_TRANSFORMERS_FILES)
+        print(f"Quantising {name}", file=sys.stderr)
+        conversion.convert(work, work / "whole.gguf")
+        _quantise(work / "whole.gguf", work / "quantised.gguf")
+        (work / "quantised.gguf").replace(file)
     shutil.rmtree(work)
 
 

@@ -13,9 +13,10 @@ from botworker.accounts.people import ensure_admin
 from botworker.bots.store import list_bots
 from botworker.core.errors import BotworkerError
 from botworker.database.heartbeats import has_heartbeat
+from botworker.hosting.board_daemon import refuse_beside_board_daemon
 from botworker.hosting.child import Child
 from botworker.hosting.docs_index import refreshing_docs_index
-from botworker.hosting.local_model import local_model
+from botworker.hosting.local_model import key_of, local_model
 from botworker.hosting.ports import port_for, require_free
 from botworker.hosting.postgres import embedded_postgres
 from botworker.hosting.program import command_for
@@ -53,6 +54,7 @@ def prepare_children() -> list[Spare]:
 
 
 def run_everything(spares: list[Spare], *, with_local_model: bool) -> None:
+    refuse_beside_board_daemon()
     with supervising() as supervisor:
         require_free(settings().flower_host, settings().flower_port, "BOTWORKER_FLOWER_PORT")
         require_free(settings().web_host, settings().web_port, "BOTWORKER_WEB_PORT")
@@ -115,7 +117,7 @@ def _start_services(supervisor: Supervisor) -> dict[str, str]:
 def _start_local_model(supervisor: Supervisor) -> dict[str, str]:
     child, url = local_model(home(), port_for("model"), model_settings().botworker_local_model)
     supervisor.start(child)
-    address = {"BOTWORKER_LOCAL_MODEL_URL": url}
+    address = {"BOTWORKER_LOCAL_MODEL_URL": url, "BOTWORKER_LOCAL_MODEL_KEY": key_of(home())}
     os.environ.update(address)
     os.environ.setdefault("BOTWORKER_CALL_SECONDS", "300")  # It serves one call at a time.
     reload_settings()

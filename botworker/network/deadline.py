@@ -9,7 +9,7 @@ import socket
 import ssl
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
@@ -23,6 +23,17 @@ _lock = threading.Lock()
 
 class TooLarge(Exception):
     """The response, once decompressed, is larger than its limit."""
+
+
+class _Stream(httpx2.SyncByteStream):
+    def __init__(self, chunks: Iterator[bytes], close: Callable[[], None]) -> None:
+        self._chunks, self._close = chunks, close
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._chunks
+
+    def close(self) -> None:
+        self._close()
 
 
 class BoundedClient:
@@ -82,19 +93,23 @@ class BoundedClient:
         request.extensions["trace"] = self._trace
 
     def _meter(self, response: httpx2.Response) -> None:
-        """Every way to read a body goes through `iter_bytes`, the SDKs' reading of errors too."""
-        decoded = response.iter_bytes
+        """Put a counting stream under the response, since the SDKs read an error's body whole."""
+        if self._bytes_left == math.inf:
+            return
+        assert isinstance(response.stream, httpx2.SyncByteStream)
+        chunks: Iterable[bytes] = response.stream
+        # What counts is the decompressed size, so decompression has to come before the count.
+        if encoding := response.headers.pop("content-encoding", None):
+            headers = {"content-encoding": encoding}
+            chunks = httpx2.Response(200, headers=headers, stream=response.stream).iter_bytes()
+        response.stream = _Stream(self._counted(chunks), response.stream.close)
 
-        def metered(chunk_size: int | None = None) -> Iterator[bytes]:
-            del response.iter_bytes  # What has been read is not counted a second time.
-            for chunk in decoded(chunk_size):
-                self._bytes_left -= len(chunk)
-                if self._bytes_left < 0:
-                    response.close()
-                    raise TooLarge
-                yield chunk
-
-        response.iter_bytes = metered  # type: ignore[method-assign]
+    def _counted(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self._bytes_left -= len(chunk)
+            if self._bytes_left < 0:
+                raise TooLarge
+            yield chunk
 
     def _trace(self, event: str, info: dict[str, Any]) -> None:
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):

@@ -32,13 +32,17 @@ _TOOLS_OR_REASONING = re.compile(r"gpt-(5\.([4-9]|\d\d)|[6-9])")
 # It has the price of a small model, and makes up for that by counting ten times the tokens.
 _IMAGE_TOKENS = {"gpt-4o-mini": 25_600}
 # xAI applies the output limit to the answer alone, and bills reasoning beyond it.
-_UNLIMITED_REASONING = re.compile(r"(x-?ai/)?grok-(?!.*non-reasoning)")
+_UNLIMITED_REASONING = re.compile(r"\bgrok-(?!.*non-reasoning)", re.IGNORECASE)
 # A small model on a CPU writes a few tokens a second.
 _LOCAL_OUTPUT_TOKENS = 256
 
 
 class NoModel(BotworkerError):
     """The bot's provider is not set up."""
+
+
+class UnboundedCost(BotworkerError):
+    """No reservation is sure to cover a call to the model."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +139,13 @@ def select_model(bot: Bot, settings: ModelSettings, own: BotSettings = DEFAULT_S
         name, max_output = account.model, min(max_output, _LOCAL_OUTPUT_TOKENS)
     if name is None:
         raise NoModel(f"name a model, or set BOTWORKER_PROVIDERS__{provider.upper()}__MODEL")
+    is_unbounded = bool(_UNLIMITED_REASONING.search(name))
+    if is_unbounded and not settings.botworker_accept_reasoning_overrun:
+        raise UnboundedCost(
+            f"{name} bills for reasoning past any output limit, so a call could pass the budget. "
+            "Choose a non-reasoning model, or accept that with "
+            "BOTWORKER_ACCEPT_REASONING_OVERRUN=true"
+        )
     url = str(account.base_url or _VENDOR_URLS[provider]).rstrip("/")
     effort = own.reasoning_effort or settings.botworker_reasoning_effort
     effort = effort or _EFFORTS.get(name.removeprefix("openai/"))
@@ -157,9 +168,7 @@ def select_model(bot: Bot, settings: ModelSettings, own: BotSettings = DEFAULT_S
         max_output=own.max_output_tokens or max_output,
         token_field=_token_field(provider, name, url, settings),
         reasoning_effort=None if provider == "local" else effort,
-        reasoning_reserve=(
-            settings.botworker_reasoning_reserve_tokens if _UNLIMITED_REASONING.match(name) else 0
-        ),
+        reasoning_reserve=settings.botworker_reasoning_reserve_tokens if is_unbounded else 0,
         temperature=own.temperature,
         image_tokens=settings.botworker_image_tokens or usual or IMAGE_TOKENS,
     )
@@ -179,7 +188,9 @@ def _accounts(s: ModelSettings) -> dict[str, _Account]:
             s.openrouter_api_key, s.openrouter_api_base, s.openrouter_default_model
         ),
         "ollama": _Account(s.ollama_api_key, s.ollama_api_base, s.ollama_default_model),
-        "local": _Account(None, s.botworker_local_model_url, s.botworker_local_model),
+        "local": _Account(
+            s.botworker_local_model_key, s.botworker_local_model_url, s.botworker_local_model
+        ),
     }
     for name, named in s.botworker_providers.items():
         given = {key: value for key, value in named if value is not None}

@@ -14,7 +14,7 @@ from botworker.engine.spending import (
     TOO_SMALL_NOTICE,
 )
 from tests.budget.test_weekly_budget import record_spend
-from tests.support.provider import Say
+from tests.support.provider import Fail, Say
 from tests.support.waiting import wait_for
 
 DIME = Say("ok", output_tokens=1000)
@@ -60,6 +60,19 @@ def test_a_members_cap_stops_only_that_member_until_tomorrow_or_an_exemption(sit
     assert site.ask(greedy, bot, "hi").outcome == "over_budget"
     site.sql("UPDATE botworker.member_usage SET day = day - 1 WHERE bot_id = %s", bot.id)
     assert site.ask(greedy, bot, "hi").reply == "ok"
+
+
+def test_a_providers_failure_counts_against_the_bot_and_not_the_member(site):
+    bot, user = site.bot(member_daily_budget_usd=0.15), site.user()
+    bot.model.then(Fail(504), Say("Half of it", breaks="cut"), DIME)
+
+    assert [site.ask(user, bot, "hi").reply for _ in range(2)] == ["ok", MEMBER_NOTICE]
+    rows = site.sql("SELECT person, spent FROM botworker.member_usage WHERE bot_id = %s", bot.id)
+    assert {row.person: float(row.spent) for row in rows} == {
+        f"local:{user.user_id}": 0.1,
+        "failures": 0.2048,
+    }
+    assert site.spent(bot) == Decimal("0.3048")
 
 
 def test_a_place_is_told_again_when_the_money_runs_out_again(site):

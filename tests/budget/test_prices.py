@@ -1,5 +1,7 @@
 from decimal import Decimal
+from typing import get_args
 
+import anthropic
 import pytest
 from structlog.testing import capture_logs
 
@@ -21,6 +23,14 @@ def price(name, provider="openai", **overrides):
 
 def test_a_known_model_has_its_published_price():
     assert price("gpt-4o-mini").cost(MILLION_EACH_WAY) == Decimal("0.75")
+
+
+def test_every_claude_model_that_the_locked_sdk_names_has_a_price():
+    names = get_args(get_args(anthropic.types.Model)[0])
+
+    assert "claude-opus-5-6" in names
+    assert [name for name in names if price(name, "anthropic").is_fallback] == []
+    assert price("claude-opus-5-6", "anthropic").cost(MILLION_EACH_WAY) == 24
 
 
 def test_cached_tokens_are_charged_at_the_cached_rate():

@@ -1,5 +1,6 @@
 """The real llama.cpp, with the smallest model of the default's family."""
 
+import httpx2
 import pytest
 
 from botworker.core.errors import BotworkerError
@@ -15,6 +16,9 @@ def test_a_downloaded_model_is_converted_and_answers_sensibly(own_site, llama):
     assert "Paris" in turn.reply
     [entry] = own_site.ledger(bot)
     assert (entry.provider, entry.estimated_cost_usd) == ("local", 0)
+    question = {"messages": [{"role": "user", "content": "hi"}]}
+    without_key = httpx2.post(f"{llama.url}/chat/completions", json=question, trust_env=False)
+    assert without_key.status_code == 401
 
 
 def test_of_a_repositorys_ready_made_files_the_8_bit_one_is_preferred():

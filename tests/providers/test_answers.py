@@ -184,8 +184,12 @@ def test_the_ledger_says_what_the_provider_bills(site, usage, output_tokens, usd
     assert (row.output_tokens, row.estimated_cost_usd) == (output_tokens, Decimal(usd))
 
 
-def test_reasoning_that_the_output_limit_does_not_bound_is_reserved_for(site):
-    bot = site.bot(model="grok-test")
-    site.ask(site.user(), bot, "hi")
+def test_a_model_whose_cost_has_no_bound_is_not_called(site, provider):
+    alone = site.bot(model="grok-test")
+    backed = site.bot(model="grok-test", fallbacks=[{"provider": "anthropic", "model": "bounded"}])
 
-    assert site.ledger(bot)[0].metadata_json["reserved_usd"] == 1.7024
+    turn = site.ask(site.user(), alone, "hi")
+
+    assert (turn.reply, "BOTWORKER_ACCEPT_REASONING_OVERRUN" in turn.reason) == (APOLOGY, True)
+    assert site.ask(site.user(), backed, "hi").reply == "re: hi"
+    assert provider.models["grok-test"].calls == []

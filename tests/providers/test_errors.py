@@ -210,3 +210,12 @@ def test_a_body_past_the_limit_fails_at_once(site, protocol, flood):
     assert (turn.reply, site.spent(bot)) == (APOLOGY, RESERVATION)
     assert "larger than 1,000,000 bytes" in turn.reason
     assert site.ask(user, bot, "again").reply == "re: again"
+
+
+def test_a_compressed_answer_within_the_limit_is_read(site):
+    bot, body = site.bot(), b'{"choices": [{"message": {"content": "Hello"}}]}'
+    bot.model.then(
+        Raw(gzip.compress(body), "application/json", headers={"content-encoding": "gzip"})
+    )
+
+    assert site.ask(site.user(), bot, "hi").reply == "Hello"

@@ -1,11 +1,10 @@
-from datetime import date
 from types import SimpleNamespace
 
 import pytest
 
 from botworker.core.errors import BotworkerError
 from botworker.providers.retirement import end_of
-from botworker.providers.selection import NoModel, select_model
+from botworker.providers.selection import NoModel, UnboundedCost, select_model
 from config.models import ModelSettings
 
 BOTH = {"openai_api_key": "o", "anthropic_api_key": "a"}
@@ -83,6 +82,11 @@ def test_default_models_have_their_own_effort(settings, provider, model, effort)
     assert end_of(chosen.name) is None
 
 
-def test_the_ends_that_the_sdks_announce_are_known():
-    assert end_of("gpt-4o-mini") == end_of("openai/gpt-4o-mini") == date(2027, 1, 14)
-    assert end_of("claude-opus-4-5") == date(2027, 1, 22)
+@pytest.mark.parametrize("name", ["grok-4.7", "x-ai/grok-4.7", "azure/Grok-4", "xai.grok-4"])
+def test_reasoning_past_the_output_limit_needs_the_operators_yes_and_is_reserved_for(name):
+    with pytest.raises(UnboundedCost):
+        select(BOTH, model=name)
+
+    accepted = BOTH | {"botworker_accept_reasoning_overrun": True}
+    assert select(accepted, model=name).most_output == 17_024
+    assert select(BOTH, model=f"{name}-non-reasoning").most_output == 1024

@@ -125,6 +125,15 @@ def test_a_model_that_will_not_stop_gets_no_tool_past_the_turns_dollars(site, fi
     assert (float(site.spent(bot)), len(lines_in(file))) == (0.9, 2)
 
 
+def test_a_first_call_that_could_pass_the_turns_dollars_is_not_made(site):
+    bot = site.bot(tools=[NOTE], max_output_tokens=10_001)
+
+    turn = site.ask(site.user(), bot, "go")
+
+    assert (turn.reply, bot.model.calls, site.spent(bot)) == (AT_A_LIMIT, [], 0)
+    assert "BOTWORKER_TOOL_TURN_USD" in turn.reason
+
+
 def test_when_the_budget_ends_the_member_is_told_and_a_retry_repeats_nothing(site, file):
     bot = site.bot(tools=[NOTE], weekly_budget_usd=0.15)
     bot.model.then(Say("", calls=[note(file)], output_tokens=1000))

@@ -60,7 +60,9 @@ class Budget(BaseModel):
 
 
 class PlatformUsage(BaseModel):
-    platform: str = Field(description="Or `playground`, `schedules`, `events` or `probes`.")
+    platform: str = Field(
+        description="Or `playground`, `schedules`, `events`, `probes` or `failures`."
+    )
     calls: int
     cost_usd: float
     estimated_usd: float = Field(
