@@ -17,8 +17,9 @@ from sqlalchemy import Connection
 from botworker.accounts.names import USERNAME
 from botworker.bots.masking import scrubbed
 from botworker.core import registry
-from botworker.core.bot import BlankAsNone, BotSettings, ModelName
+from botworker.core.bot import BlankAsNone, BotSettings, Dollars, ModelName
 from botworker.core.errors import Invalid
+from botworker.core.setting import Setting, setting_of
 from botworker.core.stored_config import EmptyAsObject
 from botworker.core.text import storable
 from botworker.providers.selection import workers_settings
@@ -38,17 +39,69 @@ class ActivitySpec(BaseModel):
 
 
 class _Columns(BaseModel):
-    """What is stored in `ai_bots`, and the username."""
+    """What is stored in `ai_bots`, and the username. A new setting belongs in `BotSettings`."""
 
-    username: str = Field(pattern=f"^{USERNAME}$")
-    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
-    description: str | None = Field(None, max_length=10_000)
-    system_prompt: str = Field("", max_length=100_000)
-    provider: Annotated[ProviderName | None, BlankAsNone] = None
-    model: ModelName = None
-    weekly_budget_usd: Decimal = Field(Decimal(1), ge=0, lt=10**6, decimal_places=4)
-    context_messages: int = Field(10, ge=0, le=1000)
-    is_active: bool = True
+    username: Annotated[
+        str,
+        Field(pattern=f"^{USERNAME}$"),
+        Setting(
+            "Username", "Up to 50 letters, digits and _. It cannot change later.", section=None
+        ),
+    ]
+    name: Annotated[
+        str,
+        StringConstraints(strip_whitespace=True, min_length=1, max_length=100),
+        Setting("Display name", "The bot answers to both names.", section="identity"),
+    ]
+    description: Annotated[
+        str | None,
+        Field(max_length=10_000),
+        Setting("Description", "A note for operators.", section="identity"),
+    ] = None
+    system_prompt: Annotated[
+        str,
+        Field(max_length=100_000),
+        Setting(
+            "System prompt",
+            "{{date}}, {{time}}, {{user}}, {{bot}} and {{place}} are filled in.",
+            section="model",
+            option="--prompt",
+        ),
+    ] = ""
+    provider: Annotated[
+        ProviderName | None,
+        BlankAsNone,
+        Setting(
+            "Provider",
+            "One that the workers have a key or an address for. Empty for the site's default.",
+            section="model",
+            page="models.md",
+        ),
+    ] = None
+    model: Annotated[
+        ModelName, Setting("Model", "Empty for the provider's default.", section="model")
+    ] = None
+    weekly_budget_usd: Annotated[
+        Dollars,
+        Setting(
+            "Weekly budget (USD)",
+            "From Sunday to Saturday, UTC.",
+            section="answers",
+            option="--budget",
+            page="budgets.md",
+        ),
+    ] = Decimal(1)
+    context_messages: Annotated[
+        int,
+        Field(ge=0, le=1000),
+        Setting(
+            "Earlier messages",
+            f"How many the model sees. By default 10, or {THREAD_CONTEXT_MESSAGES} with threads.",
+            section="answers",
+            option="--context",
+        ),
+    ] = 10
+    is_active: Annotated[bool, Setting("Active", section="identity", option="--active")] = True
 
 
 class BotSpec(BotSettings, _Columns):
@@ -57,7 +110,12 @@ class BotSpec(BotSettings, _Columns):
     activities: Annotated[
         dict[Annotated[str, Field(max_length=50)], Annotated[ActivitySpec, EmptyAsObject]],
         EmptyAsObject,
+        Setting("Activities", "What the bot does. By default, the web chat.", section=None),
     ] = Field(default_factory=lambda: {"local_chat": ActivitySpec()})
+
+
+COLUMNS = tuple(name for name in _Columns.model_fields if name != "username")
+SETTINGS = {name: setting_of(one) or Setting(name) for name, one in BotSpec.model_fields.items()}
 
 
 def parse_spec(fields: Any) -> BotSpec:

@@ -9,16 +9,23 @@ from sqlalchemy import Connection, TextClause, text
 from botworker.accounts.names import system_user
 from botworker.bots import inheritance
 from botworker.bots.masking import unmasked
-from botworker.bots.spec import BotSpec, check_activity, check_providers, check_settings, parse_spec
+from botworker.bots.spec import (
+    COLUMNS,
+    BotSpec,
+    check_activity,
+    check_providers,
+    check_settings,
+    parse_spec,
+)
 from botworker.budget.caps import standings
 from botworker.core.bot import BotSettings
 from botworker.core.errors import BotworkerError, Invalid, NotFound
 
 Record = dict[str, Any]
 
-_RECORDS = """
-    SELECT b.id, b.user_id, u.username, b.name, b.description, b.system_prompt, b.provider,
-        b.model, b.weekly_budget_usd, b.context_messages, b.is_active, b.created_at, b.updated_at,
+_RECORDS = f"""
+    SELECT b.id, b.user_id, u.username, {", ".join(f"b.{name}" for name in COLUMNS)},
+        b.created_at, b.updated_at,
         coalesce(w.spent, 0) AS weekly_spend_usd, w.system_tokens,
         (SELECT created_at FROM botworker.inheritances WHERE bot_id = b.id) AS inherited_at,
         EXISTS (SELECT FROM users WHERE lower(username) = lower(b.name) AND NOT is_system)
@@ -27,25 +34,21 @@ _RECORDS = """
         (SELECT settings FROM botworker.bot_settings WHERE bot_id = b.id),
         (SELECT coalesce(json_object_agg(activity_type,
             json_build_object('is_enabled', is_enabled, 'config_json', config_json) ORDER BY id),
-            '{}')
+            '{{}}')
          FROM ai_bot_activities WHERE bot_id = b.id) AS activities
     FROM ai_bots b
     JOIN users u ON u.id = b.user_id
     LEFT JOIN botworker.weekly_spend w ON w.bot_id = b.id AND w.week = botworker.week_of(now())
 """
 
-_INSERT = text("""
-    INSERT INTO ai_bots (user_id, name, description, system_prompt, provider, model,
-        weekly_budget_usd, context_messages, is_active)
-    VALUES (:user_id, :name, :description, :system_prompt, :provider, :model,
-        :weekly_budget_usd, :context_messages, :is_active)
+_INSERT = text(f"""
+    INSERT INTO ai_bots (user_id, {", ".join(COLUMNS)})
+    VALUES (:user_id, {", ".join(f":{name}" for name in COLUMNS)})
     RETURNING id
 """)
 
-_UPDATE = text("""
-    UPDATE ai_bots SET name = :name, description = :description, system_prompt = :system_prompt,
-        provider = :provider, model = :model, weekly_budget_usd = :weekly_budget_usd,
-        context_messages = :context_messages, is_active = :is_active,
+_UPDATE = text(f"""
+    UPDATE ai_bots SET {", ".join(f"{name} = :{name}" for name in COLUMNS)},
         updated_at = clock_timestamp()
     WHERE id = :id
 """)

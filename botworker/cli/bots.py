@@ -16,6 +16,13 @@ from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
 from botworker.bots.versions import diff_of
 from botworker.cli import quality, schedules
+from botworker.cli.bot_options import (
+    ActivityType,
+    Config,
+    changed_activities,
+    changed_settings,
+    with_setting_options,
+)
 from botworker.cli.output import AsJson, errors, print_fields, print_json, print_table, say, shown
 from botworker.cli.session import session
 from botworker.core.errors import BotworkerError, Invalid
@@ -27,59 +34,6 @@ app.add_typer(schedules.app)
 app.add_typer(quality.app)
 
 Username = Annotated[str, typer.Argument(help="The bot's username.")]
-Name = Annotated[str | None, typer.Option(help="Display name.")]
-Description = Annotated[str | None, typer.Option(help="A note for operators.")]
-Prompt = Annotated[str | None, typer.Option(help="The system prompt.")]
-Provider = Annotated[str | None, typer.Option(help="Empty for the site default.")]
-Model = Annotated[str | None, typer.Option(help="Empty for the provider's default.")]
-Budget = Annotated[str | None, typer.Option(help="Weekly budget in USD.")]
-MemberBudget = Annotated[
-    str | None, typer.Option(help="Each member's daily cap in USD. Empty for none.")
-]
-Context = Annotated[int | None, typer.Option(help="Earlier messages that the model sees.")]
-ActivityType = Annotated[
-    str | None, typer.Option(help="Add this activity, and aim --config at it, not at local_chat.")
-]
-Config = Annotated[
-    str | None, typer.Option(help="JSON whose keys are set in the activity's config.")
-]
-Middleware = Annotated[
-    str | None, typer.Option(help="A JSON list of the steps that run for every activity.")
-]
-Temperature = Annotated[str | None, typer.Option(help="From 0 to 2. Empty leaves it to the model.")]
-MaxOutput = Annotated[str | None, typer.Option(help="Empty for the site's limit.")]
-Effort = Annotated[str | None, typer.Option(help="none, minimal, low, medium, high, xhigh or max.")]
-Stream = Annotated[
-    bool | None, typer.Option("--stream/--no-stream", help="Show answers as they are written.")
-]
-Fallbacks = Annotated[
-    list[str] | None,
-    typer.Option(help="PROVIDER or PROVIDER/MODEL. Repeat it for several. Empty for none."),
-]
-KeepOldDms = Annotated[
-    bool | None, typer.Option(help="Let it see the DMs of a deleted bot that had its username.")
-]
-Knowledge = Annotated[str | None, typer.Option(help="A knowledge base. Empty for none.")]
-Tools = Annotated[
-    list[str] | None,
-    typer.Option(
-        help="SERVER.TOOL, SERVER.* or a built-in, then any of ,admins_only ,dms_only ,repeatable. "
-        "Repeat it for several. Empty for none."
-    ),
-]
-
-_FLAG_FIELDS = {
-    "name": "name",
-    "description": "description",
-    "prompt": "system_prompt",
-    "provider": "provider",
-    "model": "model",
-    "budget": "weekly_budget_usd",
-    "member_daily_budget": "member_daily_budget_usd",
-    "context": "context_messages",
-    "knowledge": "knowledge",
-    "keep_old_dms": "keep_old_dms",
-} | {name: name for name in ("temperature", "max_output_tokens", "reasoning_effort", "stream")}
 
 
 @app.command("list")
@@ -110,65 +64,36 @@ def show(username: Username, as_json: AsJson = False) -> None:
 
 
 @app.command()
+@with_setting_options
 def add(
-    invocation: typer.Context,
     username: Username,
-    name: Name = None,
-    description: Description = None,
-    prompt: Prompt = None,
-    provider: Provider = None,
-    model: Model = None,
-    budget: Budget = None,
-    context: Context = None,
     activity: ActivityType = None,
     config: Config = None,
-    middleware: Middleware = None,
-    temperature: Temperature = None,
-    max_output_tokens: MaxOutput = None,
-    reasoning_effort: Effort = None,
-    stream: Stream = None,
-    fallback: Fallbacks = None,
-    member_daily_budget: MemberBudget = None,
     as_json: AsJson = False,
-    tool: Tools = None,
-    knowledge: Knowledge = None,
-    keep_old_dms: KeepOldDms = None,
+    **settings: Any,
 ) -> None:
     """Add a bot. It answers at once."""
+    fields = changed_settings(settings) | changed_activities(activity, config, {})
     with session() as db:
-        bot = store.create_bot(db, {"username": username} | _changes(invocation.params, {}))
+        bot = store.create_bot(db, {"username": username} | fields)
     _confirm(bot, "Added", as_json)
 
 
 @app.command()
+@with_setting_options
 def edit(
-    invocation: typer.Context,
     username: Username,
-    name: Name = None,
-    description: Description = None,
-    prompt: Prompt = None,
-    provider: Provider = None,
-    model: Model = None,
-    budget: Budget = None,
-    context: Context = None,
     activity: ActivityType = None,
     config: Config = None,
-    middleware: Middleware = None,
-    temperature: Temperature = None,
-    max_output_tokens: MaxOutput = None,
-    reasoning_effort: Effort = None,
-    stream: Stream = None,
-    fallback: Fallbacks = None,
-    member_daily_budget: MemberBudget = None,
     as_json: AsJson = False,
-    tool: Tools = None,
-    knowledge: Knowledge = None,
-    keep_old_dms: KeepOldDms = None,
+    **settings: Any,
 ) -> None:
     """Change the given fields. With none given, open the bot in $EDITOR."""
+    changes = changed_settings(settings)
     with session() as db:
         bot = store.get_bot(db, username)
-        if changes := _changes(invocation.params, bot["activities"]):
+        changes |= changed_activities(activity, config, bot["activities"])
+        if changes:
             bot = store.update_bot(db, username, changes, store.version_of(bot))
     _confirm(bot if changes else _edit_as_file(bot), "Saved", as_json)
 
@@ -250,48 +175,20 @@ def apply(
             _warn_about(username)
 
 
-def _changes(flags: dict[str, Any], activities: dict[str, Any]) -> dict[str, Any]:
-    changes = {
-        field: flags[flag] for flag, field in _FLAG_FIELDS.items() if flags[flag] is not None
-    }
-    if flags["fallback"]:
-        named = (choice.partition("/") for choice in flags["fallback"] if choice)
-        changes["fallbacks"] = [{"provider": one, "model": model} for one, _, model in named]
-    if flags["tool"]:
-        written = (tool.split(",") for tool in flags["tool"] if tool)
-        changes["tools"] = [
-            {"name": name} | {limit.strip(): True for limit in limits} for name, *limits in written
-        ]
-    if flags["middleware"] is not None:
-        [changes["middleware"]] = files.parse_documents(
-            flags["middleware"], "--middleware", is_json=True
-        )
-    if flags["config"] is not None or flags["activity"]:
-        kind = flags["activity"] or "local_chat"
-        [keys] = files.parse_documents(flags["config"] or "{}", "--config", is_json=True)
-        if not isinstance(keys, dict):
-            raise BotworkerError("--config takes a JSON object.")
-        activity = activities.get(kind, {})
-        stored = activity.get("config_json")
-        config = (stored if isinstance(stored, dict) else {}) | keys
-        changes["activities"] = activities | {kind: activity | {"config_json": config}}
-    return changes
-
-
 def _edit_as_file(bot: store.Record) -> store.Record:
-    draft = Path(tempfile.mkdtemp(prefix="botworker-")) / "bot.yaml"
-    draft.write_text(files.as_yaml([store.editable_fields(masked(bot))]), encoding="utf-8")
+    copy = Path(tempfile.mkdtemp(prefix="botworker-")) / "bot.yaml"
+    copy.write_text(files.as_yaml([store.editable_fields(masked(bot))]), encoding="utf-8")
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     try:
-        if subprocess.run([*shlex.split(editor), draft]).returncode:
+        if subprocess.run([*shlex.split(editor), copy]).returncode:
             raise BotworkerError(f"{editor} reported an error")
-        fields = parse_spec(files.read_bots(draft)[0]).model_dump()
+        fields = parse_spec(files.read_bots(copy)[0]).model_dump()
         with session() as db:
             saved = store.update_bot(db, bot["username"], fields, store.version_of(bot))
     except BotworkerError as error:
         cause = str(error).removesuffix(". Nothing was saved.")
-        raise BotworkerError(f"{cause}. Nothing was saved; your edit is in {draft}") from None
-    shutil.rmtree(draft.parent)
+        raise BotworkerError(f"{cause}. Nothing was saved; your edit is in {copy}") from None
+    shutil.rmtree(copy.parent)
     return saved
 
 

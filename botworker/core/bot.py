@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -16,6 +16,7 @@ from pydantic import (
     Tag,
 )
 
+from botworker.core.setting import Setting
 from botworker.core.stored_config import EmptyAsObject
 from config.models import ProviderName, lowered
 
@@ -79,24 +80,88 @@ WrittenGrant = Annotated[
 
 
 class BotSettings(BaseModel):
-    """What a bot has beyond `ai_bots`. A board owns that table, so these are stored apart."""
+    """What a bot has beyond `ai_bots`. A board owns that table, so these are stored apart, as JSON.
 
-    temperature: Annotated[Annotated[float, Field(ge=0, le=2)] | None, BlankAsNone] = None
-    max_output_tokens: Annotated[Annotated[int, Field(ge=1, le=128_000)] | None, BlankAsNone] = None
-    reasoning_effort: Annotated[Effort | None, BeforeValidator(lowered), BlankAsNone] = None
-    stream: bool = True
-    member_daily_budget_usd: Annotated[Dollars | None, BlankAsNone] = None
-    keep_old_dms: bool = False
-    """The bot sees what members told a deleted bot that had its username."""
-    fallbacks: Annotated[list[Fallback], Field(max_length=5), _NONE_AS_EMPTY] = []
+    A new setting is one field here, with a default and a `Setting`. It needs no migration.
+    `python -m tests.bots.reference` then adds it to docs/bots.md.
+    """
+
+    knowledge: Annotated[
+        ModelName,
+        BeforeValidator(lowered),
+        Setting(
+            "Knowledge base",
+            "The bot answers from it, and lists its sources.",
+            section="answers",
+            page="knowledge.md",
+        ),
+    ] = None
+    member_daily_budget_usd: Annotated[
+        Dollars | None,
+        BlankAsNone,
+        Setting(
+            "Daily cap for each member (USD)",
+            "So that one member cannot spend everyone's week. Empty for none.",
+            section="answers",
+            option="--member-daily-budget",
+            page="budgets.md",
+        ),
+    ] = None
+    temperature: Annotated[
+        Annotated[float, Field(ge=0, le=2)] | None,
+        BlankAsNone,
+        Setting("Temperature", "From 0 to 2. Empty leaves it to the model.", section="answers"),
+    ] = None
+    max_output_tokens: Annotated[
+        Annotated[int, Field(ge=1, le=128_000)] | None,
+        BlankAsNone,
+        Setting("Longest answer (tokens)", "Empty for the site's limit.", section="answers"),
+    ] = None
+    reasoning_effort: Annotated[
+        Effort | None,
+        BeforeValidator(lowered),
+        BlankAsNone,
+        Setting(
+            "Reasoning effort",
+            f"For models that reason before they answer: {', '.join(get_args(Effort))}.",
+            section="answers",
+            page="models.md",
+        ),
+    ] = None
+    stream: Annotated[bool, Setting("Show answers as they are written", section="answers")] = True
+    keep_old_dms: Annotated[
+        bool, Setting("Let it see the DMs of the deleted bot that had this username", section=None)
+    ] = False
+    fallbacks: Annotated[
+        list[Fallback],
+        Field(max_length=5),
+        _NONE_AS_EMPTY,
+        Setting(
+            "Fallbacks",
+            "If the model cannot answer, these are asked in order, each at its own price.",
+            section=None,
+            option="--fallback",
+            page="models.md",
+        ),
+    ] = []
     middleware: Annotated[
         list[Annotated[dict[str, JsonValue], EmptyAsObject]],
         _NONE_AS_EMPTY,
+        Setting(
+            "Steps for every activity",
+            "They run before the activity's own. Their secrets are shown masked.",
+            section=None,
+            page="middleware.md",
+        ),
     ] = []
-    """Steps for every activity, which run before the activity's own."""
-    knowledge: Annotated[ModelName, BeforeValidator(lowered)] = None
-    """The name of a knowledge base to answer from."""
-    tools: Annotated[list[WrittenGrant], Field(max_length=200), _NONE_AS_EMPTY] = []
+    tools: Annotated[
+        list[WrittenGrant],
+        Field(max_length=200),
+        _NONE_AS_EMPTY,
+        Setting(
+            "Tools", "The bot can call only these.", section=None, option="--tool", page="tools.md"
+        ),
+    ] = []
 
     @property
     def grants(self) -> list[ToolGrant]:

@@ -1,17 +1,28 @@
 """`/admin/api/ai-bots`."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from decimal import Decimal
+from functools import reduce
+from operator import or_
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from fastapi import APIRouter, Query
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    create_model,
+    model_validator,
+)
 
 from botworker import database
 from botworker.bots import store
 from botworker.bots.masking import masked
-from botworker.bots.spec import BotSpec
+from botworker.bots.spec import SETTINGS, ActivitySpec, BotSpec
 from botworker.bots.versions import sign_as
-from botworker.core.bot import Fallback, ToolGrant
 from botworker.operations.advice import warnings_for
 from botworker.providers.selection import workers_settings
 from botworker.web.access import Admin
@@ -29,38 +40,40 @@ class BotActivity(BaseModel):
     config_json: Any = Field(description="Secrets are masked. Send a mask back to keep its secret.")
 
 
-class Bot(BaseModel):
+class _Facts(BaseModel):
+    """What is reported about a bot beside its settings."""
+
     id: int
     user_id: int
-    username: str
-    name: str
-    description: str | None
-    system_prompt: str
-    provider: str | None
-    model: str | None
-    temperature: float | None
-    max_output_tokens: int | None
-    reasoning_effort: str | None
-    stream: bool
-    keep_old_dms: bool
-    fallbacks: list[Fallback]
-    knowledge: str | None
-    tools: list[str | ToolGrant]
-    weekly_budget_usd: float
-    member_daily_budget_usd: float | None
     weekly_spend_usd: float
     is_spent: bool = Field(description="An ordinary message does not fit under one of the caps.")
     message_needs_usd: float
-    context_messages: int
-    is_active: bool
     created_at: Moment | None
     updated_at: Moment | None
-    middleware: list[dict[str, Any]] = Field(
-        description="Steps for every activity. Secrets are masked."
-    )
-    activities: dict[str, BotActivity]
     version: str = Field(description="Send it with an update to get 409 if the bot has changed.")
     warnings: list[str] = Field(description="What may not work as expected.")
+
+
+def _as_read(kind: Any) -> Any:
+    """A setting's type without its limits, since a board or plain SQL may have stored anything."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return _as_read(parts[0])
+    if origin in (Union, UnionType):
+        return reduce(or_, map(_as_read, parts))
+    if origin in (list, dict):
+        return origin[tuple(map(_as_read, parts))]
+    return {Decimal: float, JsonValue: Any, ActivitySpec: BotActivity}.get(kind, kind)
+
+
+def _field(name: str, default: Any = ...) -> Any:
+    return Field(default, title=SETTINGS[name].label, description=SETTINGS[name].description)
+
+
+_READ: dict[str, Any] = {
+    name: (_as_read(field.annotation), _field(name)) for name, field in BotSpec.model_fields.items()
+}
+Bot: Any = create_model("Bot", __base__=_Facts, **_READ)
 
 
 class _Written(BaseModel):
@@ -77,9 +90,10 @@ class _Written(BaseModel):
 
 
 _OPTIONAL: dict[str, Any] = {
-    name: (field.rebuild_annotation(), None) for name, field in BotSpec.model_fields.items()
+    name: (field.rebuild_annotation(), _field(name, None))
+    for name, field in BotSpec.model_fields.items()
 }
-_NEW: dict[str, Any] = _OPTIONAL | {"username": (_OPTIONAL["username"][0], ...)}
+_NEW: dict[str, Any] = _OPTIONAL | {"username": (_OPTIONAL["username"][0], _field("username"))}
 NewBot: Any = create_model("NewBot", __base__=_Written, **_NEW)
 BotChanges: Any = create_model(
     "BotChanges", __base__=_Written, version=(str | None, None), **_OPTIONAL

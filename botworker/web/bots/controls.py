@@ -8,31 +8,12 @@ from decimal import Decimal
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
 from botworker.bots.directory import Directory
+from botworker.core.setting import setting_of
 
 _WORDING = {
-    "username": ("Username", "Letters, digits and _. It cannot change later."),
-    "BotSpec.name": ("Display name", "The bot answers to both names."),
-    "system_prompt": (
-        "System prompt",
-        "{{date}}, {{time}}, {{user}}, {{bot}} and {{place}} are filled in.",
-    ),
-    "description": ("Description", "A note for operators."),
-    "provider": ("Provider", "Those that the workers have a key or an address for."),
-    "model": ("Model", "Empty for the provider's default."),
-    "temperature": ("Temperature", "From 0 to 2. Empty leaves it to the model."),
-    "max_output_tokens": ("Longest answer (tokens)", "Empty for the site's limit."),
-    "reasoning_effort": ("Reasoning effort", "For models that reason before they answer."),
-    "knowledge": ("Knowledge base", "The bot answers from it, and lists its sources."),
-    "stream": ("Show answers as they are written", ""),
-    "weekly_budget_usd": ("Weekly budget (USD)", "From Sunday to Saturday, UTC."),
-    "member_daily_budget_usd": (
-        "Daily cap for each member (USD)",
-        "So that one member cannot spend everyone's week. Empty for none.",
-    ),
-    "context_messages": ("Earlier messages", "That the model sees. Empty for 10; 20 with threads."),
-    "is_active": ("Active", ""),
     "respond_in_dm": ("Answer direct messages", ""),
     "respond_in_rooms": ("Answer mentions in rooms", ""),
     "allowed_room_ids": ("Only in these rooms", "With none ticked, every room."),
@@ -49,7 +30,6 @@ _WORDING = {
     "guardrails": ("Guardrails", "Care for people in distress. By default, on with threads."),
     "crisis_resources": ("Crisis resources", "Where a person in crisis can find help."),
     "place": ("Or post on another platform", "The platform and a channel's id, as PLATFORM:ID."),
-    "keep_old_dms": ("Let it see the DMs of the deleted bot that had this username", ""),
     "commands": (
         "Commands",
         "One a line: the command, then its reply. Indent a reply's further lines.",
@@ -155,16 +135,19 @@ def controls_of(model: type[BaseModel], *, local_ids: bool = True) -> Iterator[C
             continue
         shape = schema.get("anyOf", [schema])[0]
         named = _BY_NAME.get("_".join(key.split("_")[-2:])) if local_ids else None
-        title = model.model_fields[key].title
-        own = (title or key.replace("_", " ").capitalize(), schema.get("description", ""))
-        label, hint = (
-            own if title else _WORDING.get(f"{model.__name__}.{key}") or _WORDING.get(key, own)
-        )
+        label, hint = _wording(key, model.model_fields[key])
         kind = named or _kind(shape, optional="anyOf" in schema)
         options = ("on", "off") if kind == "tristate" else tuple(map(str, shape.get("enum", ())))
         yield Control(
             key, kind, label, hint, schema.get("default"), options, "deprecated" in schema
         )
+
+
+def _wording(key: str, field: FieldInfo) -> tuple[str, str]:
+    if setting := setting_of(field):
+        return setting.label, setting.help
+    own = field.title or key.replace("_", " ").capitalize(), field.description or ""
+    return own if field.title else _WORDING.get(key, own)
 
 
 def parse_json(text: str) -> Any:

@@ -10,7 +10,7 @@ from botworker import database
 from botworker.bots import store
 from botworker.bots.directory import Directory
 from botworker.bots.masking import masked
-from botworker.bots.spec import parse_spec
+from botworker.bots.spec import SETTINGS, parse_spec
 from botworker.bots.versions import sign_as
 from botworker.core.errors import Invalid
 from botworker.engine.schedules.records import list_schedules
@@ -115,6 +115,7 @@ def _editor(request: Request, bot: store.Record) -> Response:
         warnings=warnings_for(bot, models) if bot.get("id") else [],
         model_in_use=describe_model(bot, models),
         controls=form.BOT | {k: replace(form.BOT[k], options=v) for k, v in choices.items()},
+        settings=SETTINGS,
         fallback_controls=[replace(form.FALLBACK[0], options=usable), *form.FALLBACK[1:]],
         step_controls=form.STEP,
         step_fields=form.step_fields(),
