@@ -139,7 +139,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class JournalStep:
+class JournalEntry:
     """What was paid for, to be stored in the same commit as its cost."""
 
     number: int
@@ -201,7 +201,7 @@ def reserve(request: Request) -> int:
 
 @database.retried
 def settle(
-    reservation: int, charge: Charge, step: JournalStep | None = None, answered: str | None = None
+    reservation: int, charge: Charge, step: JournalEntry | None = None, answered: str | None = None
 ) -> bool:
     """`answered` names a model that has given a real answer. Says if it had been failing."""
     usage = charge.usage or Usage(0, 0)

@@ -42,7 +42,7 @@ class ModelAttempt:
     on_text: OnText = lambda _text: None
     watch: Watch = lambda _cut: nullcontext(Event())
 
-    def run(self, journal: Callable[[Completion], ledger.JournalStep] | None) -> Completion:
+    def run(self, journal: Callable[[Completion], ledger.JournalEntry] | None) -> Completion:
         """A probe has no journal."""
         with borrowed(self.model) as connection:
             reservation, started = ledger.reserve(self.request), time.monotonic()

@@ -16,7 +16,7 @@ from botworker.core.message import Message, Prompt
 from botworker.core.turn import Claim, Postponed, Turn
 from botworker.engine import lease, spending
 from botworker.engine.attempt import ModelAttempt, probe_cost, start_probe
-from botworker.engine.journal import Answer, Journal
+from botworker.engine.journal import Journal, ModelAnswer
 from botworker.engine.preview import Preview
 from botworker.engine.slots import slot_for
 from botworker.providers import circuits
@@ -48,7 +48,7 @@ class Call:
     preview: Preview | None
     paid_failures: int = 0
 
-    def answer(self, prompt: Prompt) -> Answer:
+    def answer(self, prompt: Prompt) -> ModelAnswer:
         """Raises `Postponed` to try again later, and `BotworkerError` when that would not help."""
         choices = choices_of(self.turn.bot, self.turn.settings)
         failures: list[tuple[str | None, Exception]] = []
@@ -62,7 +62,7 @@ class Call:
                 return self.journal.latest
             except ProviderError as error:
                 if error.is_refusal:
-                    return Answer(Message("assistant", ()), Stop.REFUSED)
+                    return ModelAnswer(Message("assistant", ()), Stop.REFUSED)
                 if not error.is_an_outage:
                     raise  # A request that one model finds fault with is not sent to another.
                 failures.append((key, error))
@@ -203,7 +203,7 @@ class _Asking:
         if preview:
             preview.reasons_untagged = Trait.REASONS_WITHOUT_OPENING_TAG in self._traits
             attempt = replace(attempt, on_text=preview.add)
-        return attempt.run(partial(self._call.journal.step_for, self._prompt))
+        return attempt.run(partial(self._call.journal.entry_for, self._prompt))
 
     def _adapt_to(self, error: ProviderError) -> bool:
         """Change a request that the server has turned down. Says whether there was a way."""

@@ -1,10 +1,16 @@
-"""The steps that a turn has finished, so that a second run of it repeats none of them.
+"""A record of what a turn has already done, so that running it again repeats none of it.
 
-A model's answer is written by the statement that settles its cost, and the rows are deleted by the
-one that ends the turn. So the journal costs an ordinary turn no round trip.
+A turn runs again when its worker dies, when it has had to wait, or when an operator retries it. It
+then takes the model's answers and the tools' results from here, and neither pays nor acts twice.
 
-The final answer has the number 1. An answer that calls tools begins a round and has the number 100,
-200 and so on, and its calls follow as 101, 102 and so on.
+Each entry is a row of the table `steps`, and its number says what it holds:
+
+    1             the model's final answer
+    100, 200, …   an answer that calls tools, which begins round 1, 2, …
+    101, 102, …   the first, second, … call of round 1: that it was started, and later its result
+
+The ledger writes a model's answer in the statement that records its cost, so neither can be stored
+without the other. A turn that uses no tools therefore runs none of the SQL in this file.
 """
 
 import json
@@ -17,47 +23,52 @@ from uuid import uuid4
 from pydantic import TypeAdapter
 
 from botworker import database
-from botworker.budget.ledger import JournalStep
+from botworker.budget.ledger import JournalEntry
 from botworker.core.message import Message, Prompt, ToolCall
 from botworker.core.turn import Postponed, Turn
 from botworker.providers.completion import Completion, Stop
 
 FINAL, ROUND = 1, 100
 
-_OURS = """
-    FROM botworker.turns t, unnest(CAST(:numbers AS integer[]), CAST(:steps AS text[])) s (n, step)
+# The entries to write. There are none if another worker has taken the turn over.
+_ENTRIES_IF_OURS = """
+    FROM botworker.turns t,
+        unnest(CAST(:numbers AS integer[]), CAST(:contents AS text[])) entry (number, content)
     WHERE t.id = :turn_id AND t.token = :token
 """
-# The primary key decides which worker may start a call, even if two think they have the turn.
-# An intent holds the token, so that a repeat after a lost reply recognises its own.
+# Marks calls as started. A mark that is already there is kept and returned, so of two workers that
+# both believe they have the turn, only one finds its own token in the mark and starts the call.
+# The token also lets a worker repeat this statement when its connection broke before the answer.
 _BEGIN = database.Statement(f"""
-    INSERT INTO botworker.steps AS old SELECT t.id, n, s.step {_OURS}
+    INSERT INTO botworker.steps AS old SELECT t.id, entry.number, entry.content {_ENTRIES_IF_OURS}
         AND (t.mode <> 'normal' OR (SELECT is_active FROM ai_bots WHERE id = t.bot_id))
     ON CONFLICT (turn_id, number) DO UPDATE SET step = old.step
-    RETURNING number, step
+    RETURNING number, step AS content
 """)
-# If a crash undoes this, the outcome counts as unknown. So the commit need not wait for the disk.
+# Replaces the marks with results. The commit does not wait for the disk: if Postgres crashes and
+# loses a result, the mark is still there, and the call is reported as having an unknown outcome.
 _END = database.Statement(f"""
-    INSERT INTO botworker.steps SELECT t.id, n, s.step {_OURS}
+    INSERT INTO botworker.steps SELECT t.id, entry.number, entry.content {_ENTRIES_IF_OURS}
     ON CONFLICT (turn_id, number) DO UPDATE SET step = excluded.step
     RETURNING set_config('synchronous_commit', 'off', true)
 """)
 
 
 @dataclass(frozen=True)
-class Answer:
+class ModelAnswer:
     """What a model said in one call."""
 
     answer: Message
     stop: Stop
     usd: float = 0
     calls: tuple[ToolCall, ...] = ()
-    """Those that are to be run. With none, this is the final answer."""
+    """The tool calls that are to be run. With none, this is the final answer."""
     key: str = ""
     """Random, and the start of the idempotency key of each call."""
     lost_images: bool = False
     prompt: Prompt | None = None
-    """In the first round, what was sent. It must not change: providers sign reasoning to it."""
+    """The prompt of the first round. A later run of the turn sends this one, even if the bot was
+    edited meanwhile, since providers reject signed reasoning that follows a different prompt."""
 
 
 @dataclass(frozen=True)
@@ -73,9 +84,9 @@ class CallRecord:
 class Journal:
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._stored = {int(number): json.loads(step) for number, step in turn.journal}
+        self._stored = {int(number): json.loads(entry) for number, entry in turn.journal}
         self.round = 1
-        self.latest: Answer | None = None
+        self.latest: ModelAnswer | None = None
         """The answer that this run has last paid for."""
 
     @property
@@ -86,16 +97,16 @@ class Journal:
     def has_rounds(self) -> bool:
         return ROUND in self._stored
 
-    def stored_answer(self) -> Answer | None:
+    def stored_answer(self) -> ModelAnswer | None:
         """This round's answer, if an earlier run of the turn has paid for it."""
-        step = self._stored.get(self.round * ROUND) or self._stored.get(FINAL)
-        return _reader().validate_python(step) if step else None
+        entry = self._stored.get(self.round * ROUND) or self._stored.get(FINAL)
+        return _reader().validate_python(entry) if entry else None
 
-    def step_for(self, prompt: Prompt, completion: Completion) -> JournalStep:
+    def entry_for(self, prompt: Prompt, completion: Completion) -> JournalEntry:
         may_call = prompt.tools and not prompt.is_last and completion.stop is Stop.COMPLETE
         parts = completion.message.parts if may_call else ()
         calls = tuple(part for part in parts if isinstance(part, ToolCall))
-        self.latest = Answer(
+        self.latest = ModelAnswer(
             completion.message,
             completion.stop,
             float(completion.cost or 0),
@@ -104,11 +115,11 @@ class Journal:
             prompt.lost_images,
             replace(prompt, files={}) if calls and self.round == 1 else None,
         )
-        return JournalStep(self.round * ROUND if calls else FINAL, json.dumps(asdict(self.latest)))
+        return JournalEntry(self.round * ROUND if calls else FINAL, json.dumps(asdict(self.latest)))
 
     def stored_result(self, index: int) -> CallRecord | None:
-        step = self._stored.get(self._number(index), {})
-        return CallRecord(**step["result"]) if "result" in step else None
+        entry = self._stored.get(self._number(index), {})
+        return CallRecord(**entry["result"]) if "result" in entry else None
 
     def was_started(self, index: int) -> bool:
         return self._number(index) in self._stored
@@ -117,7 +128,7 @@ class Journal:
         """Commit the intent to run these calls. Returns those that nobody has started before."""
         intent = json.dumps({"started_by": str(self._turn.token)})
         rows = self._write(_BEGIN, dict.fromkeys(indexes, intent))
-        return {row.number - self._number(0) for row in rows if row.step == intent}
+        return {row.number - self._number(0) for row in rows if row.content == intent}
 
     def end(self, results: Mapping[int, CallRecord]) -> None:
         self._write(_END, {i: json.dumps({"result": asdict(one)}) for i, one in results.items()})
@@ -126,15 +137,17 @@ class Journal:
         return self.round * ROUND + 1 + index
 
     @database.retried
-    def _write(self, statement: database.Statement, steps: Mapping[int, str]) -> list[Any]:
-        values = {"numbers": list(map(self._number, steps)), "steps": list(steps.values())}
+    def _write(self, statement: database.Statement, entries: Mapping[int, str]) -> list[Any]:
+        values = {"numbers": list(map(self._number, entries)), "contents": list(entries.values())}
         with database.connect() as db:
             rows = statement.all(db, values | {"turn_id": self._turn.id, "token": self._turn.token})
-        if not rows:  # Putting it off finds out which it was.
+        if not rows:
+            # The rows do not say why. Postponing changes nothing if the turn is no longer ours, and
+            # otherwise its next run sees that the bot is off and ends it.
             raise Postponed("the turn was stopped, or its bot was switched off", 0)
         return rows
 
 
 @cache
-def _reader() -> TypeAdapter[Answer]:
-    return TypeAdapter(Answer)
+def _reader() -> TypeAdapter[ModelAnswer]:
+    return TypeAdapter(ModelAnswer)

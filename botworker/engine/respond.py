@@ -14,7 +14,7 @@ from botworker.core.message import Prompt
 from botworker.core.turn import Ending, Mode, Outcome, Postponed, Turn, failure
 from botworker.engine.call import Call
 from botworker.engine.files import Files
-from botworker.engine.journal import Answer, Journal
+from botworker.engine.journal import Journal, ModelAnswer
 from botworker.engine.knowledge_tool import passages_in
 from botworker.engine.preview import Preview
 from botworker.engine.screening import too_long
@@ -176,7 +176,7 @@ def _own_names(context: BotContext) -> tuple[str, ...]:
     return () if context.room_id is None else (context.bot.username, context.bot.name)
 
 
-def _ending_for(turn: Turn, context: BotContext, answer: Answer) -> Ending:
+def _ending_for(turn: Turn, context: BotContext, answer: ModelAnswer) -> Ending:
     text = without_reasoning(answer.answer.text)
     if turn.settings.knowledge:
         text = without_sources(text)  # The list is ours to write.

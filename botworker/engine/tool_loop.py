@@ -10,7 +10,7 @@ from botworker.core.errors import BotworkerError
 from botworker.core.message import Message, Prompt, Reasoning, ToolCall, ToolResult
 from botworker.core.turn import Ending, Outcome, failure
 from botworker.engine.call import Call
-from botworker.engine.journal import Answer, CallRecord
+from botworker.engine.journal import CallRecord, ModelAnswer
 from botworker.engine.preview import Preview
 from botworker.engine.spending import OutOfMoney, TurnTooCostly
 from botworker.engine.toolbox import Toolbox
@@ -29,7 +29,7 @@ class ToolLoop:
         self._turn, self._journal = call.turn, call.journal
         self._used: list[str] = []
 
-    def run(self, prompt: Prompt) -> Answer | Ending:
+    def run(self, prompt: Prompt) -> ModelAnswer | Ending:
         """An `Ending` if tools were called and no answer follows. The member is told which ran."""
         try:
             answer = self._until_answered(prompt)
@@ -53,7 +53,7 @@ class ToolLoop:
         used = f" Tools that I had used by then: {', '.join(dict.fromkeys(self._used))}."
         return replace(ending, reply=f"{ending.reply}{used}") if self._used else ending
 
-    def _until_answered(self, prompt: Prompt) -> Answer:
+    def _until_answered(self, prompt: Prompt) -> ModelAnswer:
         journal, seconds = self._journal, 0.0
         while True:
             started = time.monotonic()
@@ -78,7 +78,7 @@ class ToolLoop:
             names = ", ".join(f"`{label}`" for label in dict.fromkeys(labels))
             self._status.show_status(f"Using {names}")
 
-    def _trace(self, answer: Answer, records: Sequence[CallRecord]) -> None:
+    def _trace(self, answer: ModelAnswer, records: Sequence[CallRecord]) -> None:
         for index, (call, record) in enumerate(zip(answer.calls, records, strict=True)):
             label = self._toolbox.label_of(call)
             if record.status in _STATUS_WORDS:
@@ -97,7 +97,9 @@ class ToolLoop:
             )
 
 
-def _extended(prompt: Prompt, answer: Answer, records: Sequence[CallRecord], round: int) -> Prompt:
+def _extended(
+    prompt: Prompt, answer: ModelAnswer, records: Sequence[CallRecord], round: int
+) -> Prompt:
     ids = {p.id for message in prompt.messages for p in message.parts if isinstance(p, ToolCall)}
     parts, results = list(answer.answer.parts), []
     calls = [(place, part) for place, part in enumerate(parts) if isinstance(part, ToolCall)]

@@ -16,7 +16,7 @@ from botworker.core.errors import BotworkerError
 from botworker.core.message import Prompt, ToolCall, ToolSchema
 from botworker.core.text import explanation, redacted, shortened, storable
 from botworker.core.turn import Turn
-from botworker.engine.journal import Answer, CallRecord, Journal
+from botworker.engine.journal import CallRecord, Journal, ModelAnswer
 from botworker.engine.slots import slot_for
 from botworker.tools import catalog
 from botworker.tools.entry import Run, ToolEntry
@@ -72,7 +72,7 @@ class Toolbox:
         return self._tools[call.name].label if call.name in self._tools else call.name
 
     def run(
-        self, answer: Answer, journal: Journal, announce: Callable[[list[str]], None]
+        self, answer: ModelAnswer, journal: Journal, announce: Callable[[list[str]], None]
     ) -> list[CallRecord]:
         """The calls of one answer run side by side. Each is started at most once."""
         calls = answer.calls
