@@ -12,7 +12,6 @@ from botworker.bots.store import list_bots
 from botworker.cli.output import AsJson, console, print_fields, print_json, print_table, say, shown
 from botworker.cli.session import session
 from botworker.core.errors import BotworkerError
-from botworker.hosting.program import current_name
 from botworker.operations.doctor import activity_reports, examine
 from botworker.operations.services import check_disk, check_redis
 from botworker.operations.status import read_status
@@ -64,10 +63,8 @@ def status(
                 say(f"  {name}: {fact}")
     check_disk()
     check_redis()
-    here = {
-        current_name(p["role"]) for p in report["processes"] if p["host"] == socket.gethostname()
-    }
-    if missing := sorted({current_name(role)} - here) if role else report["missing"]:
+    here = {p["role"] for p in report["processes"] if p["host"] == socket.gethostname()}
+    if missing := sorted({role} - here) if role else report["missing"]:
         raise BotworkerError(f"Not running: {', '.join(missing)}.")
 
 

@@ -10,7 +10,7 @@ import typer
 
 from botworker.cli.output import say
 from botworker.hosting.logs import configure_logs
-from botworker.hosting.program import OLD_ROLE_NAMES, command_for, pid_file
+from botworker.hosting.program import command_for, pid_file
 from botworker.operations.migration import migrate
 from config.settings import settings
 
@@ -86,8 +86,6 @@ _add_command("listener", "Turn new messages into tasks, and recover lost ones.")
 _add_command("beat", "Refresh the bot list and run periodic work.")
 _add_command("web", "Serve the admin pages, the chat and the API.")
 _add_command("gateway", "Connect the bots to their platforms outside the web chat.")
-for old_name, role in OLD_ROLE_NAMES.items():
-    _add_command(old_name, f"Another name for `{role}`.")
 _add_command("flower", "Serve the dashboard of workers and tasks.")
 _add_command("migrate", "Create or upgrade the tables.", _migrate)
 

@@ -8,7 +8,6 @@ from contextlib import suppress
 from botworker import database
 from botworker.core.errors import BotworkerError
 from botworker.database.heartbeats import has_heartbeat
-from botworker.hosting.program import current_name
 from botworker.hosting.up import READY_LINES, ROLES
 from config.settings import SettingsError, home, settings
 
@@ -49,5 +48,5 @@ def _is_ready(role: str, pid: int, said: bytes) -> bool:
         return READY_LINES[role].encode() in said
     # The process reports an unusable database itself.
     with suppress(SettingsError, *database.ERRORS):
-        return current_name(role) in ROLES and has_heartbeat(role, pid)
+        return role in ROLES and has_heartbeat(role, pid)
     return False

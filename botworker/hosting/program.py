@@ -24,15 +24,8 @@ PATIENCE_SECONDS = 20
 _OWN_PROGRAMS = {
     "listener": ["listener"],
     "web": ["botworker.web"],
-    "gateway": ["botworker.hosting.gateway", "gateway"],
+    "gateway": ["botworker.hosting.gateway"],
 }
-# The gateway once served a single platform. Its old name still starts it and labels its heartbeat.
-OLD_ROLE_NAMES = {"discord": "gateway"}
-_OWN_PROGRAMS |= {name: ["botworker.hosting.gateway", name] for name in OLD_ROLE_NAMES}
-
-
-def current_name(role: str) -> str:
-    return OLD_ROLE_NAMES.get(role, role)
 
 
 def command_for(role: str, *arguments: str) -> list[str]:
@@ -46,7 +39,7 @@ def running_as(role: str) -> Iterator[None]:
     try:
         configure_logs(role)
         # The gateway must not miss messages for want of a Redis that it never uses.
-        _wait_for_services(with_redis=current_name(role) != "gateway")
+        _wait_for_services(with_redis=role != "gateway")
         with pid_file(settings().pid_file):
             yield
     except (BotworkerError, SettingsError) as error:

@@ -12,7 +12,7 @@ from botworker.activities import installed_activities
 from botworker.bots.spec import ActivitySpec, BotSpec
 from botworker.cli import app as cli
 from botworker.middleware.entries import BUILT_IN, Entry, step_class
-from botworker.platforms.discord.platform import DiscordSettings
+from botworker.platforms.discord.config import DiscordSettings
 from botworker.web.app import create_app
 from config.models import ModelSettings
 from config.settings import Services, Settings

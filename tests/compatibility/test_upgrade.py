@@ -85,7 +85,7 @@ def test_a_released_database_goes_on_where_it_stopped(upgraded, release):
     assert first_turn["trace"]["prompt"]["messages"][-1]["content"] == "My hive is blue"
     assert login.status_code == 303
 
-    site.start("listener", "worker", "beat", "discord")
+    site.start("listener", "worker", "beat", "gateway")
     site.finished(plain, 4)
     asked = ["My boat is red", "in flight", "waiting", "in the inbox"]
     assert site.replies(plain) == [f"re: {message}" for message in asked]

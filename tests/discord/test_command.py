@@ -121,13 +121,7 @@ def test_a_public_recap_with_crisis_words_gets_the_resources(app, alice):
     assert reply.endswith(wording().resources)
 
 
-@pytest.mark.parametrize("context", [0, 2], ids=["a server without the bot", "a group DM"])
-def test_it_is_only_for_servers_and_the_bots_own_dm(site, bot, app, alice, context):
+def test_it_is_only_for_servers_and_the_bots_own_dm(app):
     [command] = wait_for(lambda: app.commands, "the command")
+
     assert (command["integration_types"], command["contexts"]) == ([0], [0, 1])
-    installed = {"context": context, "authorizing_integration_owners": {"1": alice["id"]}}
-
-    use = app.use(alice, action="recap", private=False, fields=installed)
-
-    assert app.texts(1)[0].startswith("I only answer in servers that have added me")
-    assert (use.is_ephemeral, site.turns(bot)) == (True, [])

@@ -15,8 +15,8 @@ from botworker.core.text import storable
 from botworker.platforms.config import address_of
 from botworker.platforms.discord.catch_up import missed_messages, position_now
 from botworker.platforms.discord.command import options_of
+from botworker.platforms.discord.config import discord_settings
 from botworker.platforms.discord.pacing import Pacer
-from botworker.platforms.discord.platform import discord_settings
 from botworker.platforms.inbound import Quote
 from botworker.platforms.platform import Connection
 
@@ -24,7 +24,6 @@ log = structlog.get_logger()
 
 POSITION_SECONDS = 20
 NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
-WRONG_PLACE = "I only answer in servers that have added me, and in a DM with me."
 
 _CALLOUT = re.compile(r"(?<!\w)@(everyone|here)\b")
 _MENTION = re.compile(r"<(@[!&]?|#)([0-9]{1,20})>")
@@ -126,14 +125,6 @@ class BotClient(discord.Client):
         account = self._owner.account
         options = options_of(dict(interaction.data or {}), account.config.command_path)
         if options is None:
-            return
-        # A command that an older release registered can still be used in such places.
-        in_strange_server = interaction.guild_id and not interaction.is_guild_integration()
-        if interaction.context.private_channel or (
-            in_strange_server and interaction.is_user_integration()
-        ):
-            with suppress(discord.HTTPException, *NETWORK_ERRORS):
-                await interaction.response.send_message(WRONG_PLACE, ephemeral=True)
             return
         channel = interaction.channel or discord.Object(interaction.channel_id or 0)
         event = _event(interaction.id, interaction.user, channel, interaction.guild_id)

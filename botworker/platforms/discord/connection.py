@@ -17,7 +17,7 @@ from botworker.core.text import explanation
 from botworker.platforms.config import Account
 from botworker.platforms.discord import command
 from botworker.platforms.discord.client import NETWORK_ERRORS, BotClient
-from botworker.platforms.discord.platform import discord_settings
+from botworker.platforms.discord.config import discord_settings
 from botworker.platforms.inbound import Inbound
 from botworker.platforms.platform import Connection, Part, PlatformError
 

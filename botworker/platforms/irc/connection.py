@@ -17,7 +17,7 @@ from botworker.core.text import explanation
 from botworker.platforms.config import Account
 from botworker.platforms.inbound import Inbound
 from botworker.platforms.irc import lines
-from botworker.platforms.irc.platform import folded
+from botworker.platforms.irc.config import folded
 from botworker.platforms.platform import Connection, Part, PlatformError
 
 BURST_LINES = 5

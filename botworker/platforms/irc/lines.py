@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from botworker.platforms.irc.platform import folded
+from botworker.platforms.irc.config import folded
 from botworker.platforms.splitting import split_message
 
 MAX_LINES = 40

@@ -12,7 +12,7 @@ from botworker.platforms.config import Account
 from botworker.platforms.inbound import Inbound
 from botworker.platforms.platform import Connection, Part, PlatformError
 from botworker.platforms.telegram import messages
-from botworker.platforms.telegram.platform import api_base
+from botworker.platforms.telegram.config import api_base
 
 POLL_SECONDS = 25
 # Telegram allows a message a second in a chat, 20 a minute in a group, and 30 a second in all.

@@ -1,37 +1,15 @@
-"""What Telegram can do, and how a bot is set up for it."""
+"""What Telegram can do."""
 
 import json
-from functools import cache
-from typing import Any, ClassVar
+from typing import Any
 from urllib.parse import quote
-
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from botworker.core.errors import BotworkerError
 from botworker.platforms.activity import activity_for
-from botworker.platforms.config import Account, PlatformConfig, TokenVariable
+from botworker.platforms.config import Account
 from botworker.platforms.inbound import Inbound
 from botworker.platforms.platform import Abilities, Connection, Platform, PlatformError
-from config.settings import read_settings
-
-
-class TelegramSettings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="TELEGRAM_", env_ignore_empty=True, frozen=True, defer_build=True
-    )
-
-    api_base: str = "https://api.telegram.org"
-
-
-@cache
-def api_base() -> str:
-    return read_settings(TelegramSettings).api_base.rstrip("/")
-
-
-class TelegramConfig(PlatformConfig):
-    id_pattern: ClassVar[str] = r"^-?[0-9]{1,20}(/[0-9]{1,20})?$"
-
-    token_env: TokenVariable = "TELEGRAM_TOKEN"
+from botworker.platforms.telegram.config import TelegramConfig, api_base
 
 
 class Telegram(Platform):

@@ -1,0 +1,28 @@
+"""How a site and a bot are set up for Telegram."""
+
+from functools import cache
+from typing import ClassVar
+
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from botworker.platforms.config import PlatformConfig, TokenVariable
+from config.settings import read_settings
+
+
+class TelegramSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="TELEGRAM_", env_ignore_empty=True, frozen=True, defer_build=True
+    )
+
+    api_base: str = "https://api.telegram.org"
+
+
+@cache
+def api_base() -> str:
+    return read_settings(TelegramSettings).api_base.rstrip("/")
+
+
+class TelegramConfig(PlatformConfig):
+    id_pattern: ClassVar[str] = r"^-?[0-9]{1,20}(/[0-9]{1,20})?$"
+
+    token_env: TokenVariable = "TELEGRAM_TOKEN"
