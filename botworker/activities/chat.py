@@ -24,7 +24,7 @@ from botworker.core.errors import Invalid
 from botworker.core.text import attributed, quoted, shortened
 from botworker.core.turn import Ending, Outcome, Respond, Turn
 from botworker.middleware.entries import PipelineConfig, steps_of
-from botworker.middleware.pipeline import let_through
+from botworker.middleware.filters import let_through
 from config.models import lowered
 
 CHECKIN_MESSAGE = "(Time for a check-in.)"

@@ -20,8 +20,8 @@ from botworker.core.context import BotContext
 from botworker.core.errors import Invalid
 from botworker.core.text import attributed
 from botworker.core.turn import Ending, Outcome, Postponed, Respond, Turn
-from botworker.middleware.entries import steps_of
-from botworker.middleware.pipeline import let_through
+from botworker.middleware.entries import steps_of, unloadable
+from botworker.middleware.filters import let_through
 
 DIGEST_CHARS = 24_000
 DIGEST_MESSAGES = 500
@@ -240,6 +240,8 @@ def _digest(turn: Turn, post: Post, context: BotContext, respond: Respond) -> En
         config = _chat_config(db, turn.bot, chat)
 
     # A digest holds only what the bot would have let through in chat.
+    if problem := next(unloadable(steps_of(turn, config)), None):
+        return Ending(Outcome.FAILED, problem)
     blocked = chat.Config.parse(config).blocked_user_ids
     heard = (message for message in said if message.user_id not in blocked)
     lines: list[str] = []

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, TextClause, text
 from botworker.accounts.names import system_user
 from botworker.bots import inheritance
 from botworker.bots.masking import unmasked
+from botworker.bots.package_steps import with_package_steps_required
 from botworker.bots.spec import (
     COLUMNS,
     BotSpec,
@@ -190,7 +191,7 @@ def _save_settings(db: Connection, bot_id: int, spec: BotSpec, stored_steps: lis
     own = spec.model_dump(mode="json", include=set(BotSettings.model_fields), exclude_defaults=True)
     if own:
         insert = text("INSERT INTO botworker.bot_settings VALUES (:id, CAST(:own AS jsonb))")
-        db.execute(insert, {"id": bot_id, "own": json.dumps(own)})
+        db.execute(insert, {"id": bot_id, "own": json.dumps(with_package_steps_required(own))})
 
 
 def _save_activities(db: Connection, bot_id: int, spec: BotSpec, stored: Record) -> None:
@@ -208,6 +209,6 @@ def _save_activities(db: Connection, bot_id: int, spec: BotSpec, stored: Record)
                 "bot_id": bot_id,
                 "kind": kind,
                 "is_enabled": activity.is_enabled,
-                "config": json.dumps(activity.config_json),
+                "config": json.dumps(with_package_steps_required(activity.config_json)),
             },
         )

@@ -14,7 +14,7 @@ from botworker.core.message import IMAGE_TOKENS, Attachment, Part, Prompt, Text
 from botworker.core.text import quoted
 from botworker.core.turn import Ending, Outcome, Turn
 from botworker.middleware.entries import Entry
-from botworker.middleware.pipeline import filtered
+from botworker.middleware.filters import filtered
 from botworker.providers.prompt import build_prompt
 
 CANNOT_SEE = "I couldn't look at the image, since my model does not accept it."

@@ -1,5 +1,6 @@
 """The `middleware` list in a config, and finding each step's class by its name there."""
 
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.metadata import entry_points
 from inspect import isabstract
@@ -8,13 +9,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from botworker.bots.masking import scrubbed
+from botworker.bots.package_steps import ENTRY_POINT_GROUP
 from botworker.core.errors import BotworkerError, Invalid
 from botworker.core.stored_config import EmptyAsObject, StoredConfig, parse_config
 from botworker.core.turn import Turn
 from botworker.middleware.step import Middleware
 
 MAX_STEPS = 50
-ENTRY_POINT_GROUP = "botworker.middleware"
 PHP_NAMESPACE = "BinktermPHP\\AiBot\\Middleware\\"
 
 _STEPS = "botworker.middleware.steps"
@@ -31,6 +33,16 @@ class Entry(StoredConfig):
     name: str = Field("", alias="class")
     config: Annotated[dict[str, Any], EmptyAsObject] = Field(default_factory=dict)
     on_error: Literal["fail", "skip"] = "fail"
+
+    def is_skipped_after(self, error: Exception) -> bool:
+        """Whether a turn goes on without the step, once loading or running it has raised this.
+
+        A board skips a bare name that it does not know, so its bots may hold one and work. A name
+        with a namespace or a module is somebody's own step, and may be a filter.
+        """
+        if "on_error" in self.model_fields_set:
+            return self.on_error == "skip"
+        return isinstance(error, UnknownStep) and not {"\\", ".", ":"} & set(self.name)
 
 
 class PipelineConfig(StoredConfig):
@@ -74,6 +86,17 @@ def check_pipeline(config: Any) -> None:
             raise Invalid(named).within(f"{where}.config") from None
 
 
+def unloadable(entries: Iterable[Entry]) -> Iterator[str]:
+    """A sentence for each step that this process cannot load, and that may not be skipped."""
+    for entry in entries:
+        try:
+            step_class(entry.name)
+        except Exception as error:  # A package's own code may raise anything.
+            if not entry.is_skipped_after(error):
+                cause = scrubbed(str(error), entry.config)
+                yield f"the step {entry.name} cannot be loaded, so turns fail: {cause}"
+
+
 def short_name(written: str) -> str:
     return written.strip().removeprefix("\\").removeprefix(PHP_NAMESPACE)
 
@@ -95,6 +118,8 @@ def step_class(written: str) -> type[Middleware]:
         f"no step is named {written!r}; use a Python class's dotted path "
         f"or one of {', '.join(named_steps())}"
     )
+    if "\\" in written and name not in named_steps():
+        raise UnknownStep(f"{written} is a PHP class; rewrite it in Python, or remove it")
     parts = module.split(".")
     if "__main__" in parts or not all(part.isidentifier() for part in (*parts, attribute)):
         raise unknown

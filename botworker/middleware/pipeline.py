@@ -1,21 +1,19 @@
 """Running a bot's steps in order, around the model."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from traceback import format_exc
 
 import structlog
 
 from botworker.bots.masking import scrubbed
-from botworker.core.bot import Bot
-from botworker.core.chat import ChatMessage
 from botworker.core.context import BotContext
 from botworker.core.errors import BotworkerError
 from botworker.core.stored_config import parse_config
 from botworker.core.turn import Postponed
-from botworker.middleware.entries import Entry, UnknownStep, short_name, step_class
-from botworker.middleware.step import Middleware
+from botworker.middleware.entries import Entry, short_name, step_class
+from botworker.middleware.filters import is_filter
 from botworker.middleware.trace import StepTrace, Stopwatch
 
 log = structlog.get_logger()
@@ -51,7 +49,7 @@ class Pipeline:
         """For a message that did not reach the model: nothing, unless a command answered it."""
         last = len(self.traces) - 1
         is_answered = last >= 0 and self.traces[last].result == "answered"
-        return ctx.incoming_message if is_answered and not _is_filter(self.entries[last]) else ""
+        return ctx.incoming_message if is_answered and not is_filter(self.entries[last]) else ""
 
     def _run_from(self, index: int, ctx: BotContext) -> None:
         if ctx.aborted or ctx.response is not None:
@@ -94,7 +92,7 @@ class Pipeline:
             known = isinstance(error, BotworkerError)
             said = str(error) if known else f"{type(error).__name__}: {error}"
             cause = scrubbed(said, entry.config)
-            if entry.on_error == "fail" and not isinstance(error, UnknownStep):
+            if not entry.is_skipped_after(error):
                 trace.result = "failed"
                 if not known:
                     traceback = scrubbed(format_exc(), entry.config)
@@ -109,52 +107,14 @@ class Pipeline:
             trace.result = _verdict(ctx) or "swallowed"
 
 
-def let_through(
-    entries: Sequence[Entry], messages: Iterable[ChatMessage], bot: Bot
-) -> Iterator[ChatMessage]:
-    """Earlier messages, as the filters among these steps leave them."""
-    filters = list(filter(_is_filter, entries))
-    for message in messages:
-        if filters and not (message.is_filtered or message.user_id == bot.user_id):
-            message = replace(message, body=_filtered(filters, message.body))
-        if message.body.strip():
-            yield message
-
-
-def filtered(entries: Sequence[Entry], text: str) -> str:
-    """What the filters among these steps leave of a text, such as that of a file."""
-    return _filtered(list(filter(_is_filter, entries)), text)
-
-
-def _filtered(filters: Sequence[Entry], text: str) -> str:
-    for entry in filters:
-        try:
-            step = step_class(entry.name)
-            logger = StepTrace(short_name(entry.name)).logger(entry.config)
-            text = step(parse_config(step.Config, entry.config), logger).filter_history(text) or ""
-        except Exception as error:
-            log.warning("history_not_filtered", cause=scrubbed(str(error), entry.config))
-            text = text if entry.on_error == "skip" else ""
-        if not text:
-            break
-    return text
-
-
 def leaves_answers_alone(entries: Sequence[Entry]) -> bool:
     for entry in entries:
-        with suppress(Exception):  # A step that is unknown or broken has been skipped by now.
+        with suppress(Exception):  # Had the step not been skipped, the turn would have failed.
             bases = step_class(entry.name).__mro__
             nearest = next(b for b in bases if {"handle", "leaves_answer_alone"} & vars(b).keys())
             if not vars(nearest).get("leaves_answer_alone"):
                 return False
     return True
-
-
-def _is_filter(entry: Entry) -> bool:
-    try:
-        return step_class(entry.name).filter_history is not Middleware.filter_history
-    except Exception:  # The pipeline reports a step that is unknown or broken.
-        return False
 
 
 def _verdict(ctx: BotContext) -> str | None:

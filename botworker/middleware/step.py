@@ -43,6 +43,10 @@ class Middleware(ABC):
         """
         return text
 
+    def filter_tool_result(self, text: str) -> str | None:
+        """What the model may see of a tool's result. It is asked only of a filter."""
+        return self.filter_history(text)
+
     @classmethod  # noqa: B027
     def check(cls, config: Any) -> None:
         """Raise `Invalid` to stop an operator from saving a config that is well typed."""

@@ -10,7 +10,7 @@ from botworker.budget.prices import free_price_advice, price_advice, price_of
 from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError
 from botworker.core.stored_config import parse_config
-from botworker.middleware.entries import PipelineConfig, knowledge_step, step_class
+from botworker.middleware.entries import PipelineConfig, knowledge_step, step_class, unloadable
 from botworker.operations.typos import unread_keys
 from botworker.providers.completion import Usage
 from botworker.providers.retirement import end_of
@@ -102,9 +102,10 @@ def step_problems(record: Record) -> Iterator[str]:
     enabled = [row["config_json"] for row in record["activities"].values() if row["is_enabled"]]
     own = [*record["middleware"], *([knowledge_step(k)] if (k := record["knowledge"]) else [])]
     for config in ({"middleware": own}, *enabled):
-        # A config that is invalid, or a step that is broken, is reported by the checks on saving.
+        # A config that is invalid is reported by the checks on saving.
         with suppress(Exception):
             for entry in PipelineConfig.parse(config).middleware:
+                yield from unloadable([entry])
                 with suppress(Exception):
                     step = step_class(entry.name)
                     yield from step.problems(parse_config(step.Config, entry.config))

@@ -5,12 +5,22 @@ import pytest
 from botworker import Middleware
 from botworker.bots.store import create_bot
 from botworker.core.errors import Invalid
+from botworker.middleware.entries import Entry
+from botworker.middleware.filters import filtered
+from botworker.operations.alerts.problems import file_problems
 from botworker.operations.housekeeping import keep_house
 from botworker.testing import run_step
 from examples.glossary import Glossary
 from tests.support.provider import OPENAI_KEY, Fail
 
 GLOSSARY = {"terms": {"FTN": "FidoNet Technology Network"}, "footer": " (see /define)"}
+UNLOADABLE = [
+    "MyApp\\Bots\\Cards",
+    "no.such.Step",
+    "tests.middleware.custom_steps.NotAStep",
+    "BinktermPHP\\AiBot\\Middleware\\Cards",
+    "tests.middleware.custom_steps:Gone",
+]
 
 
 def bot_with(site, *steps, **columns):
@@ -58,8 +68,8 @@ def test_a_broken_step_fails_the_turn_by_name(site, step, reason, calls):
 
 def test_skipped_steps_leave_no_half_done_change(site):
     skipped = [entry(name, on_error="skip") for name in ("Crash", "CrashAfter")]
-    unknown = [{"class": name} for name in ("Nope", "MyApp\\Bots\\Weather", "no.such.Step")]
-    bot = bot_with(site, *skipped, *unknown, "NotAStep", {"config": []})
+    missing = [{"class": name, "on_error": "skip"} for name in UNLOADABLE[:3]]
+    bot = bot_with(site, *skipped, *missing, {"class": "Nope"}, {"config": []})
 
     turn = site.ask(site.user(), bot, "hi")
 
@@ -67,6 +77,46 @@ def test_skipped_steps_leave_no_half_done_change(site):
     assert [call.system for call in bot.model.calls] == [""]
     trace = site.value("SELECT trace FROM botworker.traces WHERE turn_id = %s", turn.id)
     assert [step["result"] for step in trace["steps"]] == ["skipped"] * 7
+
+
+@pytest.mark.parametrize("name", UNLOADABLE)
+def test_a_step_that_cannot_be_loaded_lets_nothing_through_and_is_an_alert(site, db, name):
+    bot = bot_with(site, {"class": name})
+
+    turn = site.ask(site.user(), bot, "4111111111111111")
+
+    assert (turn.outcome, bot.model.calls) == ("failed", [])
+    [alert] = [one.message for one in file_problems(db) if f"@{bot.username} " in one.message]
+    assert f"the step {name} cannot be loaded" in alert
+    assert filtered([Entry.parse({"class": name})], "4111111111111111") == ""
+    site.sql("UPDATE ai_bots SET is_active = false WHERE id = %s", bot.id)
+
+
+def test_a_digest_fails_if_a_step_of_the_chat_cannot_be_loaded(site):
+    bot, room = bot_with(site, {"class": "no.such.Step"}), site.room()
+    post = {"name": "a", "cron": "@yearly", "room_id": room, "prompt": "Sum up.", "digest": True}
+    site.configure(bot, {"schedules": [post]}, "scheduled_post")
+    site.send(site.user(), room, "4111111111111111")
+
+    site.cli("bots", "run", bot.username, "a", ok=False)
+
+    assert "no.such.Step cannot be loaded" in site.turns(bot)[-1].reason
+    assert bot.model.calls == []
+    site.sql("UPDATE ai_bots SET is_active = false WHERE id = %s", bot.id)
+
+
+def test_a_packages_short_name_is_not_skipped_on_a_worker_without_the_package(
+    site, tmp_path, monkeypatch
+):
+    install_words(tmp_path)
+    bot, steps = site.bot(), [{"class": "Words", "config": GLOSSARY}]
+    monkeypatch.setitem(site.env, "PYTHONPATH", str(tmp_path))
+    site.cli("bots", "edit", bot.username, "--config", json.dumps({"middleware": steps}))
+
+    turn = site.ask(site.user(), bot, "hi")
+
+    assert (turn.outcome, "no step is named 'Words'" in turn.reason) == ("failed", True)
+    site.sql("UPDATE ai_bots SET is_active = false WHERE id = %s", bot.id)
 
 
 def test_a_step_can_neither_hide_nor_be_blamed_for_the_providers_error(site):
@@ -126,14 +176,18 @@ def test_saving_names_the_step_and_the_field(site, db, step, config, message):
         create_bot(db, fields)
 
 
-def test_an_installed_package_adds_a_step_by_entry_point(own_site, tmp_path):
-    info = tmp_path / "packages" / "extra-1.dist-info"
+def install_words(folder):
+    info = folder / "extra-1.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Name: extra\nVersion: 1\n")
     (info / "entry_points.txt").write_text(
         "[botworker.middleware]\nWords = examples.glossary:Glossary"
     )
-    own_site.start("listener", "worker", PYTHONPATH=str(info.parent))
+
+
+def test_an_installed_package_adds_a_step_by_entry_point(own_site, tmp_path):
+    install_words(tmp_path / "packages")
+    own_site.start("listener", "worker", PYTHONPATH=str(tmp_path / "packages"))
     bot = bot_with(own_site, {"class": "Words", "config": GLOSSARY})
 
     assert own_site.ask(own_site.user(), bot, "/define FTN").reply.startswith("FTN: Fido")

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import pcre2
 import pytest
 
 from botworker.middleware.pcre.matching import MatchFailed, matches, replace
@@ -83,3 +84,9 @@ def test_an_invalid_pattern_is_skipped_but_a_stopped_one_lets_nothing_through(si
     assert "step 2 (RegexFilterMiddleware) failed: the pattern was stopped" in stopped.reason
     assert len(bot.model.calls) == 1
     assert "invalid_pattern_skipped" in site.logs()
+
+
+def test_the_private_compile_function_is_still_needed_and_works():
+    """Once the public function matches this too, use it and loosen the pin on pcre2."""
+    assert pcre2.compile(r"\x{1F642}").search("🙂") is None
+    assert matches(r"/\x{1F642}/u", "🙂")

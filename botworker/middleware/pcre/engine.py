@@ -11,7 +11,9 @@ import pcre2
 
 MAX_RESULT_BYTES = 1_000_000
 
-# The binding turns on JavaScript's reading of \x and \u, which PHP does not.
+# `pcre2.compile` always turns this option on. It reads \x and \u as JavaScript does, so PHP's
+# \x{1F642} would silently match nothing. Only the binding's private `_cy.compile` can turn it off,
+# which is why pyproject.toml pins the exact version.
 _ALT_BSUX = 0x2
 _REFERENCE = re.compile(rb"\\([\\$])|[\\$](\d\d?)|\$\{(\d\d?)\}")
 

@@ -56,3 +56,7 @@ class RegexFilterMiddleware(Middleware):
             if (result := replace(self.config.pattern, self.config.replacement, text)) is not None:
                 return result
         return text
+
+    def filter_tool_result(self, text: str) -> str | None:
+        """The other actions say which messages the bot answers, and a result is no message."""
+        return self.filter_history(text) if self.config.action == "rewrite" else text

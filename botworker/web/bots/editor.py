@@ -59,18 +59,18 @@ def model_in_use(_: Admin, provider: str = "", model: str = "") -> Response:
 
 
 @router.post("/admin/api/bot-editor")
-def save_bot(viewer: Admin, draft: form.Draft) -> Response:
+def save_bot(viewer: Admin, sent_form: form.SentForm) -> Response:
     """The page stays as it is until this succeeds, so nothing that was typed is lost."""
     with database.transaction() as db:
         sign_as(db, viewer.username)
-        saved = store.bot_with_id(db, draft.bot_id) if draft.bot_id else None
-        fields = form.read_form(draft, saved, Directory.load(db))
+        saved = store.bot_with_id(db, sent_form.bot_id) if sent_form.bot_id else None
+        fields = form.read_form(sent_form, saved, Directory.load(db))
         if saved is None:
             if "username" not in fields:
                 raise Invalid({"username": "choose a username"})
             bot = store.create_bot(db, fields)
         else:
-            version = "".join(draft.values.get("version", []))
+            version = "".join(sent_form.values.get("version", []))
             changes = parse_spec(fields).model_dump()
             try:
                 bot = store.update_bot(db, saved["username"], changes, version)

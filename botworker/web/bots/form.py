@@ -54,7 +54,7 @@ def step_fields() -> dict[str, list[Control]]:
     return fields
 
 
-class Draft(BaseModel):
+class SentForm(BaseModel):
     """The form as the page's script sends it."""
 
     values: dict[str, list[str]]
@@ -88,13 +88,13 @@ def _sections() -> Iterator[Section]:
         yield Section(kind, activity.label, controls, lists)
 
 
-def read_form(draft: Draft, saved: Record | None, directory: Directory) -> Record:
+def read_form(sent_form: SentForm, saved: Record | None, directory: Directory) -> Record:
     """All of the bot's fields, with secrets still masked."""
-    reader = _Reader(draft.values, directory)
+    reader = _Reader(sent_form.values, directory)
     fields = reader.group("", BOT.values(), editable_fields(saved) if saved else {})
     fields["middleware"] = reader.rows("middleware", STEP)
     fields["fallbacks"] = reader.rows("fallbacks", FALLBACK)
-    fields["tools"] = read_tools(draft.values)
+    fields["tools"] = read_tools(sent_form.values)
     activities = dict(saved["activities"]) if saved else {}
     for section in sections():
         path = f"activities.{section.kind}"
@@ -103,7 +103,7 @@ def read_form(draft: Draft, saved: Record | None, directory: Directory) -> Recor
             rows = reader.rows(f"{path}.config_json.{key}", controls)
             if rows or config.get(key):
                 config[key] = rows
-        is_enabled = bool(draft.values.get(f"{path}.is_enabled"))
+        is_enabled = bool(sent_form.values.get(f"{path}.is_enabled"))
         if is_enabled or config or section.kind in activities:
             activities[section.kind] = {"is_enabled": is_enabled, "config_json": config}
     if reader.problems:

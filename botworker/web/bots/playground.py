@@ -1,4 +1,4 @@
-"""Trying the editor's unsaved draft on a worker."""
+"""Trying the editor's unsaved form on a worker."""
 
 from typing import Annotated, Literal
 from urllib.parse import urlencode
@@ -28,7 +28,7 @@ class Said(BaseModel):
     content: str
 
 
-class Trial(form.Draft):
+class Trial(form.SentForm):
     message: str
     live: bool = False
     activity: str = "local_chat"
@@ -36,7 +36,7 @@ class Trial(form.Draft):
     history: list[Said] = Field(default_factory=list, max_length=100)
 
 
-class Comparison(form.Draft):
+class Comparison(form.SentForm):
     live: bool = False
 
 
@@ -80,9 +80,9 @@ def trial_result(
 def start_test_run(viewer: Admin, run: Comparison) -> dict[str, str]:
     with database.transaction() as db:
         saved = store.bot_with_id(db, run.bot_id or 0)
-        draft = form.read_form(run, saved, Directory.load(db))
-        turns = questions.start_run(db, saved, draft, viewer.id, live=run.live)
-    query = {"turn": turns, "live": run.live, "has_tools": bool(saved["tools"] or draft["tools"])}
+        unsaved = form.read_form(run, saved, Directory.load(db))
+        turns = questions.start_run(db, saved, unsaved, viewer.id, live=run.live)
+    query = {"turn": turns, "live": run.live, "has_tools": bool(saved["tools"] or unsaved["tools"])}
     return {"url": f"/admin/api/bot-editor/tests/{saved['id']}?{urlencode(query, doseq=True)}"}
 
 
