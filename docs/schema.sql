@@ -55,41 +55,6 @@ BEGIN
     RETURN NULL;
 END $$;
 
-CREATE FUNCTION botworker.hand_over() RETURNS trigger
-    LANGUAGE plpgsql
-    AS $$
-BEGIN
-    INSERT INTO botworker.handovers VALUES (NEW.conversation, NEW.bot_id);
-    -- The listener inserts turns itself, and is awake when it does.
-    IF TG_OP = 'UPDATE' THEN
-        PERFORM pg_notify('botworker', '');
-    END IF;
-    RETURN NULL;
-END $$;
-
-CREATE FUNCTION botworker.hand_over_if_awaited() RETURNS trigger
-    LANGUAGE plpgsql
-    AS $$
-DECLARE
-    -- A listener that holds this lock may be adding a turn that we cannot see yet. While we hold
-    -- it, no listener can find our turn unfinished and so leave a new one waiting.
-    is_awaited boolean := NOT pg_try_advisory_xact_lock_shared(hashtext('botworker.dispatch'));
-BEGIN
-    IF is_awaited OR (
-        SELECT true FROM botworker.turns
-        WHERE conversation = NEW.conversation AND bot_id = NEW.bot_id AND state = 'waiting'
-        ORDER BY conversation, bot_id, id LIMIT 1
-    ) THEN
-        INSERT INTO botworker.handovers VALUES (NEW.conversation, NEW.bot_id);
-        PERFORM pg_notify('botworker', '');
-    -- A ready turn may be waiting for room in a queue, or for money that this turn had reserved.
-    ELSIF (SELECT true FROM botworker.turns WHERE state = 'ready' ORDER BY queue, bot_id LIMIT 1)
-    THEN
-        PERFORM pg_notify('botworker', '');
-    END IF;
-    RETURN NULL;
-END $$;
-
 CREATE FUNCTION botworker.keep_version(p_bot integer, p_author text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -114,6 +79,51 @@ BEGIN
         INSERT INTO botworker.bot_versions
         VALUES (p_bot, coalesce(latest.number, 0) + 1, p_author, present);
     END IF;
+END $$;
+
+CREATE FUNCTION botworker.note_changed_bot() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    INSERT INTO botworker.changed_bots
+    VALUES (CAST(coalesce(to_jsonb(NEW), to_jsonb(OLD)) ->> TG_ARGV[0] AS integer));
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION botworker.nudge() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO botworker.nudges VALUES (NEW.conversation, NEW.bot_id);
+    -- The listener inserts turns itself, and is awake when it does.
+    IF TG_OP = 'UPDATE' THEN
+        PERFORM pg_notify('botworker', '');
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION botworker.nudge_if_awaited() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    -- A listener that holds this lock may be adding a turn that we cannot see yet. While we hold
+    -- it, no listener can find our turn unfinished and so leave a new one waiting.
+    is_awaited boolean := NOT pg_try_advisory_xact_lock_shared(hashtext('botworker.dispatch'));
+BEGIN
+    IF is_awaited OR (
+        SELECT true FROM botworker.turns
+        WHERE conversation = OLD.conversation AND bot_id = OLD.bot_id AND state = 'waiting'
+        ORDER BY conversation, bot_id, id LIMIT 1
+    ) THEN
+        INSERT INTO botworker.nudges VALUES (OLD.conversation, OLD.bot_id);
+        PERFORM pg_notify('botworker', '');
+    -- A ready turn may be waiting for room in a queue, or for money that this turn had reserved.
+    ELSIF (SELECT true FROM botworker.turns WHERE state = 'ready' ORDER BY queue, bot_id LIMIT 1)
+    THEN
+        PERFORM pg_notify('botworker', '');
+    END IF;
+    RETURN NULL;
 END $$;
 
 CREATE FUNCTION botworker.on_bot_change() RETURNS trigger
@@ -332,20 +342,6 @@ ON CONFLICT (day, bot_id, provider, model) DO UPDATE SET
     RETURN NULL;
 END $$;
 
-CREATE FUNCTION botworker.wake_turns() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER
-    SET search_path TO 'pg_catalog', 'pg_temp'
-    AS $$
-BEGIN
-    UPDATE botworker.turns SET due_at = now() WHERE id = ANY(ARRAY(
-        SELECT id FROM botworker.turns
-        WHERE (state = 'ready' OR state = 'waiting') AND bot_id = OLD.id AND due_at > now()
-        FOR NO KEY UPDATE SKIP LOCKED
-    ));
-    PERFORM pg_notify('botworker', '');
-    RETURN NULL;
-END $$;
-
 CREATE FUNCTION botworker.week_of(moment timestamp with time zone) RETURNS date
     LANGUAGE sql IMMUTABLE
     AS $$
@@ -427,6 +423,10 @@ CREATE TABLE botworker.bot_versions (
     author text NOT NULL,
     fields jsonb NOT NULL,
     created_at timestamp with time zone DEFAULT clock_timestamp() NOT NULL
+);
+
+CREATE TABLE botworker.changed_bots (
+    bot_id integer NOT NULL
 );
 
 CREATE TABLE botworker.channel_messages (
@@ -522,22 +522,22 @@ CREATE TABLE botworker.erasures (
     erased_at timestamp with time zone DEFAULT clock_timestamp() NOT NULL
 );
 
-CREATE TABLE botworker.escalations (
-    id bigint NOT NULL,
-    turn_id bigint NOT NULL,
-    bot_id integer NOT NULL,
-    person text NOT NULL,
-    place text NOT NULL,
-    activity text NOT NULL,
-    event jsonb NOT NULL,
+CREATE TABLE botworker.handovers (
+    id bigint CONSTRAINT escalations_id_not_null NOT NULL,
+    turn_id bigint CONSTRAINT escalations_turn_id_not_null NOT NULL,
+    bot_id integer CONSTRAINT escalations_bot_id_not_null NOT NULL,
+    person text CONSTRAINT escalations_person_not_null NOT NULL,
+    place text CONSTRAINT escalations_place_not_null NOT NULL,
+    activity text CONSTRAINT escalations_activity_not_null NOT NULL,
+    event jsonb CONSTRAINT escalations_event_not_null NOT NULL,
     username text,
-    reason text NOT NULL,
-    transcript jsonb NOT NULL,
-    created_at timestamp with time zone DEFAULT now() NOT NULL,
-    ends_at timestamp with time zone NOT NULL
+    reason text CONSTRAINT escalations_reason_not_null NOT NULL,
+    transcript jsonb CONSTRAINT escalations_transcript_not_null NOT NULL,
+    created_at timestamp with time zone DEFAULT now() CONSTRAINT escalations_created_at_not_null NOT NULL,
+    ends_at timestamp with time zone CONSTRAINT escalations_ends_at_not_null NOT NULL
 );
 
-ALTER TABLE botworker.escalations ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+ALTER TABLE botworker.handovers ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME botworker.escalations_id_seq
     START WITH 1
     INCREMENT BY 1
@@ -562,11 +562,6 @@ CREATE TABLE botworker.filtered_messages (
     message_id bigint NOT NULL,
     bot_id integer NOT NULL,
     body text NOT NULL
-);
-
-CREATE TABLE botworker.handovers (
-    conversation text NOT NULL,
-    bot_id integer NOT NULL
 );
 
 CREATE TABLE botworker.inbound_messages (
@@ -764,6 +759,11 @@ CREATE TABLE botworker.notices (
     bot_id integer NOT NULL,
     key text NOT NULL,
     created_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+CREATE TABLE botworker.nudges (
+    conversation text CONSTRAINT handovers_conversation_not_null NOT NULL,
+    bot_id integer CONSTRAINT handovers_bot_id_not_null NOT NULL
 );
 
 CREATE TABLE botworker.outbox (
@@ -981,7 +981,6 @@ CREATE TABLE botworker.turns (
     crashes integer DEFAULT 0 NOT NULL,
     outages integer DEFAULT 0 NOT NULL,
     paid_failures integer DEFAULT 0 NOT NULL,
-    awaits_budget boolean DEFAULT false NOT NULL,
     created_at timestamp with time zone NOT NULL,
     retried_at timestamp with time zone,
     failing_since timestamp with time zone,
@@ -993,11 +992,11 @@ CREATE TABLE botworker.turns (
     mode text DEFAULT 'normal'::text NOT NULL,
     draft jsonb,
     text text,
-    awaits_model text,
+    wake_key text,
     CONSTRAINT explained CHECK (((state <> 'done'::text) OR ((outcome IS NOT NULL) AND (reason IS NOT NULL)))),
     CONSTRAINT fenced CHECK (((state = 'running'::text) = (token IS NOT NULL))),
     CONSTRAINT turns_mode_check CHECK ((mode = ANY (ARRAY['normal'::text, 'dry_run'::text, 'trial'::text]))),
-    CONSTRAINT turns_state_check CHECK ((state = ANY (ARRAY['waiting'::text, 'ready'::text, 'queued'::text, 'running'::text, 'done'::text])))
+    CONSTRAINT turns_state_check CHECK ((state = ANY (ARRAY['waiting'::text, 'ready'::text, 'queued'::text, 'running'::text, 'paused'::text, 'done'::text])))
 )
 WITH (autovacuum_vacuum_scale_factor='0.02', autovacuum_analyze_scale_factor='0.02');
 
@@ -1008,6 +1007,12 @@ ALTER TABLE botworker.turns ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     NO MINVALUE
     NO MAXVALUE
     CACHE 1
+);
+
+CREATE TABLE botworker.wakes (
+    key text NOT NULL,
+    woken_by xid8,
+    created_at timestamp with time zone DEFAULT now() NOT NULL
 );
 
 CREATE TABLE botworker.weekly_spend (
@@ -1255,10 +1260,10 @@ ALTER TABLE ONLY botworker.done_once
 ALTER TABLE ONLY botworker.erasures
     ADD CONSTRAINT erasures_pkey PRIMARY KEY (digest);
 
-ALTER TABLE ONLY botworker.escalations
+ALTER TABLE ONLY botworker.handovers
     ADD CONSTRAINT escalations_pkey PRIMARY KEY (id);
 
-ALTER TABLE ONLY botworker.escalations
+ALTER TABLE ONLY botworker.handovers
     ADD CONSTRAINT escalations_turn_id_key UNIQUE (turn_id);
 
 ALTER TABLE ONLY botworker.exchanges
@@ -1375,6 +1380,9 @@ ALTER TABLE ONLY botworker.traces
 ALTER TABLE ONLY botworker.turns
     ADD CONSTRAINT turns_pkey PRIMARY KEY (id);
 
+ALTER TABLE ONLY botworker.wakes
+    ADD CONSTRAINT wakes_pkey PRIMARY KEY (key);
+
 ALTER TABLE ONLY botworker.weekly_spend
     ADD CONSTRAINT weekly_spend_pkey PRIMARY KEY (bot_id, week);
 
@@ -1417,11 +1425,11 @@ CREATE INDEX attachments_by_person ON botworker.attachments USING btree (person,
 
 CREATE INDEX channel_messages_in_order ON botworker.channel_messages USING btree (bot_id, channel_id, id);
 
-CREATE INDEX escalations_by_end ON botworker.escalations USING btree (ends_at);
-
-CREATE INDEX escalations_by_person ON botworker.escalations USING btree (person, bot_id);
-
 CREATE INDEX exchanges_by_address ON botworker.exchanges USING btree (address, created_at) WHERE (address IS NOT NULL);
+
+CREATE INDEX handovers_by_end ON botworker.handovers USING btree (ends_at);
+
+CREATE INDEX handovers_by_person ON botworker.handovers USING btree (person, bot_id);
 
 CREATE INDEX inbound_commands_open ON botworker.inbound_messages USING btree (bot_id) WHERE awaits_answer;
 
@@ -1449,11 +1457,11 @@ CREATE INDEX traces_by_age ON botworker.traces USING btree (created_at);
 
 CREATE INDEX traces_by_conversation ON botworker.traces USING btree (conversation, bot_id);
 
-CREATE INDEX turns_awaiting_budget ON botworker.turns USING btree (bot_id, id) WHERE ((state = 'ready'::text) AND awaits_budget);
-
 CREATE INDEX turns_by_reply ON botworker.turns USING btree (reply_id) WHERE (reply_id IS NOT NULL);
 
 CREATE INDEX turns_by_sender ON botworker.turns USING btree (sender, bot_id, created_at, id);
+
+CREATE INDEX turns_by_wake_key ON botworker.turns USING btree (wake_key, id) WHERE (wake_key IS NOT NULL);
 
 CREATE INDEX turns_done_by_bot ON botworker.turns USING btree (bot_id, id) WHERE (state = 'done'::text);
 
@@ -1462,6 +1470,8 @@ CREATE INDEX turns_done_by_outcome ON botworker.turns USING btree (outcome, id) 
 CREATE INDEX turns_finished ON botworker.turns USING btree (finished_at) WHERE (state = 'done'::text);
 
 CREATE UNIQUE INDEX turns_one_at_a_time ON botworker.turns USING btree (conversation, bot_id) WHERE (state = ANY (ARRAY['ready'::text, 'queued'::text, 'running'::text]));
+
+CREATE INDEX turns_paused ON botworker.turns USING btree (due_at) WHERE (state = 'paused'::text);
 
 CREATE INDEX turns_queued ON botworker.turns USING btree (queue, bot_id) WHERE (state = 'queued'::text);
 
@@ -1489,11 +1499,13 @@ CREATE UNIQUE INDEX users_real_name_key ON public.users USING btree (lower((real
 
 CREATE UNIQUE INDEX users_username_key ON public.users USING btree (lower((username)::text));
 
-CREATE TRIGGER hand_over AFTER INSERT OR UPDATE OF state ON botworker.turns FOR EACH ROW WHEN ((new.state = 'waiting'::text)) EXECUTE FUNCTION botworker.hand_over();
-
-CREATE CONSTRAINT TRIGGER hand_over_if_awaited AFTER UPDATE OF state ON botworker.turns DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN ((new.state = 'done'::text)) EXECUTE FUNCTION botworker.hand_over_if_awaited();
-
 CREATE CONSTRAINT TRIGGER keep_version AFTER INSERT OR DELETE OR UPDATE ON botworker.bot_settings DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.on_bot_change('bot_id');
+
+CREATE TRIGGER note_change AFTER UPDATE ON botworker.bot_settings FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('bot_id');
+
+CREATE TRIGGER nudge AFTER INSERT OR UPDATE OF state ON botworker.turns FOR EACH ROW WHEN ((new.state = 'waiting'::text)) EXECUTE FUNCTION botworker.nudge();
+
+CREATE CONSTRAINT TRIGGER nudge_if_awaited AFTER UPDATE OF state ON botworker.turns DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (((old.state <> 'done'::text) AND (new.state = ANY (ARRAY['done'::text, 'paused'::text])))) EXECUTE FUNCTION botworker.nudge_if_awaited();
 
 CREATE TRIGGER botworker_capture_message AFTER INSERT ON public.chat_messages FOR EACH ROW WHEN (((new.room_id IS NULL) OR (strpos(new.body, '@'::text) > 0) OR (strpos(new.body, '＠'::text) > 0))) EXECUTE FUNCTION botworker.capture_message();
 
@@ -1504,6 +1516,10 @@ CREATE TRIGGER botworker_forget_refusals AFTER UPDATE ON public.ai_bots FOR EACH
 CREATE CONSTRAINT TRIGGER botworker_keep_version AFTER INSERT OR DELETE OR UPDATE ON public.ai_bot_activities DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.on_bot_change('bot_id');
 
 CREATE CONSTRAINT TRIGGER botworker_keep_version AFTER INSERT OR UPDATE ON public.ai_bots DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.on_bot_change('id');
+
+CREATE TRIGGER botworker_note_change AFTER DELETE OR UPDATE ON public.ai_bot_activities FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('bot_id');
+
+CREATE TRIGGER botworker_note_change AFTER DELETE OR UPDATE ON public.ai_bots FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('id');
 
 CREATE TRIGGER botworker_outdate_roster AFTER INSERT OR DELETE OR UPDATE ON public.ai_bot_activities FOR EACH ROW EXECUTE FUNCTION botworker.outdate_roster();
 
@@ -1530,8 +1546,6 @@ CREATE TRIGGER botworker_usage_insert AFTER INSERT ON public.ai_requests REFEREN
 CREATE TRIGGER botworker_usage_truncate AFTER TRUNCATE ON public.ai_requests FOR EACH STATEMENT EXECUTE FUNCTION botworker.total_usage();
 
 CREATE TRIGGER botworker_usage_update AFTER UPDATE ON public.ai_requests REFERENCING OLD TABLE AS removed NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION botworker.total_usage();
-
-CREATE TRIGGER botworker_wake_turns AFTER DELETE OR UPDATE ON public.ai_bots FOR EACH ROW EXECUTE FUNCTION botworker.wake_turns();
 
 CREATE TRIGGER trg_chat_message_notify AFTER INSERT ON public.chat_messages FOR EACH ROW EXECUTE FUNCTION public.notify_chat_message();
 

@@ -54,7 +54,8 @@ def _listen() -> NoReturn:
         while True:
             if time.monotonic() >= next_sweep:
                 notifications.execute("SELECT 1")  # A dead connection looks like a quiet one.
-                _sweep()
+                charge_abandoned()
+                recovery.sweep(queues.oldest_in)
                 next_sweep = time.monotonic() + SWEEP_SECONDS
 
             tickets, more = dispatch.advance(roster)
@@ -77,10 +78,3 @@ def _restart() -> NoReturn:
     database.disconnect()
     sys.stdout.flush()
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
-
-
-def _sweep() -> None:
-    recovery.release_expired_leases()
-    charge_abandoned()
-    dispatch.make_way_for_new_messages()
-    recovery.release_lost_tasks(queues.oldest_in)

@@ -19,7 +19,7 @@ from botworker.core.chat import LOCAL, Address, Destination, Incoming
 from botworker.core.context import BotContext
 from botworker.core.errors import Invalid
 from botworker.core.text import attributed
-from botworker.core.turn import Ending, Outcome, Postponed, Respond, Turn
+from botworker.core.turn import Ending, Outcome, Respond, Turn, Wait
 from botworker.middleware.entries import steps_of, unloadable
 from botworker.middleware.filters import let_through
 
@@ -146,7 +146,7 @@ class ScheduledPost(ScheduledActivity):
                 return Ending(Outcome.SKIPPED, reason)
             # Waiting as a turn, a slot keeps to its grace. In the outbox, slots would pile up.
             if not chat.can_send_now(db, turn.bot, post.destination):
-                raise Postponed(f"no gateway can send to {chat.label} just now", 5)
+                raise Wait(f"no gateway can send to {chat.label} just now", 5)
             if not post.checkin:
                 return Incoming()
             thread = threads.load(db, turn.bot, post.address)

@@ -44,7 +44,7 @@ def list_command(
                 t["member"],
                 t["outcome"] or t["state"],
                 t["cost_usd"],
-                t["reason"],
+                f"waits: {t['waits_because']}" if t["waits_because"] else t["reason"],
             )
             for t in turns
         ),
@@ -73,7 +73,7 @@ def show(turn_id: TurnId, as_json: AsJson = False) -> None:
 
 @app.command()
 def retry(turn_id: TurnId) -> None:
-    """Run a turn that got no answer again, or a postponed one now."""
+    """Run a turn that got no answer again, or a waiting one now."""
     with session() as db:
         records.retry_turn(db, turn_id)
     say(f"Turn {turn_id} will run again.")

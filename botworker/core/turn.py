@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import Any, Protocol
 from uuid import UUID
 
@@ -48,14 +48,15 @@ class Claim:
 
     turn_id: int
     token: UUID
+    snapshot: str
+    """Which transactions had committed at the claim. A wake by any other is news to the turn."""
 
 
 @dataclass(frozen=True)
 class Turn:
     """One bot's handling of one event, as a worker has claimed it."""
 
-    id: int
-    token: UUID
+    claim: Claim
     bot: Bot
     activity: str
     is_enabled: bool | None
@@ -83,6 +84,14 @@ class Turn:
     """The bot has guardrails, and the message clearly suggests a crisis."""
     journal: Sequence[Any] = ()
     """The steps that an earlier run of this turn has finished, each with its number."""
+
+    @property
+    def id(self) -> int:
+        return self.claim.turn_id
+
+    @property
+    def token(self) -> UUID:
+        return self.claim.token
 
     @property
     def text(self) -> str:
@@ -135,19 +144,33 @@ def failure(turn: Turn, reason: str) -> Ending:
     return Ending(Outcome.FAILED, reason, APOLOGY, once=f"apology:{turn.id}")
 
 
+class Passing(Enum):
+    """Which other turns of its conversation may run while a turn waits."""
+
+    NOBODY = auto()
+    WITHOUT_MODEL = auto()
+    """The turn waits out an outage. Each later message gets one try that cannot ask the model."""
+    EARLIER = auto()
+    """The turn had such a try, and needs the model. It goes back to its place in the line."""
+    EVERYBODY = auto()
+    """The turn waits for a person, so the conversation goes on without it."""
+
+
 @dataclass
-class Postponed(Exception):
-    """The turn cannot go on yet. It waits in the database, and holds no thread."""
+class Wait(Exception):
+    """The turn cannot go on yet. It holds no thread and no money, and then runs from its start."""
 
     reason: str
     seconds: float
-    awaits_budget: bool = False
-    is_outage: bool = False
+    """The deadline, at which the turn runs again even if nothing has woken it."""
+    key: str | None = None
+    """`turns.wake` with this key ends the wait early."""
+    passing: Passing = Passing.NOBODY
     paid_failures: int = 0
-    awaits_model: str | None = None
-    """The turn is woken as soon as this model answers again."""
-    gives_way: bool = False
-    """The turn was overtaking, and goes back to its place in the conversation."""
+
+    @property
+    def is_outage(self) -> bool:
+        return self.passing is Passing.WITHOUT_MODEL
 
 
 class LeaseLost(Exception):

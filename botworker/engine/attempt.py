@@ -14,7 +14,7 @@ from botworker import database
 from botworker.budget import ledger
 from botworker.budget.prices import Price, rounded_up
 from botworker.core.message import Message, Prompt, Text
-from botworker.core.turn import Postponed
+from botworker.core.turn import Wait
 from botworker.providers import circuits
 from botworker.providers.completion import Completion, ProviderError, Stop
 from botworker.providers.connection import OnText
@@ -54,7 +54,7 @@ class ModelAttempt:
                 except ProviderError as error:
                     if interrupted.is_set():
                         ledger.settle(reservation, ledger.INTERRUPTED)
-                        raise Postponed("the call was stopped", 0) from None
+                        raise Wait("the call was stopped", 0) from None
                     cost = None if error.may_be_billed else Decimal(0)
                     self._failed(reservation, error, ledger.Charge(cost, None, _ms_since(started)))
                     raise

@@ -8,12 +8,13 @@ from functools import partial
 
 import tenacity
 
+from botworker import turns
 from botworker.budget import ledger
 from botworker.budget.prices import Price, price_of
 from botworker.core.bot import Bot
 from botworker.core.errors import BotworkerError
 from botworker.core.message import Message, Prompt
-from botworker.core.turn import Claim, Postponed, Turn
+from botworker.core.turn import Passing, Turn, Wait
 from botworker.engine import lease, spending
 from botworker.engine.attempt import ModelAttempt, probe_cost, start_probe
 from botworker.engine.journal import Journal, ModelAnswer
@@ -49,7 +50,7 @@ class Call:
     paid_failures: int = 0
 
     def answer(self, prompt: Prompt) -> ModelAnswer:
-        """Raises `Postponed` to try again later, and `BotworkerError` when that would not help."""
+        """Raises `Wait` to try again later, and `BotworkerError` when that would not help."""
         choices = choices_of(self.turn.bot, self.turn.settings)
         failures: list[tuple[str | None, Exception]] = []
         for number, choice in enumerate(choices):
@@ -74,7 +75,7 @@ class Call:
                 failures.append((key, error))
             except ledger.BudgetHeld as held:
                 # A finishing turn wakes this one sooner. The timer is for a wake-up that is missed.
-                wait = Postponed(str(held), random.uniform(3, 6), awaits_budget=True)
+                wait = Wait(str(held), random.uniform(3, 6), turns.budget_key(self.turn.bot.id))
                 raise replace(wait, paid_failures=self.paid_failures) from None
         raise self._after_all_failed(failures)
 
@@ -97,8 +98,8 @@ class Call:
         key, soonest = min(passing, key=lambda failure: failure[1].retry_after or 0)
         backoff = min(2 ** min(turn.outages + 1, 10), LONGEST_OUTAGE_WAIT) * random.uniform(0.5, 1)
         wait = max(backoff, soonest.retry_after or 0)
-        return Postponed(
-            said, wait, is_outage=True, paid_failures=self.paid_failures, awaits_model=key
+        return Wait(
+            said, wait, key and circuits.wake_key(key), Passing.WITHOUT_MODEL, self.paid_failures
         )
 
 
@@ -198,7 +199,7 @@ class _Asking:
             request,
             seconds=max(self._deadline - time.monotonic(), 0.5),
             seconds_to_start=settings().failover_seconds if is_hurried else None,
-            watch=partial(lease.watched, Claim(turn.id, turn.token)),
+            watch=partial(lease.watched, turn.claim),
         )
         if preview:
             preview.reasons_untagged = Trait.REASONS_WITHOUT_OPENING_TAG in self._traits

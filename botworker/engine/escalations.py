@@ -23,29 +23,29 @@ from config.settings import settings
 MAX_LINES = 200
 
 _CALL = text("""
-    INSERT INTO botworker.escalations
+    INSERT INTO botworker.handovers
         (turn_id, bot_id, person, place, activity, event, username, reason, transcript, ends_at)
     VALUES (:turn_id, :bot_id, :person, :place, :activity, CAST(:event AS jsonb), :username,
         :reason, CAST(:line AS jsonb), now() + :patience)
     ON CONFLICT (turn_id) DO NOTHING
 """)
 _OPEN_HERE = database.Statement("""
-    SELECT id FROM botworker.escalations
+    SELECT id FROM botworker.handovers
     WHERE person = :person AND bot_id = :bot_id AND place = :place AND ends_at > now()
         AND turn_id <> :turn_id
 """)
 _ADD_LINE = text(f"""
-    UPDATE botworker.escalations SET transcript = CAST(:line AS jsonb) || CASE
+    UPDATE botworker.handovers SET transcript = CAST(:line AS jsonb) || CASE
         WHEN jsonb_array_length(transcript) < {MAX_LINES} THEN transcript ELSE transcript - -1 END
     WHERE id = :id
 """)
 _END_IN = text("""
-    UPDATE botworker.escalations SET ends_at = now() + :patience WHERE id = :id AND ends_at > now()
+    UPDATE botworker.handovers SET ends_at = now() + :patience WHERE id = :id AND ends_at > now()
 """)
 _RECORDS = """
     SELECT e.*, ends_at > now() AS is_open,
         (SELECT u.username FROM ai_bots b JOIN users u ON u.id = b.user_id WHERE b.id = bot_id) bot
-    FROM botworker.escalations e
+    FROM botworker.handovers e
 """
 
 

@@ -25,7 +25,7 @@ from pydantic import TypeAdapter
 from botworker import database
 from botworker.budget.ledger import JournalEntry
 from botworker.core.message import Message, Prompt, ToolCall
-from botworker.core.turn import Postponed, Turn
+from botworker.core.turn import Turn, Wait
 from botworker.providers.completion import Completion, Stop
 
 FINAL, ROUND = 1, 100
@@ -144,7 +144,7 @@ class Journal:
         if not rows:
             # The rows do not say why. Postponing changes nothing if the turn is no longer ours, and
             # otherwise its next run sees that the bot is off and ends it.
-            raise Postponed("the turn was stopped, or its bot was switched off", 0)
+            raise Wait("the turn was stopped, or its bot was switched off", 0)
         return rows
 
 

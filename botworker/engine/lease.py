@@ -12,7 +12,7 @@ import structlog
 from pydantic import TypeAdapter
 from sqlalchemy import text
 
-from botworker import database
+from botworker import database, turns
 from botworker.activities import installed_activities
 from botworker.core.bot import DEFAULT_SETTINGS, Bot, BotSettings, bot_from
 from botworker.core.chat import Incoming
@@ -22,19 +22,10 @@ from config.settings import settings
 
 log = structlog.get_logger()
 
-# One conditional UPDATE decides between workers. The bot and its config are read here, so each
-# turn sees them fresh. A claim that a crash undoes does no harm, so it need not wait for the disk.
-# `|| ''` keeps the plan on the primary key, off the index of queued turns.
+# The bot and its config are read along with the claim, so each turn sees them fresh.
 # Only a turn that has run before has a reason, so only such a turn's journal is looked up.
-_CLAIM = database.Statement("""
-    WITH claimed AS (
-        UPDATE botworker.turns
-        SET state = 'running', token = gen_random_uuid(), worker = :worker, awaits_budget = false,
-            lease_until = now() + make_interval(secs => :lease)
-        WHERE id = :id AND state || '' = 'queued'
-        RETURNING *, set_config('synchronous_commit', 'off', true)
-    )
-    SELECT t.token, t.activity, t.event, t.conversation, t.sender, t.queue, t.crashes,
+_CLAIM = turns.claiming("""
+    SELECT t.token, t.snapshot, t.activity, t.event, t.conversation, t.sender, t.queue, t.crashes,
         t.outages, t.paid_failures, t.is_overtaking, t.mode, t.draft, t.text,
         CASE WHEN t.reason IS NOT NULL THEN ARRAY(
             SELECT ARRAY[CAST(number AS text), step] FROM botworker.steps WHERE turn_id = t.id
@@ -56,14 +47,6 @@ _CLAIM = database.Statement("""
     LEFT JOIN ai_bots b ON b.id = t.bot_id
     LEFT JOIN ai_bot_activities a ON a.bot_id = t.bot_id
         AND a.activity_type = coalesce(CAST(:borrowed AS jsonb) ->> t.activity, t.activity)
-""")
-
-_RENEW = text("""
-    UPDATE botworker.turns SET lease_until = now() + make_interval(secs => :lease)
-    WHERE id = ANY(ARRAY(
-        SELECT id FROM botworker.turns WHERE id = ANY(:ids) AND token = ANY(:tokens)
-        FOR NO KEY UPDATE SKIP LOCKED
-    ))
 """)
 
 _WANTED = text("""
@@ -94,7 +77,8 @@ def claim(turn_id: int) -> tuple[Claim, Turn | None] | None:
     if row is None:
         return None
     is_gone = row.id is None and row.draft is None
-    return Claim(turn_id, row.token), None if is_gone else _turn(turn_id, row)
+    held = Claim(turn_id, row.token, row.snapshot)
+    return held, None if is_gone else _turn(held, row)
 
 
 @contextmanager
@@ -127,15 +111,14 @@ def _borrowed_configs() -> str:
     return json.dumps({kind: one.config_from for kind, one in installed_activities().items()})
 
 
-def _turn(turn_id: int, row: Any) -> Turn:
+def _turn(claim: Claim, row: Any) -> Turn:
     bot, is_enabled, config = bot_from(row), row.is_enabled, row.config_json
     own = row.settings
     if row.draft:
         own, is_enabled, config = row.draft["bot"], True, row.draft["config"]
         bot = TypeAdapter(Bot).validate_python(row.draft["bot"])
     return Turn(
-        id=turn_id,
-        token=row.token,
+        claim=claim,
         bot=bot,
         activity=row.activity,
         is_enabled=is_enabled,
@@ -189,11 +172,10 @@ def _renew_forever() -> None:
         with _lock:
             # A turn that hangs, in a custom step say, is let go like that of a dead worker.
             alive = [held for held, give_up in _held.items() if time.monotonic() < give_up]
-        ids, tokens = [held.turn_id for held in alive], [held.token for held in alive]
-        if not ids:
+        if not alive:
             continue
         try:
             with database.connect_for_upkeep() as db:
-                db.execute(_RENEW, {"ids": ids, "tokens": tokens, "lease": lease})
+                turns.renew(db, alive, lease)
         except Exception as error:  # This thread must outlive any error.
             log.warning("renewal_failed", cause=database.cause_of(error))

@@ -4,15 +4,12 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from botworker import database
+from botworker import turns
 from botworker.activities import installed_activities
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.core.turn import RETRYABLE, Mode, Outcome
 
 Record = dict[str, Any]
-
-# Spelt to match the partial indexes, which `state <> 'done'` does not.
-PENDING = "state = 'waiting' OR state IN ('ready', 'queued', 'running')"
 
 _TURNS = """
     SELECT t.id, t.bot_id,
@@ -23,7 +20,12 @@ _TURNS = """
          FROM botworker.attempts a JOIN ai_requests r ON r.id = a.request_id
          WHERE a.turn_id = t.id) AS cost_usd,
         t.created_at, t.finished_at, t.event, t.mode,
-        CASE WHEN t.state = 'ready' AND t.due_at > now() THEN t.due_at END AS next_try_at,
+        CASE WHEN t.state IN ('ready', 'paused') AND t.due_at > now() THEN t.due_at END
+            AS next_try_at,
+        CASE WHEN t.state IN ('waiting', 'ready', 'paused') AND t.due_at > now() THEN t.reason
+            WHEN t.state = 'waiting' THEN 'an earlier message comes first'
+            WHEN t.state IN ('ready', 'queued') THEN 'no worker has taken it yet'
+        END AS waits_because,
         t.reply_id, t.worker, t.crashes, t.sender,
         coalesce(t.event ->> 'username', (SELECT username FROM users WHERE t.sender ^@ 'local:'
             AND id = CAST(substring(t.sender FROM '^local:([0-9]{1,9})$') AS integer))) AS member,
@@ -56,42 +58,13 @@ _ATTEMPTS = text("""
     WHERE a.turn_id = :id ORDER BY r.id
 """)
 
-# A reply that exists, and that a platform would not take, is sent again and not written again.
-_RESEND = text(f"""
-    WITH parts AS (
-        UPDATE botworker.outbox
-        SET parked_at = NULL, failures = 0, failing_since = NULL, due_at = now()
-        WHERE turn_id = :id AND parked_at IS NOT NULL RETURNING id
-    )
-    UPDATE botworker.turns SET outcome = '{Outcome.REPLIED}', reason = 'sent again by an operator'
-    WHERE id = :id AND EXISTS (SELECT FROM parts)
+_UNPARK = text("""
+    UPDATE botworker.outbox SET parked_at = NULL, failures = 0, failing_since = NULL, due_at = now()
+    WHERE turn_id = :id AND parked_at IS NOT NULL
 """)
-
-_TRY_NOW = text(f"""
-    WITH woken AS (
-        UPDATE botworker.turns SET due_at = now()
-        WHERE id = :id AND state = 'ready' AND reason IS NOT NULL RETURNING awaits_model
-    ), probe AS (
-        UPDATE botworker.circuits SET next_try_at = now()
-        WHERE model = (SELECT awaits_model FROM woken)
-    )
-    SELECT pg_notify('{database.CHANNEL}', '') FROM woken
-""")
-
-# Without its token, the worker can no longer post, and it cuts its call when it notices.
-_STOP = text(f"""
-    UPDATE botworker.turns
-    SET state = 'done', outcome = '{Outcome.STOPPED}', reason = 'the member stopped the answer',
-        token = NULL, finished_at = now()
-    WHERE id = :id AND sender = :sender AND state <> 'done' AND mode = 'normal'
-""")
-
-_RETRY = text("""
-    UPDATE botworker.turns
-    SET state = 'waiting', outcome = NULL, reason = 'retried by an operator', finished_at = NULL,
-        retried_at = now(), crashes = 0, outages = 0, paid_failures = 0, failing_since = NULL,
-        is_overtaking = false, due_at = now()
-    WHERE id = :id AND state = 'done' AND outcome = ANY(:retryable) AND mode = 'normal'
+_PROBE_NOW = text("""
+    UPDATE botworker.circuits SET next_try_at = now()
+    WHERE 'model:' || model = (SELECT wake_key FROM botworker.turns WHERE id = :id)
 """)
 
 
@@ -116,7 +89,7 @@ def list_turns(
     # Ended and pending turns have separate indexes, so each kind is looked up by itself.
     newest = " UNION ALL ".join(
         f"(SELECT id FROM botworker.turns WHERE ({kind}) AND {where} ORDER BY id DESC LIMIT :limit)"
-        for kind in ("state = 'done'", PENDING)
+        for kind in ("state = 'done'", turns.UNFINISHED)
     )
     query = text(f"{_TURNS} WHERE t.id = ANY(ARRAY({newest})) ORDER BY t.id DESC LIMIT :limit")
     values = {"bot_id": bot_id, "outcome": outcome, "before": before, "limit": limit}
@@ -146,23 +119,25 @@ def turn_for_event(db: Connection, bot_id: int, activity: str, key: str) -> Reco
 
 
 def retry_turn(db: Connection, turn_id: int) -> None:
-    """Run a turn that got no answer again, or one that is postponed now."""
-    if any(db.execute(statement, {"id": turn_id}).rowcount for statement in (_RESEND, _TRY_NOW)):
+    """Run a turn that got no answer again, or one that waits now."""
+    # A reply that exists, and that a platform would not take, is sent again and not written again.
+    if db.execute(_UNPARK, {"id": turn_id}).rowcount:
+        turns.revise(db, turn_id, Outcome.FAILED, Outcome.REPLIED, "sent again by an operator")
+        return
+    db.execute(_PROBE_NOW, {"id": turn_id})
+    if turns.wake_turn(db, turn_id):
         return
     turn = get_turn(db, turn_id)
     if (activity := installed_activities().get(turn["activity"])) and not activity.can_be_retried:
         raise BotworkerError(
             f"Turn {turn_id} cannot be retried, because its caller is no longer waiting."
         )
-    if not db.execute(_RETRY, {"id": turn_id, "retryable": list(map(str, RETRYABLE))}).rowcount:
+    if not turns.retry(db, turn_id):
+        if turn["conversation"] == turns.ERASED:
+            raise BotworkerError(f"Turn {turn_id} cannot be retried: its member was erased.")
         if turn["mode"] != Mode.NORMAL:
             raise BotworkerError(f"Turn {turn_id} was a dry run. Start a new one.")
         raise BotworkerError(
             f"Turn {turn_id} is {turn['outcome'] or turn['state']}. "
             f"Only these can be retried: {', '.join(RETRYABLE)}."
         )
-
-
-def stop_turn(db: Connection, turn_id: int, sender: str) -> bool:
-    """False if that member has no such turn, or if it has ended already."""
-    return bool(db.execute(_STOP, {"id": turn_id, "sender": sender}).rowcount)

@@ -1,11 +1,11 @@
-"""Putting back turns whose worker or task has disappeared."""
+"""What the listener looks for every second: turns that are stuck, abandoned or due to wake."""
 
 from collections.abc import Callable
 
 import structlog
-from sqlalchemy import text
+from sqlalchemy import Connection, text
 
-from botworker import database
+from botworker import database, turns
 from config.settings import settings
 
 log = structlog.get_logger()
@@ -13,52 +13,27 @@ log = structlog.get_logger()
 # Time for a published task to get from Redis to its claim.
 PICKUP_SECONDS = 5
 
-# After a restart of Postgres, live workers first get a chance to renew. The random delay parts a
-# turn that kills its worker from the innocent ones that died with it.
-_RELEASE_EXPIRED = text("""
-    UPDATE botworker.turns
-    SET state = 'ready', token = NULL, crashes = crashes + 1,
-        due_at = now() + make_interval(secs => random() * crashes * :lease / 2),
-        reason = 'worker ' || worker || ' stopped renewing its lease'
-    WHERE id = ANY(ARRAY(
-        SELECT id FROM botworker.turns
-        WHERE state = 'running' AND lease_until < now()
-            AND pg_postmaster_start_time() < now() - make_interval(secs => :lease / 2)
-        FOR NO KEY UPDATE SKIP LOCKED
-    ))
-    RETURNING id, bot_id, worker
-""")
-
 _SLOW_QUEUES = text("""
     SELECT DISTINCT queue FROM botworker.turns
     WHERE state = 'queued' AND queued_at < now() - make_interval(secs => :pickup)
 """)
 
-_RELEASE_LOST = text("""
-    UPDATE botworker.turns SET state = 'ready'
-    WHERE id = ANY(ARRAY(
-        SELECT id FROM botworker.turns
-        WHERE state = 'queued' AND queue = :queue
-            AND queued_at < least(now() - make_interval(secs => :pickup), to_timestamp(:oldest))
-        FOR NO KEY UPDATE SKIP LOCKED
-    ))
-""")
 
-
-def release_expired_leases() -> None:
+def sweep(oldest_task_in: Callable[[str], float | None]) -> None:
+    """`oldest_task_in` says when the task at the head of a Redis queue was published."""
     with database.connect() as db:
-        for turn in db.execute(_RELEASE_EXPIRED, {"lease": settings().lease_seconds}):
+        for turn in turns.release_expired(db, settings().lease_seconds):
             log.warning("lease_expired", turn=turn.id, bot=turn.bot_id, worker=turn.worker)
+        turns.wake_overdue(db)
+        # So that a command, or a message of someone in crisis, does not wait for an outage to end.
+        turns.step_aside(db)
+        _release_lost_tasks(db, oldest_task_in)
 
 
-def release_lost_tasks(oldest_in: Callable[[str], float | None]) -> None:
-    """Republish turns that Redis no longer holds.
-
-    A queue is first in, first out, so a turn queued before the oldest task in it is lost.
-    One that merely stands in a backlog is left alone.
+def _release_lost_tasks(db: Connection, oldest_task_in: Callable[[str], float | None]) -> None:
+    """Redis serves a queue in order. So if a turn was queued before the oldest task that is still
+    there, and no worker has claimed it, its task is lost. One that stands in a backlog is not.
     """
-    with database.connect() as db:
-        for queue in db.scalars(_SLOW_QUEUES, {"pickup": PICKUP_SECONDS}).all():
-            values = {"queue": queue, "pickup": PICKUP_SECONDS, "oldest": oldest_in(queue)}
-            if lost := db.execute(_RELEASE_LOST, values).rowcount:
-                log.warning("tasks_lost", queue=queue, turns=lost)
+    for queue in db.scalars(_SLOW_QUEUES, {"pickup": PICKUP_SECONDS}).all():
+        if lost := turns.release_lost(db, queue, PICKUP_SECONDS, oldest_task_in(queue)):
+            log.warning("tasks_lost", queue=queue, turns=lost)

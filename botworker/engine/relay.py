@@ -6,30 +6,29 @@ As a turn, the text is posted exactly as often as any reply is, on any platform.
 import json
 from typing import Any
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
-from botworker import database
+from botworker import turns
 from botworker.activities import installed_activities
 from botworker.activities.chat import ChatActivity
 from botworker.core.turn import SCHEDULED_QUEUE
 from botworker.tools.tool import ToolContext
 
-# It has a conversation of its own, so that it neither waits for a slow answer nor gives way to one.
-_RELAY = text(f"""
-    INSERT INTO botworker.turns
-        (bot_id, activity, event_key, event, conversation, sender, queue, created_at, text)
-    VALUES (:bot_id, :activity, :key, CAST(:event AS jsonb), 'relay:' || :person, :person,
-        '{SCHEDULED_QUEUE}', now(), :text)
-    ON CONFLICT ON CONSTRAINT once DO NOTHING
-    RETURNING pg_notify('{database.CHANNEL}', '')
-""")
-
 
 def relay(db: Connection, origin: Any, key: str, reason: str, words: str) -> bool:
     """`origin` is a row with `bot_id`, `person`, `activity` and `event`. A key works only once."""
-    values = {name: getattr(origin, name) for name in ("bot_id", "person", "activity")}
-    values["event"] = json.dumps(origin.event | {"relayed": reason})
-    return bool(db.execute(_RELAY, values | {"key": key, "text": words}).rowcount)
+    event = origin.event | {"relayed": reason}
+    new = turns.NewTurn(
+        origin.bot_id,
+        origin.activity,
+        key,
+        event,
+        f"relay:{origin.person}",
+        origin.person,
+        SCHEDULED_QUEUE,
+        words,
+    )
+    return bool(turns.create(db, new))
 
 
 def origin_of(context: ToolContext) -> dict[str, Any] | None:

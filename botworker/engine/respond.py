@@ -11,7 +11,7 @@ from botworker.budget.prices import price_of
 from botworker.core.context import BotContext
 from botworker.core.errors import BotworkerError
 from botworker.core.message import Prompt
-from botworker.core.turn import Ending, Mode, Outcome, Postponed, Turn, failure
+from botworker.core.turn import Ending, Mode, Outcome, Passing, Turn, Wait, failure
 from botworker.engine.call import Call
 from botworker.engine.files import Files
 from botworker.engine.journal import Journal, ModelAnswer
@@ -118,7 +118,7 @@ class Responder:
         if not context.incoming_message.strip():
             return Ending(Outcome.SILENT, "the steps left nothing of the message")
         if journal.is_empty and turn.is_overtaking and turn.mode is Mode.NORMAL:
-            raise Postponed("an earlier message is waiting for the provider", 0, gives_way=True)
+            raise Wait("an earlier message is waiting for the provider", 0, passing=Passing.EARLIER)
         files = Files(turn, self._activity, context, pipeline.entries)
         prompt = files.prompt(pipeline.stable_prompt[:stable])
         if refusal := files.refusal():

@@ -9,10 +9,10 @@ from botworker import database
 from botworker.activities import installed_activities
 from botworker.activities.activity import Activity
 from botworker.core.errors import BotworkerError, Invalid
-from botworker.core.turn import Claim, Ending, LeaseLost, Outcome, Postponed, Turn, failure
+from botworker.core.turn import Claim, Ending, LeaseLost, Outcome, Turn, Wait, failure
 from botworker.engine import lease, screening
 from botworker.engine.escalations import while_handed_over
-from botworker.engine.finish import finish, postpone
+from botworker.engine.finish import begin_wait, finish
 from botworker.engine.respond import Responder
 
 log = structlog.get_logger()
@@ -62,18 +62,18 @@ def _take(claim: Claim, turn: Turn, activity: Activity, afterwards: ExitStack) -
     except Exception as error:
         wait = _as_wait(error)
         if wait and screening.can_wait(turn, wait):
-            postpone(claim, turn, wait)
+            begin_wait(turn, wait)
             return
         ending = failure(turn, wait.reason if wait else _cause(turn, error))
     # The reply, what the bot remembers and "done" commit together.
     finish(claim, turn, screening.with_care(turn, ending))
 
 
-def _as_wait(error: Exception) -> Postponed | None:
+def _as_wait(error: Exception) -> Wait | None:
     if database.is_unavailable(error):
         log.warning("postgres_unavailable", cause=database.cause_of(error))
-        return Postponed(f"Postgres was unavailable: {database.cause_of(error)}", 1)
-    return error if isinstance(error, Postponed) else None
+        return Wait(f"Postgres was unavailable: {database.cause_of(error)}", 1)
+    return error if isinstance(error, Wait) else None
 
 
 def _cause(turn: Turn, error: Exception) -> str:

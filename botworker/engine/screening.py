@@ -3,12 +3,13 @@
 import time
 from dataclasses import replace
 
+from botworker import turns
 from botworker.conversations import threads
 from botworker.conversations.crisis import Signal, crisis_signal
 from botworker.conversations.wording import wording
 from botworker.core.chat import Incoming
 from botworker.core.text import expanded_length
-from botworker.core.turn import Ending, Outcome, Postponed, Turn, failure
+from botworker.core.turn import Ending, Outcome, Turn, Wait, failure
 from config.settings import settings
 
 MAX_CRASHES = 4
@@ -79,9 +80,10 @@ def check_for_crisis(incoming: Incoming) -> tuple[bool, list[str]]:
     return signal is Signal.CLEAR, guidance
 
 
-def can_wait(turn: Turn, wait: Postponed) -> bool:
+def can_wait(turn: Turn, wait: Wait) -> bool:
     """Someone in crisis waits a few seconds for other calls to settle, and for nothing else."""
-    return not turn.in_crisis or (wait.awaits_budget and turn.age_seconds < CRISIS_WAIT_SECONDS)
+    is_for_budget = wait.key == turns.budget_key(turn.bot.id)
+    return not turn.in_crisis or (is_for_budget and turn.age_seconds < CRISIS_WAIT_SECONDS)
 
 
 def with_care(turn: Turn, ending: Ending) -> Ending:

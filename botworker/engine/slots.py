@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from random import uniform
 
-from botworker.core.turn import Postponed
+from botworker.core.turn import Wait
 from config.settings import settings
 
 # A model may have this many calls in flight for each thread that stays free. One model alone gets
@@ -23,7 +23,7 @@ _changed = threading.Condition()
 def slot_for(model: str) -> Iterator[None]:
     with _changed:
         if not _changed.wait_for(lambda: _has_room(model), WAIT_SECONDS):
-            raise Postponed(f"calls to {model} hold their share of the worker", uniform(1, 4))
+            raise Wait(f"calls to {model} hold their share of the worker", uniform(1, 4))
         _in_flight[model] += 1
     try:
         yield

@@ -11,7 +11,7 @@ from botworker.bots.masking import scrubbed
 from botworker.core.context import BotContext
 from botworker.core.errors import BotworkerError
 from botworker.core.stored_config import parse_config
-from botworker.core.turn import Postponed
+from botworker.core.turn import Wait
 from botworker.middleware.entries import Entry, short_name, step_class
 from botworker.middleware.filters import is_filter
 from botworker.middleware.trace import StepTrace, Stopwatch
@@ -86,7 +86,7 @@ class Pipeline:
             self._has_varied |= step.varies_prompt
             step(parse_config(step.Config, entry.config), logger).handle(ctx, go_on)
             watch.stop()
-        except Postponed:
+        except Wait:
             raise
         except Exception as error:
             known = isinstance(error, BotworkerError)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from sqlalchemy import text
 
-from botworker import database
+from botworker import database, turns
 from botworker.core.turn import RETRYABLE
 from config.settings import settings
 
@@ -13,7 +13,11 @@ BATCH = 5000
 
 def keep_house() -> None:
     retention = timedelta(days=settings().turn_retention_days)
-    _prune("botworker.turns", "state = 'done' AND finished_at < now() - :age", retention)
+    with database.connect() as db:
+        while turns.prune(db, retention, BATCH) == BATCH:
+            pass
+    # A wake matters only to turns that were running when it came.
+    _prune("botworker.wakes", "created_at < now() - :age", timedelta(days=1))
     trace_retention = timedelta(days=settings().trace_retention_days)
     _prune("botworker.traces", "created_at < now() - :age", trace_retention)
     # Only events of an activity that no listener has are ever left in the inbox.
@@ -52,7 +56,7 @@ def keep_house() -> None:
             OR NOT EXISTS (SELECT FROM ai_bots WHERE id = bot_id))""",
         timedelta(days=1),
     )
-    _prune("botworker.escalations", "ends_at < now() - :age", retention)
+    _prune("botworker.handovers", "ends_at < now() - :age", retention)
     _prune("botworker.knowledge_gaps", "created_at < now() - :age", retention)
     # A guest cannot ask for erasure, and many never come back.
     guests = "person LIKE 'widget:%' AND updated_at < now() - :age"

@@ -44,7 +44,7 @@ _EXPORTS = {
         WHERE person = :person ORDER BY id
     """,
     "handovers": """
-        SELECT bot_id, place, reason, transcript, created_at FROM botworker.escalations
+        SELECT bot_id, place, reason, transcript, created_at FROM botworker.handovers
         WHERE person = :person ORDER BY id
     """,
     "unanswered_questions": """
@@ -91,7 +91,7 @@ _ERASURES = {
     """,
     "turns": """
         WITH gone AS (DELETE FROM botworker.turns WHERE sender = :person RETURNING *)
-        INSERT INTO botworker.handovers SELECT conversation, bot_id FROM gone
+        INSERT INTO botworker.nudges SELECT conversation, bot_id FROM gone
     """,
     "filtered_messages": """
         DELETE FROM botworker.filtered_messages
@@ -110,7 +110,7 @@ _ERASURES = {
     """,
     "attachments": "DELETE FROM botworker.attachments WHERE person = :person",
     "reminders": "DELETE FROM botworker.reminders WHERE person = :person",
-    "handovers": "DELETE FROM botworker.escalations WHERE person = :person",
+    "handovers": "DELETE FROM botworker.handovers WHERE person = :person",
     "unanswered_questions": "DELETE FROM botworker.knowledge_gaps WHERE person = :person",
     "ratings": "DELETE FROM botworker.ratings WHERE person = :person",
     "test_questions": "DELETE FROM botworker.test_questions WHERE person = :person",

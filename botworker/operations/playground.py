@@ -1,27 +1,19 @@
 """Trying a draft of a bot on a worker. Nothing is posted, and the bot remembers none of it."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
+from uuid import uuid4
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
-from botworker import database
+from botworker import turns
 from botworker.bots.spec import ActivitySpec, check_activity, check_settings
 from botworker.bots.store import Record, spec_with_secrets
+from botworker.core.chat import LOCAL
 from botworker.core.errors import Invalid
-from botworker.core.turn import CHAT_QUEUE, Mode
+from botworker.core.turn import Mode
 from botworker.platforms.local.activity import LocalChat, dry_run_payload
 from botworker.platforms.local.chat import Place
-
-_CREATE = text(f"""
-    INSERT INTO botworker.turns
-        (bot_id, activity, event_key, event, conversation, sender, queue, created_at, mode, draft)
-    VALUES (:bot_id, '{LocalChat.type}', 'playground:' || gen_random_uuid(),
-        CAST(:event AS jsonb), 'playground:' || :user, 'local:' || :user, '{CHAT_QUEUE}', now(),
-        :mode, CAST(:draft AS jsonb))
-    RETURNING id, pg_notify('{database.CHANNEL}', '')
-""")
 
 
 def try_draft(
@@ -60,7 +52,14 @@ def try_draft(
     place = Place(room_id) if room_id else Place(to_user_id=ids["user_id"])
     event = dry_run_payload(db, user_id, place, message)
     event["dry_run"]["history"] = list(history)
-    values = {"bot_id": ids["id"], "user": str(user_id), "event": json.dumps(event)}
-    values["mode"] = str(Mode.TRIAL if live else Mode.DRY_RUN)
-    values["draft"] = json.dumps({"bot": bot, "config": config})
-    return int(db.execute(_CREATE, values).scalar_one())
+    new = turns.NewTurn(
+        ids["id"],
+        LocalChat.type,
+        f"playground:{uuid4()}",
+        event,
+        f"playground:{user_id}",
+        f"{LOCAL}:{user_id}",
+        mode=Mode.TRIAL if live else Mode.DRY_RUN,
+        draft={"bot": bot, "config": config},
+    )
+    return int(turns.create(db, new)[0].id)

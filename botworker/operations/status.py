@@ -8,8 +8,8 @@ from botworker import database
 from botworker.core.errors import BotworkerError
 from botworker.core.turn import CHAT_QUEUE, SCHEDULED_QUEUE
 from botworker.database.heartbeats import ALIVE_SECONDS, live_processes
-from botworker.engine.records import PENDING
 from botworker.providers.circuits import failing_models
+from botworker.turns import UNFINISHED
 
 NEEDED_ROLES = ("listener", "worker", "beat")
 STATES = ("waiting", "queued", "running")
@@ -37,7 +37,7 @@ _PROCESSES = text(f"""
 _QUEUES = text(f"""
     WITH pending AS (
         SELECT id, queue, state, coalesce(retried_at, created_at) AS since
-        FROM botworker.turns WHERE {PENDING}
+        FROM botworker.turns WHERE {UNFINISHED} AND state <> 'paused'
     )
     SELECT queue,
         count(*) FILTER (WHERE state IN ('waiting', 'ready')) AS waiting,

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import structlog
 from sqlalchemy import Connection, text
 
-from botworker import database
+from botworker import database, turns
 from botworker.activities import installed_activities
 from botworker.activities.activity import Event
 from botworker.core.chat import ChatMessage
@@ -210,8 +210,7 @@ def message_of(db: Connection, platform: str, turn: Turn) -> Any:
 def drop_text(db: Connection, platform: str, turn: Turn) -> None:
     _DROP_TEXT.all(db, _key(platform, turn))
     if "files" in turn.event:  # A reference may hold the key to its file.
-        forget = text("UPDATE botworker.turns SET event = event - 'files' WHERE id = :id")
-        db.execute(forget, {"id": turn.id})
+        turns.drop_from_event(db, turn.id, "files")
 
 
 def mark_answered(db: Connection, platform: str, turn: Turn) -> None:

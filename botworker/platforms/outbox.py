@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from botworker import database
+from botworker import database, turns
 from botworker.core.turn import Outcome
 from botworker.platforms.platform import Platform
 
@@ -75,16 +75,8 @@ _SENT = text("""
     SELECT turn_id, part, platform, channel_id, :message_id FROM sent
 """)
 
-# An answer is parked for an operator's retry. An apology or a notice is not worth one.
-_GIVE_UP = text(f"""
-    WITH failed AS (
-        UPDATE botworker.turns SET outcome = '{Outcome.FAILED}', reason = :reason
-        WHERE id = :turn_id AND outcome = '{Outcome.REPLIED}' RETURNING id
-    ), parked AS (
-        UPDATE botworker.outbox SET parked_at = now() WHERE turn_id = (SELECT id FROM failed)
-    )
-    DELETE FROM botworker.outbox WHERE turn_id = :turn_id AND NOT EXISTS (SELECT FROM failed)
-""")
+_PARK = text("UPDATE botworker.outbox SET parked_at = now() WHERE turn_id = :id")
+_DROP = text("DELETE FROM botworker.outbox WHERE turn_id = :id")
 
 _PUT_OFF = text("""
     UPDATE botworker.outbox
@@ -148,6 +140,12 @@ def put_off(row: Any) -> None:
         db.execute(_PUT_OFF, {"id": row.id})
 
 
-def give_up(row: Any, reason: str) -> None:
-    with database.connect() as db:
-        db.execute(_GIVE_UP, {"turn_id": row.turn_id, "reason": reason})
+def give_up(db: Connection, turn_id: int, reason: str) -> None:
+    """An answer is parked for an operator's retry. An apology or a notice is not worth one."""
+    was_answer = turns.revise(db, turn_id, Outcome.REPLIED, Outcome.FAILED, reason)
+    db.execute(_PARK if was_answer else _DROP, {"id": turn_id})
+
+
+def record_failure(row: Any, reason: str) -> None:
+    with database.transaction() as db:
+        give_up(db, row.turn_id, reason)

@@ -124,7 +124,9 @@ class Sender:
         labels = {"turn": row.turn_id, "bot": connection.account.username, "cause": cause}
         if is_permanent or row.failing_for > settings().outage_seconds:
             log.error("delivery_failed", **labels)
-            return partial(outbox.give_up, row, f"part {row.part + 1} was not delivered. {cause}")
+            return partial(
+                outbox.record_failure, row, f"part {row.part + 1} was not delivered. {cause}"
+            )
         log.warning("delivery_postponed", **labels)
         return partial(outbox.put_off, row)
 

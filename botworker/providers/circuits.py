@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from botworker import database
+from botworker import database, turns
 from botworker.providers.completion import ProviderError
 
 # One more failure opens the circuit. A bot that has a fallback tolerates none.
@@ -41,16 +41,6 @@ _LOOK = text("""
         CAST(extract(epoch FROM next_try_at - now()) AS float8) AS seconds_left
     FROM botworker.circuits WHERE model = :model
 """)
-_WAKE = text(f"""
-    WITH woken AS (
-        UPDATE botworker.turns SET due_at = now() WHERE id = ANY(ARRAY(
-            SELECT id FROM botworker.turns
-            WHERE state = 'ready' AND due_at > now() AND awaits_model = :model
-            FOR NO KEY UPDATE SKIP LOCKED
-        ))
-    )
-    SELECT pg_notify('{database.CHANNEL}', '')
-""")
 _FAILING = text(f"""
     SELECT model, failures, failures > {TOLERATED_FAILURES} AS is_open, is_permanent, error,
         since, next_try_at
@@ -80,9 +70,13 @@ def probe_succeeded(model: str) -> None:
     wake_turns_for(model)
 
 
+def wake_key(model: str) -> str:
+    return f"model:{model}"
+
+
 def wake_turns_for(model: str) -> None:
     with database.outage_logged(), database.connect() as db:
-        db.execute(_WAKE, {"model": model})
+        turns.wake(db, wake_key(model))
 
 
 def failing_models(db: Connection) -> list[dict[str, Any]]:

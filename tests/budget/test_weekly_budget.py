@@ -88,7 +88,7 @@ def test_a_turn_waits_for_calls_in_flight_and_is_then_answered(site):
     for _ in range(4):
         site.send(site.user(), bot, "hi")
 
-    wait_for(lambda: sum(t.awaits_budget for t in site.turns(bot)) == 3, "three turns to wait")
+    wait_for(lambda: sum(bool(t.wake_key) for t in site.turns(bot)) == 3, "three turns to wait")
     gate.set()
 
     site.finished(bot, 4)

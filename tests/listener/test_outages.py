@@ -3,9 +3,9 @@ from contextlib import closing
 
 import redis
 
-from botworker.engine.dispatch import WINDOW
 from botworker.engine.recovery import PICKUP_SECONDS
 from botworker.hosting.postgres import embedded_postgres
+from botworker.turns import WINDOW
 from tests.conftest import running
 from tests.support.provider import Say
 from tests.support.site import Site

@@ -93,7 +93,7 @@ def test_a_handover_ends_by_itself(site):
     result_of(site, alice, bot, "handover", reason="Stuck")
     assert site.ask(alice, bot, "hello?").reply is None
 
-    shift = "UPDATE botworker.escalations SET ends_at = ends_at - interval '4 h' WHERE bot_id = %s"
+    shift = "UPDATE botworker.handovers SET ends_at = ends_at - interval '4 h' WHERE bot_id = %s"
     site.sql(shift, bot.id)
 
     assert site.ask(alice, bot, "hello?").outcome == "replied"

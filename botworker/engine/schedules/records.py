@@ -8,12 +8,13 @@ from uuid import uuid4
 
 from sqlalchemy import Connection, text
 
+from botworker import turns
 from botworker.activities.timing import Schedule
 from botworker.bots.store import Record
 from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.engine.schedules.sync import apply_changes, scheduled_activities
-from botworker.engine.schedules.tick import create_turns, turn_of
+from botworker.engine.schedules.tick import turn_of
 
 _LAST_TURNS = text("""
     SELECT s.activity, s.name, t.id, coalesce(t.outcome, t.state) AS outcome, t.reason, t.created_at
@@ -61,6 +62,6 @@ def run_now(db: Connection, bot: Record, name: str) -> int:
             raise BotworkerError(f"The schedule {name!r} is invalid: {known[name]}")
         names = ", ".join(filter(None, known)) or "none"
         raise NotFound(f"@{bot['username']} has no schedule named {name!r}. It has: {names}.")
-    [turn_id] = create_turns(db, [turn_of(schedule, f"run:{uuid4()}", now)]).values()
-    db.execute(_WATCH, schedule._asdict() | {"turn_id": turn_id})
-    return turn_id
+    [turn] = turns.create(db, turn_of(schedule, f"run:{uuid4()}", now))
+    db.execute(_WATCH, schedule._asdict() | {"turn_id": turn.id})
+    return int(turn.id)

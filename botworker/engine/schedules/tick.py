@@ -10,9 +10,9 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from botworker import database
+from botworker import database, turns
 from botworker.activities.timing import Timing
-from botworker.core.turn import SCHEDULED_QUEUE, Outcome
+from botworker.core.turn import SCHEDULED_QUEUE
 from botworker.engine.schedules.sync import apply_changes, scheduled_activities
 
 BATCH = 500
@@ -23,32 +23,6 @@ _DUE = text("""
     SELECT s.*, (SELECT state FROM botworker.turns WHERE id = s.last_turn_id) AS last_state
     FROM botworker.schedules s
     WHERE next_at <= :now AND activity = ANY(:activities) ORDER BY next_at LIMIT :batch
-""")
-
-# A worker may claim the turn first. The new one then waits behind it, which is one, not a pile.
-_SUPERSEDE = text(f"""
-    UPDATE botworker.turns
-    SET state = 'done', outcome = '{Outcome.MISSED}', finished_at = now(),
-        reason = 'it had not run by the next slot' || coalesce(': ' || reason, '')
-    WHERE id = ANY(:ids) AND state IN ('waiting', 'ready', 'queued')
-""")
-
-_CREATE = text(f"""
-    WITH created AS (
-        INSERT INTO botworker.turns (bot_id, activity, event_key, event, conversation, sender,
-            queue, created_at, state, outcome, reason, finished_at)
-        SELECT bot_id, activity, key || ' ' || name, jsonb_build_object('schedule', name),
-            conversation, person, '{SCHEDULED_QUEUE}', slot,
-            CASE WHEN missed IS NULL THEN 'waiting' ELSE 'done' END,
-            CASE WHEN missed IS NOT NULL THEN '{Outcome.MISSED}' END, missed,
-            CASE WHEN missed IS NOT NULL THEN now() END
-        FROM jsonb_to_recordset(CAST(:turns AS jsonb)) AS new (bot_id integer, activity text,
-            name text, key text, conversation text, person text, slot timestamptz, missed text)
-        ON CONFLICT ON CONSTRAINT once DO NOTHING
-        RETURNING id, bot_id, activity, event ->> 'schedule' AS name
-    )
-    SELECT bot_id, activity, name, max(id) AS id, pg_notify('{database.CHANNEL}', '')
-    FROM created GROUP BY 1, 2, 3
 """)
 
 _ADVANCE = text("""
@@ -96,19 +70,22 @@ def due_slots(timing: Timing, first: datetime, now: datetime) -> Slots:
     return slots
 
 
-def create_turns(db: Connection, turns: list[dict[str, Any]]) -> dict[tuple[Any, ...], int]:
-    """Returns the newest turn's id for each (bot, activity, name). A key makes a turn only once."""
-    created = db.execute(_CREATE, {"turns": json.dumps(turns, default=str)})
-    return {(row.bot_id, row.activity, row.name): row.id for row in created}
-
-
-def turn_of(schedule: Any, key: str, slot: datetime, missed: str | None = None) -> dict[str, Any]:
-    columns = ("bot_id", "activity", "name", "conversation", "person")
-    return {c: getattr(schedule, c) for c in columns} | {"key": key, "slot": slot, "missed": missed}
+def turn_of(schedule: Any, key: str, slot: datetime, missed: str | None = None) -> turns.NewTurn:
+    return turns.NewTurn(
+        schedule.bot_id,
+        schedule.activity,
+        f"{key} {schedule.name}",
+        {"schedule": schedule.name},
+        schedule.conversation,
+        schedule.person,
+        SCHEDULED_QUEUE,
+        created_at=slot,
+        missed=missed,
+    )
 
 
 def _fire(db: Connection, due: Sequence[Any], now: datetime) -> None:
-    turns, superseded, next_slots = [], [], []
+    new, superseded, next_slots = [], [], []
     for schedule in due:
         slots = due_slots(Timing.model_construct(**schedule.timing), schedule.next_at, now)
         outcomes: dict[datetime, str | None] = dict(slots.missed)
@@ -117,11 +94,13 @@ def _fire(db: Connection, due: Sequence[Any], now: datetime) -> None:
         elif slots.run:
             outcomes[slots.run] = None
             superseded.append(schedule.last_turn_id)
-        turns += [turn_of(schedule, slot.isoformat(), slot, why) for slot, why in outcomes.items()]
+        new += [turn_of(schedule, slot.isoformat(), slot, why) for slot, why in outcomes.items()]
         next_slots.append(slots.next_at)
 
-    db.execute(_SUPERSEDE, {"ids": [turn_id for turn_id in superseded if turn_id]})
-    newest = create_turns(db, turns)
+    # A worker may claim a superseded turn first. The new one then waits behind it.
+    turns.miss(db, [turn_id for turn_id in superseded if turn_id])
+    created = sorted(turns.create(db, *new), key=lambda turn: turn.id)
+    newest = {(turn.bot_id, turn.activity, turn.event["schedule"]): turn.id for turn in created}
     advanced = [
         {
             "bot_id": s.bot_id,

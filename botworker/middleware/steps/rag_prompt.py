@@ -14,7 +14,7 @@ from botworker.core.context import BotContext
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.core.mentions import without_mentions_of
 from botworker.core.text import as_name
-from botworker.core.turn import Postponed
+from botworker.core.turn import Wait
 from botworker.files.paths import permitted_path
 from botworker.knowledge import own_docs
 from botworker.knowledge.bases import copies, store
@@ -163,12 +163,12 @@ class RagPromptInjectorMiddleware(Middleware):
         if self.config.base:
             if index := copies.index_of(self.config.base, COPY_WAIT_SECONDS):
                 return index
-            raise Postponed(f"this worker is copying the knowledge base {self.config.base}", 2)
+            raise Wait(f"this worker is copying the knowledge base {self.config.base}", 2)
         if self.config.db_path != own_docs.NAME:
             return shared_index(permitted_path("db_path", self.config.db_path))
         if path := own_docs.ready_index():
             return shared_index(path)
-        raise Postponed("the index of the docs is being built", 1)
+        raise Wait("the index of the docs is being built", 1)
 
 
 def _is_local(bot: Bot) -> bool:

@@ -8,24 +8,16 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from botworker import database
+from botworker import database, turns
 from botworker.activities.chat import ChatActivity
 from botworker.core.bot import Bot
 from botworker.core.chat import Address, ChatMessage, Destination
 from botworker.core.errors import BotworkerError, Invalid
-from botworker.core.turn import CHAT_QUEUE, Ending, Turn, Undeliverable
+from botworker.core.turn import Ending, Turn, Undeliverable
 
-_OPEN = text(f"""
-    WITH turn AS (
-        INSERT INTO botworker.turns
-            (bot_id, activity, event_key, event, conversation, sender, queue, created_at)
-        VALUES (:bot_id, :activity, :key, CAST(:event AS jsonb), :conversation, :sender,
-            '{CHAT_QUEUE}', now())
-        ON CONFLICT ON CONSTRAINT once DO NOTHING RETURNING id
-    )
+_OPEN = text("""
     INSERT INTO botworker.exchanges (turn_id, request, address)
-    SELECT id, CAST(:request AS jsonb), :address FROM turn
-    RETURNING turn_id, pg_notify('{database.CHANNEL}', '')
+    VALUES (:id, CAST(:request AS jsonb), :address)
 """)
 _FIND = text("""
     SELECT t.id, e.request FROM botworker.turns t JOIN botworker.exchanges e ON e.turn_id = t.id
@@ -71,16 +63,14 @@ class DirectChat(ChatActivity):
         key: str,
         network_address: str | None = None,
     ) -> int:
-        """Returns the turn's id. The same key and request give the same turn."""
+        """Call it in a transaction. The same key and request give the same turn's id."""
         address, own_key = self.address_of(event), _own_key(event["user_id"], key)
-        values = {"bot_id": bot_id, "activity": self.type, "key": own_key, "sender": address.person}
-        values |= {"event": json.dumps(event), "request": json.dumps(request)}
-        values |= {
-            "conversation": self.conversation_of(address, own_key),
-            "address": network_address,
-        }
-        if turn_id := db.scalar(_OPEN, values):
-            return int(turn_id)
+        conversation = self.conversation_of(address, own_key)
+        new = turns.NewTurn(bot_id, self.type, own_key, event, conversation, address.person)
+        for turn in turns.create(db, new):
+            values = {"id": turn.id, "request": json.dumps(request), "address": network_address}
+            db.execute(_OPEN, values)
+            return int(turn.id)
         earlier = self.find(db, bot_id, event["user_id"], key)
         if earlier is None or earlier.request != request:
             raise KeyReused("This idempotency key has been used for another request.")

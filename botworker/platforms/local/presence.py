@@ -52,7 +52,7 @@ _WORKING = text(f"""
     ORDER BY u.id, room_id, t.id
 """)
 _HANDED_OVER = text("""
-    SELECT bot_id FROM botworker.escalations
+    SELECT bot_id FROM botworker.handovers
     WHERE person = :person AND place = :person AND ends_at > now()
 """)
 

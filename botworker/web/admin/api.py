@@ -34,7 +34,8 @@ class Turn(BaseModel):
     created_at: datetime
     finished_at: datetime | None
     reply_id: int | None
-    next_try_at: datetime | None = Field(description="Set while the turn is postponed.")
+    next_try_at: datetime | None = Field(description="When the turn's wait ends at the latest.")
+    waits_because: str | None = Field(description="Why an unfinished turn is not running.")
 
 
 class TurnPage(BaseModel):
@@ -90,7 +91,7 @@ def get_turn(_: Admin, turn_id: TurnId) -> TurnInFull:
 
 @router.post("/admin/api/turns/{turn_id}/retry", tags=["Turns"])
 def retry_turn(_: Admin, turn_id: TurnId) -> Turn:
-    """Run a failed, expired, over-budget or missed turn again, or a postponed one now.
+    """Run a failed, expired, over-budget or missed turn again, or a waiting one now.
 
     Any other gives 409.
     """

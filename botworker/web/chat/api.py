@@ -11,10 +11,9 @@ from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse
 from pydantic import BaseModel, Field
 
-from botworker import database
+from botworker import database, turns
 from botworker.accounts.once import once
 from botworker.core.chat import LOCAL, Address
-from botworker.engine.records import stop_turn
 from botworker.platforms.local import messages, presence
 from botworker.platforms.local.chat import Place
 from botworker.platforms.local.cursor import LAST_ID, Cursor
@@ -125,7 +124,7 @@ def send_message(
 def stop_answer(viewer: Member, answer: Answer) -> Stopped:
     """Stop a bot's answer to a message of yours. Nothing of it is posted."""
     with database.connect() as db:
-        return Stopped(stopped=stop_turn(db, answer.turn_id, Address(LOCAL, viewer.id).person))
+        return Stopped(stopped=turns.stop(db, answer.turn_id, Address(LOCAL, viewer.id).person))
 
 
 async def _stream_slot(viewer: Member) -> AsyncIterator[None]:

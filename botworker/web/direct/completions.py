@@ -11,12 +11,11 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, StreamingResponse
 
-from botworker import database
+from botworker import database, turns
 from botworker.accounts.credentials import Viewer
 from botworker.bots.store import Record, find_bot, list_bots
 from botworker.core.chat import LOCAL, Address
 from botworker.core.turn import Outcome
-from botworker.engine.records import stop_turn
 from botworker.network.previews import Draft
 from botworker.platforms.direct.api import ApiChat
 from botworker.platforms.direct.exchanges import KeyReused
@@ -166,7 +165,7 @@ def _open(caller: Viewer, asked: ChatRequest, key: str) -> int:
 
 def _stop(caller: Viewer, turn_id: int) -> None:
     with database.connect() as db:
-        stop_turn(db, turn_id, Address(LOCAL, caller.id).person)
+        turns.stop(db, turn_id, Address(LOCAL, caller.id).person)
 
 
 def _bot_named(caller: Viewer, name: str) -> Record:
