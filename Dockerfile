@@ -1,8 +1,11 @@
 FROM python:3.13-slim
 
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
-# For knowledge bases that are read from a repository.
-RUN apt-get update && apt-get install --yes --no-install-recommends git && rm -r /var/lib/apt/lists
+# For knowledge bases that are read from a repository, also over SSH.
+RUN apt-get update && apt-get install --yes --no-install-recommends git openssh-client \
+    && rm -r /var/lib/apt/lists
+# For MCP servers that are started with uvx.
+RUN pip install "uv>=0.13,<0.14"
 WORKDIR /src
 COPY requirements.lock ./
 RUN pip install --require-hashes --requirement requirements.lock
