@@ -1,8 +1,11 @@
+import re
 from html import escape
 
 import pytest
 
+from botworker.platforms.irc.lines import lines_of, plain
 from botworker.platforms.local.markup import safe_html
+from botworker.platforms.telegram.messages import formatted
 from tests.support.installation import CHECKOUT
 
 
@@ -39,3 +42,43 @@ def test_ordinary_markdown_is_within_the_limits():
 )
 def test_what_only_looks_like_markup_loses_no_text(text):
     assert safe_html(text) == f"<p>{text}</p>\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("**注意：**请", "注意：请"),
+        ("これは**「重要」**です", "これは「重要」です"),
+        ("**一：**甲，**二：**乙", "一：甲，二：乙"),
+        ("**중요(필수)**입니다", "중요(필수)입니다"),
+        ("in pkg/__init__.py and __main__", None),
+        (r"C:\app\__init__.py or C:\app\_internal\x", None),
+        ("self.__secret__ and _private.py, then class_ too", None),
+        ("__bold__ and _slanted_.", "bold and slanted."),
+        (r"my\_file.py", "my_file.py"),
+    ],
+)
+def test_emphasis_and_names_in_code_show_as_meant_wherever_we_render(text, shown):
+    everywhere = {
+        re.sub(r"<[^>]*>", "", safe_html(text)).strip(),
+        plain("".join(lines_of(text, 400))),
+        formatted(text)["text"],
+    }
+    assert everywhere == {shown or text}
+
+
+def test_emphasis_in_chinese_covers_what_the_stars_enclose():
+    assert safe_html("**注意：**请**不要**走") == (
+        "<p><strong>注意：</strong>请<strong>不要</strong>走</p>\n"
+    )
+
+
+def test_a_pasted_traceback_is_a_listing():
+    pasted = """Traceback (most recent call last):
+  File "/app/__init__.py", line 3, in <module>
+    run(*args, **kwargs) * 2
+    ~~~^^^~~~
+TypeError: __hook__() takes *no* arguments
+"""
+    listing = f"<pre><code>{escape(pasted)}</code></pre>\n"
+    assert safe_html(f"Help:\n{pasted}*Why?*") == f"<p>Help:</p>\n{listing}<p><em>Why?</em></p>\n"

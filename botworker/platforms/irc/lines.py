@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from botworker.platforms.irc.config import folded
+from botworker.platforms.markdown import as_people_write
 from botworker.platforms.splitting import split_message
 
 MAX_LINES = 40
@@ -21,7 +22,7 @@ _UNSAFE = re.compile(r"[\x00\x01\x03-\x1c\x1e\x1f\x7f]")
 _FORMATTING = re.compile(r"\x03(\d\d?(,\d\d?)?)?|[\x00-\x1f]")
 _NICK = re.compile(r"[\w\[\]\\`^{|}-]{2,}")
 
-_parser = MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
+_parser = MarkdownIt("commonmark", {"html": False}).enable("strikethrough").use(as_people_write)
 
 
 def lines_of(markdown: str, max_bytes: int) -> list[str]:

@@ -11,6 +11,8 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import reference
 
+from botworker.platforms.markdown import as_people_write
+
 # Short rows are padded to the header's width, so a few lines could make megabytes of table.
 MAX_TABLE_CELLS = 5000
 # Each limit is a base, plus an amount for each character of the message.
@@ -59,6 +61,7 @@ def _parser(*extras: str) -> MarkdownIt:
     parser.inline.ruler.before("text", "count", _count_step)
     parser.block.ruler.at("reference", _used_reference)
     parser.inline.ruler.before("emphasis", "times", _star_between_digits)
+    parser.use(as_people_write)
     # It compiles its rules on first use, and that is not thread-safe.
     parser.render("> *a* [b](c)\n\n- d\ne\n\n[f]: g", {"steps_left": STEPS})
     return parser

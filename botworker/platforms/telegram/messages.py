@@ -6,6 +6,7 @@ from typing import Any
 import telegramify_markdown
 
 from botworker.platforms.inbound import Quote
+from botworker.platforms.markdown import for_strict_parser
 from botworker.platforms.splitting import units
 
 Message = dict[str, Any]
@@ -84,7 +85,7 @@ def files_in(message: Message) -> list[dict[str, Any]]:
 def formatted(markdown: str) -> dict[str, Any]:
     """A handle goes into a code span and a `tg:` link is dropped, so that nobody is pinged."""
     # The converter would drop whatever looks like HTML, such as the <name> in a usage line.
-    text, found = telegramify_markdown.convert(_with_tags_escaped(markdown))
+    text, found = telegramify_markdown.convert(_with_tags_escaped(for_strict_parser(markdown)))
     entities = [one.to_dict() for one in found]
     if not text.strip() or units(text, "utf-16-le") > MAX_LENGTH:
         text, entities = markdown, []
