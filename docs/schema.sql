@@ -395,7 +395,9 @@ CREATE TABLE botworker.attachments (
     content bytea,
     text text,
     problem text,
-    created_at timestamp with time zone DEFAULT now() NOT NULL
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    pictures bytea[],
+    left_out text
 );
 
 ALTER TABLE botworker.attachments ALTER COLUMN "position" ADD GENERATED ALWAYS AS IDENTITY (
@@ -551,7 +553,8 @@ CREATE TABLE botworker.exchanges (
     request jsonb NOT NULL,
     reply text,
     address text,
-    created_at timestamp with time zone DEFAULT now() NOT NULL
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    is_cut_off boolean DEFAULT false NOT NULL
 );
 
 CREATE TABLE botworker.exempt_members (

@@ -1,27 +1,33 @@
 """Checking a member's file, and making of it what a model gets. Its content decides its type."""
 
-import io
-import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from botworker.attachments.excerpts import excerpt
 from botworker.core.errors import BotworkerError
-from botworker.core.text import shortened, storable
-from botworker.files.pdf import pdf_pages
+from botworker.core.text import storable
+from botworker.files.blocks import as_text
+from botworker.files.child import Limits, kind_of, read_in_child
+from botworker.files.text import NotText, decoded
 
 MAX_BYTES = 10_000_000
 MAX_FILES = 4
-MAX_PIXELS = 52_000_000
-MAX_PAGES = 100
-MAX_SIDE = 1024
-MAX_TEXT_CHARS = 12_000
-PDF_SECONDS = 15
+MAX_PICTURES = 8
+# Each turn searches this text for the parts that bear on its question.
+MAX_KEPT_CHARS = 2_000_000
+LIMITS = Limits(seconds=15, pages=100, pictures=MAX_PICTURES)
+# A large image takes 250 MB while it is decoded.
+READ_AT_ONCE = 2
 
 TOO_LARGE = f"it is larger than {MAX_BYTES // 10**6} MB"
 TOO_MANY = f"a message can have at most {MAX_FILES} files"
-UNSUPPORTED = "only images (PNG, JPEG, GIF, WebP), PDFs and UTF-8 text can be read"
+UNSUPPORTED = (
+    "only images (PNG, JPEG, GIF, WebP, HEIC, AVIF), text, and PDF, DOCX and XLSX files can be read"
+)
 
-# A large image takes 200 MB while it is decoded.
-_decoding = threading.Semaphore(2)
+# Always the same few threads, because the allocator keeps the peak of each thread that it serves.
+_readers = ThreadPoolExecutor(READ_AT_ONCE, "reading files")
 
 
 class Unusable(BotworkerError):
@@ -34,6 +40,10 @@ class Prepared:
     content: bytes
     text: str | None = None
     """None for an image."""
+    pictures: Sequence[bytes] | None = None
+    """The tiles of a long image, or a PDF's scanned pages."""
+    left_out: str | None = None
+    """What could not be read of it, in words for the member."""
 
 
 def prepare(content: bytes) -> Prepared:
@@ -41,10 +51,12 @@ def prepare(content: bytes) -> Prepared:
         raise Unusable(TOO_LARGE)
     if not content.strip():
         raise Unusable("it is empty")
-    with _decoding:
-        if content.startswith(b"%PDF-"):
-            return _pdf(content)
-        return _image(content) or _text(content)
+    try:
+        return _readers.submit(_read, content).result()
+    except NotText:
+        raise Unusable(UNSUPPORTED) from None
+    except BotworkerError as error:
+        raise Unusable(str(error)) from None
 
 
 def safe_name(name: str) -> str:
@@ -52,40 +64,31 @@ def safe_name(name: str) -> str:
     return "".join(filter(str.isprintable, last)).strip()[-120:] or "file"
 
 
-def _pdf(content: bytes) -> Prepared:
-    try:
-        pages = pdf_pages(content, MAX_PAGES, PDF_SECONDS)
-    except BotworkerError as error:
-        raise Unusable(str(error)) from None
-    return Prepared("application/pdf", content, shortened("\n\n".join(pages), MAX_TEXT_CHARS))
+def _read(content: bytes) -> Prepared:
+    if (kind := kind_of(content)) is None:
+        return _with_text("text/plain", content, decoded(content))
+    read = read_in_child(kind, content, LIMITS)
+    if read.whole_image:
+        tiles = read.pictures if len(read.pictures) > 1 else None
+        return Prepared(read.media_type, read.whole_image, None, tiles, _joined(read.left_out))
+    return _with_text(read.media_type, content, as_text(read.parts), read.pictures, read.left_out)
 
 
-def _text(content: bytes) -> Prepared:
-    # A stray byte in a long log is no reason to refuse it.
-    text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
-    if text.count("\ufffd") + text.count("\0") > len(text) / 20:
-        raise Unusable(UNSUPPORTED)
-    return Prepared("text/plain", content, shortened(storable(text), MAX_TEXT_CHARS))
+def _with_text(
+    media_type: str,
+    content: bytes,
+    text: str,
+    pictures: Sequence[bytes] = (),
+    left_out: Sequence[str] = (),
+) -> Prepared:
+    if not text.strip():
+        raise Unusable("it holds no text")
+    if len(text) > MAX_KEPT_CHARS:
+        most = f"{MAX_KEPT_CHARS // 10**6} million"
+        left_out = [*left_out, f"I can search only {most} of its {len(text):,} characters"]
+        text = excerpt(text, (), MAX_KEPT_CHARS)
+    return Prepared(media_type, content, text, pictures or None, _joined(left_out))
 
 
-def _image(content: bytes) -> Prepared | None:
-    """Upright, shrunk, and written anew from its pixels alone, so that no metadata is left."""
-    from PIL import Image, ImageOps, UnidentifiedImageError
-
-    Image.MAX_IMAGE_PIXELS = None  # Ours is lower, and is checked before anything is decoded.
-    try:
-        with Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "GIF", "WEBP")) as opened:
-            if opened.width * opened.height > MAX_PIXELS:
-                raise Unusable(f"it has more than {MAX_PIXELS // 10**6} million pixels")
-            is_photo = opened.format in ("JPEG", "MPO")
-            opened.draft("RGB", (MAX_SIDE, MAX_SIDE))
-            image = ImageOps.exif_transpose(opened).convert("RGBA")
-    except UnidentifiedImageError:
-        return None
-    except (OSError, ValueError, SyntaxError):
-        raise Unusable("the image is damaged") from None
-    image.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.LANCZOS)
-    flat, written = Image.new("RGB", image.size, "white"), io.BytesIO()
-    flat.paste(image, mask=image)
-    flat.save(written, "JPEG" if is_photo else "PNG", quality=88)
-    return Prepared("image/jpeg" if is_photo else "image/png", written.getvalue())
+def _joined(reasons: Sequence[str]) -> str | None:
+    return "; ".join(reasons) or None

@@ -21,8 +21,9 @@ DESCRIPTION = """json_build_object(
 
 _ADD = text("""
     INSERT INTO botworker.attachments
-        (id, person, event_key, name, media_type, size, content, text, problem)
-    VALUES (:id, :person, :event_key, :name, :media_type, :size, :content, :text, :problem)
+        (id, person, event_key, name, media_type, size, content, text, pictures, left_out, problem)
+    VALUES (:id, :person, :event_key, :name, :media_type, :size, :content, :text, :pictures,
+        :left_out, :problem)
     ON CONFLICT DO NOTHING
 """)
 _IS_AT_LIMIT = text(f"""
@@ -34,8 +35,10 @@ _SEND = text("""
     WHERE id = ANY(:ids) AND person = :person AND message_id IS NULL AND event_key IS NULL
 """)
 _FOR_PROMPT = text("""
-    SELECT id, name, media_type, text, problem, content IS NOT NULL AS is_kept,
-        CASE WHEN text IS NULL THEN content END AS image
+    SELECT id, name, media_type, text, left_out, problem, content IS NOT NULL AS is_kept,
+        CASE WHEN pictures IS NOT NULL THEN pictures
+            WHEN text IS NULL AND content IS NOT NULL THEN ARRAY[content]
+            ELSE '{}' END AS pictures
     FROM botworker.attachments WHERE id = ANY(:ids)
 """)
 _READABLE = text("""
@@ -73,7 +76,8 @@ def add(
     event_key: str | None = None,
 ) -> StoredFile:
     """A file from another platform is recorded even if it is unusable, to tell its sender why."""
-    values: dict[str, Any] = {"media_type": "", "content": None, "text": None, "problem": None}
+    values: dict[str, Any] = dict.fromkeys(("content", "text", "pictures", "left_out", "problem"))
+    values["media_type"] = ""
     values |= vars(file) if isinstance(file, Prepared) else {"problem": str(file)}
     values |= {"id": id or secrets.token_hex(16), "name": safe_name(name)}
     values["size"] = len(values["content"] or b"")

@@ -1,1 +1,1 @@
-"""Reading files safely: which paths may be read, and the text of a PDF."""
+"""Reading files safely: which paths may be read, and one reader for each format."""

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from botworker.core.errors import BotworkerError
-from botworker.files.blocks import Block, Heading
+from botworker.files.blocks import Block, Heading, as_text
+from botworker.files.tables import table_of
 
 MAX_NESTING = 2000
+MAX_SPAN = 50
 
 _TAG = re.compile(r"<(?P<closes>/?)(?P<name>[a-zA-Z][^\s/<>]*+)[^<>]*+>")
 _NEEDS_NO_END = {"p", "li", "dt", "dd", "tr", "td", "th", "option", "br", "hr", "wbr", "img"}
@@ -22,6 +24,7 @@ _CHROME = """[role=navigation], [role=search], [role=banner], [role=contentinfo]
 """
 _BLOCK_TAGS = {"p", "div", "li", "tr", "dt", "dd", "br", "hr", "blockquote", "table", "ul", "ol"}
 _BLOCK_TAGS |= {"section", "article", "main", "aside", "header", "footer", "figure", "summary"}
+_BLOCK_TAGS |= {"td", "th"}
 
 
 def parsed(text: str) -> LexborHTMLParser:
@@ -30,12 +33,7 @@ def parsed(text: str) -> LexborHTMLParser:
 
 
 def page_text(text: str) -> str:
-    """As plain paragraphs, with headings marked as in Markdown."""
-    parts = read_html(text)
-    lines = (
-        f"{'#' * p.level} {p.title.strip()}" if isinstance(p, Heading) else p.text for p in parts
-    )
-    return "\n\n".join(line for line in lines if line.strip())
+    return as_text(read_html(text))
 
 
 def read_html(text: str) -> Iterator[Heading | Block]:
@@ -43,9 +41,13 @@ def read_html(text: str) -> Iterator[Heading | Block]:
     page.strip_tags(_NOT_CONTENT)
     main = page.css_first("main, [role=main]") or page.body
     chrome = {node.mem_id for node in page.css(_CHROME)} - {main.mem_id if main else None}
+    yield from _parts_in(main, chrome)
+
+
+def _parts_in(root: LexborNode | None, chrome: set[int]) -> Iterator[Heading | Block]:
     words: list[str] = []
     # A stack, because pages nest deeper than Python recurses. None marks the end of a block.
-    pending: list[LexborNode | None] = [None, main]
+    pending: list[LexborNode | None] = [None, root]
     while pending:
         node = pending.pop()
         if node is None or node.tag in _BLOCK_TAGS or node.tag in _LEVELS or node.tag == "pre":
@@ -60,14 +62,53 @@ def read_html(text: str) -> Iterator[Heading | Block]:
             pending += [None, *reversed(list(node.iter(include_text=True)))]
         elif node.tag == "pre":
             yield Block(node.text(), is_code=True)
+        elif node.tag == "table" and (rows := _rows_of(node, chrome)):
+            for caption in node.css("caption"):
+                yield from _parts_in(caption, chrome)
+            yield from table_of(rows)
         elif node.tag == "-text":
             words.append(node.text_content or "")
         else:
-            if node.tag in ("td", "th"):
-                words.append(" | ")
             if node.tag in _BLOCK_TAGS:
                 pending.append(None)
             pending.extend(reversed(list(node.iter(include_text=True))))
+
+
+def _rows_of(table: LexborNode, chrome: set[int]) -> list[list[str]]:
+    """Empty for a table that only lays out a page or a listing."""
+    if _lays_out(table):
+        return []
+    rows: list[list[str]] = []
+    # For a column whose cell goes on downwards: its text, and the last row that it covers.
+    from_above: dict[int, tuple[str, int]] = {}
+
+    def carry_down(row: list[str]) -> None:
+        while (cell := from_above.get(len(row))) and cell[1] >= len(rows):
+            row.append(cell[0])
+
+    for line in table.css("tr"):
+        row: list[str] = []
+        for cell in (one for one in line.iter() if one.tag in ("td", "th")):
+            carry_down(row)
+            text = as_text(_parts_in(cell, chrome))
+            for spanned in [text, *[""] * (_span(cell, "colspan") - 1)]:
+                from_above[len(row)] = spanned[:200], len(rows) + _span(cell, "rowspan") - 1
+                row.append(spanned)
+        carry_down(row)
+        rows.append(row)
+    return rows if any(sum(map(bool, row)) > 1 for row in rows) else []
+
+
+def _lays_out(table: LexborNode) -> bool:
+    inside = table.css("table, h1, h2, h3, h4, h5, h6")
+    has_parts = any(node.mem_id != table.mem_id for node in inside)
+    is_listing = table.css_first("pre") is not None and table.css_first("th") is None
+    return has_parts or is_listing or table.attributes.get("role") == "presentation"
+
+
+def _span(cell: LexborNode, attribute: str) -> int:
+    written = (cell.attributes.get(attribute) or "").strip()[:4]
+    return min(max(int(written), 1), MAX_SPAN) if written.isdecimal() else 1
 
 
 def _title_of(heading: LexborNode, chrome: set[int]) -> str:

@@ -50,11 +50,6 @@ def chunks_of(source: str, parts: Iterable[Heading | Block]) -> Iterator[Chunk]:
             yield Chunk(source, heading, content, link)
 
 
-def slug_of(title: str) -> str:
-    """The anchor that GitHub and most site generators give a heading."""
-    return re.sub(r"[^\w\- ]", "", title.strip().lower()).replace(" ", "-")
-
-
 def _introduced(blocks: list[Block]) -> list[Block]:
     """A listing means little without the paragraph before it, so that becomes its header."""
     joined: list[Block] = []

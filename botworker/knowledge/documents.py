@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from botworker.core.errors import BotworkerError
@@ -10,7 +11,7 @@ from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.formats import MAX_FILE_BYTES, READERS, UNKNOWN_FORMAT, chunks_in
 
 OnSkip = Callable[[str, str], object]
-"""Is given the name of a file that cannot be used, and the reason."""
+"""Is given the name of a file that cannot be used, or only in part, and the reason."""
 
 # Nobody expects these to be read, so naming each would only bury the files that matter.
 ASSETS = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".ico", ".css", ".js", ".map"}
@@ -33,7 +34,7 @@ def read_chunks(documents: Mapping[str, Path], on_skip: OnSkip = lambda *_: None
     chunks: list[Chunk] = []
     for source, file in documents.items():
         try:
-            chunks += chunks_in(source, content_of(file))
+            chunks += chunks_in(source, content_of(file), on_left_out=partial(on_skip, source))
         except BotworkerError as error:
             on_skip(source, str(error))
     return chunks

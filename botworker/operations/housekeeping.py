@@ -88,7 +88,7 @@ def _prune_attachments() -> None:
     _prune(table, unsent, timedelta(days=1))
     orphan = "message_id > 0 AND NOT EXISTS (SELECT FROM chat_messages WHERE id = message_id)"
     _prune(table, orphan, timedelta(0))
-    expire = f"""UPDATE {table} SET content = NULL, text = NULL
+    expire = f"""UPDATE {table} SET content = NULL, text = NULL, pictures = NULL
         WHERE content IS NOT NULL AND created_at < now() - :age"""
     with database.connect() as db:
         db.execute(text(expire), {"age": retention})

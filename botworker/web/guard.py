@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+import anyio
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -15,6 +16,8 @@ from botworker.web.direct.errors import openai_error
 MAX_BODY_BYTES = 1_000_000
 FORM_OVERHEAD_BYTES = 10_000
 MAX_JSON_DEPTH = 30
+# Checking a larger body can take long enough to hold up every other request.
+SMALL_BODY_BYTES = 20_000
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 _UPLOADS = re.compile(r"/api/chat/attachments|/admin/api/knowledge/[\w-]+/uploads")
@@ -36,6 +39,7 @@ class _Refused(Exception):
 class Guard:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
+        self._checking = anyio.CapacityLimiter(1)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -64,7 +68,12 @@ class Guard:
                 body = b""
             else:
                 body = await _read_body(headers, receive)
-            _check_text(scope, headers, body)
+            if len(body) <= SMALL_BODY_BYTES:
+                _check_text(scope, headers, body)
+            else:
+                await anyio.to_thread.run_sync(
+                    _check_text, scope, headers, body, limiter=self._checking
+                )
         except _Refused as refused:
             status, reason = refused.status, refused.reason
             error = openai_error(status, reason) if scope["path"].startswith("/v1/") else None

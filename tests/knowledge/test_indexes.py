@@ -276,7 +276,7 @@ def test_a_bom_and_crlf_change_nothing(tmp_path):
 
 
 def test_a_bad_file_is_named_and_skipped(root):
-    (root / "docs/old.txt").write_bytes("café".encode("latin-1"))
+    (root / "docs/old.txt").write_bytes(bytes(range(256)))
     (root / "docs/deep.html").write_text("<div></span>" * 40_000)
     for name in ("cut.pdf", "cut.docx", "table.xls", "logo.png"):
         (root / "docs" / name).write_text("nonsense")
@@ -284,7 +284,7 @@ def test_a_bad_file_is_named_and_skipped(root):
 
     assert build(root, on_skip=skipped.__setitem__).files == 1
     assert skipped.keys() == {"old.txt", "deep.html", "cut.pdf", "cut.docx", "table.xls"}
-    assert ("not UTF-8" in skipped["old.txt"], "2,000 nested" in skipped["deep.html"]) == (
+    assert ("not text" in skipped["old.txt"], "2,000 nested" in skipped["deep.html"]) == (
         True,
         True,
     )

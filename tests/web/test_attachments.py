@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from botworker.engine.files import CANNOT_SEE
+from botworker.engine.files import CANNOT_SEE, CANNOT_SEE_SCANS
 from botworker.operations.housekeeping import keep_house
 from tests.operations.test_personal_data import tables_holding
-from tests.support.files import pdf, picture
+from tests.support.files import SCAN, pdf, picture
 from tests.support.provider import Fail, Say
 
 FILES = "/api/chat/attachments"
@@ -62,7 +62,48 @@ def test_a_log_keeps_its_ends_a_pdf_is_read_and_both_pass_the_filters(web, site)
     seen = bot.model.calls[0].text
     assert all(words in seen for words in ("start ***", "left out here", "the end", "Page two"))
     assert ("hunter2" in seen, "spam" in seen) == (False, False)
-    assert turn.reply == 'I couldn\'t read "file": my filters do not let its text through.\n\nSeen.'
+    partly, blocked, answer = turn.reply.split("\n\n")
+    assert partly.startswith('I read only a part of "file": it is long')
+    assert blocked == 'I couldn\'t read "file": my filters do not let its text through.'
+    assert answer == "Seen."
+
+
+def test_each_question_gets_its_own_part_of_a_long_file(web, site):
+    alice, bot = web.person(), site.bot()
+    bot.model.always(Say("Seen."))
+    lines = [f"request {n} served" for n in range(9000)]
+    lines[3100], lines[6100] = "ERROR the disk is full", "the walrus module was loaded"
+
+    ask(site, alice, bot, "What happened?", "\n".join(lines).encode("utf-16"))
+    site.ask(alice, bot, "Was walrus loaded?")
+
+    first, second = (call.text for call in bot.model.calls)
+    assert (lines[3100] in first, lines[6100] in first, lines[6100] in second) == (
+        True,
+        False,
+        True,
+    )
+
+
+def test_tiles_and_scans_reach_the_model_and_what_has_no_room_is_named(web, site, db):
+    alice, bot, blind = web.person(), site.bot(), site.bot()
+    blind.model.refuses_images = Fail(404, message="No endpoints found that support image input")
+    for one in (bot, blind):
+        one.model.always(Say("Seen."))
+
+    turn, ids = ask(site, alice, bot, "Read", picture((1280, 6000)), pdf("Text", *[SCAN] * 4))
+
+    sent = [Image.open(io.BytesIO(image)) for image in bot.model.calls[0].images]
+    assert [(one.format, one.width) for one in sent] == [("PNG", 900)] * 5 + [("JPEG", 768)] * 3
+    assert turn.reply == (
+        'I read only a part of "file": there was room for 3 of its 4 scanned pages.\n\nSeen.'
+    )
+    assert ask(site, alice, blind, "Read", pdf(SCAN))[0].reply == f"{CANNOT_SEE_SCANS}\n\nSeen."
+
+    age = "UPDATE botworker.attachments SET created_at = now() - interval '31 days' WHERE id = %s"
+    site.sql(age, ids[1])
+    keep_house()
+    assert site.value("SELECT pictures FROM botworker.attachments WHERE id = %s", ids[1]) is None
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ class ApiChat(DirectChat):
     platform_name = "api"
     config_from = LocalChat.type
     Config = LocalChatConfig
+    can_be_retried = False  # The caller has had its error, and waits no longer.
 
     def address_of(self, event: Mapping[str, Any]) -> Address:
         """The same person as in the web chat, so that their caps and their erasure cover both."""

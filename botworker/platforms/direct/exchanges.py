@@ -25,13 +25,21 @@ _FIND = text("""
 """)
 _REQUEST = text("SELECT request FROM botworker.exchanges WHERE turn_id = :id")
 _REPLY = text("UPDATE botworker.exchanges SET reply = :reply WHERE turn_id = :id")
+_CUT_OFF = text("UPDATE botworker.exchanges SET is_cut_off = true WHERE turn_id = :id")
+_UNFINISHED = text("""
+    SELECT count(*) FROM botworker.turns
+    WHERE (sender, bot_id, activity) = (:sender, :bot_id, :activity) AND state <> 'done'
+        AND created_at > now() - interval '1 hour'
+""")
 _RESULT = database.Statement("""
     SELECT t.outcome, t.reason, t.failing_since IS NOT NULL AS is_retrying,
-        t.state = 'done' AS is_done, e.reply, used.*
+        t.state = 'done' AS is_done, e.reply, e.is_cut_off, used.*
     FROM botworker.turns t JOIN botworker.exchanges e ON e.turn_id = t.id, LATERAL (
-        SELECT coalesce(sum(input_tokens), 0) AS input, coalesce(sum(output_tokens), 0) AS output
+        SELECT coalesce(sum(input_tokens), 0) AS input, coalesce(sum(output_tokens), 0) AS output,
+            count(*) FILTER (WHERE r.status = 'success') AS answered_calls,
+            count(*) FILTER (WHERE r.status <> 'success') AS failed_calls
         FROM botworker.attempts a JOIN ai_requests r ON r.id = a.request_id
-        WHERE a.turn_id = t.id AND t.state = 'done'
+        WHERE a.turn_id = t.id
     ) used WHERE t.id = :id
 """)
 
@@ -76,6 +84,10 @@ class DirectChat(ChatActivity):
             raise KeyReused("This idempotency key has been used for another request.")
         return int(earlier.id)
 
+    def count_unfinished(self, db: Connection, bot_id: int, sender: str) -> int:
+        values = {"sender": sender, "bot_id": bot_id, "activity": self.type}
+        return int(db.scalar(_UNFINISHED, values))
+
     def request_of(self, db: Connection, turn: Turn) -> Any:
         return db.scalar(_REQUEST, {"id": turn.id})
 
@@ -86,6 +98,11 @@ class DirectChat(ChatActivity):
         return None
 
     def conclude(self, turn: Turn, ending: Ending) -> Ending:
+        def note_cut_off(db: Connection) -> None:
+            db.execute(_CUT_OFF, {"id": turn.id})
+
+        if ending.is_cut_off:
+            ending = ending.writing(note_cut_off)
         return replace(ending, once=None)  # Every request gets an answer of its own.
 
     def deliver(self, db: Connection, turn: Turn, text: str) -> None:

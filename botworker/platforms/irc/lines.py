@@ -27,7 +27,8 @@ _parser = MarkdownIt("commonmark", {"html": False}).enable("strikethrough").use(
 
 def lines_of(markdown: str, max_bytes: int) -> list[str]:
     text = "".join(_written(_parser.parse(markdown[:50_000]))).expandtabs(4)
-    whole = (safe_line(line).rstrip() for line in text.splitlines())
+    # Not `splitlines`, which takes the code for italics as the end of a line.
+    whole = (safe_line(line).rstrip() for line in text.split("\n"))
     # Backticks are hidden from the splitter, which would add lines to close a code block.
     pieces = (split_message(line.replace("`", "\0"), max_bytes, "utf-8") for line in whole)
     lines = [piece.replace("\0", "`").rstrip() for line in pieces for piece in line]

@@ -2,27 +2,35 @@
 
 from urllib.parse import quote
 
-from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
+import anyio
+from fastapi import APIRouter, HTTPException, Request, Response
+from starlette.datastructures import UploadFile
 
 from botworker import database
 from botworker.attachments import intake, store
 from botworker.core.chat import LOCAL, Address
 from botworker.core.errors import Invalid, NotFound
 from botworker.web.access import Member
-from botworker.web.uploads import FILE_FORM, uploaded_file
+from botworker.web.lines import Lines
+from botworker.web.uploads import FILE_FORM, reading_files, spooled_file
 
 router = APIRouter(prefix="/api/chat/attachments", tags=["Chat"])
+
+# One member's files are read one after another, which leaves a reader free for everyone else.
+_lines = Lines("Your earlier files are still being read. Send this one later.", patience_seconds=90)
 
 
 @router.post("", status_code=201, openapi_extra=FILE_FORM)
 async def upload_attachment(request: Request, viewer: Member) -> store.StoredFile:
-    """Upload an image, a text file or a PDF of up to 10 MB, as the form field `file`.
+    """Upload an image, text, a PDF, a DOCX or an XLSX of up to 10 MB, as the form field `file`.
 
     Then send its `id` in a message's `attachments`, within a day.
     """
-    name, content = await uploaded_file(request)
-    return await run_in_threadpool(_store, Address(LOCAL, viewer.id).person, name, content)
+    person = Address(LOCAL, viewer.id).person
+    async with _lines.first_in(person), spooled_file(request) as file:
+        if await request.is_disconnected():
+            raise HTTPException(400, "The request was cut off.")
+        return await anyio.to_thread.run_sync(_store, person, file, limiter=reading_files)
 
 
 @router.get(
@@ -43,11 +51,12 @@ def fetch_attachment(viewer: Member, id: str) -> Response:
     return Response(file.content, media_type=kind, headers={"Content-Disposition": how})
 
 
-def _store(person: str, name: str, content: bytes) -> store.StoredFile:
+def _store(person: str, upload: UploadFile) -> store.StoredFile:
+    name = upload.filename or "file"
     try:
         with database.connect() as db:
             store.check_allowance(db, person)
-        file = intake.prepare(content)
+        file = intake.prepare(upload.file.read())
     except intake.Unusable as error:
         raise Invalid({"file": f"{intake.safe_name(name)} cannot be attached: {error}."}) from None
     with database.connect() as db:

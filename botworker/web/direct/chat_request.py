@@ -23,8 +23,8 @@ class ContentPart(BaseModel):
 
 
 class ChatMessage(BaseModel):
-    role: Literal["system", "developer", "user", "assistant"] = Field(
-        description="A `system` message counts as the member's, and not as the bot's prompt."
+    role: Literal["system", "developer", "user", "assistant", "tool"] = Field(
+        description="A `system` or `tool` message counts as the member's, not as the prompt."
     )
     content: str | list[ContentPart] | None = None
 
@@ -39,16 +39,30 @@ class ChatRequest(BaseModel):
     stream: bool | None = False
     stream_options: StreamOptions | None = None
     n: Literal[1] | None = 1
-    tools: list[Any] | None = Field(None, description="Not supported. A bot uses its own tools.")
+    tools: list[Any] | None = Field(None, description="Ignored. A bot uses its own tools.")
+    tool_choice: str | dict[str, Any] | None = Field(
+        None, description="A value that forces a call of one of `tools` is refused."
+    )
 
     @property
     def wants_usage(self) -> bool:
         return bool(self.stream_options and self.stream_options.include_usage)
 
+    @property
+    def has_images(self) -> bool:
+        lists = (one.content for one in self.messages if isinstance(one.content, list))
+        return any(part.image_url for parts in lists for part in parts)
+
+    def check_tool_choice(self) -> None:
+        choice = self.tool_choice
+        if isinstance(choice, dict):  # It names one tool, or gives a mode for a list of them.
+            allowed = choice.get("allowed_tools", choice)
+            choice = allowed.get("mode", choice.get("type")) if isinstance(allowed, dict) else ""
+        if choice not in (None, "auto", "none"):
+            raise Invalid({"tool_choice": "a bot uses its own tools, and cannot call the client's"})
+
     def stored_messages(self, person: str) -> list[dict[str, Any]]:
         """With their images stored as attachments."""
-        if self.tools:
-            raise Invalid({"tools": "a bot uses its own tools, and cannot call the client's"})
         stored, images_left = [], intake.MAX_FILES
         for message in reversed(self.messages):
             content = message.content or ""

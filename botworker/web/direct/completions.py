@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Annotated, Any
 from uuid import uuid4
 
@@ -22,12 +22,22 @@ from botworker.platforms.direct.exchanges import KeyReused
 from botworker.web.access import Bearer, identify
 from botworker.web.direct.chat_request import ChatRequest
 from botworker.web.direct.errors import openai_error
+from botworker.web.direct.sent_text import SentText, StartedAnew
 from botworker.web.direct.waiting import progress_of
+from botworker.web.lines import Lines
+from botworker.web.uploads import reading_files
 
 router = APIRouter(prefix="/v1", tags=["OpenAI clients"])
 
 # Until then a stream's headers wait for its first text, so that a failure gets its own status.
 HEADERS_SECONDS = 20
+# A member's further requests to the same bot wait here, where they hold no thread and no money.
+MAX_UNFINISHED = 16
+LOOK_SECONDS = 0.1
+
+BROKE_OFF = "The model broke off in mid-answer, so the text so far is incomplete. Please ask again."
+
+_lines = Lines("Too many of your requests are waiting. Send fewer at once.", patience_seconds=120)
 
 # The turn has ended, so a client that asked again by itself would only pay again.
 _FINAL = {"x-should-retry": "false"}
@@ -66,11 +76,14 @@ async def create_completion(
 
     A request that repeats an `Idempotency-Key` gets the same answer, and costs nothing more.
     """
-    turn_id = await run_in_threadpool(_open, caller, asked, idempotency_key or uuid4().hex)
+    asked.check_tool_choice()
+    turn_id = await _admitted(request, caller, asked, idempotency_key or uuid4().hex)
     progress = _watched(request, caller, turn_id, stops=idempotency_key is None)
     head = {"id": f"chatcmpl-{turn_id}", "created": int(time.time()), "model": asked.model}
-    news, started = None, time.monotonic()
+    news, started, sent = None, time.monotonic(), SentText(turn_id)
     async for news in progress:
+        if not isinstance(news, Draft):
+            sent.saw(news)
         if isinstance(news, Draft) or not news.is_done:
             has_text = isinstance(news, Draft) and news.text and not news.is_status
             if asked.stream and (has_text or time.monotonic() > started + HEADERS_SECONDS):
@@ -79,17 +92,31 @@ async def create_completion(
         if failure := _failure(news):
             raise failure
     if asked.stream:
-        events = _events(head, news, progress, with_usage=asked.wants_usage)
+        events = _events(head, news, progress, sent, with_usage=asked.wants_usage)
         return StreamingResponse(events, 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
     assert news
     choice = {"index": 0, "message": {"role": "assistant", "content": news.reply or ""}}
-    whole = {"object": "chat.completion", "choices": [choice | {"finish_reason": "stop"}]}
+    choice["finish_reason"] = _finish_reason(news)
+    whole = {"object": "chat.completion", "choices": [choice]}
     return JSONResponse(head | whole | {"usage": _usage(news)})
+
+
+async def _admitted(request: Request, caller: Viewer, asked: ChatRequest, key: str) -> int:
+    """Makes the turn, once the member has few enough of them. Returns its id."""
+    async with _lines.first_in((caller.id, asked.model.lower())):
+        while not await request.is_disconnected():
+            if bot := await run_in_threadpool(_bot_with_room, caller, asked.model, key):
+                limiter = reading_files if asked.has_images else None
+                return await anyio.to_thread.run_sync(
+                    _open, caller, bot, asked, key, limiter=limiter
+                )
+            await anyio.sleep(LOOK_SECONDS)
+    raise HTTPException(400, "The request was cut off.")
 
 
 async def _watched(
     request: Request, caller: Viewer, turn_id: int, *, stops: bool
-) -> AsyncIterator[Any]:
+) -> AsyncGenerator[Any]:
     """With `stops`, an answer that nobody waits for any more is not written on."""
     news = None
     try:
@@ -104,33 +131,42 @@ async def _watched(
 
 
 async def _events(
-    head: dict[str, Any], first: Any, progress: AsyncIterator[Any], *, with_usage: bool
+    head: dict[str, Any],
+    first: Any,
+    progress: AsyncGenerator[Any],
+    sent: SentText,
+    *,
+    with_usage: bool,
 ) -> AsyncIterator[str]:
     def chunk(delta: dict[str, str], finish_reason: str | None = None, **more: Any) -> str:
         choices = [{"index": 0, "delta": delta, "finish_reason": finish_reason}]
         body = head | {"object": "chat.completion.chunk", "choices": choices} | more
         return f"data: {json.dumps(body)}\n\n"
 
-    def new_in(text: str) -> str:
-        """What is sent cannot be taken back, so an answer that starts anew follows below it."""
-        return text.removeprefix(sent) if text.startswith(sent) else f"\n\n{text}"
+    def error(failure: HTTPException) -> str:
+        return f"data: {json.dumps(openai_error(failure.status_code, failure.detail))}\n\n"
 
     yield chunk({"role": "assistant", "content": ""})
-    sent, news, last = "", first, first
-    while news is not None:
-        last = news
-        if not isinstance(news, Draft):
-            yield ": waiting\n\n"
-        elif news.text and not news.is_status and not sent.startswith(news.text):
-            yield chunk({"content": new_in(news.text.rstrip())})
-            sent = news.text.rstrip()
-        news = await anext(progress, None)
-    if failure := _failure(last):
-        yield f"data: {json.dumps(openai_error(failure.status_code, failure.detail))}\n\n"
+    news = last = first
+    try:
+        while news is not None:
+            last = news
+            if not isinstance(news, Draft):
+                sent.saw(news)
+                yield ": waiting\n\n"
+            elif not news.is_status and (more := await sent.rest_of(news.text.rstrip())):
+                yield chunk({"content": more})
+            news = await anext(progress, None)
+        if failure := _failure(last):
+            yield error(failure)
+            return
+        if more := await sent.rest_of(last.reply or "", is_whole=True):
+            yield chunk({"content": more})
+    except StartedAnew:
+        await progress.aclose()
+        yield error(HTTPException(502, (BROKE_OFF, "stream_interrupted")))
         return
-    if last.reply and (rest := new_in(last.reply)):
-        yield chunk({"content": rest})
-    yield chunk({}, "stop")
+    yield chunk({}, _finish_reason(last))
     if with_usage:
         yield chunk({}, choices=[], usage=_usage(last))
     yield "data: [DONE]\n\n"
@@ -151,8 +187,20 @@ def _failure(result: Any) -> HTTPException | None:
     return HTTPException(status.get(result.outcome, 502), detail, _FINAL)
 
 
-def _open(caller: Viewer, asked: ChatRequest, key: str) -> int:
-    bot, person = _bot_named(caller, asked.model), Address(LOCAL, caller.id).person
+def _finish_reason(result: Any) -> str:
+    return "length" if result.is_cut_off else "stop"
+
+
+def _bot_with_room(caller: Viewer, name: str, key: str) -> Record | None:
+    bot, chat = _bot_named(caller, name), ApiChat()
+    with database.connect() as db:
+        unfinished = chat.count_unfinished(db, bot["id"], Address(LOCAL, caller.id).person)
+        has_room = unfinished < MAX_UNFINISHED or chat.find(db, bot["id"], caller.id, key)
+    return bot if has_room else None
+
+
+def _open(caller: Viewer, bot: Record, asked: ChatRequest, key: str) -> int:
+    person = Address(LOCAL, caller.id).person
     is_admin = caller.is_admin and caller.bot_ids is None
     event = {"user_id": caller.id, "username": caller.username, "is_admin": is_admin}
     messages = asked.stored_messages(person)

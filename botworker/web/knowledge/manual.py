@@ -7,8 +7,8 @@ from fastapi import APIRouter, Request, Response
 from markdown_it import MarkdownIt
 
 from botworker.core.errors import NotFound
+from botworker.files.markdown import slug_of
 from botworker.knowledge import own_docs
-from botworker.knowledge.chunks import slug_of
 from botworker.web.access import Member
 from botworker.web.pages import render
 
