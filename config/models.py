@@ -69,7 +69,7 @@ def _either(*names: str) -> Any:
 ProviderName = Annotated[str, AfterValidator(provider_name)]
 Key = Annotated[SecretStr, AfterValidator(_key)]
 TokenField = Literal["max_tokens", "max_completion_tokens"]
-Protocol = Literal["openai", "responses", "anthropic"]
+Protocol = Literal["openai", "responses", "anthropic", "ollama"]
 
 
 class NamedProvider(BaseModel, extra="forbid", frozen=True):
@@ -103,6 +103,7 @@ class ModelSettings(BaseSettings):
     ollama_api_key: Key | None = None
     ollama_default_model: str = "llama3.2"
     ollama_api_base: HttpUrl | None = None
+    ollama_context_length: int | None = Field(None, ge=0, le=10**8)
 
     openrouter_api_key: Key | None = None
     openrouter_default_model: str = "openai/gpt-6-luna"

@@ -35,6 +35,8 @@ def most_tokens_in(text: str) -> int:
 class Text:
     text: str
     kind: Literal["text"] = "text"
+    phase: str | None = None
+    """Commentary or answer: a label that OpenAI's Responses API gives, and wants back."""
 
     def most_tokens(self) -> int:
         return most_tokens_in(self.text)

@@ -16,8 +16,10 @@ from botworker.budget.prices import Price, rounded_up
 from botworker.core.message import Message, Prompt, Text
 from botworker.core.turn import Wait
 from botworker.providers import circuits
+from botworker.providers.answer import is_empty, without_unfinished_reasoning
 from botworker.providers.completion import Completion, ProviderError, Stop
 from botworker.providers.connection import OnText
+from botworker.providers.fitting import Fitting
 from botworker.providers.pool import borrowed
 from botworker.providers.selection import Model
 from config.settings import model_settings, settings
@@ -41,6 +43,10 @@ class ModelAttempt:
     seconds_to_start: float | None = None
     on_text: OnText = lambda _text: None
     watch: Watch = lambda _cut: nullcontext(Event())
+    can_mend: Callable[[ProviderError], bool] = lambda _error: False
+    """Whether a changed request will follow this error, which is then no sign of an outage."""
+    has_fallback: bool = False
+    reasons_untagged: bool = False
 
     def run(self, journal: Callable[[Completion], ledger.JournalEntry] | None) -> Completion:
         """A probe has no journal."""
@@ -67,6 +73,12 @@ class ModelAttempt:
         if journal is None:
             ledger.settle(reservation, charge)
             return completion
+        if self.reasons_untagged:
+            completion = without_unfinished_reasoning(completion)
+        if self.has_fallback and is_empty(completion):
+            ledger.settle(reservation, charge)  # It stays out of the journal: it is no answer.
+            message = f"the answer of {self.model.key} was empty"
+            raise ProviderError(message, "empty", permanent=True, may_be_billed=True, is_empty=True)
         charged = self.request.amount if charge.cost is None else charge.cost
         step = journal(replace(completion, cost=charged))
         if ledger.settle(reservation, charge, step, answered=self.model.key):
@@ -75,7 +87,7 @@ class ModelAttempt:
 
     def _failed(self, reservation: int, error: ProviderError, charge: ledger.Charge) -> None:
         log.debug("attempt_failed", cause=str(error))
-        if error.is_an_outage:
+        if error.is_an_outage and not self.can_mend(error):
             with database.outage_logged():
                 circuits.record_failure(self.model.key, error)
                 if charge.cost != 0:
@@ -127,15 +139,22 @@ def start_probe(bot_id: int, model: Model, price: Price) -> None:
 
     def probe() -> None:
         with database.outage_logged(), suppress(ledger.BudgetHeld, ledger.BudgetSpent):
-            try:
-                ModelAttempt(small, PROBE_PROMPT, price, request, seconds).run(None)
-            except ProviderError as error:
-                # A server that finds fault with the request is up.
-                if error.is_an_outage:
-                    return
-            circuits.probe_succeeded(model.key)
+            if _is_up(Fitting(small, PROBE_PROMPT), price, request, seconds):
+                circuits.probe_succeeded(model.key)
 
     Thread(target=probe, name="probe", daemon=True).start()
+
+
+def _is_up(fitting: Fitting, price: Price, request: ledger.Request, seconds: float) -> bool:
+    attempt = ModelAttempt(fitting.model, PROBE_PROMPT, price, request, seconds)
+    try:
+        replace(attempt, can_mend=fitting.can_mend).run(None)
+    except ProviderError as error:
+        if not error.is_an_outage:
+            return True  # A server that finds fault with the request is up.
+        changed = fitting.after(error)
+        return changed is not None and _is_up(changed, price, request, seconds)
+    return True
 
 
 def _ms_since(started: float) -> int:

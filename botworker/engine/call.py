@@ -1,6 +1,5 @@
 """Getting an answer to a prompt: from the bot's model, with quick retries, or from a fallback."""
 
-import math
 import random
 import time
 from dataclasses import dataclass, replace
@@ -21,10 +20,10 @@ from botworker.engine.journal import Journal, ModelAnswer
 from botworker.engine.preview import Preview
 from botworker.engine.slots import slot_for
 from botworker.providers import circuits
-from botworker.providers.answer import starts_inside_reasoning
 from botworker.providers.completion import Completion, ProviderError, Stop
-from botworker.providers.selection import NoModel, UnboundedCost, choices_of, select_model
-from botworker.providers.traits import Trait, learn, traits_of
+from botworker.providers.fitting import Fitting
+from botworker.providers.selection import Model, NoModel, UnboundedCost, choices_of, select_model
+from botworker.providers.traits import learn, traits_of
 from config.settings import model_settings, settings
 
 QUICK_ATTEMPTS = 3
@@ -35,8 +34,6 @@ LONGEST_OUTAGE_WAIT = 30
 MAX_PAID_FAILURES = 4
 # As many probes as a hang of a whole week gets.
 PROBES_A_WEEK = 30
-# What is kept of a prompt that did not fit into the model's context.
-SHRINKAGE = 0.7
 
 _CIRCUIT_OPEN = "circuit_open"
 _backoff = tenacity.wait_random_exponential(0.5, max=2, min=0.1)
@@ -64,7 +61,7 @@ class Call:
             except ProviderError as error:
                 if error.is_refusal:
                     return ModelAnswer(Message("assistant", ()), Stop.REFUSED)
-                if not error.is_an_outage:
+                if not (error.is_an_outage or error.is_empty):
                     raise  # A request that one model finds fault with is not sent to another.
                 failures.append((key, error))
             except (NoModel, UnboundedCost) as error:
@@ -110,24 +107,27 @@ class _Asking:
         self, call: Call, choice: Bot, prompt: Prompt, number: int, fallbacks_left: int
     ) -> None:
         self._call, self._turn = call, call.turn
-        self._is_fallback, self._has_fallback = number > 0, fallbacks_left > 0
+        self._has_fallback = fallbacks_left > 0
         model = select_model(choice, model_settings(), self._turn.settings)
         self._price: Price = price_of(model, model_settings().botworker_prices)
         self._traits = traits_of(model.key)
         # Without a preview, a stream still shows early whether the model is alive.
         is_wanted = self._turn.settings.stream and bool(call.preview or self._has_fallback)
-        self.model = replace(
-            model,
-            streams=is_wanted and Trait.CANNOT_STREAM not in self._traits,
-            asks_for_stream_usage=Trait.REJECTS_STREAM_OPTIONS not in self._traits,
-        )
-        if prompt.files and Trait.CANNOT_SEE_IMAGES in self._traits:
-            prompt = prompt.without_images()
-        elif prompt.files:
-            prompt = prompt.with_images_as(partial(replace, tokens=model.image_tokens))
-        self._prompt = prompt.within(self._traits.get(Trait.CONTEXT, math.inf))
-        self._lessons: dict[Trait, int] = {}
+        model = replace(model, streams=is_wanted)
+        self._fitting = Fitting.to(model, prompt, self._traits, is_fallback=number > 0)
         self._deadline = time.monotonic() + settings().call_seconds
+
+    @property
+    def model(self) -> Model:
+        return self._fitting.model
+
+    @property
+    def _prompt(self) -> Prompt:
+        return self._fitting.prompt
+
+    @_prompt.setter
+    def _prompt(self, prompt: Prompt) -> None:
+        self._fitting = replace(self._fitting, prompt=prompt)
 
     def answer(self) -> None:
         """It goes into the journal."""
@@ -160,8 +160,9 @@ class _Asking:
                 self._call.paid_failures += error.may_be_billed
                 if self._call.preview:
                     self._call.preview.take_back()
-                if not self._adapt_to(error):
+                if not (changed := self._fitting.after(error)):
                     raise
+                self._fitting = changed
 
     def _attempt_unless_open(self) -> Completion:
         try:
@@ -200,43 +201,18 @@ class _Asking:
             seconds=max(self._deadline - time.monotonic(), 0.5),
             seconds_to_start=settings().failover_seconds if is_hurried else None,
             watch=partial(lease.watched, turn.claim),
+            can_mend=self._fitting.can_mend,
+            has_fallback=self._has_fallback,
+            reasons_untagged=self._fitting.reasons_untagged,
         )
         if preview:
-            preview.reasons_untagged = Trait.REASONS_WITHOUT_OPENING_TAG in self._traits
+            preview.reasons_untagged = self._fitting.may_reason_untagged
             attempt = replace(attempt, on_text=preview.add)
         return attempt.run(partial(self._call.journal.entry_for, self._prompt))
 
-    def _adapt_to(self, error: ProviderError) -> bool:
-        """Change a request that the server has turned down. Says whether there was a way."""
-        model, prompt = self.model, self._prompt
-        if error.is_overflow and self._prompt.history_parts:
-            size = int(self._prompt.most_tokens() * SHRINKAGE)
-            self._prompt, self._lessons[Trait.CONTEXT] = self._prompt.within(size), size
-        elif error.is_blind and prompt.images:
-            self._prompt, self._lessons[Trait.CANNOT_SEE_IMAGES] = prompt.without_images(), 1
-        elif error.parameter == "stream_options" and model.asks_for_stream_usage:
-            self.model = replace(model, asks_for_stream_usage=False)
-            self._lessons[Trait.REJECTS_STREAM_OPTIONS] = 1
-        elif error.parameter == "stream" and model.streams:
-            self.model, self._lessons[Trait.CANNOT_STREAM] = replace(model, streams=False), 1
-        # The bot's parameters were chosen for its own model, and must not cost it a fallback.
-        elif self._is_fallback and error.parameter == "temperature":
-            self.model = replace(model, temperature=None)
-        elif self._is_fallback and error.parameter == "reasoning_effort":
-            self.model = replace(model, reasoning_effort=None)
-        # An image that is rejected for any other reason would fail every follow-up too.
-        elif not (error.is_an_outage or error.is_refusal or error.parameter):
-            self._prompt = prompt.without_images()
-        return (self.model, self._prompt) != (model, prompt)
-
     def _learn_from(self, completion: Completion) -> None:
-        """Only now, since an answer shows that the changes were the right ones."""
-        # Without its usage, every streamed answer would be charged its worst case.
-        if self.model.streams and completion.usage is None and probe_cost(self.model, self._price):
-            self._lessons[Trait.CANNOT_STREAM] = 1
-        if starts_inside_reasoning(completion.message.text):
-            self._lessons[Trait.REASONS_WITHOUT_OPENING_TAG] = 1
-        for trait, value in self._lessons.items():
+        is_free = not probe_cost(self.model, self._price)
+        for trait, value in self._fitting.confirmed_by(completion, is_free=is_free).items():
             if self._traits.get(trait) != value:
                 learn(self.model.key, trait, value)
 

@@ -99,7 +99,7 @@ def within_turn_limit(turn: Turn, model: Model, price: Price, prompt: Prompt) ->
     """The prompt, made to fit into what is left of a tool turn's dollars."""
     limit = settings().tool_turn_usd
     with database.connect() as db:
-        left = max(limit - _SPENT_ON_TURN.first(db, {"id": turn.id}).usd, 0)
+        left = max(limit - _SPENT_ON_TURN.first(db, {"id": turn.id}).usd, Decimal(0))
     if not prompt.follows_tools:
         prompt = _with_history_for(left, model, price, prompt)
     # After the first round, a call may ask for more tools only if a last call could follow it.

@@ -6,9 +6,12 @@ from datetime import UTC, datetime, timedelta
 from decimal import ROUND_UP, Decimal
 
 from botworker.bots.store import Record
+from botworker.budget.caps import ordinary_cost
 from botworker.budget.prices import free_price_advice, price_advice, price_of
 from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError
+from botworker.core.message import Prompt
+from botworker.core.money import usd
 from botworker.core.stored_config import parse_config
 from botworker.middleware.entries import PipelineConfig, knowledge_step, step_class, unloadable
 from botworker.operations.typos import unread_keys
@@ -17,12 +20,14 @@ from botworker.providers.retirement import end_of
 from botworker.providers.selection import Model, choices_of, select_model
 from botworker.tools import catalog
 from config.models import ModelSettings
+from config.settings import settings
 
 
 def warnings_for(record: Record, models: ModelSettings) -> list[str]:
     """To show when the bot is saved, whichever way that is done."""
     try:
-        found = list(model_warnings(own_model(record, models), models))
+        model = own_model(record, models)
+        found = [*model_warnings(model, models), *turn_limit_warnings(record, model, models)]
     except BotworkerError as error:
         found = [f"the bot's model cannot be used: {error}"]
     found += filter(None, [record["budget_problem"]])
@@ -85,6 +90,16 @@ def model_warnings(model: Model, models: ModelSettings) -> Iterator[str]:
         yield free_price_advice(model.provider, model.name)
     if end := end_of(model.name):
         yield f"{model.name} has an announced end, {end}; choose another model"
+
+
+def turn_limit_warnings(record: Record, model: Model, models: ModelSettings) -> Iterator[str]:
+    tokens = Prompt(record["system_prompt"] or "", ()).most_tokens()
+    needs = ordinary_cost(model, price_of(model, models.botworker_prices), tokens)
+    if record["tools"] and needs > settings().tool_turn_usd:
+        yield (
+            f"one call could cost {usd(needs)}, which is more than a turn with tools may, so the "
+            "bot cannot answer. Raise BOTWORKER_TOOL_TURN_USD, or lower max_output_tokens"
+        )
 
 
 def fallback_warnings(record: Record, models: ModelSettings) -> Iterator[str]:

@@ -5,7 +5,6 @@ import re
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Annotated, Any
 
 import anthropic
@@ -24,7 +23,7 @@ from botworker.core.message import (
 )
 from botworker.core.text import storable
 from botworker.providers.completion import Completion, OptionalCount, Stop, TokenCount, Usage
-from botworker.providers.connection import Body, Connection, NoneIfInvalid, OnText
+from botworker.providers.connection import Body, Connection, NoneIfInvalid, OnText, object_in
 from botworker.providers.selection import Model
 
 _STOPS = {
@@ -79,14 +78,15 @@ class AnthropicMessages(Connection):
             "max_tokens": model.max_output,
         }
         if prompt.system:
-            body["system"] = _system(prompt)
+            body["system"] = prompt.system if "cache_control" in model.omits else _system(prompt)
         if prompt.tools:
             # Signed thinking is bound to the tools, so even a last call lists them.
             body["tools"] = [
                 {"name": one.name, "description": one.description, "input_schema": one.parameters}
                 for one in prompt.tools
             ]
-            body |= {"tool_choice": {"type": "none"}} if prompt.is_last else {}
+            if prompt.is_last and "tool_choice" not in model.omits:
+                body["tool_choice"] = {"type": "none"}
         if model.reasoning_effort:
             body["output_config"] = {"effort": model.reasoning_effort}
         if model.temperature is not None:
@@ -126,7 +126,7 @@ class AnthropicMessages(Connection):
                     is_finished = True
         for (index, key), texts in pieces.items():
             if key == "partial_json":
-                blocks[index]["input"] = _object("".join(texts))
+                blocks[index]["input"] = object_in("".join(texts))
             else:
                 blocks[index][key] = (blocks[index].get(key) or "") + "".join(texts)
         return body | {"content": list(blocks.values())} if is_finished else None
@@ -166,7 +166,7 @@ def _written(message: Message, model: Model, prompt: Prompt) -> dict[str, Any]:
                 blocks.append({"type": "image", "source": source})
             case ToolCall(id, name, arguments):
                 blocks.append(
-                    {"type": "tool_use", "id": _id(id), "name": name, "input": _object(arguments)}
+                    {"type": "tool_use", "id": _id(id), "name": name, "input": object_in(arguments)}
                 )
             case ToolResult(id, text, is_error):
                 result = {"tool_use_id": _id(id), "content": text, "is_error": is_error}
@@ -179,14 +179,6 @@ def _written(message: Message, model: Model, prompt: Prompt) -> dict[str, Any]:
 def _id(call_id: str) -> str:
     """Another provider's ids may have characters that Anthropic rejects."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
-
-
-def _object(arguments: str) -> dict[str, Any]:
-    """Another provider's model may have written anything, and Anthropic takes only an object."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(parsed := json.loads(arguments), dict):
-            return parsed
-    return {}
 
 
 def _parts(blocks: list[_Block], provider: str, output_tokens: int) -> Iterator[Part]:

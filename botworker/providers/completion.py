@@ -60,6 +60,8 @@ class ProviderError(BotworkerError):
     """The prompt does not fit into the model's context."""
     is_blind: bool = False
     """The model takes no images."""
+    is_empty: bool = False
+    """The model said nothing, and another may do better."""
     parameter: str | None = None
     """The one that the server rejected, by our name for it."""
     http_status: int | None = None

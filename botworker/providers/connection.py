@@ -4,7 +4,7 @@ import json
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -29,6 +29,10 @@ Body = dict[str, Any]
 OnText = Callable[[str], None]
 """Is given each new piece of the answer's text."""
 
+DONE: Body = {"type": "done"}
+"""The event that stands for a stream's `[DONE]`."""
+
+_STREAMS = ("text/event-stream", "application/x-ndjson")
 _NOT_A_COMPLETION = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
@@ -101,7 +105,7 @@ class Connection(ABC):
         kind = response.headers.get("content-type", "no content type")
         try:
             # A server that cannot stream may ignore the wish, and answer in one piece.
-            if kind.startswith("text/event-stream"):
+            if kind.startswith(_STREAMS):
                 body = self.assemble(_events(model, response), _in_batches(on_text))
                 completion = self.read(model, response, body) if body else None
                 if completion is None or completion.stop is Stop.FAILED:
@@ -122,6 +126,14 @@ class Connection(ABC):
                 may_be_billed=True,
                 http_status=response.status_code,
             ) from None
+
+
+def object_in(arguments: str) -> Body:
+    """A model may have written anything, and some servers take only an object."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(arguments), dict):
+            return parsed
+    return {}
 
 
 def _in_batches(on_text: OnText) -> OnText:
@@ -145,9 +157,21 @@ def _in_batches(on_text: OnText) -> OnText:
 
 
 def _events(model: Model, response: httpx2.Response) -> Iterator[Body]:
-    for event in httpx2.EventSource(response, max_event_size=None):
-        if event.data and event.data != "[DONE]":
-            data = json.loads(event.data)
-            if data.get("error") or data.get("type") == "error":
-                raise replace(failure_in(model, response, data), may_be_billed=True)
-            yield data
+    if response.headers["content-type"].startswith("text/event-stream"):
+        texts = (event.data for event in httpx2.EventSource(response, max_event_size=None))
+    else:
+        texts = (line.decode() for line in _lines(response))
+    for text in filter(None, texts):
+        data = DONE if text == "[DONE]" else json.loads(text)
+        if data.get("error") or data.get("type") == "error":
+            raise replace(failure_in(model, response, data), may_be_billed=True)
+        yield data
+
+
+def _lines(response: httpx2.Response) -> Iterator[bytes]:
+    """`iter_lines` also breaks at characters such as U+0085, which JSON leaves in its strings."""
+    rest = b""
+    for chunk in response.iter_bytes():
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from lines
+    yield rest

@@ -14,14 +14,33 @@ from botworker.providers.completion import ProviderError
 from botworker.providers.selection import Model
 
 MAX_RETRY_AFTER = 3600
+MORE_CONTEXT = "raise OLLAMA_CONTEXT_LENGTH"
 
 _OUT_OF_MONEY = (
     "insufficient_quota",
     "credit_balance_exhausted",
     "billing_not_active",
+    "billing_hard_limit_reached",
+    "billing_error",
     "usage_limit_exceeded",
     "spend_limit_exceeded",
     "spend_limit_reached",
+)
+# These three arrive as a 400, which otherwise means that the request is at fault.
+# As Anthropic words an empty balance and a spend limit, and LiteLLM a spent budget.
+_NO_MONEY = re.compile(
+    r"credit balance is too low|reached your (\w+ ){0,3}(usage|spend(ing)?) limit"
+    r"|budget has been exceeded"
+)
+# As Gemini and xAI word it.
+_BAD_KEY = re.compile(
+    r"api[ _]key[ _](not valid|invalid|expired)|(valid|incorrect) api[ _]key|invalid auth key"
+)
+# As OpenRouter, DeepSeek, Mistral, LiteLLM, Groq, Bedrock, Gemini and xAI word it.
+_NO_SUCH_MODEL = re.compile(
+    r"not a valid model|(invalid|unknown)[ _]model\b|model identifier is invalid"
+    r"|unexpected model name"
+    r"|\bmodel[ _](\S+ )?((does )?not[ _](exist|found)|(has been )?decommissioned)"
 )
 _FILTERED = {"content_filter", "content_policy_violation"}
 # For an error inside a 200, where only its name says what the status would have been.
@@ -47,15 +66,28 @@ _NO_IMAGES = re.compile(
     r"image_url is only supported|support image|image inputs? (is|are) not supported"
     r"|unknown variant .image_url|not a multimodal model|required for image input"
 )
+_NOT_TAKEN = r"unsupported|not supported|unknown|unrecognized|not permitted|\buse .?max_"
+# The first that matches is taken, so one whose message may name others comes before those.
 _PARAMETERS = {
+    "protocol": re.compile(r"v1/responses|\b(use|in|via) the responses api"),
     "tools": re.compile(r"not support (tool|function)|tool choice requires|tools param requires"),
     "stream_options": re.compile("stream_options|include_usage"),
+    "tool_choice": re.compile("tool_choice"),
+    "cache_control": re.compile("cache_control"),
+    "include": re.compile(r"encrypted.content.* not supported|['\"`]include\b|: include$"),
+    "phase": re.compile(r"\bphase\b"),
     "temperature": re.compile("temperature|sampling param"),
-    "reasoning_effort": re.compile("effort|does not support thinking"),
+    "reasoning_effort": re.compile(r"effort|does not support thinking|think value|'none' is not"),
+    "token_field": re.compile(f"^(?=.*max_(completion_)?tokens)(?=.*({_NOT_TAKEN}))", re.DOTALL),
     "max_output_tokens": re.compile("max_(completion_|output_)?tokens"),
     "stream": re.compile(r"\bstream(ing)?\b"),
 }
 _HINTS = {401: "check the API key", 404: "check the model name and the base URL"}
+_PARAMETER_HINTS = {
+    "tools": "it cannot use tools",
+    "protocol": "it needs the Responses API",
+    "token_field": "it rejects this name for the output limit",
+}
 # A gateway gave up waiting, but the model behind it may have finished.
 _GATEWAY_TIMEOUTS = (504, 524)
 
@@ -67,31 +99,36 @@ def failure_in(model: Model, response: httpx2.Response, body: Any) -> ProviderEr
     codes = [str(code) for code in named if code]
     status = _status_in(codes) if response.is_success else response.status_code
     retry_after = _retry_after(response.headers)
+    said = _message_in(body) or response.reason_phrase
+    details = " ".join([*codes, str(error.get("param") or ""), said[:2000]]).lower()
+    meant = _status_meant(details) if status in (400, 422) else status
 
     # OpenRouter answers 402 with Retry-After while calls in flight hold the account's credit.
     is_held_up = status == 402 and retry_after is not None
     out_of_money = not is_held_up and (
-        status == 402 or any(code.endswith(_OUT_OF_MONEY) for code in codes)
+        meant == 402 or any(code.endswith(_OUT_OF_MONEY) for code in codes)
     )
     is_filtered = bool(_FILTERED.intersection(codes)) or (
         status == 403 and "flagged_input" in _object(error.get("metadata"))
     )
     may_pass = status is None or is_held_up or status in (408, 409, 429) or status >= 500
     is_forbidden = response.headers.get("x-should-retry") == "false"
-    hint = "the account is out of credit or quota" if out_of_money else _HINTS.get(status or 0)
-    said = _message_in(body) or response.reason_phrase
-    details = " ".join([*codes, str(error.get("param") or ""), said[:2000]]).lower()
+    hint = "the account is out of credit or quota" if out_of_money else _HINTS.get(meant or 0)
     is_overflow = not is_held_up and status != 429 and bool(_OVERFLOW.search(details))
     is_blind, parameter = bool(_NO_IMAGES.search(details)), None
-    if status in (400, 422, 501) and not is_overflow:
+    # OpenAI answers 404 for a model that only the Responses API serves.
+    if status == 404 and _PARAMETERS["protocol"].search(details):
+        parameter = "protocol"
+    elif meant in (400, 501) and not is_overflow:
         parameter = next(
             (name for name, words in _PARAMETERS.items() if words.search(details)), None
         )
     if parameter:
-        hint = "it cannot use tools" if parameter == "tools" else f"it rejects this {parameter}"
+        hint = _PARAMETER_HINTS.get(parameter, f"it rejects this {parameter}")
     hint = "it cannot see images" if is_blind else hint
+    hint = MORE_CONTEXT if is_overflow and model.protocol == "ollama" else hint
     is_hopeless = out_of_money or is_filtered or is_forbidden or is_overflow or is_blind
-    is_unusable = out_of_money or status in (401, 403, 404)
+    is_unusable = out_of_money or meant in (401, 403, 404)
     return ProviderError(
         f"{model.provider} answered {status or 'with an error'} for {model.name}"
         + (f" ({hint}): " if hint else ": ")
@@ -107,6 +144,12 @@ def failure_in(model: Model, response: httpx2.Response, body: Any) -> ProviderEr
         http_status=status or response.status_code,
         retry_after=retry_after,
     )
+
+
+def _status_meant(details: str) -> int:
+    """For a 400, the status that other providers give for the same trouble."""
+    meanings = {402: _NO_MONEY, 401: _BAD_KEY, 404: _NO_SUCH_MODEL}
+    return next((status for status, words in meanings.items() if words.search(details)), 400)
 
 
 def _object(value: Any) -> dict[str, Any]:

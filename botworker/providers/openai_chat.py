@@ -22,7 +22,8 @@ from botworker.core.message import (
 )
 from botworker.core.text import storable
 from botworker.providers.completion import Completion, OptionalCount, Stop, TokenCount, Usage
-from botworker.providers.connection import Body, Connection, NoneIfInvalid, OnText
+from botworker.providers.connection import DONE, Body, Connection, NoneIfInvalid, OnText
+from botworker.providers.openai_pieces import add_call_piece, add_reasoning_piece
 from botworker.providers.selection import Model
 
 _STOPS = {
@@ -123,25 +124,26 @@ class OpenAIChat(OpenAIClient):
             "messages": [*system, *written],
             model.token_field: model.max_output,
         }
-        # Some servers ignore `tool_choice`, so a last call is not told of the tools at all.
-        if prompt.tools and not prompt.is_last:
-            body["tools"] = [{"type": "function", "function": vars(one)} for one in prompt.tools]
+        tools = [{"type": "function", "function": vars(one)} for one in prompt.tools]
+        body |= offering(tools, model, prompt)
         if model.reasoning_effort:
             body["reasoning_effort"] = model.reasoning_effort
         if model.temperature is not None:
             body["temperature"] = model.temperature
         if model.streams:
             body["stream"] = True
-            if model.asks_for_stream_usage:
+            if "stream_options" not in model.omits:
                 body["stream_options"] = {"include_usage": True}
         return self.post("/chat/completions", body, timeout)
 
     def assemble(self, events: Iterator[Body], on_text: OnText) -> Body | None:
         texts: dict[str, list[str]] = {"content": [], "refusal": []}
-        calls: dict[object, Body] = {}
+        calls: list[Body] = []
         details: list[Body] = []
         usage = finish_reason = None
+        is_done = False
         for event in events:
+            is_done = is_done or event is DONE
             usage = event.get("usage") or usage  # Some servers repeat it, so it is never summed.
             for choice in event.get("choices") or ():
                 finish_reason = (
@@ -157,17 +159,16 @@ class OpenAIChat(OpenAIClient):
                 if isinstance(thought := delta.get("reasoning_content"), str):
                     texts.setdefault("reasoning_content", []).append(thought)
                 for piece in delta.get("reasoning_details") or ():
-                    _add_detail(details, piece)
+                    add_reasoning_piece(details, piece)
                 for piece in delta.get("tool_calls") or ():
-                    _add_piece(calls, piece)
+                    add_call_piece(calls, piece)
         message = {key: "".join(pieces) for key, pieces in texts.items()}
-        lists = {"tool_calls": list(calls.values()), "reasoning_details": details or None}
+        lists = {"tool_calls": calls, "reasoning_details": details or None}
         choice = {"message": message | lists}
-        return (
-            {"choices": [choice | {"finish_reason": finish_reason}], "usage": usage}
-            if finish_reason
-            else None
-        )
+        body = {"choices": [choice | {"finish_reason": finish_reason}], "usage": usage}
+        # Some servers give no reason, and only say that the stream is done.
+        has_said_anything = usage or calls or any(message.values())
+        return body if finish_reason or (is_done and has_said_anything) else None
 
     def read(self, model: Model, response: httpx2.Response, body: Any) -> Completion:
         body = _Body.model_validate(body)
@@ -176,6 +177,8 @@ class OpenAIChat(OpenAIClient):
         if choice.message is None and stop is Stop.COMPLETE:
             raise ValueError("the choice has no message")
         usage = _usage(body.usage) if body.usage else None
+        if not choice.finish_reason and usage and usage.output >= model.most_output:
+            stop = Stop.CUT_OFF
         kept = _reasoning(message, model.provider, usage.output if usage else model.most_output)
         return Completion(
             message=Message("assistant", (*_parts(message, stop), *kept)),
@@ -184,6 +187,13 @@ class OpenAIChat(OpenAIClient):
             request_id=response.headers.get("x-request-id"),
             cost=_billed(model, body.usage) if body.usage else None,
         )
+
+
+def offering(tools: list[Body], model: Model, prompt: Prompt) -> Body:
+    """A last call lists the tools too: some servers reject earlier calls without them."""
+    if not tools or (prompt.is_last and "tool_choice" in model.omits):
+        return {}
+    return {"tools": tools} | ({"tool_choice": "none"} if prompt.is_last else {})
 
 
 def _written(message: Message, model: Model, prompt: Prompt) -> Iterator[dict[str, Any]]:
@@ -218,28 +228,6 @@ def _written(message: Message, model: Model, prompt: Prompt) -> Iterator[dict[st
         yield {"role": message.role, "content": [{"type": "text", "text": message.text}, *images]}
     elif message.text:
         yield {"role": message.role, "content": message.text}
-
-
-def _add_piece(calls: dict[object, Body], piece: Body) -> None:
-    """A call comes as its id and name, then fragments of its arguments. Gemini sends it whole."""
-    key = len(calls) if piece.get("index") is None else piece["index"]
-    function = piece.get("function") or {}
-    if call := calls.get(key):
-        call["function"]["arguments"] += function.get("arguments") or ""
-        call["extra_content"] = piece.get("extra_content") or call.get("extra_content")
-    else:
-        calls[key] = piece | {"function": function | {"arguments": function.get("arguments") or ""}}
-
-
-def _add_detail(details: list[Body], piece: Body) -> None:
-    """OpenRouter streams a block of reasoning in pieces, with its signature in the last."""
-    key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
-    last = details[-1] if details else {}
-    if key and all(last.get(name) == piece.get(name) for name in ("type", "index")):
-        whole = (last.get(key) or "") + (piece.get(key) or "")
-        last |= {name: value for name, value in piece.items() if value} | {key: whole}
-    else:
-        details.append(dict(piece))
 
 
 def _text_of(parts: list[Body]) -> str:

@@ -20,9 +20,10 @@ from botworker.core.message import (
 from botworker.core.text import storable
 from botworker.providers.completion import Completion, OptionalCount, Stop, TokenCount, Usage
 from botworker.providers.connection import Body, NoneIfInvalid, OnText
-from botworker.providers.openai_chat import OpenAIClient
+from botworker.providers.openai_chat import OpenAIClient, offering
 from botworker.providers.selection import Model
 
+_COMMENTARY, _FINAL = "commentary", "final_answer"
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -50,16 +51,16 @@ class OpenAIResponses(OpenAIClient):
             "model": model.name,
             "input": [item for one in prompt.messages for item in _written(one, model, prompt)],
             "max_output_tokens": model.max_output,
-            # We keep the conversation ourselves, so the reasoning has to come back with the answer.
             "store": False,
-            "include": ["reasoning.encrypted_content"],
         }
+        # We keep the conversation ourselves, so the reasoning has to come back with the answer.
+        if "include" not in model.omits:
+            body["include"] = ["reasoning.encrypted_content"]
         if prompt.system:
             body["instructions"] = prompt.system
-        if prompt.tools and not prompt.is_last:
-            # Left out, `strict` would turn every optional argument into a required one.
-            kind = {"type": "function", "strict": False}
-            body["tools"] = [kind | vars(tool) for tool in prompt.tools]
+        # Left out, `strict` would turn every optional argument into a required one.
+        kind = {"type": "function", "strict": False}
+        body |= offering([kind | vars(tool) for tool in prompt.tools], model, prompt)
         if model.reasoning_effort:
             body["reasoning"] = {"effort": model.reasoning_effort}
         if model.temperature is not None:
@@ -69,10 +70,13 @@ class OpenAIResponses(OpenAIClient):
         return self.post("/responses", body, timeout)
 
     def assemble(self, events: Iterator[Body], on_text: OnText) -> Body | None:
-        items, last = [], None
+        items, last, phase = [], None, None
         for event in events:
             if event["type"] == "response.output_text.delta":
-                on_text(event["delta"])
+                if phase != _COMMENTARY:
+                    on_text(event["delta"])
+            elif event["type"] == "response.output_item.added":
+                phase = event["item"].get("phase")
             elif event["type"] == "response.output_item.done":
                 items.append(event["item"])  # Only here is a reasoning item sure to be whole.
             elif event["type"] in _LAST_EVENTS:
@@ -101,13 +105,15 @@ class OpenAIResponses(OpenAIClient):
 
 def _written(message: Message, model: Model, prompt: Prompt) -> Iterator[Body]:
     if message.is_plain:
-        yield {"role": message.role, "content": message.text}
+        # What the bot posted earlier was an answer, and unlabelled it may be taken for commentary.
+        is_labelled = message.role == "assistant" and model.is_openai_reasoner
+        yield _said(message.role, message.text, _FINAL if is_labelled else None, model)
         return
     content: list[Body] = []
     for part in message.parts:
         match part:
-            case Text(text) if message.role == "assistant" and text:
-                yield {"role": "assistant", "content": text}
+            case Text(text, phase=phase) if message.role == "assistant" and text:
+                yield _said("assistant", text, phase, model)
             case Text(text) if text:
                 content.append({"type": "input_text", "text": text})
             case Attachment(id, media_type):
@@ -123,11 +129,21 @@ def _written(message: Message, model: Model, prompt: Prompt) -> Iterator[Body]:
         yield {"role": "user", "content": content}
 
 
+def _said(role: str, text: str, phase: str | None, model: Model) -> Body:
+    label = {"phase": phase} if phase and "phase" not in model.omits else {}
+    return {"role": role, "content": text} | label
+
+
 def _parts(output: list[Body], provider: str, output_tokens: int) -> Iterator[Part]:
+    is_answered = any(item.get("phase") == _FINAL for item in output)
+    calls_tools = any(item["type"] == "function_call" for item in output)
     for item in output:
         if item["type"] == "message":
             texts = (part["text"] for part in item["content"] if part["type"] == "output_text")
-            yield Text(storable("".join(texts)))
+            phase = item.get("phase") if item.get("phase") in (_COMMENTARY, _FINAL) else None
+            # Beside the answer, "Let me check" is not worth posting.
+            if phase != _COMMENTARY or calls_tools or not is_answered:
+                yield Text(storable("".join(texts)), phase=phase)
         elif item["type"] == "function_call":
             yield ToolCall(
                 storable(item["call_id"]), storable(item["name"]), storable(item["arguments"])

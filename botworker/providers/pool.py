@@ -15,6 +15,7 @@ _PROTOCOLS = {
     "openai": "botworker.providers.openai_chat:OpenAIChat",
     "responses": "botworker.providers.openai_responses:OpenAIResponses",
     "anthropic": "botworker.providers.anthropic_messages:AnthropicMessages",
+    "ollama": "botworker.providers.ollama_chat:OllamaChat",
 }
 
 _idle: dict[tuple[str, str, str], list[Connection]] = defaultdict(list)

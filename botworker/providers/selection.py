@@ -27,12 +27,15 @@ _REQUIRED = {"ollama": "OLLAMA_API_BASE", "local": "`botworker up --local-model`
 _OPENAI_REASONING_MODEL = re.compile(r"o\d|gpt-([5-9]|\d\d(?!-turbo))|gpt-chat")
 # Our default models reason unless told not to, which can use up the output limit.
 _EFFORTS = {"gpt-6-luna": "none", "claude-haiku-5-5": "low"}
-# Through Chat Completions these use tools only if they do not reason, and Astra always reasons.
+# Through Chat Completions these use tools only if they do not reason.
 _TOOLS_OR_REASONING = re.compile(r"gpt-(5\.([4-9]|\d\d)|[6-9])")
 # It has the price of a small model, and makes up for that by counting ten times the tokens.
 _IMAGE_TOKENS = {"gpt-4o-mini": 25_600}
 # xAI applies the output limit to the answer alone, and bills reasoning beyond it.
 _UNLIMITED_REASONING = re.compile(r"\bgrok-(?!.*non-reasoning)", re.IGNORECASE)
+# Their makers keep reasoning out of the text, and the last does not reason.
+_STARTS_PLAINLY = re.compile(r"gpt-\d|o\d|claude-|gemini-|grok-|smollm2-", re.IGNORECASE)
+_OLLAMA_PORT = 11434
 # A small model on a CPU writes a few tokens a second.
 _LOCAL_OUTPUT_TOKENS = 256
 
@@ -59,8 +62,15 @@ class Model:
     """Tokens of reasoning to reserve for, where `max_output` does not bound them."""
     temperature: float | None = None
     streams: bool = False
-    asks_for_stream_usage: bool = True
     image_tokens: int = IMAGE_TOKENS
+    context_tokens: int | None = None
+    """The context to ask Ollama for, in place of its own default."""
+    omits: frozenset[str] = frozenset()
+    """Optional fields that the server rejects."""
+    is_protocol_ours: bool = False
+    """We chose it over Chat Completions, which may be all that a gateway offers."""
+    is_effort_ours: bool = False
+    """The operator set none, so a server that rejects it may be sent another."""
 
     @property
     def key(self) -> str:
@@ -75,13 +85,21 @@ class Model:
         return self.provider == "openrouter" or self.base_url == _VENDOR_URLS["openrouter"]
 
     @property
+    def is_openai_reasoner(self) -> bool:
+        return bool(_OPENAI_REASONING_MODEL.match(self.name))
+
+    @property
+    def is_known_to_start_plainly(self) -> bool:
+        return bool(_STARTS_PLAINLY.match(self.name.rpartition("/")[2]))
+
+    @property
     def is_slow_to_start(self) -> bool:
         """It may say nothing for long while it loads, reads the prompt or reasons."""
-        if self.provider in _REQUIRED:
+        if self.provider in _REQUIRED or self.protocol == "ollama":
             return True
         if self.reasoning_effort:
             return self.protocol == "openai" and self.reasoning_effort not in ("none", "minimal")
-        return bool(_OPENAI_REASONING_MODEL.match(self.name))
+        return self.is_openai_reasoner
 
 
 @dataclass(frozen=True)
@@ -89,7 +107,7 @@ class _Account:
     api_key: SecretStr | None
     base_url: HttpUrl | None
     model: str | None
-    protocol: Protocol = "openai"
+    protocol: Protocol | None = None
 
 
 def workers_settings(db: Connection) -> ModelSettings:
@@ -147,22 +165,19 @@ def select_model(bot: Bot, settings: ModelSettings, own: BotSettings = DEFAULT_S
             "BOTWORKER_ACCEPT_REASONING_OVERRUN=true"
         )
     url = str(account.base_url or _VENDOR_URLS[provider]).rstrip("/")
-    effort = own.reasoning_effort or settings.botworker_reasoning_effort
-    effort = effort or _EFFORTS.get(name.removeprefix("openai/"))
+    their_effort = own.reasoning_effort or settings.botworker_reasoning_effort
+    effort = their_effort or _EFFORTS.get(name.removeprefix("openai/"))
     if account.protocol == "anthropic":
         url = url.removesuffix("/v1")  # Anthropic's SDK adds it.
         effort = "low" if effort in ("none", "minimal") else effort
-    protocol, is_openai = account.protocol, provider == "openai" or url == _VENDOR_URLS["openai"]
-    if own.tools and is_openai and protocol == "openai" and _TOOLS_OR_REASONING.match(name):
-        if effort in (None, "none") and "astra" not in name:
-            effort = "none"
-        else:
-            protocol = "responses"
+    ours = _better_protocol(
+        provider, account, name, needs_both=bool(own.tools) and effort != "none"
+    )
     usual = max((count for kind, count in _IMAGE_TOKENS.items() if kind in name), default=0)
     return Model(
         provider=provider,
         name=name,
-        protocol=protocol,
+        protocol=ours or account.protocol or "openai",
         base_url=url,
         api_key=account.api_key.get_secret_value() if account.api_key else "none",
         max_output=own.max_output_tokens or max_output,
@@ -171,11 +186,37 @@ def select_model(bot: Bot, settings: ModelSettings, own: BotSettings = DEFAULT_S
         reasoning_reserve=settings.botworker_reasoning_reserve_tokens if is_unbounded else 0,
         temperature=own.temperature,
         image_tokens=settings.botworker_image_tokens or usual or IMAGE_TOKENS,
+        context_tokens=settings.ollama_context_length or None,
+        is_protocol_ours=ours is not None,
+        is_effort_ours=not their_effort,
     )
 
 
+def through_chat(model: Model, *, has_tools: bool) -> Model:
+    """The model as Chat Completions takes it."""
+    effort = model.reasoning_effort
+    if has_tools and model.is_effort_ours and _TOOLS_OR_REASONING.match(model.name):
+        effort = "none"
+    return replace(model, protocol="openai", is_protocol_ours=False, reasoning_effort=effort)
+
+
+def _better_protocol(
+    provider: str, account: _Account, name: str, *, needs_both: bool
+) -> Protocol | None:
+    """What suits the server more than Chat Completions. `needs_both` is for tools and reasoning."""
+    url = account.base_url
+    if account.protocol:
+        return None
+    if provider == "ollama" or (url and url.port == _OLLAMA_PORT):
+        return "ollama"
+    is_openai_itself = url.host == "api.openai.com" if url else provider == "openai"
+    if is_openai_itself or (provider == "openai" and needs_both):
+        return "responses" if _OPENAI_REASONING_MODEL.match(name) else None
+    return None
+
+
 def protocol_of(provider: str, settings: ModelSettings) -> Protocol:
-    return _accounts(settings)[provider].protocol
+    return _accounts(settings)[provider].protocol or "openai"
 
 
 def _accounts(s: ModelSettings) -> dict[str, _Account]:

@@ -3,11 +3,14 @@
 import time
 from collections import defaultdict
 from datetime import timedelta
-from enum import StrEnum
+from enum import StrEnum, auto
 
+import structlog
 from sqlalchemy import text
 
 from botworker import database
+
+log = structlog.get_logger()
 
 RELOAD_SECONDS = 2
 # An operator may give a server more context or upgrade it, and relearning costs one rejected call.
@@ -21,12 +24,47 @@ _LEARN = text("""
 
 
 class Trait(StrEnum):
-    CONTEXT = "context"
+    """A request is fitted to them in this order."""
+
+    CANNOT_SEE_IMAGES = auto()
+    CONTEXT = auto()
     """The largest prompt to send, as `Prompt.most_tokens` counts it."""
-    CANNOT_SEE_IMAGES = "cannot_see_images"
-    CANNOT_STREAM = "cannot_stream"
-    REJECTS_STREAM_OPTIONS = "rejects_stream_options"
-    REASONS_WITHOUT_OPENING_TAG = "reasons_without_opening_tag"
+    NEEDS_MORE_CONTEXT = auto()
+    """The tokens of context to ask Ollama for."""
+    CANNOT_STREAM = auto()
+    SPEAKS_ONLY_CHAT = auto()
+    NEEDS_RESPONSES = auto()
+    ALWAYS_REASONS = auto()
+    REJECTS_EFFORT = auto()
+    REJECTS_MAX_TOKENS = auto()
+    REJECTS_MAX_COMPLETION_TOKENS = auto()
+    REJECTS_STREAM_OPTIONS = auto()
+    REJECTS_TOOL_CHOICE = auto()
+    """Or it ignores that field. Either way, a turn's last call is not told of the tools."""
+    REJECTS_CACHE_CONTROL = auto()
+    REJECTS_INCLUDE = auto()
+    REJECTS_PHASE = auto()
+    REASONS_WITHOUT_OPENING_TAG = auto()
+    STARTS_PLAINLY = auto()
+    """It has given a whole answer that did not start inside reasoning."""
+    STARTS_PLAINLY_WITHOUT_REASONING = auto()
+    """The same, but it had been told not to reason, which says nothing of other calls."""
+
+
+# The fields that we add of our own accord, and that a request can do without.
+REJECTED_FIELDS = {
+    Trait.REJECTS_STREAM_OPTIONS: "stream_options",
+    Trait.REJECTS_TOOL_CHOICE: "tool_choice",
+    Trait.REJECTS_CACHE_CONTROL: "cache_control",
+    Trait.REJECTS_INCLUDE: "include",
+    Trait.REJECTS_PHASE: "phase",
+}
+# Relearning these would cost a member a preview, or show them reasoning.
+_KEPT_FOR_GOOD = (
+    Trait.REASONS_WITHOUT_OPENING_TAG,
+    Trait.STARTS_PLAINLY,
+    Trait.STARTS_PLAINLY_WITHOUT_REASONING,
+)
 
 
 class _Cache:
@@ -39,18 +77,20 @@ _cache = _Cache()
 
 
 def traits_of(model: str) -> dict[str, int]:
-    if time.monotonic() > _cache.fresh_until:
+    # A model that is new to this worker may have been met by another a moment ago.
+    if time.monotonic() > _cache.fresh_until or model not in _cache.by_model:
         found: defaultdict[str, dict[str, int]] = defaultdict(dict)
         with database.connect() as db:
             for row in db.execute(_ALL):
                 found[row.model][row.trait] = row.value
-        _cache.by_model, _cache.fresh_until = found, time.monotonic() + RELOAD_SECONDS
+        _cache.by_model = {name: {} for name in (*_cache.by_model, model)} | found
+        _cache.fresh_until = time.monotonic() + RELOAD_SECONDS
     return dict(_cache.by_model.get(model, {}))
 
 
-def learn(model: str, trait: Trait, value: int = 1) -> None:
-    # Relearning this one would show a member some reasoning, so it is kept for good.
-    memory = timedelta(days=36_500) if trait is Trait.REASONS_WITHOUT_OPENING_TAG else MEMORY
+def learn(model: str, trait: str, value: int = 1) -> None:
+    log.info("model_trait_learned", model=model, trait=str(trait), value=value)
+    memory = timedelta(days=36_500) if trait in _KEPT_FOR_GOOD else MEMORY
     with database.outage_logged(), database.connect() as db:
         db.execute(_LEARN, {"model": model, "trait": str(trait), "value": value, "memory": memory})
     _cache.fresh_until = 0

@@ -1,6 +1,6 @@
 import pytest
 
-from botworker.providers.answer import without_attribution, without_reasoning
+from botworker.providers.answer import previewable, without_attribution, without_reasoning
 
 
 @pytest.mark.parametrize(
@@ -38,6 +38,8 @@ def test_a_tag_that_the_answer_mentions_stays(text):
         ("<think>plan</think>End it with `</think>`.", "End it with `</think>`."),
         ("plan\n</think>\nIt ends with </think>.", "It ends with </think>."),
         ("Hello.\n\n<think>What else?</think>\nBye.", "Hello.\n\n\nBye."),
+        ("<thought>plan</thought>Hello", "Hello"),
+        ("<reasoning>plan</reasoning>Hello", "Hello"),
         ("<think>cut off before its end", ""),
         ("<think> the plan begins in lower case</think>Hello", "Hello"),
     ],
@@ -53,9 +55,39 @@ def test_reasoning_goes(text, answer):
         ('"The Bot": "a\nb"', "a\nb"),
         ('@BOT: "cut off', "cut off"),
         ('alice: "a quotation"', 'alice: "a quotation"'),
-        ('bot: "one" and "two"', 'bot: "one" and "two"'),
+        ('bot: "one" and "two"', '"one" and "two"'),
+        ("The Bot: Try again.", "Try again."),
+        ("**The Bot:** Try again.", "Try again."),
+        ("The Bot:\nTry again.", "Try again."),
+        ("The Bot is my name: hello", "The Bot is my name: hello"),
+        ("bot:8080 is the address", "bot:8080 is the address"),
         ("bot", "bot"),
     ],
 )
 def test_only_the_bots_own_imitation_of_a_history_line_is_unwrapped(text, posted):
     assert without_attribution(text, ("bot", "The Bot")) == posted
+
+
+@pytest.mark.parametrize(
+    ("text", "is_untagged", "reply"),
+    [
+        ("<thought>a plan</thought>Hello there", False, "Hello there"),
+        ("A plan.\n</thought>\nHello there", True, "Hello there"),
+        ("Help Desk: Hello there", False, "Hello there"),
+        ("**Help Desk:** Hello there", False, "Hello there"),
+        ('"Help Desk": "Hello there"', False, "Hello there"),
+        ("Help Desk: NO_RESPONSE", False, ""),
+    ],
+)
+def test_each_preview_is_a_start_of_the_reply(text, is_untagged, reply):
+    shown = [
+        previewable(text[:length], ["Help Desk"], reasons_untagged=is_untagged)
+        for length in range(len(text) + 1)
+    ]
+
+    assert [preview for preview in shown if not reply.startswith(preview)] == []
+    assert shown[-1] == reply
+
+
+def test_a_tag_that_untagged_reasoning_mentions_does_not_end_it():
+    assert previewable("I could write a <think> tag, or", [], reasons_untagged=True) == ""

@@ -90,3 +90,19 @@ def test_reasoning_past_the_output_limit_needs_the_operators_yes_and_is_reserved
     accepted = BOTH | {"botworker_accept_reasoning_overrun": True}
     assert select(accepted, model=name).most_output == 17_024
     assert select(BOTH, model=f"{name}-non-reasoning").most_output == 1024
+
+
+@pytest.mark.parametrize(
+    ("settings", "provider", "model", "protocol"),
+    [
+        ({}, "openai", "gpt-6.1-sol", "responses"),
+        ({}, "openai", "o3-pro", "responses"),
+        ({}, "openai", "gpt-4.1", "openai"),
+        ({"openai_base_url": "http://llm.test/v1"}, "openai", "gpt-6.1-sol", "openai"),
+        ({"botworker_providers": {"openai": {"protocol": "openai"}}}, "openai", "o3", "openai"),
+        ({"ollama_api_base": "http://llm.test/v1"}, "ollama", "llama3.2", "ollama"),
+        ({"openai_base_url": "http://llm.test:11434/v1"}, "openai", "llama3.2", "ollama"),
+    ],
+)
+def test_a_server_is_spoken_to_in_the_protocol_that_suits_it(settings, provider, model, protocol):
+    assert select(BOTH | settings, provider, model).protocol == protocol

@@ -1,9 +1,11 @@
 """Streams, named providers and a bot's own parameters, in all three protocols."""
 
+import json
 from decimal import Decimal
 
 import pytest
 
+from botworker.providers.openai_pieces import add_call_piece
 from tests.support.provider import OPENAI_KEY, SECOND_KEY, Fail, Raw, Say
 
 PROVIDERS = ["openai", "anthropic", "responses"]
@@ -43,6 +45,49 @@ def test_usage_that_every_chunk_repeats_is_not_summed(site):
 
     assert site.ask(site.user(), bot, "hi").reply == "abc"
     assert site.spent(bot) == Decimal("0.003")
+
+
+@pytest.mark.parametrize(("tokens", "reply"), [(10, "Hello"), (1024, "Hello…")])
+def test_a_stream_that_is_done_needs_no_finish_reason(site, tokens, reply):
+    usage = {"prompt_tokens": 5, "completion_tokens": tokens}
+    chunks = [{"choices": [{"delta": {"content": "Hello"}}]}, {"choices": [], "usage": usage}]
+    stream = "".join(f"data: {data}\n\n" for data in [*map(json.dumps, chunks), "[DONE]"])
+    bot = site.bot()
+    bot.model.then(Raw(stream.encode(), "text/event-stream"))
+
+    assert site.ask(site.user(), bot, "hi").reply == reply
+    assert site.spent(bot) == tokens * Decimal("0.0001")
+
+
+ONE, TWO = '{"x": 1}', '{"x": 2}'
+# Each piece is its index, id, name and arguments.
+WAYS_TO_SEND_TWO_CALLS = {
+    "interleaved": [
+        (0, "a", "f", ""),
+        (1, "b", "f", TWO[:3]),
+        (0, "", "", ONE),
+        (1, "", "", TWO[3:]),
+    ],
+    "no index": [(None, "a", "f", ONE[:3]), (None, None, None, ONE[3:]), (None, "b", "f", TWO)],
+    "by id": [(None, "a", "f", ""), (None, "b", "f", TWO), (None, "a", None, ONE)],
+    "one index": [(0, "a", "f", ""), (0, None, None, ONE), (0, "b", "f", ""), (0, None, None, TWO)],
+    "whole, no ids": [(0, "", "f", ONE), (0, "", "f", {"x": 2})],
+    "name repeated": [(0, "a", "f", ONE[:3]), (0, "a", "f", ONE[3:]), (1, "a", "f", TWO)],
+    "an id each": [(0, "a", "f", ONE[:3]), (0, "z", None, ONE[3:]), (1, "b", "f", TWO)],
+    "name late": [(0, "a", None, ""), (0, None, "f", ONE), (0, "b", None, ""), (0, None, "f", TWO)],
+}
+
+
+@pytest.mark.parametrize("way", WAYS_TO_SEND_TWO_CALLS)
+def test_the_pieces_of_tool_calls_are_joined(way):
+    calls = []
+    for index, id, name, arguments in WAYS_TO_SEND_TWO_CALLS[way]:
+        function = {"name": name, "arguments": arguments}
+        add_call_piece(calls, {"index": index, "id": id, "function": function})
+
+    assert [call["function"] for call in calls] == [
+        {"name": "f", "arguments": arguments} for arguments in (ONE, TWO)
+    ]
 
 
 @pytest.mark.parametrize("field", ["stream", "stream_options"])

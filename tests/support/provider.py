@@ -11,10 +11,12 @@ import threading
 from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from aiohttp import web
 
 from tests.support import provider_tools
+from tests.support.provider_ollama import serve_ollama
 from tests.support.provider_streams import send_stream
 
 OPENAI_KEY = "sk-fake-openai-0123456789"
@@ -171,6 +173,7 @@ class FakeProvider:
         app = web.Application(client_max_size=32_000_000)
         for path in _PROTOCOLS:
             app.router.add_post(path, self._serve)
+        app.router.add_post("/api/chat", partial(serve_ollama, models=self.models))
         self._runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
         )

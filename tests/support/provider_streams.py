@@ -144,6 +144,7 @@ def _responses(completion, _body):
         "",
     )
     for item in completion["output"]:
+        yield {"type": "response.output_item.added", "item": item | {"content": []}}, ""
         for content in item.get("content") or ():
             for piece in _pieces(content.get("text")):
                 yield {"type": "response.output_text.delta", "delta": piece}, piece

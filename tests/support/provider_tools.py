@@ -69,6 +69,9 @@ def fault_in(call, script):
         "a tool's schema must be of type object": any(
             schema.get("type") != "object" for schema in tools.values()
         ),
+        "a tool's schema does not support oneOf, allOf, or anyOf at the top level": any(
+            schema.keys() & {"oneOf", "allOf", "anyOf"} for schema in tools.values()
+        ),
         "tools must not be empty": body.get("tools") == [],
         "tool_choice needs tools": "tool_choice" in body and not tools,
     }

@@ -97,8 +97,11 @@ class Site:
         name = f"room{next(_numbers)}"
         return self.value("INSERT INTO chat_rooms (name) VALUES (%s) RETURNING id", name)
 
-    def bot(self, config=None, *, activity="local_chat", **columns):
-        """A bot with a scripted model of its own. Keywords are the bot's fields."""
+    def bot(self, config=None, *, activity="local_chat", is_model_new=False, **columns):
+        """A bot with a scripted model of its own. Keywords are the bot's fields.
+
+        Unless the model is new, it counts as having answered before, so its answers have previews.
+        """
         own = {name: columns.pop(name) for name in BotSettings.model_fields if name in columns}
         user = self.user("bot", is_system=True)
         defaults = {"user_id": user.user_id, "name": user.username, "weekly_budget_usd": 100}
@@ -108,6 +111,12 @@ class Site:
         bot_id = self.value(insert, *columns.values())
         if own:
             self.sql("INSERT INTO botworker.bot_settings VALUES (%s, %s)", bot_id, Jsonb(own))
+        if not is_model_new and self.value("SELECT to_regclass('botworker.model_traits')"):
+            self.sql(
+                """INSERT INTO botworker.model_traits
+                VALUES (%s, 'starts_plainly', 1, '3000-01-01') ON CONFLICT DO NOTHING""",
+                f"{columns.get('provider') or 'openai'}/{columns['model']}",
+            )
         script = self.provider.models[columns["model"]]
         bot = BotAccount(user.user_id, user.username, bot_id, script)
         if activity:

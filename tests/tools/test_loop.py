@@ -59,7 +59,11 @@ def test_a_fallback_goes_on_from_the_results_so_far(site, file, first, second):
 
 @pytest.mark.parametrize(
     ("model", "effort", "protocol"),
-    [("gpt-5.6-t", None, "openai"), ("gpt-5.6-u", "low", "responses")],
+    [
+        ("gpt-5.6-s", "none", "openai"),
+        ("gpt-5.6-t", None, "responses"),
+        ("gpt-5.6-u", "low", "responses"),
+    ],
 )
 def test_openais_newer_models_get_tools_in_a_way_that_they_accept(
     site, file, model, effort, protocol
@@ -132,6 +136,8 @@ def test_a_first_call_that_could_pass_the_turns_dollars_is_not_made(site):
 
     assert (turn.reply, bot.model.calls, site.spent(bot)) == (AT_A_LIMIT, [], 0)
     assert "BOTWORKER_TOOL_TURN_USD" in turn.reason
+    saved = site.cli("bots", "edit", bot.username, "--budget", "50")
+    assert "Raise BOTWORKER_TOOL_TURN_USD" in saved.stdout + saved.stderr
 
 
 def test_when_the_budget_ends_the_member_is_told_and_a_retry_repeats_nothing(site, file):

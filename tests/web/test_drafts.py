@@ -70,17 +70,29 @@ def test_a_draft_shows_no_reasoning_and_nothing_that_a_step_may_change(
     assert site.turns(bot)[0].outcome == "replied"
 
 
-def test_reasoning_without_an_opening_tag_is_held_back_once_the_model_has_sent_some(web, site):
-    alice, bot = web.person(), site.bot()
+def test_reasoning_without_an_opening_tag_never_shows(web, site):
+    alice, bot = web.person(), site.bot(is_model_new=True)
     bot.model.always(Say("The plan is long.\n</think>\nDone with it, and more to come", pace=0.1))
-    site.ask(alice, bot, "first")
 
     with listening(alice) as listener:
-        site.send(alice, bot, "second")
-        drafts = "".join(drafts_before_the_reply(listener, bot))
+        for question in ("first", "second"):
+            site.send(alice, bot, question)
+            drafts = "".join(drafts_before_the_reply(listener, bot))
+            assert ("Done" in drafts, "plan" in drafts) == (True, False)
 
-    assert "Done" in drafts
-    assert "plan" not in drafts
+    bot.model.then(Say("The plan is so long that", stop="length"))
+    assert "plan" not in site.ask(alice, bot, "third").reply
+
+
+def test_a_new_model_has_previews_once_it_has_given_a_plain_answer(web, site):
+    alice, bot = web.person(), site.bot(is_model_new=True)
+    bot.model.always(Say("One two three four", pace=0.1))
+
+    with listening(alice) as listener:
+        site.send(alice, bot, "first")
+        assert drafts_before_the_reply(listener, bot) == []
+        site.send(alice, bot, "second")
+        assert "One" in "".join(drafts_before_the_reply(listener, bot))
 
 
 def test_only_the_asker_can_stop_an_answer_and_the_conversation_goes_on(web, site):
