@@ -13,6 +13,7 @@ from botworker.cli.session import session
 from botworker.core.errors import BotworkerError
 from botworker.core.stored_config import parse_config
 from botworker.knowledge.bases import copies, store
+from botworker.knowledge.bases.uploads import upload_files
 from botworker.knowledge.gaps import list_gaps
 from botworker.knowledge.search import MIN_SIMILARITY, search
 
@@ -52,8 +53,8 @@ def show(name: Name, as_json: AsJson = False) -> None:
     sources = (list(vars(source).values()) for source in base.sources)
     print_table(("Source", "Kind", "Location", "Base URL", "Problem"), sources)
     console.print()
-    files = ((one.name, one.chunks, one.skipped_because) for one in documents)
-    print_table(("File", "Passages", "Skipped because"), files)
+    files = ((one.name, one.chunks, one.skipped_because, one.missing_because) for one in documents)
+    print_table(("File", "Passages", "Skipped because", "Missing because"), files)
 
 
 @app.command()
@@ -102,16 +103,20 @@ def add(
 
 @app.command()
 def upload(name: Name, files: Annotated[list[Path], typer.Argument(metavar="FILE...")]) -> None:
-    """Store files in the base. One with the same name is replaced."""
+    """Store files in the base. One with the same name is replaced, if the new one can be read."""
     from botworker.knowledge.documents import content_of
 
     with session() as db:
-        for file in files:
-            try:
-                content = content_of(file)
-            except BotworkerError as error:
-                raise BotworkerError(f"Nothing was stored. {file}: {error}.") from None
-            store.upload(db, name, file.name, content)
+        store.get_base(db, name)
+    contents: dict[str, bytes] = {}
+    for file in files:
+        try:
+            content = content_of(file)
+            if contents.setdefault(file.name, content) != content:
+                raise BotworkerError("another of the files has the same name")
+        except BotworkerError as error:
+            raise BotworkerError(f"Nothing was stored. {file}: {error}.") from None
+    upload_files(name, contents)
     say(f"Stored. {QUEUED.format(name)}")
 
 
@@ -129,6 +134,21 @@ def remove(
         else:
             store.remove_upload(db, name, what)
     say("Removed.")
+
+
+@app.command()
+def prune(
+    name: Name, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False
+) -> None:
+    """Remove the documents that a refresh has kept though their source lacks them."""
+    with session() as db:
+        missing = store.list_documents(db, name, store.get_base(db, name).missing)
+    if missing and not yes:
+        print_table(("File", "Missing because"), ((d.name, d.missing_because) for d in missing))
+        typer.confirm(f"Remove these from {name}?", abort=True)
+    with session() as db:
+        store.remove_missing(db, name)
+    say(f"Removed. {QUEUED.format(name)}")
 
 
 @app.command("refresh")
@@ -154,7 +174,8 @@ def refresh_command(name: Name) -> None:
             report_skipped(document.name, document.skipped_because)
     say(f"{name}: files {base.documents}, chunks {base.chunks}, newly embedded {embedded}.")
     if base.problem:
-        raise BotworkerError(f"{base.problem}. The earlier content is kept.")
+        advice = f" {store.PRUNE_ADVICE.format(base.name)}" if base.missing else ""
+        raise BotworkerError(f"{base.problem}. The earlier content is kept.{advice}")
 
 
 @app.command()

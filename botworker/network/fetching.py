@@ -114,15 +114,14 @@ def check_resolved(host: str) -> None:
 
 
 def text_of(response: httpx2.Response) -> str:
-    if not response.is_success:
-        raise FetchFailed(f"the server answered {response.status_code}")
-    text, size = [], 0
-    for piece in response.iter_text():
-        text.append(piece)
-        size += len(piece.encode(errors="ignore"))
-        if size >= MAX_DOWNLOAD_BYTES:
-            break
-    return cut("".join(text).removeprefix("\ufeff"), MAX_DOWNLOAD_BYTES)
+    return cut(decoded_body(response, bytes_of(response, MAX_DOWNLOAD_BYTES)), MAX_DOWNLOAD_BYTES)
+
+
+def decoded_body(response: httpx2.Response, content: bytes) -> str:
+    """As a browser does it: by the byte order mark, the header, or else `<meta charset>`."""
+    from w3lib.encoding import html_to_unicode
+
+    return html_to_unicode(response.headers.get("content-type"), content)[1]
 
 
 def cut(text: str, max_bytes: int) -> str:

@@ -1,8 +1,6 @@
 import json
 import subprocess
 
-import pytest
-
 from botworker import database
 from botworker.knowledge.bases import copies, store
 from botworker.knowledge.bases.refresh import refresh
@@ -12,29 +10,8 @@ from botworker.middleware.steps.url_prompt import UrlPromptInjectorMiddleware
 from botworker.testing import run_step
 from tests.operations.test_personal_data import tables_holding
 from tests.support.alert_target import AlertTarget
-from tests.support.docs_site import DocsSite
 from tests.support.provider import Say, use
 from tests.support.waiting import wait_for
-
-
-@pytest.fixture
-def docs():
-    with DocsSite() as server:
-        yield server
-
-
-@pytest.fixture
-def base(db, request):
-    """Makes the test's base of one source, and reads it."""
-
-    def make(kind, location, model="english", **more):
-        name = request.node.name[5:45].lower()
-        store.create_base(db, store.NewBase(name=name, model=model))
-        store.add_source(db, name, store.NewSource(kind=kind, location=location, **more))
-        refresh(name)
-        return name
-
-    return make
 
 
 def best(name, question):
@@ -153,9 +130,11 @@ def test_beat_refreshes_alerts_and_takes_over_from_a_refresh_that_died(own_site,
         )
         assert site.value(hours) == 24
 
-        docs.pages["/docs/"] = 500
+        docs.pages["/docs/"] = ("/maintenance.html",)
+        docs.pages["/maintenance.html"] = "<p>We will be back soon.</p>"
         site.sql("UPDATE botworker.knowledge_bases SET due_at = now()")
         target.hears("club failed to refresh")
+        target.hears("botworker knowledge prune club")
 
     site.ask(site.user(), bot, "How do I reserve a canoe?")
     assert "red notebook" in bot.model.calls[0].system

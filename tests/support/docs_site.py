@@ -1,6 +1,7 @@
 """A small documentation site on loopback."""
 
 import threading
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -9,12 +10,20 @@ def page(body, head=""):
     return f"<html><head>{head}</head><body>{chrome}<main>{body}</main></body></html>"
 
 
+@dataclass
+class Answer:
+    body: bytes = b""
+    headers: dict = field(default_factory=dict)
+    status: int = 200
+
+
 class DocsSite(ThreadingHTTPServer):
-    """A page is its text, a status, or a redirect as a tuple of one address."""
+    """A page is its text, a status, a redirect as a tuple of one address, or an `Answer`."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.asked = f"http://127.0.0.1:{self.server_port}", []
+        self.otherwise = 404
         links = "boats.html#top private/a.html ../shop.html gone.html old.html draft.html ?page=2"
         fees = f"{self.url}/docs/fees.html"
         self.pages = {
@@ -33,7 +42,7 @@ class DocsSite(ThreadingHTTPServer):
         }
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
     def __exit__(self, *_):
@@ -44,13 +53,19 @@ class DocsSite(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
-        found = self.server.pages.get(self.path, 404)
-        self.send_response({int: found, tuple: 301, str: 200}[type(found)])
-        if type(found) is tuple:
-            self.send_header("Location", found[0])
-        self.send_header("Content-Type", "text/plain" if "robots" in self.path else "text/html")
+        match found := self.server.pages.get(self.path, self.server.otherwise):
+            case int():
+                found = Answer(status=found)
+            case str():
+                found = Answer(found.encode())
+            case (address,):
+                found = Answer(headers={"Location": address}, status=301)
+        kind = "text/plain" if found.body.startswith(b"User-agent") else "text/html"
+        self.send_response(found.status)
+        for name, value in ({"Content-Type": kind} | found.headers).items():
+            self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(found.encode() if type(found) is str else b"")
+        self.wfile.write(found.body)
 
     def log_message(self, *_):
         pass

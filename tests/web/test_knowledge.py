@@ -54,5 +54,13 @@ def test_from_a_docs_site_to_a_linked_answer_in_the_browser_alone(web, open_as):
             link.click()
         expect(opened.value.locator(":target")).to_have_text("Cancelling")
 
+        docs.pages = {"/docs/": docs.pages["/docs/"]}
+        page.goto("/admin/knowledge/club")
+        page.get_by_role("button", name="Refresh now").click()
+        expect(page.locator("#state")).to_contain_text("2 of its 3 documents would be removed")
+        page.once("dialog", lambda dialog: dialog.accept())
+        page.get_by_role("button", name="Remove 2 missing documents").click()
+        expect(page.locator("#state")).to_contain_text("2 documents in")
+
     page.goto("/manual/docs/tools.md#at-most-once")
     expect(page.locator(":target")).to_have_text("At most once")

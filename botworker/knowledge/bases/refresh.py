@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import text
@@ -18,8 +19,9 @@ from sqlalchemy import text
 from botworker import database
 from botworker.core.errors import BotworkerError
 from botworker.core.text import explanation
+from botworker.knowledge.bases.losses import Documents, merged
 from botworker.knowledge.bases.sources import Fetched, from_folder, from_git, from_uploads
-from botworker.knowledge.bases.website import from_website
+from botworker.knowledge.bases.website.crawl import from_website
 from botworker.knowledge.build import BATCH, BeingBuilt, vectors_of
 from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.formats import chunks_in
@@ -28,12 +30,7 @@ from botworker.knowledge.index import FORMAT
 LEASE_SECONDS = 15
 MAX_CHUNKS = 200_000
 
-_READERS = {
-    "folder": from_folder,
-    "git": from_git,
-    "website": from_website,
-    "uploads": from_uploads,
-}
+_READERS = {"folder": from_folder, "git": from_git, "uploads": from_uploads}
 _OURS = "WHERE id = :id AND token = :token"
 _LEASE = f"now() + interval '{LEASE_SECONDS} seconds'"
 # A request that comes during the refresh sets `due_at` again, and so gets a refresh of its own.
@@ -58,12 +55,12 @@ _FINISH = text(f"""
 """)
 _SOURCES = text("SELECT * FROM botworker.knowledge_sources WHERE base_id = :id ORDER BY id")
 _DOCUMENTS = text("""
-    SELECT source_id, name, digest, url, chunks, chunk_count, skipped_because
+    SELECT source_id, name, digest, url, chunks, chunk_count, skipped_because, missing_because
     FROM botworker.knowledge_documents WHERE source_id = :id
 """)
 _SAVE = text("""
-    INSERT INTO botworker.knowledge_documents VALUES
-        (:source_id, :name, :digest, :url, CAST(:chunks AS jsonb), :chunk_count, :skipped_because)
+    INSERT INTO botworker.knowledge_documents VALUES (:source_id, :name, :digest, :url,
+        CAST(:chunks AS jsonb), :chunk_count, :skipped_because, :missing_because)
 """)
 _DROP = text(
     "DELETE FROM botworker.knowledge_documents WHERE source_id = :id AND name = ANY(:names)"
@@ -76,9 +73,6 @@ _SAVE_VECTORS = text("""
 _DROP_VECTORS = text("""
     DELETE FROM botworker.knowledge_vectors WHERE base_id = :id AND key = ANY(:keys)
 """)
-
-Documents = dict[str, dict[str, Any]]
-"""Rows of `knowledge_documents`, by name."""
 
 
 def refresh(name: str, on_progress: Callable[[str], None] = lambda _words: None) -> int:
@@ -158,22 +152,22 @@ class _Refresh:
         """The source's documents, and why some or all of them are only the old ones."""
         kept = {name: dict(row) for name, row in old.items()}
         found: Documents = {}
-        problem = None
+        files: dict[str, Fetched] = {}
         try:
-            for file in _READERS[source.kind](source):
+            for file in _files_of(source, old):
                 self._report(f"Reading {source.location or source.kind}: {len(found) + 1} files")
-                if file.may_return:
-                    problem = f"{file.name} could not be fetched: {file.problem}"
-                if not (file.may_return and file.name in kept):
-                    found[file.name] = _document(source.id, file, kept.get(file.name))
+                name = file.name[:500]
+                found[name] = _document(source.id, file, kept.get(name))
+                files[name] = replace(file, content=b"")
         except BeingBuilt:
             raise
         except BotworkerError as error:
             return kept, explanation(str(error), 400)
-        if source.kind != "uploads" and not any(row["chunks"] for row in found.values()):
-            return found | kept, problem or "none of its files holds text that can be read"
-        # The pages that only a missing one links to have not been seen either.
-        return (kept | found, explanation(problem, 400)) if problem else (found, None)
+        are_uploads = source.kind == "uploads"  # Only the operator removes those.
+        new, problem = merged(kept, found, files, may_lose_most=are_uploads)
+        if not (are_uploads or any(row["chunks"] for row in new.values())):
+            problem = problem or "none of its files holds text that can be read"
+        return new, problem and explanation(problem, 400)
 
     def _keyed(self, stored: dict[str, str], wanted: dict[str, Chunk]) -> dict[str, str]:
         chunk = Chunk("", stored["heading"], stored["content"])
@@ -198,10 +192,16 @@ class _Refresh:
         self._on_progress(progress)
 
 
+def _files_of(source: Any, old: Documents) -> Iterator[Fetched]:
+    if source.kind == "website":
+        return from_website(source.location, {row["url"] for row in old.values() if row["chunks"]})
+    return _READERS[source.kind](source)
+
+
 def _document(source_id: int, file: Fetched, old: dict[str, Any] | None) -> dict[str, Any]:
     digest = _digest(str(FORMAT), file.url, file.problem, hashlib.sha256(file.content).hexdigest())
     if old and old["digest"] == digest and not old["skipped_because"]:
-        return old
+        return old | {"missing_because": None}
     chunks, problem = [], file.problem
     try:
         chunks = [] if problem else chunks_in(file.name, file.content, file.suffix)
@@ -215,6 +215,7 @@ def _document(source_id: int, file: Fetched, old: dict[str, Any] | None) -> dict
         "chunks": [{"heading": c.heading, "content": c.content, "link": c.link} for c in chunks],
         "chunk_count": len(chunks),
         "skipped_because": problem and explanation(problem, 300),
+        "missing_because": None,
     }
 
 

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,19 @@ MAX_FILES = 20_000
 CLONE_SECONDS = 600
 
 
+class Trouble(Enum):
+    """What a document's problem means for the content that the base has of it."""
+
+    GONE = auto()
+    """Its owner has removed it, or does not want it read. The content goes."""
+    UNREADABLE = auto()
+    """The content stays, and the refresh fails. With no content to keep, it is only skipped."""
+    OUTAGE = auto()
+    """The content stays, and the refresh fails even if there is none."""
+    NOT_ASKED = auto()
+    """The crawl ended before it. The content stays."""
+
+
 @dataclass(frozen=True)
 class Fetched:
     name: str
@@ -29,8 +43,9 @@ class Fetched:
     suffix: str | None = None
     """Its format, if its name does not tell."""
     problem: str | None = None
-    may_return: bool = False
-    """The problem may pass, so what we had of the source is kept."""
+    trouble: Trouble = Trouble.UNREADABLE
+    is_catch_all: bool = False
+    """The site gives this same page for an address that cannot be a page."""
 
 
 def from_folder(source: Any) -> Iterator[Fetched]:

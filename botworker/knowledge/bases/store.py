@@ -18,6 +18,7 @@ ModelChoice = Annotated[Literal["english", "multilingual"], BeforeValidator(lowe
 Hours = Annotated[int, Field(ge=0, le=8760, description="Between refreshes. 0 is only on request.")]
 
 MAX_UPLOADS = 2000
+PRUNE_ADVICE = "If what is missing is gone for good, run `botworker knowledge prune {}`."
 
 
 class NewBase(BaseModel, extra="forbid"):
@@ -62,6 +63,7 @@ class Base(BaseModel):
     documents: int
     chunks: int
     skipped: int
+    missing: int = Field(description="Documents that are kept though their source lacks them.")
     sources: list[Source]
 
 
@@ -71,6 +73,7 @@ class Document(BaseModel):
     url: str | None
     chunks: int
     skipped_because: str | None
+    missing_because: str | None
 
 
 _OF_BASE = """FROM botworker.knowledge_documents d
@@ -84,13 +87,14 @@ _BASES = f"""
             AS sources
     FROM botworker.knowledge_bases b, LATERAL (
         SELECT count(*) - count(skipped_because) AS documents, count(skipped_because) AS skipped,
-            coalesce(sum(chunk_count), 0) AS chunks
+            coalesce(sum(chunk_count), 0) AS chunks, count(missing_because) AS missing
         {_OF_BASE} WHERE s.base_id = b.id
     ) totals
 """
 _DOCUMENTS = text(f"""
-    SELECT source_id, d.name, url, chunk_count AS chunks, skipped_because {_OF_BASE}
-    WHERE s.base_id = :id ORDER BY skipped_because IS NULL, source_id, d.name
+    SELECT source_id, d.name, url, chunk_count AS chunks, skipped_because, missing_because
+    {_OF_BASE} WHERE s.base_id = :id
+    ORDER BY missing_because IS NULL, skipped_because IS NULL, source_id, d.name
     LIMIT :limit OFFSET :offset
 """)
 _ADD_BASE = text("""
@@ -114,6 +118,10 @@ _UPLOAD = text(f"""
            WHERE source_id = :source_id AND name <> :name) < {MAX_UPLOADS}
     ON CONFLICT (source_id, name) DO UPDATE SET content = excluded.content
 """)
+_REMOVE_MISSING = text("""
+    DELETE FROM botworker.knowledge_documents WHERE missing_because IS NOT NULL
+        AND source_id IN (SELECT id FROM botworker.knowledge_sources WHERE base_id = :id)
+""")
 _REMOVE_UPLOAD = text("""
     DELETE FROM botworker.knowledge_uploads WHERE name = :name
         AND source_id IN (SELECT id FROM botworker.knowledge_sources WHERE base_id = :id)
@@ -135,7 +143,7 @@ def get_base(db: Connection, name: str) -> Base:
 
 
 def list_documents(db: Connection, name: str, limit: int, offset: int = 0) -> list[Document]:
-    """The skipped ones first."""
+    """The missing ones first, then the skipped."""
     values = {"id": get_base(db, name).id, "limit": limit, "offset": offset}
     return [Document(**row) for row in db.execute(_DOCUMENTS, values).mappings()]
 
@@ -173,8 +181,19 @@ def remove_source(db: Connection, name: str, source_id: int) -> Base:
     delete = "DELETE FROM botworker.knowledge_sources WHERE base_id = :id AND id = :source"
     if not db.execute(text(delete), values).rowcount:
         raise NotFound(f"{name} has no source {source_id}.")
-    renew = "UPDATE botworker.knowledge_bases SET version = gen_random_uuid() WHERE id = :id"
-    db.execute(text(f"{renew} AND version IS NOT NULL"), values)
+    return _after_removal(db, name)
+
+
+def remove_missing(db: Connection, name: str) -> Base:
+    """The operator's yes to a removal that a refresh held back. It takes effect at once."""
+    if not db.execute(_REMOVE_MISSING, {"id": get_base(db, name).id}).rowcount:
+        raise NotFound(f"{name} has no missing documents.")
+    return _after_removal(db, name)
+
+
+def _after_removal(db: Connection, name: str) -> Base:
+    renew = "UPDATE botworker.knowledge_bases SET version = gen_random_uuid()"
+    db.execute(text(f"{renew} WHERE name = lower(:name) AND version IS NOT NULL"), {"name": name})
     return change_base(db, name, BaseChanges())
 
 

@@ -16,6 +16,7 @@ from botworker.core.errors import BotworkerError
 from botworker.core.turn import CHAT_QUEUE
 from botworker.database.heartbeats import ALIVE_SECONDS, live_processes
 from botworker.engine.escalations import list_escalations
+from botworker.knowledge.bases.store import PRUNE_ADVICE
 from botworker.operations.advice import own_model, step_problems, tool_problems
 from botworker.operations.services import check_redis, disk_problem
 from botworker.providers.circuits import failing_models
@@ -51,7 +52,13 @@ _IS_STUCK = text(f"""
             AND created_at < now() - interval '{STUCK_SECONDS} seconds'
     )
 """)
-_FAILED_REFRESHES = text("SELECT name, problem FROM botworker.knowledge_bases WHERE problem <> ''")
+_FAILED_REFRESHES = text("""
+    SELECT name, problem, EXISTS (
+        SELECT FROM botworker.knowledge_sources s
+        JOIN botworker.knowledge_documents d ON d.source_id = s.id
+        WHERE s.base_id = b.id AND d.missing_because IS NOT NULL
+    ) FROM botworker.knowledge_bases b WHERE problem <> ''
+""")
 
 
 @dataclass(frozen=True)
@@ -67,10 +74,10 @@ def site_problems(db: Connection) -> Iterator[Problem]:
     yield from _processes(db)
     yield from _budgets(db, bots, models)
     yield from _models(db, bots, models)
-    for name, problem in db.execute(_FAILED_REFRESHES):
-        yield Problem(
-            f"knowledge:{name}", f"The knowledge base {name} failed to refresh: {problem}"
-        )
+    for name, problem, has_missing in db.execute(_FAILED_REFRESHES):
+        advice = f". {PRUNE_ADVICE.format(name)}" if has_missing else ""
+        message = f"The knowledge base {name} failed to refresh: {problem}{advice}"
+        yield Problem(f"knowledge:{name}", message)
     for call in list_escalations(db, only_open=True):
         link = f"{public_url()}/admin/handovers/{call.id}"
         yield Problem(f"handover:{call.id}", f"@{call.bot} has called for a person: {link}")

@@ -10,6 +10,7 @@ from botworker import database
 from botworker.attachments.intake import safe_name
 from botworker.knowledge.bases import copies, store
 from botworker.knowledge.bases.store import Base
+from botworker.knowledge.bases.uploads import upload_files
 from botworker.knowledge.gaps import Gap, list_gaps
 from botworker.knowledge.search import search
 from botworker.web.access import Admin
@@ -78,14 +79,12 @@ def remove_source(_: Admin, name: str, source_id: RowId) -> Base:
 
 @router.post("/{name}/uploads", status_code=201, openapi_extra=FILE_FORM)
 async def upload_document(request: Request, _: Admin, name: str) -> Base:
-    """Store a file of up to 10 MB, as the form field `file`. One with the same name is replaced."""
+    """Store a file of up to 10 MB, as the form field `file`.
+
+    It replaces one with the same name, unless it cannot be read.
+    """
     file_name, content = await uploaded_file(request)
-
-    def keep() -> Base:
-        with database.transaction() as db:
-            return store.upload(db, name, safe_name(file_name), content)
-
-    return await run_in_threadpool(keep)
+    return await run_in_threadpool(upload_files, name, {safe_name(file_name): content})
 
 
 @router.delete("/{name}/uploads/{file_name}")
@@ -102,6 +101,13 @@ def refresh_base(_: Admin, name: str) -> Base:
         return store.request_refresh(db, name)
 
 
+@router.delete("/{name}/missing")
+def remove_missing(_: Admin, name: str) -> Base:
+    """Remove the documents that a refresh has kept though their source lacks them."""
+    with database.transaction() as db:
+        return store.remove_missing(db, name)
+
+
 @router.get("/{name}/documents")
 def list_documents(
     _: Admin,
@@ -109,7 +115,7 @@ def list_documents(
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
 ) -> list[store.Document]:
-    """The files that were skipped, then those that were read."""
+    """The files that are missing, then those that were skipped, then those that were read."""
     with database.connect() as db:
         return store.list_documents(db, name, limit, offset)
 

@@ -1,0 +1,1 @@
+"""Reading a website as a source of a knowledge base."""

@@ -1,0 +1,10 @@
+"""A document that its source no longer gives can stay in a base, with the reason."""
+
+from alembic import op
+
+revision = "0020"
+down_revision = "0019"
+
+
+def upgrade() -> None:
+    op.execute("ALTER TABLE botworker.knowledge_documents ADD missing_because text")
