@@ -669,7 +669,8 @@ CREATE TABLE botworker.knowledge_documents (
     url text,
     chunks jsonb NOT NULL,
     chunk_count integer NOT NULL,
-    skipped_because text
+    skipped_because text,
+    missing_because text
 );
 
 CREATE TABLE botworker.knowledge_gaps (
