@@ -25,6 +25,7 @@ from tests.support.waiting import wait_for
 RELEASES = Path(__file__).with_name("releases")
 
 HANDBOOK = "# Club\n\n## Meetings\n\nWe meet on Tuesdays in the old boathouse.\n"
+FEES = "# Fees\n\nMembership costs forty euros a year.\n"
 BOTS = """
 username: ada
 system_prompt: You help the club.
@@ -55,6 +56,13 @@ activities:
         - class: RegexFilterMiddleware
           config: {pattern: '/\\d{16}/', action: rewrite, replacement: '[card]'}
           on_error: skip
+---
+username: warden
+model: model-warden
+weekly_budget_usd: 5
+knowledge: club
+activities:
+  local_chat: {}
 """
 
 
@@ -74,6 +82,11 @@ def fill(site, discord):
     (site.folder / "club.md").write_text(HANDBOOK)
     (site.folder / "written.yaml").write_text(BOTS.replace("CHANNEL", app.channel))
     site.cli("rag", "build", "club.md", "--db", "club.db")
+    (site.folder / "fees.md").write_text(FEES)
+    site.cli("knowledge", "create", "club")
+    site.cli("knowledge", "add", "club", "folder", "club.md", "--base-url", "https://club.example")
+    site.cli("knowledge", "upload", "club", "fees.md")
+    site.cli("knowledge", "refresh", "club")
     site.cli("bots", "apply", "written.yaml")
     password = site.cli("users", "add", "alice", "--admin").stdout.split()[-1]
     token = site.cli("users", "token", "alice").stdout.strip()

@@ -1,7 +1,8 @@
-"""What each release stored is restored, upgraded and used."""
+"""What each release stored is loaded, upgraded and used."""
 
 import json
 import shutil
+import subprocess
 from contextlib import closing
 from decimal import Decimal
 
@@ -9,10 +10,12 @@ import httpx2
 import pytest
 from ruamel.yaml import YAML
 
+from botworker.hosting.ports import free_port
+from botworker.hosting.postgres import postgres_programs
 from tests.compatibility.make_release_fixture import RELEASES, account, bot_named
 from tests.discord.conftest import connected
 from tests.support.discord_server import FakeDiscord
-from tests.support.provider import FakeProvider
+from tests.support.provider import FakeProvider, Say
 from tests.support.site import Site
 from tests.support.waiting import wait_for
 
@@ -49,24 +52,35 @@ def holds(new, old):
 
 
 @pytest.fixture
-def upgraded(release, machine):
+def upgraded(release, tmp_path, new_database, celery_broker):
+    """As after an upgrade in place. `botworker restore` would hold back the unfinished turns."""
     facts = json.loads((release / "facts.json").read_text())
-    shutil.copy(release / "club.db", machine.folder)
-    machine.cli("restore", release / "backup.dump")
-    machine.start(machine.botworker, "services", until=lambda said: "are ready" in said)
-    urls = machine.home.addresses()
+    shutil.copy(release / "club.db", tmp_path)
+    url = new_database()
+    load = [postgres_programs() / "pg_restore", "--no-owner", "--dbname", url]
+    subprocess.run([*load, release / "backup.dump"], check=True)
     with (
         FakeProvider() as provider,
         FakeDiscord() as discord,
-        closing(Site(machine.folder, urls["DATABASE_URL"], urls["REDIS_URL"], provider)) as site,
+        closing(Site(tmp_path, url, celery_broker.container.url, provider)) as site,
     ):
+        site.cli("migrate")
         move_to_the_present(site, facts["made_at"])
         site.facts, site.app = facts, discord.application()
         site.app.channel = facts["discord"]["channel"]
         site.app.dms[facts["discord"]["user"]["id"]] = facts["discord"]["dm"]
         site.env |= discord.env | {"ADA_TOKEN": site.app.token}
-        site.env["BOTWORKER_WEB_PORT"] = machine.env["BOTWORKER_WEB_PORT"]
+        site.env["BOTWORKER_WEB_PORT"] = str(free_port())
         yield site
+
+
+def check_the_knowledge_base(site, member):
+    """Its folder is not on this host, so the answers come from the stored passages and vectors."""
+    warden = bot_named(site, "warden")
+    warden.model.always(Say("See here. [1]"))
+    answer = site.ask(member, warden, "Which day do you get together?").reply
+    assert answer.endswith("[1] [Club › Meetings](https://club.example/club.md#meetings)")
+    assert "fees.md" in site.ask(member, warden, "What is the yearly price of joining?").reply
 
 
 def test_a_released_database_goes_on_where_it_stopped(upgraded, release):
@@ -93,9 +107,14 @@ def test_a_released_database_goes_on_where_it_stopped(upgraded, release):
     wait_for(lambda: not site.sql("SELECT 1 FROM botworker.reservations"), "the lost call's charge")
     assert [row.error_code for row in site.ledger(plain)].count("worker_lost") == 1
 
-    site.ask(alice, ada, "When are the meetings?")
+    ada.model.then(Say("On Tuesdays. [1]"))
+    answer = site.ask(alice, ada, "When are the meetings?").reply
+    assert answer == "On Tuesdays. [1]\n\nSources:\n- [1] club.md › Club › Meetings"
     for remembered in ("I keep bees", "My hive is blue", "chatting with a friend", "boathouse"):
         assert remembered in ada.model.calls[-1].text
+
+    if site.sql("SELECT 1 FROM botworker.knowledge_bases"):  # The first release had none.
+        check_the_knowledge_base(site, alice)
 
     site.send(alice, 1, "Said after the upgrade")
     digest = site.cli("bots", "run", "ada", "digest").stdout
