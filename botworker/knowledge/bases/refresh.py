@@ -29,6 +29,8 @@ from botworker.knowledge.index import FORMAT
 
 LEASE_SECONDS = 15
 MAX_CHUNKS = 200_000
+# Raise this when a reader gets more out of the same file, so that every file is read again.
+READERS_VERSION = 2
 
 _READERS = {"folder": from_folder, "git": from_git, "uploads": from_uploads}
 _OURS = "WHERE id = :id AND token = :token"
@@ -199,7 +201,8 @@ def _files_of(source: Any, old: Documents) -> Iterator[Fetched]:
 
 
 def _document(source_id: int, file: Fetched, old: dict[str, Any] | None) -> dict[str, Any]:
-    digest = _digest(str(FORMAT), file.url, file.problem, hashlib.sha256(file.content).hexdigest())
+    content = hashlib.sha256(file.content).hexdigest()
+    digest = _digest(f"{FORMAT}.{READERS_VERSION}", file.url, file.problem, content)
     if old and old["digest"] == digest and not old["skipped_because"]:
         return old | {"missing_because": None}
     chunks, problem = [], file.problem
