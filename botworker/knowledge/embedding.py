@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,8 +28,12 @@ LOAD_WAIT_SECONDS = 30
 
 # The model reads 512 tokens, but the tokenizer would work through all of a longer text.
 _LONGEST_TEXT = 4000
-# Each run has buffers of its own, so 200 threads must not all run at once.
-_running = threading.BoundedSemaphore(min(os.cpu_count() or 1, 4))
+_SHORT_CHARACTERS = 500
+# The allocator keeps the most that each thread has ever used, and a long text takes tens of MiB.
+# So the model runs on a few threads of its own, and not on the 200 that run turns. Long texts have
+# their own line, so that a crowd of pastes does not hold up a question or the check for distress.
+_for_short_texts = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "embed-short")
+_for_long_texts = ThreadPoolExecutor(min(os.cpu_count() or 1, 2), "embed-long")
 
 
 class EmbeddingUnavailable(BotworkerError):
@@ -42,9 +47,9 @@ def embed(texts: Sequence[str], name: str = MODEL) -> "NDArray[np.float32]":
     if not texts:
         return np.empty((0, DIMENSIONS), np.float32)
     model = _loaders[name].model()
-    with _running:
-        rows = model.embed([storable(text[:_LONGEST_TEXT]) for text in texts])
-        return np.array(list(rows), np.float32)
+    cut = [storable(text[:_LONGEST_TEXT]) for text in texts]
+    threads = _for_short_texts if sum(map(len, cut)) <= _SHORT_CHARACTERS else _for_long_texts
+    return threads.submit(lambda: np.array(list(model.embed(cut)), np.float32)).result()
 
 
 class _Loader:
