@@ -35,6 +35,10 @@ class Stack:
         sizes = self._by_process(lambda process: process.memory_full_info().pss / 2**20)
         return Counter({name: size for name, size in sizes.items() if name not in SERVICES})
 
+    def resident_mib(self, role):
+        """Of that process and its children. It is quick to read, so it can catch a peak."""
+        return self._by_process(lambda process: process.memory_info().rss / 2**20)[role]
+
     def measure(self, crowd, messages=5):
         """Replies a second, and CPU milliseconds a reply by process."""
         before, replies = self.cpu_seconds(), len(crowd.users) * messages

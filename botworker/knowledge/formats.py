@@ -35,6 +35,8 @@ def chunks_in(
         raise BotworkerError(UNKNOWN_FORMAT)
     if len(content) > MAX_FILE_BYTES:
         raise BotworkerError(f"it is larger than {MAX_FILE_BYTES // 10**6} MB")
+    if not content:
+        raise BotworkerError("it holds no text")
     try:
         document = reader(content)
         chunks = list(chunks_of(name, document.parts))

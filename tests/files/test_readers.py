@@ -62,6 +62,20 @@ def test_a_csv_is_a_table_however_it_was_saved(text):
     assert chunk.content.removeprefix("Preise, netto\n\n") == PRICES
 
 
+@pytest.mark.parametrize(
+    ("top", "header"),
+    [
+        ("Exported,today\n\nBoat,Oars,Seats", "| Boat | Oars | Seats |\n| --- | --- | --- |"),
+        (",Oars,Seats", "|  | Oars | Seats |\n| --- | --- | --- |"),
+        ("Boat,Oars", "| Boat | Oars |  |\n| --- | --- | --- |"),
+        ("Boat,Has,\n,Oars,Seats", "| Boat | Has |  |\n| --- | --- | --- |\n|  | Oars | Seats |"),
+    ],
+)
+def test_the_header_that_is_repeated_is_the_one_that_names_the_columns(top, header):
+    last = chunks_in("a.csv", (top + "\nskiff,2,1" * 100).encode())[-1]
+    assert last.content.partition("\n| skiff")[0] == header
+
+
 def test_each_passage_of_a_long_table_has_its_header():
     rows = [("Boat", "Oars"), *((f"boat {n}", str(n)) for n in range(200))]
     html = "".join(f"<tr><td><p>{a}</p></td><td><p>{b}</p></td></tr>" for a, b in rows)
