@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from botworker.middleware.entries import PipelineConfig
     from botworker.middleware.step import Middleware, Next
     from botworker.platforms.local.activity import post_message
-    from botworker.tools.tool import Tool, ToolContext, ToolError
+    from botworker.tools.tool import OutcomeUnknown, Tool, ToolContext, ToolError
 
 __all__ = [
     "Activity",
@@ -29,6 +29,7 @@ __all__ = [
     "Middleware",
     "Next",
     "Outcome",
+    "OutcomeUnknown",
     "PipelineConfig",
     "Respond",
     "Roster",
@@ -58,7 +59,7 @@ _MODULES = {
     "middleware.entries": ("PipelineConfig",),
     "middleware.step": ("Middleware", "Next"),
     "platforms.local.activity": ("post_message",),
-    "tools.tool": ("Tool", "ToolContext", "ToolError"),
+    "tools.tool": ("OutcomeUnknown", "Tool", "ToolContext", "ToolError"),
 }
 
 

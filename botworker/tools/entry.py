@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from botworker.core.message import ToolSchema
+from botworker.tools.call_queue import Capacity
 from botworker.tools.tool import ToolContext
 
 Run = Callable[[ToolContext], str]
@@ -26,6 +27,7 @@ class ToolEntry:
     parameters: dict[str, Any]
     prepare: Callable[[dict[str, Any]], Run]
     """Checks the arguments, and raises `ToolError` if they are wrong. It runs nothing."""
+    capacity: Capacity
     repeatable: bool = False
     admins_only: bool = False
     dms_only: bool = False

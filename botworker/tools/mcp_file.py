@@ -28,6 +28,7 @@ class _Written(StoredConfig):
     url: str | None = Field(None, validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
     headers: dict[str, str] = Field(default_factory=dict)
     type: str = Field("", validation_alias=AliasChoices("type", "transport", "transportType"))
+    calls_at_once: int | None = Field(None, ge=1, le=1000, alias="callsAtOnce")
     disabled: bool = False
     enabled: bool = True
 
@@ -44,6 +45,7 @@ class ServerConfig:
     headers: dict[str, str] = field(default_factory=dict)
     is_sse: bool = False
     secrets: tuple[str, ...] = ()
+    calls_at_once: int | None = None
     problem: str | None = None
 
     def scrubbed(self, text: str) -> str:
@@ -116,6 +118,7 @@ def _server(name: str, stored: Any) -> ServerConfig:
             {key: filled(value, is_secret=True) for key, value in written.headers.items()},
             written.type.lower() == "sse",
             tuple(sorted(secrets, key=len, reverse=True)),
+            written.calls_at_once,
         )
     except Invalid as error:
         return ServerConfig(name, problem=f"in {FILE_NAME}: {error}")

@@ -2,28 +2,38 @@
 
 import asyncio
 import atexit
-import json
 import threading
 import time
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
+from contextvars import Context
 from functools import cache, partial
 from typing import Any, TypeVar
 
 import jsonschema
 import mcp
 import referencing
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
+from mcp.shared.exceptions import (
+    ConnectionClosedError,
+    MCPError,
+    RequestTimeoutError,
+    SessionNotFoundError,
+)
 
 from botworker.core.errors import BotworkerError
+from botworker.tools.call_queue import Capacity
 from botworker.tools.entry import Run, ToolEntry
 from botworker.tools.mcp_file import ServerConfig
-from botworker.tools.mcp_session import Session
+from botworker.tools.mcp_results import failure_of, text_of
+from botworker.tools.mcp_session import Session, http_statuses
 from botworker.tools.tool import OutcomeUnknown, ToolContext, ToolError
 from config.settings import settings
 
 T = TypeVar("T")
 
+CALLS_AT_ONCE = 4
+# A call that stands behind others in its server gets at most this many time limits in all.
+MOST_TIME_LIMITS = 4
 PROBE_SECONDS = 5
 # After a failed start, the next one comes this much later, and a turn waits only briefly for it.
 RETRY_SECONDS = 5
@@ -41,6 +51,8 @@ def entries_of(config: ServerConfig, *, keep_open: bool = True) -> list[ToolEntr
     finally:
         if not keep_open:
             _on_loop(server.close())
+    fixed = config.calls_at_once
+    capacity = Capacity(config.name, fixed or CALLS_AT_ONCE, may_grow=not fixed, can_hang=False)
     return [
         ToolEntry(
             f"{config.name}.{tool.name}",
@@ -48,6 +60,7 @@ def entries_of(config: ServerConfig, *, keep_open: bool = True) -> list[ToolEntr
             tool.description or tool.title or tool.name,
             tool.input_schema,
             partial(_prepare, server, config, tool),
+            capacity,
         )
         for tool in tools
     ]
@@ -58,7 +71,8 @@ class _Server:
         self.problem: str | None = None
         self._session: Session | None = None
         self._started_at = 0.0
-        self._calls = 0
+        self._calls: dict[asyncio.Timeout, float] = {}
+        """The time limit of each call under way and how far it may be put off, oldest first."""
         self._probe: asyncio.Task[None] | None = None
 
     async def tools(self, config: ServerConfig) -> list[mcp.Tool]:
@@ -68,31 +82,49 @@ class _Server:
         return (await self._ready(config)).tools
 
     async def call(self, config: ServerConfig, name: str, arguments: dict[str, Any]) -> str:
+        if self._probe:  # A call that is sent to a frozen server would have an unknown outcome.
+            await asyncio.wait([self._probe])
         try:
             session = await self._ready(config)
         except BotworkerError as error:
             raise ToolError(f"The tool was not run: {error}") from None
         assert session.client
-        seconds, self._calls = settings().tool_seconds, self._calls + 1
+        statuses: list[int] = []
+        http_statuses.set(statuses)
         try:
-            async with asyncio.timeout(seconds):
+            async with self._time_limit():
                 result = await session.client.call_tool(name, arguments)
         except (TimeoutError, RequestTimeoutError):
             self._start_probe(session)
-            raise OutcomeUnknown(f"it did not answer within {seconds:g} s") from None
-        except ConnectionClosedError:
-            session.close()
-            raise OutcomeUnknown("its server went away") from None
+            raise OutcomeUnknown(
+                f"it did not answer within {settings().tool_seconds:g} s"
+            ) from None
         except MCPError as error:
-            raise ToolError(config.scrubbed(str(error))) from None
+            if isinstance(error, ConnectionClosedError | SessionNotFoundError):
+                self._start_probe(session)
+            status = statuses[-1] if statuses else None
+            raise failure_of(error, config.scrubbed(str(error)), status) from None
         except Exception:
             raise OutcomeUnknown("its answer could not be read") from None
-        finally:
-            self._calls -= 1
-        text = config.scrubbed(_text_of(result))
+        text = config.scrubbed(text_of(result))
         if result.is_error:
             raise ToolError(text)
         return text
+
+    @asynccontextmanager
+    async def _time_limit(self) -> AsyncIterator[None]:
+        """Many servers take one call at a time, so an answer restarts the clock of later calls."""
+        seconds, now = settings().tool_seconds, asyncio.get_running_loop().time
+        async with asyncio.timeout(seconds) as limit:
+            self._calls[limit] = now() + MOST_TIME_LIMITS * seconds
+            try:
+                yield
+            finally:
+                limits = list(self._calls)
+                for later in () if limit.expired() else limits[limits.index(limit) + 1 :]:
+                    if not later.expired():
+                        later.reschedule(min(now() + seconds, self._calls[later]))
+                del self._calls[limit]
 
     async def close(self) -> None:
         if session := self._session:
@@ -118,18 +150,25 @@ class _Server:
         return session
 
     def _start_probe(self, session: Session) -> asyncio.Future[None]:
-        """Read the list of tools anew, and end a server that does not give it."""
+        """Read the list of tools anew, and end a server that does not give it.
+
+        A server that still has calls under way may only be busy, and is left to finish them.
+        """
 
         async def probe() -> None:
-            try:
-                async with asyncio.timeout(PROBE_SECONDS):
-                    if session.client:
-                        await session.list_tools(session.client)
-            except Exception:
-                session.close()
+            while client := session.client:
+                was_busy = bool(self._calls)
+                with suppress(Exception):
+                    async with asyncio.timeout(PROBE_SECONDS):
+                        await session.list_tools(client)
+                        return
+                if was_busy:
+                    await asyncio.sleep(0.2)
+                else:
+                    session.close()
 
         if self._probe is None or self._probe.done():
-            self._probe = asyncio.create_task(probe())
+            self._probe = asyncio.create_task(probe(), context=Context())
         return asyncio.shield(self._probe)
 
 
@@ -147,17 +186,6 @@ def _prepare(server: _Server, config: ServerConfig, tool: mcp.Tool, written: dic
         return _on_loop(server.call(config, tool.name, written))
 
     return run
-
-
-def _text_of(result: Any) -> str:
-    texts = []
-    for part in result.content:
-        text = getattr(getattr(part, "resource", part), "text", None)
-        link = str(part.uri) if part.type == "resource_link" else None
-        texts.append(text if text is not None else link or f"[{part.type} content is not shown]")
-    if not texts and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
-    return "\n".join(texts)
 
 
 def _on_loop(work: Coroutine[Any, Any, T]) -> T:

@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from contextvars import Context, ContextVar
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -25,6 +26,9 @@ MAX_PAGES = 50
 
 logging.getLogger("mcp").setLevel(logging.CRITICAL)  # Its messages quote URLs and raw replies.
 
+http_statuses: ContextVar[list[int]] = ContextVar("http_statuses")
+"""A caller sets a list here to learn its request's HTTP status, which the SDK's errors omit."""
+
 
 class Session:
     """Used only on the event loop. One task owns the client, as anyio requires."""
@@ -38,7 +42,7 @@ class Session:
         """Set once the server is ready, or has failed to start."""
         self._closing = asyncio.Event()
         self._last_words: deque[str] = deque(maxlen=3)
-        self.task = asyncio.create_task(self._run())
+        self.task = asyncio.create_task(self._run(), context=Context())
 
     def close(self) -> None:
         self.client = None
@@ -93,10 +97,15 @@ class Session:
             async with sse_client(config.url, config.headers) as streams:
                 yield streams
         else:
-            timeout = httpx2.Timeout(10, read=None)
+            timeout, hooks = httpx2.Timeout(10, read=None), {"response": [_note_status]}
             async with (
-                httpx2.AsyncClient(headers=config.headers, timeout=timeout) as http,
-                streamable_http_client(config.url, http_client=http) as streams,
+                httpx2.AsyncClient(
+                    headers=config.headers, timeout=timeout, event_hooks=hooks
+                ) as http,
+                # One broken connection must not end the other calls that are under way.
+                streamable_http_client(
+                    config.url, http_client=http, keep_open_on_network_error=True
+                ) as streams,
             ):
                 yield streams
 
@@ -113,6 +122,11 @@ class Session:
         threading.Thread(target=read, name="mcp-errors", daemon=True).start()
         with os.fdopen(writing, "w") as errors:
             yield errors
+
+
+async def _note_status(response: httpx2.Response) -> None:
+    if response.request.method == "POST":
+        http_statuses.get([]).append(response.status_code)
 
 
 def _cause_of(error: BaseException) -> str:

@@ -11,8 +11,11 @@ from pydantic_core import to_json
 
 from botworker.core import registry
 from botworker.core.errors import BotworkerError, Invalid
+from botworker.tools.call_queue import Capacity
 from botworker.tools.entry import Run, ToolEntry
 from botworker.tools.tool import Tool, ToolContext, ToolError
+
+CALLS_AT_ONCE = 16
 
 
 def python_source(name: str) -> str | None:
@@ -34,6 +37,7 @@ def entry_for(id: str, tool: Tool, source: str) -> ToolEntry:
         tool.description,
         _parameters(tool.Arguments),
         partial(_prepare, tool),
+        Capacity(id, CALLS_AT_ONCE),
         tool.repeatable,
         tool.admins_only,
         tool.dms_only,

@@ -30,6 +30,8 @@ class Note(Tool):
             raise ToolError("Out of ink.")
         if arguments.result == "raise":
             raise RuntimeError("password hunter2")
+        if arguments.result == "time out":
+            raise TimeoutError
         return arguments.result
 
 

@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+import time
+from pathlib import Path
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
@@ -26,6 +28,15 @@ def environment() -> str:
 def authorization(context: Context) -> str:
     """The length of the header that it was called with."""
     return str(len(context.request_context.request.headers["authorization"]))
+
+
+@server.tool()
+async def work(file: str, seconds: float) -> str:
+    """Keep the whole server busy, as blocking code in a coroutine does, and leave a line."""
+    time.sleep(seconds)
+    with Path(file).open("a") as lines:
+        lines.write("{}\n")
+    return "worked"
 
 
 @server.tool()

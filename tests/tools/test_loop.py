@@ -79,6 +79,7 @@ def test_bad_calls_run_nothing_and_failures_go_back_as_errors(site, file):
     bot = site.bot(tools=[NOTE, WIPE])
     wrong = [("Wipe", {"file": str(file)}), ("no.such", {}), ("Note", "{broken"), ("Note", {})]
     failing = [note(file, result="refuse"), note(file, result="raise")]
+    failing.append(note(file, result="time out"))
     bot.model.then(Say("", calls=wrong + failing), Say("Sorry."))
 
     turn = site.ask(site.user(), bot, "go")
@@ -87,8 +88,34 @@ def test_bad_calls_run_nothing_and_failures_go_back_as_errors(site, file):
     assert (turn.reply, list(bot.model.calls[0].tools)) == ("Sorry.", ["Note"])
     assert all(result.endswith("Nothing was run.") for result in results[:4])
     assert "file: Field required" in results[3]
-    assert results[4:] == ["Out of ink.", "The tool failed with RuntimeError."]
-    assert len(lines_in(file)) == 2
+    assert results[4:6] == ["Out of ink.", "The tool failed with RuntimeError."]
+    assert "unknown: it ended with TimeoutError" in results[6]
+    assert len(lines_in(file)) == 3
+
+
+def test_results_pass_the_filters_that_rewrite(site, file):
+    card = "4111111111111111"
+    hide = {"pattern": r"/\b\d{16}\b/", "action": "rewrite", "replacement": "[card]"}
+    ignore = {"pattern": "/Paid/", "action": "abort"}
+    slow = {"pattern": "/(a+)+$/", "action": "rewrite"}
+    steps = [{"class": "RegexFilterMiddleware", "config": one} for one in (hide, ignore, slow)]
+    bot = site.bot({"middleware": steps[1:]}, middleware=steps[:1], tools=[NOTE])
+    cut_in_two = f"{'-' * 3992}{card}{'-' * 9000}"
+    results = [
+        f"Paid by {card}",
+        json.dumps({"note": f"Card:\n{card}"}),
+        cut_in_two,
+        "a" * 50 + "!",
+    ]
+    bot.model.then(Say("", calls=[note(file, result=result) for result in results]), Say("Done."))
+
+    turn = site.ask(site.user(), bot, "go")
+
+    seen = bot.model.calls[-1].results
+    assert seen[:2] == ["Paid by [card]", r'{"note": "Card:\n[card]"}']
+    assert ("[card]" in seen[2], "4111" in seen[2]) == (True, False)
+    assert seen[3] == "The tool has run, but the bot's filters withheld its result."
+    assert [call["result"] for call in trace_of(site, turn)["tools"]] == seen
 
 
 def test_a_tool_can_be_limited_to_admins_or_to_dms(site):
@@ -109,7 +136,7 @@ def test_a_tool_can_be_limited_to_admins_or_to_dms(site):
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)
-def test_at_the_limit_of_steps_the_model_gets_a_last_call_without_tools(site, file, name):
+def test_at_the_limit_of_rounds_the_model_gets_a_last_call_without_tools(site, file, name):
     bot = site.bot(provider=name, tools=[NOTE])
     bot.model.always(lambda call: Say("", calls=[note(file)]) if call.tools else Say("So far."))
 

@@ -19,7 +19,7 @@ from tests.support.installation import is_gone
 from tests.support.provider import OPENAI_KEY, Say, use
 from tests.support.site import Site
 from tests.support.waiting import wait_for
-from tests.tools.custom_tools import NOTE
+from tests.tools.custom_tools import NOTE, lines_in
 
 ODD = str(Path(__file__).with_name("odd_server.py"))
 SECRET = "swordfish-0123456789"
@@ -105,10 +105,34 @@ def test_a_server_that_dies_is_restarted_and_one_that_hangs_is_cut_off(site):
     assert int(result_of(site, bot, "odd__pid")) not in (first.pid, second, third.pid)
 
 
-def test_a_python_tool_that_hangs_is_given_up(site, tmp_path):
-    result = result_of(site, site.bot(tools=[NOTE]), "Note", file=str(tmp_path / "f"), seconds=600)
+def test_a_busy_server_that_takes_one_call_at_a_time_finishes_them_all(site, tmp_path):
+    serve(site, odd=odd())
+    bot, file = site.bot(tools=["odd"]), tmp_path / "served"
+    pid = result_of(site, bot, "odd__pid")
+    calls = [("odd__work", {"file": str(file), "seconds": 0.7})] * 8  # Together over the limit.
+    bot.model.then(Say("", calls=calls), Say("Done."))
 
-    assert "unknown: it did not answer within 4 s" in result
+    site.ask(site.user(), bot, "go")
+
+    assert (bot.model.calls[-1].results, len(lines_in(file))) == (["worked"] * 8, 8)
+    assert result_of(site, bot, "odd__pid") == pid
+
+
+def test_a_python_tool_that_hangs_is_given_up_and_reported_and_serves_other_bots(site, tmp_path):
+    bot, file = site.bot(tools=[NOTE], weekly_budget_usd=10), tmp_path / "hung"
+    calls = [("Note", {"file": str(file), "seconds": 600})] * 10
+    bot.model.always(lambda call: Say("Done.") if call.results else Say("", calls=calls))
+    for _ in range(3):
+        site.send(site.user(), bot, "go")
+    site.finished(bot, 3)
+
+    results = [result for call in bot.model.calls for result in call.results]
+    assert sum("unknown: it did not answer within 4 s" in result for result in results) == 16
+    assert results.count("The tool is not responding. Nothing was run.") == 14
+    assert len(lines_in(file)) == 16
+    assert result_of(site, site.bot(tools=[NOTE]), "Note", file=str(tmp_path / "f")) == "noted"
+    alert = "SELECT 1 FROM botworker.incidents WHERE message ~ 'Note on .* has calls that hang'"
+    wait_for(lambda: site.sql(alert), "the alert")
 
 
 @contextmanager

@@ -9,13 +9,16 @@ from sqlalchemy import Connection, text
 
 from botworker import database
 from botworker.core.text import explanation
+from botworker.database.heartbeats import process_name
 from botworker.operations.alerts import problems
 from botworker.operations.alerts.problems import Problem
+from botworker.tools.call_queue import has_queues
 
 _TAKE_TURN = text(
     "SELECT pg_try_advisory_xact_lock(hashtext('botworker.alerts'), hashtext(:scope))"
 )
-# A problem that is still in its grace must last through it. If nobody was watching, it starts anew.
+# A problem opens only once it has lasted through its grace, so `opened_at` begins in the future.
+# If nobody looked for 30 s of that, it may have been gone meanwhile, and its grace starts anew.
 _SEEN = text("""
     INSERT INTO botworker.incidents AS old (scope, key, message, opened_at)
     SELECT :scope, key, message, now() + make_interval(secs => grace_seconds)
@@ -26,10 +29,13 @@ _SEEN = text("""
         WHEN old.opened_at > old.seen_at AND old.seen_at < now() - interval '30 seconds'
         THEN excluded.opened_at ELSE least(old.opened_at, excluded.opened_at) END
 """)
-# Another host's problems are for that host to judge, unless it has stopped watching.
+# A problem is over when the watcher of its scope no longer finds it. If that watcher is gone,
+# anyone ends it: after an hour for a host, and after a minute for a process.
 _GONE = """
-    resolved_at IS NULL AND seen_at < now()
-        AND (scope = :scope OR (scope <> 'site' AND seen_at < now() - interval '1 hour'))
+    resolved_at IS NULL AND seen_at < now() AND (
+        scope = :scope
+        OR (scope <> 'site' AND seen_at < now() - interval '1 hour')
+        OR (scope ^@ 'process:' AND seen_at < now() - interval '1 minute'))
 """
 _DROP_BRIEF = text(f"DELETE FROM botworker.incidents WHERE {_GONE} AND opened_at > seen_at")
 _RESOLVE = text(f"UPDATE botworker.incidents SET resolved_at = now() WHERE {_GONE}")
@@ -47,6 +53,8 @@ def review() -> None:
 
 def review_as_worker() -> None:
     _review(f"files:{socket.gethostname()}", problems.file_problems)
+    if has_queues():
+        _review(f"process:{process_name()}", problems.tool_call_problems)
     _review(f"disk:{socket.gethostname()}", problems.disk_problems)
 
 

@@ -14,13 +14,14 @@ from botworker.budget.caps import Cap, Scope, site_cap, standings, this_week
 from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError
 from botworker.core.turn import CHAT_QUEUE
-from botworker.database.heartbeats import ALIVE_SECONDS, live_processes
+from botworker.database.heartbeats import ALIVE_SECONDS, live_processes, process_name
 from botworker.engine.escalations import list_escalations
 from botworker.knowledge.bases.store import PRUNE_ADVICE
 from botworker.operations.advice import own_model, step_problems, tool_problems
 from botworker.operations.services import check_redis, disk_problem
 from botworker.providers.circuits import failing_models
 from botworker.providers.selection import choices_of, select_model, workers_settings
+from botworker.tools.call_queue import queue_problems
 from config.models import ModelSettings
 from config.settings import public_url
 
@@ -111,6 +112,12 @@ def file_problems(db: Connection) -> Iterator[Problem]:
         for lack in (*step_problems(bot), *tool_problems(bot)):
             message = f"@{bot['username']} on {socket.gethostname()}: {lack}."
             yield Problem(f"{bot['id']}:{lack}"[:500], message)
+
+
+def tool_call_problems(_: Connection) -> Iterator[Problem]:
+    """Those of this process, since each worker queues its own calls."""
+    for name, problem in queue_problems():
+        yield Problem(f"{name}:{problem}", f"The tool {name} on {process_name()} {problem}.")
 
 
 def _processes(db: Connection) -> Iterator[Problem]:
