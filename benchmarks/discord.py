@@ -12,7 +12,7 @@ INJECTED = [Refuse(429), Refuse(429), Refuse(429, is_global=True, retry_after=2)
 
 
 def measure(site, app):
-    bot = site.bot(activity="discord_chat")
+    bot = site.bot({"open_to_anyone": True}, activity="discord_chat")
     wait_for(lambda: app.connections and app.commands, "the gateway to connect")
     app.dm(person(), "warm up")
     app.texts(1)

@@ -93,7 +93,7 @@ class OnDiscord:
 
     def __init__(self, site, app):
         self.app, self.users, self.asked = app, [person() for _ in range(20)], []
-        site.bot(activity="discord_chat", model="free")
+        site.bot({"open_to_anyone": True}, activity="discord_chat", model="free")
         wait_for(lambda: len(app.connections) == 2, "both gateways to connect")
         for user in self.users:  # Discord replays only the DMs that a bot has seen before.
             self.ask(user)

@@ -46,7 +46,10 @@ def through_kills(site, synapse, bot, account, *, messages, rooms, rounds=1):
 def main():
     with migrated_site(keep_calls=False) as (site, _, _), Synapse() as synapse:
         account = synapse.user("bot")
-        bot = site.bot({"homeserver": synapse.url, "guardrails": False}, activity="matrix_chat")
+        bot = site.bot(
+            {"homeserver": synapse.url, "guardrails": False, "open_to_anyone": True},
+            activity="matrix_chat",
+        )
         site.env |= {"MATRIX_TOKEN": account.token, "BOTWORKER_RATE_LIMIT": "0"}
         *_, site.gateway = site.start("listener", "worker", "gateway")
         wait_for(lambda: "logged_in" in site.gateway.logs(), "the login")

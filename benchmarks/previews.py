@@ -32,7 +32,7 @@ def on_the_web(site, url):
 
 
 def on_discord(site, app):
-    bot = site.bot(activity="discord_chat")
+    bot = site.bot({"open_to_anyone": True}, activity="discord_chat")
     bot.model.always(SHORT)
     wait_for(lambda: app.connections and app.commands, "the gateway to connect")
     for number in range(1, RUNS + 2):

@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
@@ -19,6 +19,8 @@ from config.models import ModelSettings, lowered
 SECRET_SUFFIXES = ("_KEY", "_TOKEN", "_PASSWORD", "_PASS", "_SECRET")
 # Run as root, Postgres drops to `nobody`, who cannot enter root's home folder.
 ROOTS_PROGRAMS = Path("/var/cache/botworker")
+# A child inherits the values of `.env` as variables. This one tells it which those are.
+_FROM_FILE = "_BOTWORKER_FROM_ENV_FILE"
 
 S = TypeVar("S", bound=BaseSettings)
 
@@ -256,7 +258,7 @@ def reload_settings() -> None:
 
 @cache
 def _load() -> tuple[Settings, ModelSettings, Services]:
-    _read_env_file(Path(os.environ.get("BOTWORKER_ROOT") or ".").expanduser() / ".env")
+    _read_env_file()
     try:
         general = Settings()
         # A worker started by hand uses the local model of the `botworker up` beside it.
@@ -271,7 +273,39 @@ def _load() -> tuple[Settings, ModelSettings, Services]:
         raise SettingsError(_explain(error, prefix)) from None
 
 
-def _read_env_file(file: Path) -> None:
+def live_secret(name: str) -> str:
+    """A platform's token. If it comes from `.env`, a change of that file takes effect at once."""
+    if name and (name in os.environ.get(_FROM_FILE, "").split() or not os.environ.get(name)):
+        with suppress(OSError, SettingsError):  # With no file to read, it stays as it was.
+            found = _env_file().stat()
+            value = _values_at(_env_file(), found.st_mtime_ns, found.st_size).get(name, "")
+            if value != os.environ.get(name, ""):
+                _set_from_file(name, value)
+                secret_values.cache_clear()
+    return os.environ.get(name, "").strip()
+
+
+def _env_file() -> Path:
+    return Path(os.environ.get("BOTWORKER_ROOT") or ".").expanduser() / ".env"
+
+
+def _read_env_file() -> None:
+    for name, value in _values_in(_env_file()).items():
+        if not os.environ.get(name):
+            _set_from_file(name, value)
+
+
+def _set_from_file(name: str, value: str) -> None:
+    os.environ[name] = value
+    os.environ[_FROM_FILE] = " ".join({name, *os.environ.get(_FROM_FILE, "").split()})
+
+
+@lru_cache(maxsize=1)
+def _values_at(file: Path, *_version: int) -> dict[str, str]:
+    return _values_in(file)
+
+
+def _values_in(file: Path) -> dict[str, str]:
     try:
         values = dotenv_values(file, encoding="utf-8-sig", interpolate=False)
     except UnicodeDecodeError:
@@ -281,8 +315,7 @@ def _read_env_file(file: Path) -> None:
     for name, value in values.items():
         if "\0" in f"{name}{value}":
             raise SettingsError(f"{file.resolve()} is not UTF-8 text. Save it as UTF-8.")
-        if value and not os.environ.get(name.upper()):
-            os.environ[name.upper()] = value
+    return {name.upper(): value for name, value in values.items() if value}
 
 
 def _explain(error: ValidationError, prefix: str) -> str:

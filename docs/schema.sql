@@ -794,6 +794,30 @@ ALTER TABLE botworker.outbox ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 
+CREATE TABLE botworker.place_members (
+    bot_id integer NOT NULL,
+    person text NOT NULL,
+    place text NOT NULL
+);
+
+CREATE TABLE botworker.place_parents (
+    place text NOT NULL,
+    parent text NOT NULL
+);
+
+CREATE TABLE botworker.places (
+    bot_id integer NOT NULL,
+    place text NOT NULL,
+    state text NOT NULL,
+    kind text,
+    name text,
+    asked_by text,
+    asker_name text,
+    changed_at timestamp with time zone DEFAULT now() NOT NULL,
+    CONSTRAINT places_kind_check CHECK ((kind = ANY (ARRAY['server'::text, 'channel'::text, 'person'::text]))),
+    CONSTRAINT places_state_check CHECK ((state = ANY (ARRAY['requested'::text, 'allowed'::text, 'denied'::text])))
+);
+
 CREATE TABLE botworker.previews (
     turn_id bigint NOT NULL,
     platform text NOT NULL,
@@ -1338,6 +1362,15 @@ ALTER TABLE ONLY botworker.turns
 
 ALTER TABLE ONLY botworker.outbox
     ADD CONSTRAINT outbox_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY botworker.place_members
+    ADD CONSTRAINT place_members_pkey PRIMARY KEY (person, bot_id, place);
+
+ALTER TABLE ONLY botworker.place_parents
+    ADD CONSTRAINT place_parents_pkey PRIMARY KEY (place);
+
+ALTER TABLE ONLY botworker.places
+    ADD CONSTRAINT places_pkey PRIMARY KEY (bot_id, place);
 
 ALTER TABLE ONLY botworker.previews
     ADD CONSTRAINT previews_pkey PRIMARY KEY (turn_id);

@@ -25,6 +25,7 @@ _MODULES = {
     "processes": None,
     "chat": None,
     "bots": "bots",
+    "places": "places",
     "turns": "turns",
     "tools": "tools",
     "knowledge": "knowledge",

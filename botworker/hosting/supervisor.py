@@ -41,6 +41,7 @@ class Supervisor:
         self._record = record
         self._stages: list[list[_Run]] = []
         self._interruptions = 0
+        self._latecomers: list[Child] = []
 
     def __enter__(self) -> Self:
         self._end_leftovers()
@@ -80,10 +81,20 @@ class Supervisor:
                     raise BotworkerError(f"{name} did not start. {run.child.last_words()}")
                 time.sleep(TICK)
 
+    def start_soon(self, child: Child) -> None:
+        """For other threads. A child stops with the thread that made it, so `watch` makes it."""
+        self._latecomers.append(child)
+
     def watch(self) -> None:
         """Runs until a signal comes. Python drops its exception if it lands in a finaliser."""
         while not self._interruptions:
             time.sleep(TICK)
+            if self._latecomers:
+                with suppress(OSError):  # With no memory just now, the next round tries again.
+                    child = self._latecomers[-1]
+                    self._stages.append([_Run(child, child.spawn(), time.monotonic())])
+                    self._latecomers.pop()
+                    self._write_record()
             for stage in self._stages:
                 for run in stage:
                     if run.process.poll() is not None:

@@ -1,6 +1,8 @@
 """`botworker up`: the services, the migration, then every process."""
 
 import os
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -29,9 +31,11 @@ from botworker.operations.status import NEEDED_ROLES
 from botworker.platforms.accounts import needs_gateway
 from botworker.providers.selection import HOW_TO_GET_A_MODEL, default_provider
 from config.settings import (
+    SettingsError,
     configured_services,
     home,
     model_settings,
+    public_url,
     reload_settings,
     service_url,
     settings,
@@ -40,6 +44,7 @@ from config.settings import (
 ROLES = (*NEEDED_ROLES, "web", "gateway", "flower")
 # Each has a dozen connections to Postgres, and a board's server may allow only 100.
 MOST_WORKERS_BY_DEFAULT = 4
+GATEWAY_CHECK_SECONDS = 3
 
 # What the two supervising commands print once they have started everything.
 READY_LINES = {
@@ -134,7 +139,18 @@ def _start_processes(supervisor: Supervisor, spares: list[Spare]) -> str | None:
     supervisor.start(*map(_process, others), spares=spares)
     for unused in spares:
         unused.dismiss()
+    if "gateway" not in others:
+        threading.Thread(target=_add_gateway_when_needed, args=[supervisor], daemon=True).start()
     return admin_password
+
+
+def _add_gateway_when_needed(supervisor: Supervisor) -> None:
+    """In a thread, since the supervisor must not wait for a Postgres that it has to restart."""
+    while True:
+        time.sleep(GATEWAY_CHECK_SECONDS)
+        with suppress(*database.ERRORS, SettingsError):
+            if needs_gateway():
+                return supervisor.start_soon(_process("gateway"))
 
 
 def _worker_count() -> int:
@@ -178,6 +194,11 @@ def _banner(admin_password: str | None) -> str:
         "Bots": ", ".join(bots[:10]) + (", …" if len(bots) > 10 else "") or "none yet",
         "Model": default_provider(model_settings()) or f"none yet. {HOW_TO_GET_A_MODEL}.",
     }
+    if needs_gateway():
+        lines["Places"] = (
+            "write to a bot in your server or chat, then accept that place at "
+            f"{public_url()}/admin/places or with `botworker places allow`"
+        )
     table = "\n".join(f"  {label:<9} {value}" for label, value in lines.items())
     return (
         f"\n{READY_LINES['up']}\n{table}\n\n"

@@ -17,6 +17,7 @@ from botworker.conversations.wording import check_wording
 from botworker.core.bot import BOT_FIELDS, Bot
 from botworker.core.errors import BotworkerError, Invalid
 from botworker.core.money import usd
+from botworker.core.text import as_name
 from botworker.core.turn import CHAT_QUEUE, Mode, Outcome
 from botworker.database.heartbeats import live_processes
 from botworker.engine.records import list_turns
@@ -33,11 +34,15 @@ from botworker.operations.advice import (
 from botworker.operations.alerts.problems import is_stuck
 from botworker.operations.services import check_postgres, check_redis, disk_problem
 from botworker.operations.status import NEEDED_ROLES
+from botworker.platforms.activity import installed_platforms
+from botworker.platforms.places.requests import command_to_allow, list_places
 from botworker.providers.circuits import failing_models
 from botworker.providers.selection import workers_settings
 from botworker.tools import catalog
 from config.models import ModelSettings
 from config.settings import SettingsError
+
+REQUESTS_SHOWN = 3
 
 Level = Literal["ok", "warning", "problem"]
 Remarks = Iterator[tuple[Level, str]]
@@ -154,6 +159,7 @@ def _bot(
         yield "warning", f"is_active is off; see `botworker bots enable {bot.username}`"
         return
     yield from _activities(db, bot, record["activities"])
+    yield from _places(db, record)
     yield from _pipelines(record)
     yield from (("warning", surprise) for surprise in surprises(record))
     yield from (("problem", problem) for problem in step_problems(record))
@@ -187,6 +193,32 @@ def _activities(db: Connection, bot: Bot, activities: dict[str, Any]) -> Remarks
                 activity.check(db, row["config_json"])
             except Invalid as error:
                 yield "problem", f"{kind}: bad config_json: {scrubbed(str(error), row)}"
+
+
+def _places(db: Connection, record: store.Record) -> Remarks:
+    for name, platform in installed_platforms().items():
+        row = record["activities"].get(f"{name}_chat", {})
+        if not row.get("is_enabled"):
+            continue
+        with suppress(Invalid):  # `_activities` reports it.
+            if platform.Config.parse(row["config_json"]).open_to_anyone:
+                continue
+        places = [p for p in list_places(db, record["username"]) if p.place.startswith(f"{name}:")]
+        asked = [one for one in places if one.state == "requested"]
+        for one in asked[:REQUESTS_SHOWN]:
+            what = f"the {one.kind} {as_name(one.name or one.place)}"
+            yield (
+                "warning",
+                f"{what} asks to be served; run `{command_to_allow(one.place, one.bot)}`",
+            )
+        if asked[REQUESTS_SHOWN:]:
+            yield (
+                "warning",
+                f"there are more requests on {platform.label}; see `botworker places list`",
+            )
+        if not any(one.state != "denied" for one in places):
+            step = "write to the bot there, then accept that place with `botworker places allow`"
+            yield "warning", f"no place on {platform.label} is accepted yet; {step}"
 
 
 def _pipelines(record: store.Record) -> Remarks:

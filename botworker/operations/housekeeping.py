@@ -40,6 +40,9 @@ def keep_house() -> None:
         _prune(
             f"botworker.{table}", "NOT EXISTS (SELECT FROM ai_bots WHERE id = bot_id)", timedelta(0)
         )
+    for table in ("botworker.places", "botworker.place_members"):
+        _prune(table, "NOT EXISTS (SELECT FROM ai_bots WHERE id = bot_id)", timedelta(0))
+    _prune("botworker.places", "state = 'requested' AND changed_at < now() - :age", retention)
     _prune("botworker.links", "expires_at < now() - :age", timedelta(0))
     _prune("botworker.done_once", "created_at < now() - :age", timedelta(days=14))
     # A turn's end deletes its journal, unless the turn was ended from outside. One that can be

@@ -50,6 +50,11 @@ _EXPORTS = {
     "unanswered_questions": """
         SELECT base, question, created_at FROM botworker.knowledge_gaps WHERE person = :person
     """,
+    "places": """
+        SELECT bot_id, place, state, name FROM botworker.places WHERE :person IN (place, asked_by)
+        UNION ALL SELECT bot_id, place, 'member', NULL FROM botworker.place_members
+        WHERE person = :person
+    """,
     "ratings": "SELECT message_id, is_good, comment FROM botworker.ratings WHERE person = :person",
     "test_questions": """
         SELECT question, history FROM botworker.test_questions WHERE person = :person""",
@@ -112,6 +117,14 @@ _ERASURES = {
     "reminders": "DELETE FROM botworker.reminders WHERE person = :person",
     "handovers": "DELETE FROM botworker.handovers WHERE person = :person",
     "unanswered_questions": "DELETE FROM botworker.knowledge_gaps WHERE person = :person",
+    # A Telegram group's id is also that of its anonymous admins, and the group stays accepted.
+    "places": """
+        DELETE FROM botworker.places WHERE place = :person AND coalesce(kind, 'person') = 'person'
+    """,
+    "place_requests": """
+        UPDATE botworker.places SET asked_by = NULL, asker_name = NULL WHERE asked_by = :person
+    """,
+    "memberships": "DELETE FROM botworker.place_members WHERE person = :person",
     "ratings": "DELETE FROM botworker.ratings WHERE person = :person",
     "test_questions": "DELETE FROM botworker.test_questions WHERE person = :person",
     "read_marks": "DELETE FROM botworker.read_marks WHERE :id IN (user_id, partner_id)",

@@ -12,7 +12,7 @@ from botworker.activities.scheduled_post import Post, ScheduledPost
 from botworker.core.errors import Invalid
 from botworker.database.heartbeats import process_name
 from botworker.platforms.activity import installed_platforms
-from botworker.platforms.config import Account, PlatformConfig
+from botworker.platforms.config import Account
 from botworker.platforms.platform import Platform
 
 LEASE_SECONDS = 10
@@ -52,7 +52,8 @@ def enabled_accounts() -> list[Account]:
         platform = platforms[kind]
         account = Account(platform.name, bot_id, username, platform.Config.parse({}))
         try:
-            account = replace(account, config=_usable_part(platform, stored))
+            # Workers report other mistakes. Going offline for one would lose messages.
+            account = replace(account, config=platform.Config.usable_part(stored))
             problem = _token_problem(account, accounts)
         except Invalid as error:
             problem = f"bad config_json: {error}"
@@ -87,17 +88,6 @@ def save_state(account: Account, state: Mapping[str, Any]) -> None:
 def release_leases(db: Connection) -> None:
     update = "UPDATE botworker.connections SET lease_until = now() WHERE holder = :me"
     db.execute(text(update), {"me": process_name()})
-
-
-def _usable_part(platform: Platform, stored: Any) -> PlatformConfig:
-    """Workers report other mistakes. Going offline for one would lose messages."""
-    try:
-        return platform.Config.parse(stored)
-    except Invalid as error:
-        bad = {path.partition(".")[0] for path in error.problems}
-        if bad & {"", *platform.Config.connection_keys}:
-            raise
-    return platform.Config.parse({key: stored[key] for key in stored.keys() - bad})
 
 
 def _digests(platform: Platform, posts: Any) -> frozenset[str]:

@@ -19,6 +19,7 @@ from botworker.core.text import as_name
 from botworker.core.turn import RETRYABLE, Ending, Outcome, Turn
 from botworker.platforms import files, inbound, outbox
 from botworker.platforms.config import PlatformConfig, address_of
+from botworker.platforms.places.requests import turned_away
 from botworker.platforms.platform import Platform
 
 PUBLIC_RECAP = "A recap can hold what you told me in private. Ask with `{command}`, privately."
@@ -40,6 +41,8 @@ class PlatformChat(ChatActivity):
         return address_of(self.platform_name, event)
 
     def fetch(self, db: Connection, turn: Turn, config: Any) -> Incoming | Ending:
+        if ending := turned_away(db, self.platform_name, turn):
+            return ending
         message = inbound.message_of(db, self.platform_name, turn)
         if message is None:
             return Ending(Outcome.SKIPPED, "the message's text is no longer kept")
@@ -54,7 +57,10 @@ class PlatformChat(ChatActivity):
         return turn.incoming.attachments
 
     def is_from_admin(self, turn: Turn) -> bool:
-        is_listed = turn.event["user_id"] in self.Config.parse(turn.config).admin_user_ids
+        is_listed = (
+            turn.event["user_id"]
+            in self.Config.parse(turn.config).as_for(turn.event).admin_user_ids
+        )
         return is_listed and not turn.event.get("is_anonymous")
 
     def return_address(self, turn: Turn) -> Mapping[str, Any] | None:
@@ -150,7 +156,7 @@ class PlatformChat(ChatActivity):
         if report and report.problem:
             return str(report.problem)
         if not (report and report.is_served):
-            return "no gateway is connected; set the token and restart, or run `botworker gateway`"
+            return "no gateway is connected; run `botworker up` or `botworker gateway`"
         return None
 
     def facts(self, db: Connection, bot_id: int) -> dict[str, str]:

@@ -1,16 +1,17 @@
 """What a bot's config says on every outside platform, and the account that it stands for."""
 
-import os
 import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from botworker.activities.chat import ChatConfig
 from botworker.core.chat import Address
+from botworker.core.errors import Invalid
 from config.models import lowered
+from config.settings import live_secret
 
 
 def _no_other_secret(name: str) -> str:
@@ -38,17 +39,60 @@ class PlatformConfig(ChatConfig):
     connection_keys: ClassVar[frozenset[str]] = frozenset({"token_env"})
     """With a mistake in one of these, the gateway cannot connect. It passes over any other."""
     id_pattern: ClassVar[str] = r"^\S+$"
+    place_pattern: ClassVar[str] = r"\S+"
+    """The id of a server, a channel or a person."""
 
     memory: Annotated[Literal["thread"], BeforeValidator(lowered)] = "thread"
+    open_to_anyone: bool = Field(
+        False,
+        title="Open to anyone",
+        description="Serve places that you have not accepted. Anyone can then spend the budget.",
+    )
     allowed_channel_ids: tuple[Id, ...] = id_list("Only in these channels")
     allowed_user_ids: tuple[Id, ...] = id_list("Only for these users")
     blocked_user_ids: tuple[Id, ...] = id_list("Blocked users")
     admin_user_ids: tuple[Id, ...] = id_list("Admins, for tools")
 
+    @classmethod
+    def usable_part(cls, stored: Any) -> Self:
+        """Without the keys that have mistakes, unless a connection needs them."""
+        try:
+            return cls.parse(stored)
+        except Invalid as error:
+            bad = {path.partition(".")[0] for path in error.problems}
+            if bad & {"", *cls.connection_keys}:
+                raise
+        return cls.parse({key: stored[key] for key in stored.keys() - bad})
+
+    @classmethod
+    def usual_spelling(cls, written: str) -> str:
+        """An id as events have it, where an operator can write it in several ways."""
+        return written
+
+    @classmethod
+    def ids_around(cls, event: Mapping[str, Any]) -> list[str]:
+        """The ids of the places that a conversation is in, the narrowest first."""
+        if event.get("is_dm"):
+            return [event["user_id"]]
+        wider = (event.get(key) for key in ("current_id", "parent_id", "guild_id"))
+        return [cls.usual_spelling(event["channel_id"]), *filter(None, wider)]
+
+    @property
+    def named_places(self) -> set[str]:
+        return set(self.allowed_channel_ids)
+
+    @property
+    def named_people(self) -> set[str]:
+        return {*self.allowed_user_ids, *self.admin_user_ids}
+
+    def as_for(self, event: Mapping[str, Any]) -> Self:
+        """With people's ids spelt as that event's are, where servers differ in this."""
+        return self
+
     @property
     def token(self) -> str:
         """A platform with a token has a field `token_env`, with a default of its own."""
-        return os.environ.get(getattr(self, "token_env", ""), "").strip()
+        return live_secret(getattr(self, "token_env", ""))
 
     @property
     def login(self) -> Hashable:
@@ -60,7 +104,7 @@ class PlatformConfig(ChatConfig):
         if self.token:
             return None
         variable = getattr(self, "token_env", "")
-        return f"{variable} is not set; put the bot's token into .env and restart"
+        return f"{variable} is not set; put the bot's token into .env"
 
     @property
     def slash_command(self) -> str | None:
@@ -72,7 +116,7 @@ class PlatformConfig(ChatConfig):
             return f"user {address.user} is not in allowed_user_ids"
         if (reason := super().reason_to_ignore(event, address)) or address.channel is None:
             return reason
-        here = {event["channel_id"], event.get("parent_id")}
+        here = {event["channel_id"], event.get("parent_id"), event.get("current_id")}
         if self.allowed_channel_ids and here.isdisjoint(self.allowed_channel_ids):
             return f"channel {event['channel_id']} is not in allowed_channel_ids"
         return None

@@ -30,6 +30,7 @@ class Link:
 
     def __init__(self, account: Account, inbound: Inbound, logged_in: asyncio.Event) -> None:
         self.account, self._logged_in = account, logged_in
+        self._login = account.config.login  # Kept, since `.env` can change under the config.
         self.connection: Connection | None = None
         self.sends_until = 0.0
         self._account_id: str | None = None
@@ -41,8 +42,7 @@ class Link:
 
     def serves(self, account: Account) -> bool:
         """False if the bot's config has changed so much that it must connect anew."""
-        old, new = self.account, account
-        return (old.config.login, old.problem) == (new.config.login, new.problem)
+        return (self._login, self.account.problem) == (account.config.login, account.problem)
 
     @property
     def is_logged_in(self) -> bool:

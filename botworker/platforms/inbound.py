@@ -2,25 +2,29 @@
 
 An event is a JSON object with `id`, `user_id`, `username`, `channel_id` and `is_dm`, and whatever
 else its platform needs to answer. A thread inside a channel names that as `parent_id`. A use of
-the platform's own command has `command`, with `action`, `mode` and `private`. The text is stored
+the platform's own command has `command`, with `action`, `mode` and `private`. A channel that has
+moved keeps its first id, and has the present one as `current_id`. The text is stored
 apart from the event, so that it neither shows with the turn nor stays as long.
 """
 
 import asyncio
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import structlog
 from sqlalchemy import Connection, text
 
 from botworker import database, turns
+from botworker.accounts.erasures import was_erased_since
 from botworker.activities import installed_activities
 from botworker.activities.activity import Event
 from botworker.core.chat import ChatMessage
 from botworker.core.text import storable
 from botworker.core.turn import Turn
 from botworker.platforms.config import Account, address_of
+from botworker.platforms.places.acceptance import refusal
 from config.settings import settings
 
 log = structlog.get_logger()
@@ -57,6 +61,27 @@ _SAID_SINCE = text("""
     ORDER BY id DESC LIMIT :limit
 """)
 
+_RESTORED_SINCE = database.Statement(
+    "SELECT true FROM botworker.installation WHERE restored_at >= :moment"
+)
+_ADD_MEMBER = text("""
+    INSERT INTO botworker.place_members (bot_id, person, place) VALUES (:bot_id, :person, :place)
+    ON CONFLICT DO NOTHING
+""")
+_DROP_MEMBER = text("""
+    DELETE FROM botworker.place_members WHERE (bot_id, person, place) = (:bot_id, :person, :place)
+""")
+_FORGET_MEMBER = text("""
+    DELETE FROM botworker.place_members WHERE bot_id = :bot_id AND person = :person AND NOT EXISTS (
+        SELECT FROM botworker.turns WHERE sender = :person)
+""")
+_ADD_PARENTS = text("""
+    INSERT INTO botworker.place_parents AS old
+    SELECT :platform || ':' || key, :platform || ':' || value
+    FROM json_each_text(CAST(:parents AS json)) ORDER BY key
+    ON CONFLICT (place) DO UPDATE SET parent = excluded.parent WHERE old.parent <> excluded.parent
+""")
+
 _OURS = "WHERE platform = :platform AND bot_id = :bot_id"
 _POSITION = text(f"SELECT position FROM botworker.connections {_OURS}")
 _CHECKPOINT = text(f"UPDATE botworker.connections SET position = CAST(:position AS jsonb) {_OURS}")
@@ -87,8 +112,13 @@ class Inbound:
         reply_token: str | None = None,
         after: asyncio.Task[None] | None = None,
         quote: Quote | None = None,
+        *,
+        sent_at: datetime | None = None,
     ) -> None:
-        """A message for the bot. It is in line at once, but is written only `after` a task."""
+        """A message for the bot. It is in line at once, but is written only `after` a task.
+
+        A platform that can deliver old messages says when each was sent.
+        """
         row = _row(account, event, words) | {"reply_token": reply_token}
         row["awaits_answer"] = "command" in event
         is_quotable = quote and quote.user_id not in account.config.blocked_user_ids
@@ -96,21 +126,53 @@ class Inbound:
         payload = _storable(event) | {"bot_id": account.bot_id}
 
         def write(db: Connection) -> None:
-            if db.execute(_ADD_MESSAGE, row).rowcount:
+            if _is_past(db, row["person"], sent_at):
+                # Asking about the sender has left a trace of someone who may have been erased.
+                if sent_at and was_erased_since(db, row["person"], sent_at):
+                    db.execute(_FORGET_MEMBER, row)
+            elif db.execute(_ADD_MESSAGE, row).rowcount:
                 chat = installed_activities()[f"{account.platform}_chat"]
                 chat.submit(db, Event(event["id"], payload, ""))
 
         self._add(write, after)
 
-    def overhear(self, account: Account, event: dict[str, Any], words: str) -> None:
+    def overhear(
+        self, account: Account, event: dict[str, Any], words: str, sent_at: datetime | None = None
+    ) -> None:
         """Any message in a channel. It is kept only for a digest, or as context."""
-        config, channel = account.config, event["channel_id"]
+        config, channel = account.config.as_for(event), event["channel_id"]
         if event["is_dm"] or not (words.strip() and account.keeps_talk_in(channel)):
             return
-        is_heard = not config.reason_to_ignore(event, address_of(account.platform, event))
-        is_blocked = event["user_id"] in config.blocked_user_ids
-        if is_heard or (channel in account.digest_channels and not is_blocked):
-            self._add(lambda db: db.execute(_ADD_TO_CHANNEL, _row(account, event, words)))
+        row = _row(account, event, words)
+        is_digested = channel in account.digest_channels
+
+        def write(db: Connection) -> None:
+            # A digest covers everyone who is not blocked, whoever the bot answers.
+            where = (
+                {key: event[key] for key in event.keys() - {"user_id"}} if is_digested else event
+            )
+            is_refused = refusal(db, account.platform, account.bot_id, where)
+            if not (is_refused or _is_past(db, row["person"], sent_at)):
+                db.execute(_ADD_TO_CHANNEL, row)
+
+        if event["user_id"] not in config.blocked_user_ids:
+            self._add(write)
+
+    def note_member(self, account: Account, user_id: str, is_in: Mapping[str, bool]) -> None:
+        """Which of these places the user is in, by their ids."""
+        person = {"bot_id": account.bot_id, "person": f"{account.platform}:{user_id}"}
+
+        def write(db: Connection) -> None:
+            for id, is_member in is_in.items():
+                values = person | {"place": f"{account.platform}:{id}"}
+                db.execute(_ADD_MEMBER if is_member else _DROP_MEMBER, values)
+
+        self._add(write)
+
+    def note_parents(self, account: Account, parents: Mapping[str, str]) -> None:
+        """For each channel's id, that of the place whose acceptance covers it."""
+        values = {"platform": account.platform, "parents": json.dumps(parents)}
+        self._add(lambda db: db.execute(_ADD_PARENTS, values))
 
     def change(
         self,
@@ -165,6 +227,17 @@ class Inbound:
             self.queue.put_nowait((write, after, None))
         except asyncio.QueueFull:
             log.error("event_dropped", cause=f"{MAX_HELD} events are waiting for Postgres")
+
+
+def _is_past(db: Connection, person: str, sent_at: datetime | None) -> bool:
+    """Whether a message is older than its sender's erasure, or than the last restore.
+
+    A restored database does not know which of those were answered after its backup was taken.
+    """
+    return sent_at is not None and (
+        bool(_RESTORED_SINCE.first(db, {"moment": sent_at}))
+        or was_erased_since(db, person, sent_at)
+    )
 
 
 def _row(account: Account, event: dict[str, Any], words: str) -> dict[str, Any]:

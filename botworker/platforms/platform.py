@@ -78,6 +78,10 @@ class Connection(ABC):
         """Needed along with `edit`, for a preview that no reply has replaced."""
         raise NotImplementedError
 
+    async def has_member(self, place_id: str, user_id: str) -> bool | None:
+        """Whether the user is in that server or channel. None if the platform does not say."""
+        return None
+
     @property
     def is_backed_up(self) -> bool:
         """Requests are scarce just now, so previews and typing make way for replies."""
@@ -103,7 +107,7 @@ class Platform(ABC):
 
     def channel_id(self, written: str) -> str:
         """As events have it, where an operator can write it in several ways."""
-        return written
+        return self.Config.usual_spelling(written)
 
     def parts_of(self, reply: str) -> list[str]:
         """A reply in Markdown, as the contents of the messages to send."""

@@ -7,7 +7,17 @@ from fastapi.staticfiles import StaticFiles
 
 from botworker.web import account, entrance, reference
 from botworker.web.admin import api as admin_api
-from botworker.web.admin import costs, handovers, rooms, status, tokens, turns, users, users_api
+from botworker.web.admin import (
+    costs,
+    handovers,
+    places,
+    rooms,
+    status,
+    tokens,
+    turns,
+    users,
+    users_api,
+)
 from botworker.web.bots import api as bots_api
 from botworker.web.bots import editor, playground, quality, tools
 from botworker.web.chat import api as chat_api
@@ -26,7 +36,7 @@ def create_app() -> FastAPI:
     add_error_handlers(app)
     bots = (bots_api, editor, playground, quality, tools)
     knowledge = (knowledge_api, pages, manual)
-    admin = (turns, handovers, costs, status, users, rooms, tokens, users_api, admin_api)
+    admin = (turns, handovers, places, costs, status, users, rooms, tokens, users_api, admin_api)
     chat = (chat_api, attachments, finding, completions, widget)
     for module in (entrance, account, *bots, *knowledge, *chat, *admin, reference):
         app.include_router(module.router)

@@ -23,7 +23,9 @@ def discord_bot(site, discord, **options):
 
 
 def configure(site, bot, **config):
-    site.configure(bot, {"token_env": bot.token_env} | config, "discord_chat")
+    site.configure(
+        bot, {"token_env": bot.token_env, "open_to_anyone": True} | config, "discord_chat"
+    )
 
 
 def spawn_gateway(site, discord, *bots, **env):

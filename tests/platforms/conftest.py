@@ -53,7 +53,8 @@ def alice(bot):
 
 
 def configure(site, bot, **config):
-    site.configure(bot, bot.driver.config | config, f"{site.platform.name}_chat")
+    config = bot.driver.config | {"open_to_anyone": True} | config
+    site.configure(bot, config, f"{site.platform.name}_chat")
 
 
 def queue_part(site, turn, platform, channel, text, nonce):

@@ -28,7 +28,16 @@ class DiscordDriver:
 
     @contextmanager
     def member(self):
-        yield person()
+        user = person()
+        self._app.members[user["id"]] = user
+        yield user
+
+    def leave(self, member):
+        del self._app.members[member["id"]]
+
+    @property
+    def place(self):
+        return self._app.guild_id
 
     def id_of(self, member):
         return member["id"]
@@ -57,7 +66,12 @@ class TelegramDriver:
 
     @contextmanager
     def member(self):
-        yield telegram_member()
+        user = telegram_member()
+        self.app.members.add(user["id"])
+        yield user
+
+    def leave(self, member):
+        self.app.members.remove(member["id"])
 
     def id_of(self, member):
         return str(member["id"])
@@ -98,6 +112,10 @@ class IrcDriver:
     def member(self, **options):
         self._members.append(self.irc.member(self.channel, **options))
         yield self._members[-1]
+
+    def leave(self, member):
+        member.send(f"PART {self.channel}")
+        member.hears("PART")
 
     def id_of(self, member):
         return member.nick
@@ -145,6 +163,9 @@ class MatrixDriver:
         self._dms[user] = room = user.room_with(self.bot, is_direct=True)
         wait_for(lambda: user.membership_of(self.bot, room) == "join", "the bot")
         yield user
+
+    def leave(self, member):
+        member.call("POST", f"rooms/{self.channel}/leave", {})
 
     def id_of(self, member):
         return member.id

@@ -4,6 +4,8 @@ import json
 import threading
 import time
 
+import pytest
+
 from botworker.engine.reminders import fire_due_reminders
 from botworker.platforms.activity import installed_platforms
 from botworker.platforms.splitting import units
@@ -143,6 +145,68 @@ def test_a_bot_can_see_the_channels_latest_messages_and_keep_to_its_allow_list(s
     assert texts(bot, 1) == ["re: What is up?"]
     [call] = bot.model.calls
     assert ('"The antenna is up"' in call.system, "Buy now" in call.text) == (True, False)
+
+
+def test_only_an_accepted_place_and_the_people_in_it_are_served(site, bot, alice):
+    driver, name = bot.driver, site.platform.name
+    place = f"{name}:{getattr(driver, 'place', driver.channel)}"
+    configure(site, bot, open_to_anyone=False)
+    # The gateway has read the change once it has renewed its lease twice.
+    lease = "SELECT lease_until FROM botworker.connections WHERE bot_id = %s"
+    renewals = set()
+    wait_for(lambda: renewals.add(site.value(lease, bot.id)) or len(renewals) > 2, "the gateway")
+    with driver.member() as stranger:
+        driver.leave(stranger)
+        driver.dm(stranger, "quokka")
+        driver.dm(stranger, "quokka again")
+        site.finished(bot, 2)
+    person = f"{name}:{driver.id_of(stranger)}"
+    asked = [person]
+    if name != "irc":  # There a bot joins only the channels that its config names.
+        driver.say(alice, "too early", mention=True)
+        site.finished(bot, 3)
+        asked.insert(0, place)
+    notices = " ".join(texts(bot, len(asked)))
+    listed = json.loads(site.cli("places", "list", "--bot", bot.username, "--json").stdout)
+    assert [one["place"] for one in listed if one["state"] == "requested"] == asked
+    assert (notices.count("I only answer in places"), bot.model.calls) == (len(asked), [])
+
+    site.cli("places", "allow", place, "--bot", bot.username)
+    with driver.member() as bob:  # He has never written in the place.
+        driver.dm(bob, "in private")
+        driver.say(alice, "in public", mention=True)
+        wait_for(lambda: {"re: in private", "re: in public"} <= set(texts(bot, 1)), "answers")
+
+    site.cli("users", "erase", person, "--yes")
+    assert tables_holding(site, "quokka") == set()
+    assert not site.sql("SELECT 1 FROM botworker.places WHERE %s IN (place, asked_by)", person)
+
+
+def test_nothing_from_before_an_erasure_or_a_restore_is_stored_or_answered(site, bot, alice):
+    if not site.platform.abilities.catch_up:
+        pytest.skip("the platform delivers nothing old")
+    configure(site, bot, channel_context=5)
+    with bot.driver.member() as bob:
+        bot.driver.say(alice, "okapi one", mention=True)
+        texts(bot, 1)
+        wait_for(
+            lambda: not site.sql("SELECT 1 FROM botworker.outbox WHERE bot_id = %s", bot.id), "it"
+        )
+        site.gateway.stop()
+        bot.driver.say(bob, "okapi before the restore", mention=True)
+        bot.driver.say(bob, "okapi overheard before it", mention=False)
+        site.sql("SELECT pg_sleep(1)")  # Telegram's times are whole seconds.
+        site.sql("UPDATE botworker.installation SET restored_at = now()")
+        bot.driver.say(alice, "okapi two", mention=True)
+        bot.driver.say(alice, "okapi overheard", mention=False)
+        site.sql("SELECT pg_sleep(1)")
+        site.cli("users", "erase", f"{site.platform.name}:{bot.driver.id_of(alice)}", "--yes")
+        bot.driver.say(alice, "afresh", mention=True)
+
+        site.gateway.start().ready()
+
+        assert texts(bot, 2) == ["re: okapi one", "re: afresh"]
+    assert tables_holding(site, "okapi") == set()
 
 
 def test_a_reminder_comes_back_to_its_place(site, bot, alice, environment):

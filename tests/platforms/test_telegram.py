@@ -50,7 +50,7 @@ def test_a_second_gateway_stands_by_and_old_messages_and_bad_tokens_are_dealt_wi
     app = site.server.bot()
     app.write(alice, "old")
     second = site.spawn("gateway", NEW_TOKEN=app.token, WRONG_TOKEN="1:wrong-token")
-    site.configure(new, {"token_env": "NEW_TOKEN"}, "telegram_chat")
+    site.configure(new, {"token_env": "NEW_TOKEN", "open_to_anyone": True}, "telegram_chat")
     site.configure(wrong, {"token_env": "WRONG_TOKEN"}, "telegram_chat")
     wait_for(lambda: app.is_polled and "connection_given_up" in second.logs(), "the second gateway")
 

@@ -57,6 +57,10 @@ class Post:
         return self.body["content"]
 
     @property
+    def unfurls(self):
+        return not self.body.get("flags", 0) & 1 << 2
+
+    @property
     def pings(self):
         return self.body.get("allowed_mentions") != {"parse": []}
 
@@ -88,6 +92,8 @@ class Application:
         self.dms = defaultdict(snowflake)
         self.connections, self.identifies = [], 0
         self.can_read_history = True
+        self.members = {}
+        """The people in the server, by id."""
         self.commands, self.interactions = [], {}
         self.written = defaultdict(list)
         """What people have written, by channel."""
@@ -191,6 +197,19 @@ class Application:
             "embeds": [],
         } | fields
 
+    def member(self, id):
+        return _MEMBER | {"user": self.members[id]}
+
+    def open_forum_post(self, user, title, content, **fields):
+        """Returns the id of the new thread, which its first message has too."""
+        id, forum = snowflake(), {"id": snowflake(), "type": 15, "name": "help", "position": 1}
+        self.dispatch("CHANNEL_CREATE", forum | {"guild_id": self.guild_id})
+        thread = self.guild()["threads"][0] | {"guild_id": self.guild_id, "newly_created": True}
+        thread |= {"id": id, "name": title, "parent_id": forum["id"], "owner_id": user["id"]}
+        self.dispatch("THREAD_CREATE", thread)
+        self.say(user, content, channel=id, id=id, **fields)
+        return id
+
     def guild(self):
         channel = {"type": 0, "name": "general", "position": 0, "permission_overwrites": []}
         archive = {"archived": False, "auto_archive_duration": 60, "archive_timestamp": _AT}
@@ -202,7 +221,7 @@ class Application:
             "name": "server",
             "unavailable": False,
             "member_count": 2,
-            "roles": [{"id": self.guild_id, "name": "@everyone"}, role],
+            "roles": [{"id": self.guild_id, "name": "@everyone", "permissions": "1024"}, role],
             "members": [_MEMBER | {"user": self.user, "roles": [self.role_id]}],
             "channels": [
                 channel | {"id": one, "last_message_id": (self.written[one] or [{}])[-1].get("id")}

@@ -265,7 +265,7 @@ def open_dm(app, body):
 
 
 def message(app, body, channel):
-    if channel not in (app.channel, app.other_channel, app.thread, *app.dms.values()):
+    if channel not in (app.channel, app.other_channel, app.thread, *app.dms.values(), *app.written):
         raise _refusal(Refuse(404))
     _check_content(body)
     if "message_reference" in body and not app.can_read_history:
@@ -290,6 +290,19 @@ def history(app, query, channel):
     earlier = [m for m in app.written[channel] if int(m["id"]) < int(query.get("before", 2**63))]
     page = earlier[::-1][: int(query["limit"])]
     return [{k: v for k, v in m.items() if k not in ("guild_id", "member")} for m in page]
+
+
+def one_message(app, _body, channel, id):
+    for found in app.written[channel]:
+        if found["id"] == id:
+            return found
+    raise Rejected(404, 10008, "Unknown Message")
+
+
+def member(app, _body, guild, id):
+    if guild != app.guild_id or id not in app.members:
+        raise Rejected(404, 10007, "Unknown Member")
+    return app.member(id)
 
 
 def edit_message(app, body, channel, id):
@@ -385,6 +398,8 @@ _ROUTES = {
     ("POST", "/users/@me/channels"): open_dm,
     ("POST", "/channels/{channel}/messages"): message,
     ("GET", "/channels/{channel}/messages"): history,
+    ("GET", "/channels/{channel}/messages/{id}"): one_message,
+    ("GET", "/guilds/{guild}/members/{id}"): member,
     ("PATCH", "/channels/{channel}/messages/{id}"): edit_message,
     ("DELETE", "/channels/{channel}/messages/{id}"): delete_message,
     ("POST", "/channels/{channel}/typing"): typing,

@@ -33,7 +33,7 @@ class TelegramBot:
         self.token, self.group = f"{self.user['id']}:fake-telegram-token", -next(_ids)
         self.updates, self.posts, self.files, self.refusals = [], [], {}, []
         self.poll, self.is_polled, self.chats = None, False, {self.group}
-        self.failures = deque()
+        self.failures, self.members, self.migrated = deque(), set(), {}
         self._sent_at = defaultdict(list)
 
     def write(self, sender, text, *, in_group=False, **fields):
@@ -48,6 +48,12 @@ class TelegramBot:
         self.chats.add(chat["id"])
         self.updates.append({"update_id": next(_ids), "message": message})
         return message
+
+    def become_supergroup(self, owner):
+        old, new = self.group, -next(_ids)
+        self.write(owner, "", in_group=True, migrate_to_chat_id=new)
+        self.group = self.migrated[old] = new
+        self.write(owner, "", in_group=True, migrate_from_chat_id=old)
 
     def file(self, content):
         self.files[id := f"file{next(_ids)}"] = content
@@ -96,6 +102,11 @@ class TelegramBot:
     async def send_chat_action(self, **_):
         return True
 
+    async def get_chat_member(self, chat_id, user_id):
+        self._check_chat(int(chat_id))
+        is_in = int(chat_id) == self.group and user_id in self.members
+        return {"status": "member" if is_in else "left", "user": {"id": user_id}}
+
     async def get_file(self, file_id):
         if file_id not in self.files:
             raise Rejected(400, "Bad Request: invalid file_id")
@@ -107,11 +118,17 @@ class TelegramBot:
                 return post
         raise Rejected(400, "Bad Request: message to edit not found")
 
+    def _check_chat(self, chat_id):
+        if new := self.migrated.get(chat_id):
+            upgraded = "Bad Request: group chat was upgraded to a supergroup chat"
+            raise Rejected(400, upgraded, migrate_to_chat_id=new)
+        if chat_id not in self.chats:
+            raise Rejected(400, "Bad Request: chat not found")
+
     def _check(self, chat_id, text, entities):
         if self.failures:
             raise self.failures.popleft()
-        if chat_id not in self.chats:
-            raise Rejected(400, "Bad Request: chat not found")
+        self._check_chat(chat_id)
         if not text.strip() or len(text) > 4096:
             raise Rejected(400, "Bad Request: message text is empty or too long")
         if any(one["offset"] + one["length"] > _units(text) for one in entities):

@@ -5,19 +5,21 @@ import re
 import time
 from contextlib import suppress
 from typing import Any
+from weakref import WeakValueDictionary
 
 import aiohttp
 import discord
 import structlog
 
 from botworker import database
-from botworker.core.text import storable
 from botworker.platforms.config import address_of
 from botworker.platforms.discord.catch_up import missed_messages, position_now
 from botworker.platforms.discord.command import options_of
 from botworker.platforms.discord.config import discord_settings
+from botworker.platforms.discord.messages import event_of, file_of, quoted_in, with_names
+from botworker.platforms.discord.openings import Openings
 from botworker.platforms.discord.pacing import Pacer
-from botworker.platforms.inbound import Quote
+from botworker.platforms.places.members import Members
 from botworker.platforms.platform import Connection
 
 log = structlog.get_logger()
@@ -26,8 +28,6 @@ POSITION_SECONDS = 20
 NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
 
 _CALLOUT = re.compile(r"(?<!\w)@(everyone|here)\b")
-_MENTION = re.compile(r"<(@[!&]?|#)([0-9]{1,20})>")
-_EMOJI = re.compile(r"<a?(:\w+:)[0-9]{1,20}>")
 _WRITTEN = (discord.MessageType.default, discord.MessageType.reply)
 
 
@@ -47,6 +47,8 @@ class BotClient(discord.Client):
         self._position: dict[str, float] | None = None
         self._caught_up, self._is_connected = asyncio.Event(), False
         self._sessions = 0
+        self._members, self._openings = Members(connection), Openings()
+        self._author_locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
     async def setup_hook(self) -> None:
         self._position = await self._inbound.position(self._owner.account, str(self.application_id))
@@ -68,7 +70,7 @@ class BotClient(discord.Client):
                 async for one in missed_messages(
                     self, account.bot_id, self._position, in_dms=in_dms
                 ):
-                    self._receive(one)
+                    await self._receive(one)
         except (discord.HTTPException, *NETWORK_ERRORS, *database.ERRORS) as error:
             log.warning("catch_up_failed", bot=account.username, cause=type(error).__name__)
         finally:
@@ -93,22 +95,43 @@ class BotClient(discord.Client):
 
     async def on_message(self, message: discord.Message) -> None:
         await self._caught_up.wait()  # So that it stays behind those that were missed.
-        self._receive(message)
+        await self._receive(message)
 
-    def _receive(self, message: discord.Message) -> None:
+    async def _receive(self, message: discord.Message) -> None:
         if message.author.bot or message.webhook_id or message.type not in _WRITTEN:
             return
-        guild_id = message.guild.id if message.guild else None
-        event = _event(message.id, message.author, message.channel, guild_id)
-        self._inbound.overhear(self._owner.account, event, message.clean_content)
-        if message.guild is None or self._is_addressed(message):
-            ours = "|".join(map(str, self._own_ids(message)))
-            words = re.sub(rf"<@[!&]?({ours})>", "", message.content).strip()
-            quote, its_files = _quoted_in(message)
-            if files := [_file(attachment) for attachment in message.attachments or its_files]:
+        account, guild, sent_at = self._owner.account, message.guild, message.created_at
+        event = event_of(message.id, message.author, message.channel, guild, guild and guild.id)
+        self._inbound.overhear(account, event, message.clean_content, sent_at)
+        if guild and not self._is_addressed(message):
+            return
+        ours = "|".join(map(str, self._own_ids(message)))
+        words = with_names(re.sub(rf"<@[!&]?({ours})>", "", message.content).strip(), message)
+        async with self._in_order_for(message.author):
+            await self._members.look_up(event)
+            quote, its_files = quoted_in(message)
+            if quote is None:
+                quote, its_files = await self._openings.quote_for(message)
+            if files := [file_of(attachment) for attachment in message.attachments or its_files]:
                 event = event | {"files": files}
-            words = _with_names(words, message)
-            self._inbound.add_message(self._owner.account, event, words, quote=quote)
+            self._inbound.add_message(account, event, words, quote=quote, sent_at=sent_at)
+
+    def _in_order_for(self, author: discord.abc.User) -> asyncio.Lock:
+        """While we ask Discord about one message, its author's next must not overtake it."""
+        return self._author_locks.setdefault(author.id, asyncio.Lock())
+
+    async def on_guild_available(self, guild: discord.Guild) -> None:
+        self._note_parents(*guild.channels, *guild.threads)
+
+    async def on_guild_channel_create(self, channel: discord.abc.GuildChannel) -> None:
+        self._note_parents(channel)
+
+    on_guild_join = on_guild_available
+    on_thread_create = on_thread_join = on_guild_channel_create
+
+    def _note_parents(self, *channels: Any) -> None:
+        parents = {str(one.id): str(getattr(one, "parent_id", one.guild.id)) for one in channels}
+        self._inbound.note_parents(self._owner.account, parents)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         self._changed(event.channel_id, {event.message_id}, event.message.clean_content)
@@ -127,7 +150,9 @@ class BotClient(discord.Client):
         if options is None:
             return
         channel = interaction.channel or discord.Object(interaction.channel_id or 0)
-        event = _event(interaction.id, interaction.user, channel, interaction.guild_id)
+        event = event_of(
+            interaction.id, interaction.user, channel, interaction.guild, interaction.guild_id
+        )
         # Where the bot must not speak, nobody can make it decline in public.
         is_ignored = account.config.reason_to_ignore(event, address_of(account.platform, event))
         private = options.get("private") is not False or bool(is_ignored)
@@ -136,7 +161,9 @@ class BotClient(discord.Client):
         deferral = asyncio.create_task(_defer(interaction, private))
         words = (options.get("message") or "").strip()
         await self._caught_up.wait()  # Or it would overtake the messages that wait for this.
-        self._inbound.add_message(account, event, words, interaction.token, after=deferral)
+        async with self._in_order_for(interaction.user):
+            await self._members.look_up(event)
+            self._inbound.add_message(account, event, words, interaction.token, after=deferral)
         await deferral
 
     def _changed(self, channel_id: int, ids: set[int], words: str) -> None:
@@ -155,53 +182,6 @@ class BotClient(discord.Client):
         """The bot's user, and its managed role, which autocomplete often picks in its place."""
         role = message.guild.self_role if message.guild else None
         return {one.id for one in (self.user, role) if one}
-
-
-def _event(
-    event_id: int, author: discord.abc.User, channel: Any, guild_id: int | None
-) -> dict[str, Any]:
-    parent_id = channel.parent_id if isinstance(channel, discord.Thread) else None
-    return {
-        "id": str(event_id),
-        "user_id": str(author.id),
-        "username": author.display_name,
-        "channel_id": str(channel.id),
-        "channel_name": storable(getattr(channel, "name", None) or ""),
-        "parent_id": str(parent_id) if parent_id else None,
-        "guild_id": str(guild_id) if guild_id else None,
-        "is_dm": guild_id is None,
-    }
-
-
-def _quoted_in(message: discord.Message) -> tuple[Quote | None, list[discord.Attachment]]:
-    for forwarded in message.message_snapshots:
-        return Quote(
-            "", "forwarded", _with_names(forwarded.content, message)
-        ), forwarded.attachments
-    earlier = message.reference and message.reference.resolved
-    if not isinstance(earlier, discord.Message):
-        return None, []
-    words = _with_names(earlier.content, earlier)
-    return Quote(str(earlier.author.id), earlier.author.display_name, words), earlier.attachments
-
-
-def _with_names(words: str, message: discord.Message) -> str:
-    """Discord writes a mention of a person, a role or a channel as its id."""
-    guild, people = message.guild, {one.id: one.display_name for one in message.mentions}
-
-    def name(found: re.Match[str]) -> str:
-        kind, id = found[1], int(found[2])
-        if kind in ("@", "@!"):
-            return f"@{people.get(id, 'someone')}"
-        named = guild and (guild.get_channel_or_thread(id) if kind == "#" else guild.get_role(id))
-        return kind[0] + (named.name if named else "unknown")
-
-    return _MENTION.sub(name, _EMOJI.sub(r"\1", words))
-
-
-def _file(attachment: discord.Attachment) -> dict[str, Any]:
-    name = storable(attachment.filename)
-    return {"name": name, "size": attachment.size, "reference": attachment.url}
 
 
 async def _defer(interaction: discord.Interaction, private: bool) -> None:

@@ -31,6 +31,7 @@ def discord_settings() -> DiscordSettings:
 class DiscordConfig(PlatformConfig):
     connection_keys: ClassVar[frozenset[str]] = frozenset({"token_env", "command"})
     id_pattern: ClassVar[str] = _SNOWFLAKE
+    place_pattern: ClassVar[str] = _SNOWFLAKE
 
     token_env: TokenVariable = "DISCORD_TOKEN"
     allowed_channel_ids: tuple[Snowflake, ...] = id_list("Only in these channels")
@@ -52,6 +53,10 @@ class DiscordConfig(PlatformConfig):
     @property
     def slash_command(self) -> str:
         return "/" + " ".join(self.command_path)
+
+    @property
+    def named_places(self) -> set[str]:
+        return super().named_places | set(self.allowed_guild_ids)
 
     def reason_to_ignore(self, event: Mapping[str, Any], address: Address) -> str | None:
         server = event["guild_id"]

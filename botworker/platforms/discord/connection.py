@@ -4,8 +4,10 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
+import aiohttp
 import discord
 import structlog
 import yarl
@@ -29,8 +31,10 @@ _AUTHENTICATION_FAILED = 4004
 _REFUSED_SESSION = range(4010, 4014)  # Asking again would use up the day's logins.
 _CANNOT_READ_HISTORY = 160002  # The bot may post in the channel, but not as a reply.
 _EPHEMERAL = 1 << 6
+# To show a link's preview Discord fetches it, and a model can put a conversation into an address.
+_NO_LINK_PREVIEWS = 1 << 2
 _WEBHOOK = "/webhooks/{webhook_id}/{webhook_token}"
-_BAD_TOKEN = "Discord rejects {}. Reset the token in the developer portal, set it, and restart"
+_BAD_TOKEN = "Discord rejects {}. Reset the token in the developer portal, and put it into .env"
 _REFUSED_INTENT = (
     "Discord refuses the Message Content intent. Switch it on in the developer portal under Bot, "
     "Privileged Gateway Intents, or unset DISCORD_ENABLE_MESSAGE_CONTENT_INTENT; then restart"
@@ -68,6 +72,7 @@ class DiscordConnection(Connection):
             if message_id := await self._answer_command(part):
                 return message_id
             channel = await self._channel_for(part)
+            send = partial(channel.send, part.content, nonce=part.nonce, suppress_embeds=True)
             if part.number == 0 and part.event.get("guild_id") and "command" not in part.event:
                 question = discord.MessageReference(
                     message_id=int(part.event["id"]),
@@ -75,13 +80,11 @@ class DiscordConnection(Connection):
                     fail_if_not_exists=False,
                 )
                 try:
-                    return str(
-                        (await channel.send(part.content, nonce=part.nonce, reference=question)).id
-                    )
+                    return str((await send(reference=question)).id)
                 except discord.HTTPException as error:
                     if error.code != _CANNOT_READ_HISTORY:
                         raise
-            return str((await channel.send(part.content, nonce=part.nonce)).id)
+            return str((await send()).id)
 
     async def edit(self, part: Part, message_id: str) -> None:
         with _explained():
@@ -95,6 +98,24 @@ class DiscordConnection(Connection):
         with _explained():
             channel = await self._channel_for(part)
             await channel.get_partial_message(int(message_id)).delete()
+
+    async def has_member(self, place_id: str, user_id: str) -> bool | None:
+        client = self._client
+        if not place_id.isdecimal():
+            return None
+        channel: Any = client.get_channel(int(place_id))
+        guild = client.get_guild(int(place_id)) or getattr(channel, "guild", None)
+        if guild is None or guild.unavailable:
+            return None
+        with _explained():
+            try:
+                member = await guild.fetch_member(int(user_id))
+            except discord.NotFound:
+                return False
+            except aiohttp.ClientError as error:
+                raise PlatformError(f"Discord gave no answer ({type(error).__name__})") from None
+        channel = getattr(channel, "parent", channel)
+        return channel is None or bool(channel.permissions_for(member).view_channel)
 
     @property
     def is_backed_up(self) -> bool:
@@ -140,10 +161,11 @@ class DiscordConnection(Connection):
             "webhook_token": part.reply_token,
         }
         body: dict[str, Any] = {"content": part.content, "allowed_mentions": {"parse": []}}
+        body["flags"] = _NO_LINK_PREVIEWS
         route = Route("PATCH", _WEBHOOK + "/messages/@original", **ids)
         if part.number > 0:
             route = Route("POST", _WEBHOOK, **ids)
-            body["flags"] = _EPHEMERAL if part.event["command"]["private"] else 0
+            body["flags"] |= _EPHEMERAL if part.event["command"]["private"] else 0
         try:
             return str((await self._client.http.request(route, json=body))["id"])
         except discord.HTTPException as error:

@@ -1,24 +1,40 @@
 """How a bot is set up for IRC, and when two names there are the same."""
 
-import os
 import re
 from collections.abc import Hashable, Mapping
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, ClassVar
+from string import ascii_lowercase, ascii_uppercase
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, PrivateAttr
 
 from botworker.core.chat import Address
 from botworker.platforms.config import PlatformConfig, id_list
+from config.settings import live_secret
 
 _NAME = r"[A-Za-z_\[\]\\`^{|}][\w\[\]\\`^{|}-]{0,31}"
 _CHANNEL = r"^[#&][^\s,\x00-\x1f]{1,63}$"
-_SAME_LETTERS = str.maketrans("[]\\", "{}|")
+_SMALL_LETTERS = str.maketrans(ascii_uppercase, ascii_lowercase)
+# By the server's CASEMAPPING. Under any other, only letter case makes no difference.
+_SAME_SIGNS = {
+    "rfc1459": str.maketrans("[]\\", "{}|"),
+    "strict-rfc1459": str.maketrans("[]\\", "{}|"),
+    "rfc1459-strict": str.maketrans("[]\\", "{}|"),
+}
+USUAL_CASEMAPPING = "rfc1459"
+_PEOPLE = ("allowed_user_ids", "blocked_user_ids", "admin_user_ids")
 
 
-def folded(name: str) -> str:
-    """Names on IRC are the same in any letter case, and with either kind of bracket."""
-    return name.lower().translate(_SAME_LETTERS)
+def folded(name: str, casemapping: str = USUAL_CASEMAPPING) -> str:
+    """One spelling for all the names that a server takes to be the same."""
+    if casemapping != "ascii" and casemapping not in _SAME_SIGNS:
+        return name.lower()
+    return name.translate(_SMALL_LETTERS).translate(_SAME_SIGNS.get(casemapping, {}))
+
+
+def channel_id(name: str) -> str:
+    """A schedule names its channel with no server at hand, so this is the same on all of them."""
+    return folded(name.lower())
 
 
 def _only_for_irc(name: str) -> str:
@@ -27,8 +43,9 @@ def _only_for_irc(name: str) -> str:
     return name
 
 
-Channel = Annotated[str, Field(pattern=_CHANNEL), AfterValidator(folded)]
-User = Annotated[str, Field(pattern=r"^\S+$", max_length=200), AfterValidator(folded)]
+Channel = Annotated[str, Field(pattern=_CHANNEL)]
+ChannelId = Annotated[Channel, AfterValidator(channel_id)]
+User = Annotated[str, Field(pattern=r"^\S+$", max_length=200)]
 
 
 class IrcConfig(PlatformConfig):
@@ -56,14 +73,36 @@ class IrcConfig(PlatformConfig):
     seconds_per_line: float = Field(
         2, ge=0, le=60, title="Seconds between lines", description="After the first five."
     )
-    allowed_channel_ids: tuple[Channel, ...] = id_list("Only in these channels", "Names")
+    allowed_channel_ids: tuple[ChannelId, ...] = id_list("Only in these channels", "Names")
     allowed_user_ids: tuple[User, ...] = id_list("Only for these users", "Accounts")
     blocked_user_ids: tuple[User, ...] = id_list("Blocked users", "Accounts, ~nick or *!*@host")
     admin_user_ids: tuple[User, ...] = id_list("Admins, for tools", "Accounts")
 
+    _as_written: dict[str, tuple[str, ...]] = PrivateAttr()
+
+    def model_post_init(self, _context: Any) -> None:
+        self._as_written = {key: getattr(self, key) for key in _PEOPLE}
+        vars(self).update(self._people_under(USUAL_CASEMAPPING))
+
+    def as_for(self, event: Mapping[str, Any]) -> Self:
+        casemapping = event.get("casemapping", USUAL_CASEMAPPING)
+        return self.model_copy(update=self._people_under(casemapping))
+
+    def _people_under(self, casemapping: str) -> dict[str, tuple[str, ...]]:
+        lists = self._as_written.items()
+        return {key: tuple(folded(name, casemapping) for name in names) for key, names in lists}
+
+    @classmethod
+    def usual_spelling(cls, written: str) -> str:
+        return channel_id(written) if written.startswith(("#", "&")) else folded(written, "ascii")
+
+    @property
+    def named_places(self) -> set[str]:
+        return super().named_places | set(map(channel_id, self.channels))
+
     @property
     def password(self) -> str:
-        return os.environ.get(self.password_env, "").strip()
+        return live_secret(self.password_env)
 
     @property
     def login(self) -> Hashable:
@@ -80,11 +119,12 @@ class IrcConfig(PlatformConfig):
         if not (self.host and self.nick):
             return "set `host` and `nick`"
         if "password_env" in self.model_fields_set and not self.password:
-            return f"{self.password_env} is not set; put the password into .env and restart"
+            return f"{self.password_env} is not set; put the password into .env"
         return None
 
     def reason_to_ignore(self, event: Mapping[str, Any], address: Address) -> str | None:
-        for mask in (one for one in self.blocked_user_ids if "@" in one):
-            if fnmatchcase(event["mask"], mask):
+        config = self.as_for(event)
+        for mask in (one for one in config.blocked_user_ids if "@" in one):
+            if fnmatchcase(event["mask"], mask.replace("[", "[[]")):
                 return f"{mask} is in blocked_user_ids"
-        return super().reason_to_ignore(event, address)
+        return PlatformConfig.reason_to_ignore(config, event, address)

@@ -17,7 +17,7 @@ from botworker.core.text import explanation
 from botworker.platforms.config import Account
 from botworker.platforms.inbound import Inbound
 from botworker.platforms.irc import lines
-from botworker.platforms.irc.config import folded
+from botworker.platforms.irc.config import USUAL_CASEMAPPING, channel_id, folded
 from botworker.platforms.platform import Connection, Part, PlatformError
 
 BURST_LINES = 5
@@ -52,7 +52,7 @@ class IrcConnection(Connection):
         self._refusals: dict[str, str] = {}
         self._one_at_a_time, self._sending = asyncio.Lock(), _Sending("")
         self._paid_until = 0.0
-        self._is_registered = False
+        self._is_registered, self._casemapping = False, USUAL_CASEMAPPING
 
     async def listen(self, logged_in: Callable[[str], None]) -> None:
         config = self.account.config
@@ -70,6 +70,8 @@ class IrcConnection(Connection):
                 if self._is_registered:
                     self._follow(line)
                 elif self._register(line):
+                    self._write("PING", "greeted")  # Its answer follows the server's CASEMAPPING.
+                if line.command == "PONG" and line.params[-1] == "greeted":
                     self._join_channels()
                     logged_in(self._nick)
         finally:
@@ -122,7 +124,7 @@ class IrcConnection(Connection):
                 self._write("CAP", "END")
             case code, _ if code in _LOGIN_FAILED:
                 advice = f"the server rejects the account or {config.password_env}"
-                raise PlatformError(f"{advice}. Correct it, and restart", is_permanent=True)
+                raise PlatformError(f"{advice}. Correct it in .env", is_permanent=True)
             case "432", _:
                 raise PlatformError(f"the server rejects the nick: {last}", is_permanent=True)
             case code, _ if code in _NICK_IS_TAKEN:
@@ -133,8 +135,8 @@ class IrcConnection(Connection):
         return self._is_registered
 
     def _follow(self, line: irctokens.Line) -> None:
-        nick = folded(line.hostmask.nickname) if line.source else ""
-        is_us, params = nick == folded(self._nick), [*map(folded, line.params), "", ""]
+        nick = self._folded(line.hostmask.nickname) if line.source else ""
+        is_us, params = nick == self._folded(self._nick), [*map(self._folded, line.params), "", ""]
         match line.command:
             case "PRIVMSG" if is_us:
                 self._sending.message_id = (line.tags or {}).get("msgid")
@@ -142,6 +144,9 @@ class IrcConnection(Connection):
                 self._receive(line)
             case "PONG" if params[-3] == "sent":
                 self._sending.receipt.set()
+            case "005":
+                offered = dict(one.partition("=")[::2] for one in line.params[1:])
+                self._casemapping = offered.get("CASEMAPPING", self._casemapping)
             case "JOIN":
                 self._present[params[0]].add(nick)
                 self._refusals.pop(params[0], None)
@@ -150,7 +155,7 @@ class IrcConnection(Connection):
             case "PART" | "KICK":
                 gone = params[1] if line.command == "KICK" else nick
                 self._present[params[0]].discard(gone)
-                if gone == folded(self._nick):
+                if gone == self._folded(self._nick):
                     del self._present[params[0]]
             case "NICK" | "QUIT":
                 self._nick = line.params[0] if is_us and line.command == "NICK" else self._nick
@@ -164,30 +169,37 @@ class IrcConnection(Connection):
 
     def _receive(self, line: irctokens.Line) -> None:
         (target, text), tags, sender = line.params, line.tags or {}, line.hostmask
-        is_dm = folded(target) == folded(self._nick)
+        is_dm = self._folded(target) == self._folded(self._nick)
         if text.startswith("\x01") or "bot" in tags or not (is_dm or target[0] in "#&"):
             return
         account = tags.get("account")
         event = {
             "id": tags.get("msgid") or uuid4().hex,
             # Anyone can take a nick, so one without an account is marked, and is no account's name.
-            "user_id": folded(account or f"~{sender.nickname}"),
+            "user_id": self._folded(account or f"~{sender.nickname}"),
             "is_anonymous": not account,
             "username": sender.nickname,
-            "mask": folded(line.source or ""),
-            "channel_id": folded(sender.nickname if is_dm else target),
+            "mask": self._folded(line.source or ""),
+            "casemapping": self._casemapping,
+            "channel_id": self._folded(sender.nickname) if is_dm else channel_id(target),
             "channel_name": "" if is_dm else target,
             "is_dm": is_dm,
         }
         self.inbound.overhear(self.account, event, text := lines.plain(text))
         ours = rf"(?<![\w/.-])@?{re.escape(self._nick)}(?![\w-])"
+        if is_dm and not self.account.config.open_to_anyone:
+            nick, channels = self._folded(sender.nickname), self.account.config.channels
+            is_in = {
+                channel_id(c): nick in self._present.get(self._folded(c), ()) for c in channels
+            }
+            self.inbound.note_member(self.account, str(event["user_id"]), is_in)
         if is_dm or re.search(ours, text, re.IGNORECASE):
             words = re.sub(rf"^{ours}[:,]?", "", text, flags=re.IGNORECASE).strip()
             # An IRC client takes a line that starts with a slash for itself.
             self.inbound.add_message(self.account, event, re.sub(r"^!chat\b", "/chat", words))
 
     async def send(self, part: Part) -> str:
-        target = folded(part.channel_id)
+        target = self._folded(written := self._name_for(part))
         is_channel, line = target[0] in "#&", lines.safe_line(part.content)
         if is_channel and target not in self._present:
             raise PlatformError(self._refusals.get(target) or f"the bot is not in {target}")
@@ -200,7 +212,7 @@ class IrcConnection(Connection):
             await self._wait_for_turn()
             self._sending = sending = _Sending(target)
             fitting = line.encode()[:MAX_LINE_BYTES].decode(errors="ignore")
-            self._write("PRIVMSG", target, fitting)
+            self._write("PRIVMSG", written, fitting)
             self._write("PING", "sent")  # A refusal would come before its answer.
             try:
                 await asyncio.wait_for(sending.receipt.wait(), ANSWER_SECONDS)
@@ -212,6 +224,17 @@ class IrcConnection(Connection):
             raise PlatformError(f"the server refused it: {sending.refusal}", is_permanent=True)
         return sending.message_id or part.nonce
 
+    def _name_for(self, part: Part) -> str:
+        """The nick or the channel as it was written, since an id may be another name here."""
+        if written := part.event.get("username" if part.event.get("is_dm") else "channel_name"):
+            return str(written)
+        wanted = channel_id(part.channel_id)
+        ours = (one for one in self.account.config.channels if channel_id(one) == wanted)
+        return next(ours, part.channel_id)
+
+    def _folded(self, name: str) -> str:
+        return folded(name, self._casemapping)
+
     async def typing(self, channel_id: str) -> None:
         if "message-tags" in self._capabilities and self._paid_until < time.monotonic():
             self._write("TAGMSG", channel_id, tags={"+typing": "active"})
@@ -219,19 +242,18 @@ class IrcConnection(Connection):
     async def upkeep(self, state: Mapping[str, Any]) -> Mapping[str, Any]:
         self._join_channels()
         wanted = self.account.config.nick
-        if folded(self._nick) != folded(wanted) and self._is_due(wanted):
+        if self._folded(self._nick) != self._folded(wanted) and self._is_due(wanted):
             self._write("NICK", wanted)
-        problems = [
-            why for one, why in self._refusals.items() if one in self.account.config.channels
-        ]
+        channels = set(map(self._folded, self.account.config.channels))
+        problems = [why for one, why in self._refusals.items() if one in channels]
         self.problem = explanation("; ".join(problems), 300) or None
         return state
 
     def _join_channels(self) -> None:
-        wanted = self.account.config.channels
+        wanted = {self._folded(one): one for one in self.account.config.channels}
         for channel in self._present.keys() - set(wanted):
             self._write("PART", channel)
-        missing = [one for one in wanted if one not in self._present and self._is_due(one)]
+        missing = [wanted[one] for one in wanted if one not in self._present and self._is_due(one)]
         for start in range(0, len(missing), 5):
             self._write("JOIN", ",".join(missing[start : start + 5]))
 

@@ -47,7 +47,8 @@ def plain(line: str) -> str:
 
 def without_mass_pings(line: str, present: Collection[str], *, allowed: int = MAX_PINGS) -> str:
     """A client alerts its user to their nick. An invisible space inside it stops that."""
-    if len({folded(word) for word in _NICK.findall(line)} & set(present)) <= allowed:
+    present = set(map(folded, present))
+    if len({folded(word) for word in _NICK.findall(line)} & present) <= allowed:
         return line
     return _NICK.sub(
         lambda at: f"{at[0][0]}\u200b{at[0][1:]}" if folded(at[0]) in present else at[0], line

@@ -3,7 +3,7 @@
 from botworker.platforms.activity import activity_for
 from botworker.platforms.config import Account
 from botworker.platforms.inbound import Inbound
-from botworker.platforms.irc.config import IrcConfig, folded
+from botworker.platforms.irc.config import IrcConfig
 from botworker.platforms.platform import Abilities, Connection, Platform
 
 
@@ -26,9 +26,6 @@ class Irc(Platform):
         from botworker.platforms.irc.connection import IrcConnection
 
         return IrcConnection(account, inbound)
-
-    def channel_id(self, written: str) -> str:
-        return folded(written)
 
     def parts_of(self, reply: str) -> list[str]:
         from botworker.platforms.irc.lines import lines_of

@@ -5,6 +5,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import nio
@@ -14,7 +15,9 @@ from nio.store import SqliteStore
 from botworker.platforms.config import Account
 from botworker.platforms.inbound import Inbound
 from botworker.platforms.matrix import messages
-from botworker.platforms.matrix.responses import checked
+from botworker.platforms.matrix.cross_signing import sign_own_device
+from botworker.platforms.matrix.responses import checked, request
+from botworker.platforms.matrix.rooms import Rooms
 from botworker.platforms.matrix.timeline import PAGE, Timeline
 from botworker.platforms.platform import Connection, Part, PlatformError
 from config.settings import home
@@ -48,6 +51,7 @@ class MatrixConnection(Connection):
         self._client = nio.AsyncClient(server, store_path=str(folder), config=options)
         self._sent_at: deque[float] = deque(maxlen=PREVIEW_EVENTS)
         self._unjoined: set[str] = set()
+        self._folder, self._rooms = folder, Rooms(self, self._client)
 
     async def listen(self, logged_in: Callable[[str], None]) -> None:
         client = self._client
@@ -56,13 +60,18 @@ class MatrixConnection(Connection):
             me = checked(await client.whoami())
             client.restore_login(me.user_id, me.device_id or "botworker", client.access_token)
             position = await self.inbound.position(self.account, me.user_id) or {}
-            timeline = Timeline(self, client, position.get("direct", ()))
+            self._rooms.load(position)
+            timeline = Timeline(self, client, self._rooms)
             since = stored = position.get("since")
             is_first = True
             while True:
                 await self._exchange_keys()
                 wait = 0 if is_first else 2000 if timeline.locked or self._unjoined else SYNC_MS
                 sync = checked(await client.sync(wait, _FILTER, since, full_state=is_first))
+                if is_first:
+                    await self._rooms.find_earlier_direct_chats(sync)
+                    await self._sign_device()
+                await self._rooms.notice_upgrades(sync)
                 invitations = timeline.invitations_in(sync)
                 if since:  # Without one, this is the history from before the first connection.
                     await timeline.read(sync, since)
@@ -70,14 +79,23 @@ class MatrixConnection(Connection):
                 self._unjoined |= {room for room, is_wanted in invitations.items() if is_wanted}
                 # A restart must find a message that waits for its key, or an invitation, again.
                 stored = stored if stored and (timeline.locked or self._unjoined) else since
-                position = {"since": stored, "direct": sorted(timeline.direct)}
+                position = {"since": stored} | self._rooms.stored()
                 await self.inbound.checkpoint(self.account, me.user_id, position)
                 await self._answer(invitations)
+                await self._rooms.join_successors()
                 if is_first:
                     logged_in(me.user_id)
                 is_first = False
         finally:
             await client.close()
+
+    async def _sign_device(self) -> None:
+        try:
+            is_signed = await sign_own_device(self._client, self._folder)
+        except PlatformError:  # The bot works without it, and its next connection tries again.
+            is_signed = False
+        if not is_signed:
+            log.warning("device_not_cross_signed", bot=self.account.username)
 
     async def _exchange_keys(self) -> None:
         client = self._client
@@ -101,6 +119,9 @@ class MatrixConnection(Connection):
                 self._unjoined.remove(room)
 
     async def send(self, part: Part) -> str:
+        asked_in = part.event.get("current_id", part.channel_id)
+        if asked_in != self._rooms.moves.current(part.channel_id):
+            part = replace(part, event={})  # A message cannot refer to one in another room.
         return await self._send(part.channel_id, messages.new_message(part), part.nonce)
 
     async def edit(self, part: Part, message_id: str) -> None:
@@ -109,9 +130,15 @@ class MatrixConnection(Connection):
 
     async def delete(self, part: Part, message_id: str) -> None:
         response = await self._client.room_redact(
-            part.channel_id, message_id, tx_id=_id(message_id)
+            self._rooms.moves.current(part.channel_id), message_id, tx_id=_id(message_id)
         )
         checked(response, may_be_refused=True)
+
+    async def has_member(self, place_id: str, user_id: str) -> bool | None:
+        if (room := self._rooms.moves.current(place_id)) not in self._client.rooms:
+            return None
+        found = await request(self._client, "GET", "rooms", room, "state", "m.room.member", user_id)
+        return bool(messages.field(found, "membership") == "join")
 
     @property
     def is_backed_up(self) -> bool:
@@ -119,11 +146,11 @@ class MatrixConnection(Connection):
         return is_full and self._sent_at[0] > time.monotonic() - PREVIEW_SECONDS
 
     async def typing(self, channel_id: str) -> None:
-        await self._client.room_typing(channel_id, timeout=10_000)
+        await self._client.room_typing(self._rooms.moves.current(channel_id), timeout=10_000)
 
     async def _send(self, room: str, content: messages.Content, key: str) -> str:
         """The server drops a repeat of a transaction id, also after a restart of its own."""
-        if room not in self._client.rooms:
+        if (room := self._rooms.moves.current(room)) not in self._client.rooms:
             # The client learns of a room only from the sync that follows joining it.
             if room in checked(await self._client.joined_rooms()).rooms:
                 raise PlatformError(f"the bot has only just joined the room {room}")

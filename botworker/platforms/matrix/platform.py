@@ -16,6 +16,7 @@ from botworker.platforms.platform import Abilities, Connection, Platform, Platfo
 class MatrixConfig(PlatformConfig):
     connection_keys: ClassVar[frozenset[str]] = frozenset({"token_env", "homeserver"})
     id_pattern: ClassVar[str] = r"^!\S+$"
+    place_pattern: ClassVar[str] = r"!\S+|@\S+:\S+"
 
     homeserver: str = Field(
         "",

@@ -1,8 +1,8 @@
 """Reading a bot's rooms from one sync to the next, with nothing left out."""
 
 import time
-from collections.abc import Iterable
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 import nio
@@ -12,6 +12,8 @@ from botworker.platforms.inbound import Quote
 from botworker.platforms.matrix import messages
 from botworker.platforms.matrix.messages import field
 from botworker.platforms.matrix.responses import checked
+from botworker.platforms.matrix.rooms import Rooms
+from botworker.platforms.places.members import Members
 from botworker.platforms.platform import Connection, Part, PlatformError
 
 log = structlog.get_logger()
@@ -25,10 +27,11 @@ CANNOT_DECRYPT = "I could not decrypt your message. Please send it again."
 
 
 class Timeline:
-    def __init__(self, owner: Connection, client: nio.AsyncClient, direct: Iterable[str]) -> None:
-        self._owner, self._client = owner, client
-        self.direct = set(direct)
-        """The rooms to which the bot was invited for a direct chat."""
+    def __init__(self, owner: Connection, client: nio.AsyncClient, rooms: Rooms) -> None:
+        self._owner, self._client, self._rooms = owner, client, rooms
+        self._members = Members(owner)
+        self._thread_roots: dict[str, str] = {}
+        """Who wrote each message on which a thread was lately written."""
         self.locked: list[tuple[str, nio.MegolmEvent, float]] = []
         """Messages that wait for their key, each with its room and a deadline."""
 
@@ -41,8 +44,9 @@ class Timeline:
                     is_dm = one.content.get("is_direct") is True
                     event = {"user_id": one.sender, "channel_id": room_id, "is_dm": is_dm}
                     verdicts[room_id] = self._owner.account.config.accepts_invitation(event, own_id)
-                    self.direct |= {room_id} if is_dm and verdicts[room_id] else set()
-        self.direct -= sync.rooms.leave.keys()
+                    verdicts[room_id] |= room_id in self._rooms.successors
+                    self._rooms.direct |= {room_id} if is_dm and verdicts[room_id] else set()
+        self._rooms.direct -= sync.rooms.leave.keys()
         return verdicts
 
     async def read(self, sync: nio.SyncResponse, since: str) -> None:
@@ -86,47 +90,63 @@ class Timeline:
         room = client.rooms.get(room_id)
         if room is None or getattr(event, "sender", client.user_id) == client.user_id:
             return None
+        channel, sent_at = self._rooms.moves.first(room_id), _time_of(event)
         facts = {
             "id": event.event_id,
             "user_id": event.sender,
             "username": room.user_name(event.sender) or event.sender,
-            "channel_id": room_id,
+            "channel_id": channel,
             "channel_name": room.name or "",
-            "is_dm": room_id in self.direct and room.member_count <= 2,
+            "is_dm": room_id in self._rooms.direct and room.member_count <= 2,
         }
+        facts |= {} if channel == room_id else {"current_id": room_id}
         if isinstance(event := self._opened(room_id, event), nio.MegolmEvent):
             return await self._wait_for_key(facts, event, deadline)
         if isinstance(event, nio.RedactionEvent):
-            return inbound.change(account, room_id, [event.redacts], "")
+            return inbound.change(account, channel, [event.redacts], "")
         content = field(event.source, "content")
         if field(event.source, "type") != "m.room.message" or not isinstance(content, dict):
             return None
         if edited := messages.related(content, "m.replace"):
             words = messages.text_of(content.get("m.new_content"))
-            return inbound.change(account, room_id, [edited], words, by=facts["user_id"])
+            return inbound.change(account, channel, [edited], words, by=facts["user_id"])
         if messages.is_written_by_a_person(content):
-            inbound.overhear(account, facts, messages.text_of(content))
-            await self._pass_on(room, facts, content)
+            inbound.overhear(account, facts, messages.text_of(content), sent_at)
+            await self._pass_on(room, facts, content, sent_at)
         return None
 
-    async def _pass_on(self, room: nio.MatrixRoom, facts: dict[str, Any], content: Any) -> None:
+    async def _pass_on(
+        self, room: nio.MatrixRoom, facts: dict[str, Any], content: Any, sent_at: datetime
+    ) -> None:
         own_id, quote, files = self._client.user_id, None, messages.files_in(content)
-        if earlier_id := messages.replied_to(content):
+        root = messages.related(content, "m.thread")
+        is_on_ours = root is not None and await self._writer_of(room.room_id, root) == own_id
+        if earlier_id := messages.replied_to(content) or (root if is_on_ours else None):
             found = await self._client.room_get_event(room.room_id, earlier_id)
             if earlier := self._opened(room.room_id, getattr(found, "event", None)):
                 said = field(earlier.source, "content")
                 name = room.user_name(earlier.sender) or earlier.sender
                 quote = Quote(earlier.sender, name, messages.text_of(said))
                 files = files or messages.files_in(said if isinstance(said, dict) else {})
-        is_reply = quote is not None and quote.user_id == own_id
+        is_reply = is_on_ours or (quote is not None and quote.user_id == own_id)
         if facts["is_dm"] or is_reply or messages.mentions(content, own_id):
             name = None if facts["is_dm"] else room.user_name(own_id)
             words = messages.without_address(messages.text_of(content), own_id, name)
-            event = facts | {"thread": messages.related(content, "m.thread")}
+            event = facts | {"thread": root}
             event |= {"files": files} if files else {}
             # A Matrix client takes a line that starts with a slash for itself.
             words = f"/{words[1:]}" if words.split()[:1] == ["!chat"] else words
-            self._owner.inbound.add_message(self._owner.account, event, words, quote=quote)
+            await self._members.look_up(event)
+            account, inbound = self._owner.account, self._owner.inbound
+            inbound.add_message(account, event, words, quote=quote, sent_at=sent_at)
+
+    async def _writer_of(self, room_id: str, event_id: str) -> str | None:
+        if event_id not in self._thread_roots:
+            found = await self._client.room_get_event(room_id, event_id)
+            if not (sender := getattr(getattr(found, "event", None), "sender", None)):
+                return None
+            self._thread_roots = dict(list(self._thread_roots.items())[-500:]) | {event_id: sender}
+        return self._thread_roots[event_id]
 
     def _opened(self, room_id: str, event: Any) -> Any:
         if isinstance(event, nio.MegolmEvent):
@@ -137,7 +157,7 @@ class Timeline:
 
     async def _wait_for_key(self, facts: dict[str, Any], event: Any, deadline: float) -> None:
         if time.monotonic() < deadline:
-            self.locked.append((facts["channel_id"], event, deadline))
+            self.locked.append((facts.get("current_id", facts["channel_id"]), event, deadline))
             return
         log.warning("message_not_decrypted", bot=self._owner.account.username)
         if facts["is_dm"]:  # In a room we cannot tell whether it was meant for the bot.
@@ -145,3 +165,9 @@ class Timeline:
                 await self._owner.send(
                     Part(facts["channel_id"], 0, CANNOT_DECRYPT, event.event_id, {})
                 )
+
+
+def _time_of(event: Any) -> datetime:
+    """The sender's server chose it, so it may be any number."""
+    seconds = min(max(getattr(event, "server_timestamp", 0) / 1000, 0), 2**32)
+    return datetime.fromtimestamp(seconds, UTC)

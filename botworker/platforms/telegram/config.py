@@ -1,7 +1,8 @@
 """How a site and a bot are set up for Telegram."""
 
+from collections.abc import Mapping
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -24,5 +25,11 @@ def api_base() -> str:
 
 class TelegramConfig(PlatformConfig):
     id_pattern: ClassVar[str] = r"^-?[0-9]{1,20}(/[0-9]{1,20})?$"
+    place_pattern: ClassVar[str] = id_pattern
 
     token_env: TokenVariable = "TELEGRAM_TOKEN"
+
+    @classmethod
+    def ids_around(cls, event: Mapping[str, Any]) -> list[str]:
+        """A topic is `GROUP/TOPIC`."""
+        return [*super().ids_around(event), event["channel_id"].partition("/")[0]]

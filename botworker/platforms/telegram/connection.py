@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -10,16 +11,21 @@ import httpx2
 from botworker.core.text import explanation
 from botworker.platforms.config import Account
 from botworker.platforms.inbound import Inbound
+from botworker.platforms.moves import Moves
+from botworker.platforms.places.members import Members
 from botworker.platforms.platform import Connection, Part, PlatformError
-from botworker.platforms.telegram import messages
+from botworker.platforms.telegram import messages, pieces
 from botworker.platforms.telegram.config import api_base
 
 POLL_SECONDS = 25
 # Telegram allows a message a second in a chat, 20 a minute in a group, and 30 a second in all.
 PRIVATE_SECONDS, GROUP_SECONDS, OVERALL_SECONDS = 1.05, 3.05, 1 / 25
 MAX_RETRY_AFTER = 120
+PAGE = 100
+PIECE_SECONDS, MOST_PIECE_WAITS = 1, 10
 
-_BAD_TOKEN = "Telegram rejects {}. Get the token from @BotFather, set it, and restart"
+_KINDS = ["message", "edited_message"]
+_BAD_TOKEN = "Telegram rejects {}. Get the token from @BotFather, and put it into .env"
 _PRIVACY = (
     "privacy mode is on, so in groups the bot gets only commands and replies. Turn it off with "
     "/setprivacy at @BotFather, and add the bot to its groups again"
@@ -32,51 +38,104 @@ class TelegramConnection(Connection):
         self._http = httpx2.AsyncClient(timeout=POLL_SECONDS + 15)
         self._free_at: dict[str, float] = {}
         self._all_free_at = 0.0
+        self._members, self._moves = Members(self), Moves(self)
 
     async def listen(self, logged_in: Callable[[str], None]) -> None:
         async with self._http:
             me = await self._call("getMe")
-            offset, config = None, self.account.config
-            if await self.inbound.position(self.account, str(me["id"])) is None:
+            config, position = (
+                self.account.config,
+                await self.inbound.position(self.account, str(me["id"])),
+            )
+            self._moves.stored = position["moves"] if isinstance(position, dict) else {}
+            if position is None:
                 # What waited before the first connection is not answered. This drops it.
                 for last in await self._call("getUpdates", offset=-1):
                     await self._call("getUpdates", offset=last["update_id"] + 1, limit=1)
-                await self.inbound.checkpoint(self.account, str(me["id"]), True)
+                await self._checkpoint(me)
             if config.allowed_channel_ids or config.channel_context or self.account.digest_channels:
                 self.problem = None if me.get("can_read_all_group_messages") else _PRIVACY
             logged_in(me["username"])
-            kinds, seconds = ["message", "edited_message"], POLL_SECONDS
+            offset = None
             while True:
                 # An offset acknowledges all before it, so it moves only after our commit.
-                asked = {"offset": offset, "timeout": seconds, "allowed_updates": kinds}
-                updates, offset = await self._call("getUpdates", **asked), None
-                for update in updates:
-                    self._receive(me, update)
-                    offset = update["update_id"] + 1
+                updates = await self._whole_updates(offset)
+                for group in pieces.in_groups(updates):
+                    await self._receive(me, group)
+                offset = updates[-1]["update_id"] + 1 if updates else None
                 if updates:
-                    await self.inbound.checkpoint(self.account, str(me["id"]), True)
+                    await self._checkpoint(me)
 
-    def _receive(self, me: dict[str, Any], update: dict[str, Any]) -> None:
-        message = update.get("message") or update.get("edited_message") or {}
-        # An anonymous admin writes as a stand-in bot, and names the group as the sender.
+    async def _checkpoint(self, me: dict[str, Any]) -> None:
+        await self.inbound.checkpoint(self.account, str(me["id"]), {"moves": self._moves.stored})
+
+    async def _whole_updates(self, offset: int | None) -> list[pieces.Update]:
+        """The pieces of one question arrive one by one, so we ask again until no more come."""
+        poll = partial(self._call, "getUpdates", offset=offset, allowed_updates=_KINDS)
+        updates: list[pieces.Update] = await poll(timeout=POLL_SECONDS)
+        seen = None
+        for _ in range(MOST_PIECE_WAITS):
+            unfinished = [group for group in pieces.in_groups(updates) if pieces.may_go_on(group)]
+            if not unfinished or unfinished == seen:
+                break
+            if len(updates) == PAGE:  # The rest can only come with the next page.
+                return updates[: updates.index(unfinished[-1][0])] or updates
+            await asyncio.sleep(PIECE_SECONDS)
+            seen, updates = unfinished, await poll(timeout=0)
+        return updates
+
+    async def _receive(self, me: dict[str, Any], group: list[pieces.Update]) -> None:
+        account, inbound = self.account, self.inbound
+        parts = [one.get("message") or one.get("edited_message") or {} for one in group]
+        message = parts[0]
+        if new := message.get("migrate_to_chat_id"):
+            return self._moves.add(str(message["chat"]["id"]), str(new))
+        if old := message.get("migrate_from_chat_id"):
+            return self._moves.add(str(old), str(message["chat"]["id"]))
+        # Someone who writes as a channel, or as the group itself, does so through a stand-in bot.
         sender = message.get("from")
         if not sender or (sender["is_bot"] and "sender_chat" not in message):
             return None
-        event, text = messages.event_of(message), messages.text_of(message)
-        if "edited_message" in update:
-            return self.inbound.change(self.account, event["channel_id"], [event["id"]], text)
-        self.inbound.overhear(self.account, event, text)
-        words, files = messages.words_for(me, message), messages.files_in(message)
-        if words is not None and (text or files or "sticker" in message):
+        chat, sent_at = self._moves.first(str(message["chat"]["id"])), messages.sent_at(message)
+        event = messages.event_of(message, chat)
+        if "edited_message" in group[0]:
+            text = messages.text_of(message)
+            return inbound.change(account, event["channel_id"], [event["id"]], text)
+        for part in parts:  # Each can be edited by itself.
+            inbound.overhear(
+                account, messages.event_of(part, chat), messages.text_of(part), sent_at
+            )
+        words, files = messages.words_for(me, parts), messages.files_in(parts)
+        if words is not None and (messages.joined_text(parts) or files or "sticker" in message):
+            if not (event["is_dm"] or account.config.open_to_anyone):
+                # Unless the bot is a group's admin, Telegram may not say later who is in it.
+                inbound.note_member(account, event["user_id"], {chat: True})
+            await self._members.look_up(event)
             words = "" if "forward_origin" in message else words
             event = event | ({"files": files} if files else {})
-            self.inbound.add_message(self.account, event, words, quote=messages.quote_in(message))
+            inbound.add_message(
+                account, event, words, quote=messages.quote_in(parts), sent_at=sent_at
+            )
         return None
+
+    async def has_member(self, place_id: str, user_id: str) -> bool | None:
+        if not place_id.startswith("-"):  # That is a person.
+            return None
+        chat = place_id.partition("/")[0]
+        found = await self._call("getChatMember", chat_id=chat, user_id=int(user_id))
+        return found["status"] not in ("left", "kicked") and found.get("is_member", True)
 
     async def send(self, part: Part) -> str:
         chat, _, topic = part.channel_id.partition("/")
         more: dict[str, Any] = {"message_thread_id": int(topic) if topic else None}
-        if part.number == 0 and "message_id" in part.event and not part.event["is_dm"]:
+        # A supergroup numbers its messages anew, so an id from before it would name another.
+        is_from_here = part.event.get("current_id", chat) == self._moves.current(chat)
+        if (
+            part.number == 0
+            and "message_id" in part.event
+            and not part.event["is_dm"]
+            and is_from_here
+        ):
             question = {"message_id": part.event["message_id"], "allow_sending_without_reply": True}
             more["reply_parameters"] = question
         return str((await self._write("sendMessage", chat, part.content, **more))["message_id"])
@@ -127,6 +186,8 @@ class TelegramConnection(Connection):
     async def _call(self, method: str, **given: Any) -> Any:
         """No error repeats the URL, which holds the token."""
         url = f"{api_base()}/bot{self.account.config.token}/{method}"
+        if chat := given.get("chat_id"):
+            given["chat_id"] = chat = self._moves.current(chat)
         while True:
             try:
                 body = {key: value for key, value in given.items() if value is not None}
@@ -135,6 +196,9 @@ class TelegramConnection(Connection):
                 raise PlatformError(f"Telegram gave no answer ({type(error).__name__})") from None
             if answer.get("ok"):
                 return answer["result"]
+            if chat and (new := answer.get("parameters", {}).get("migrate_to_chat_id")):
+                self._moves.add(chat, str(new))
+                raise PlatformError("the group has just become a supergroup")
             status, wait = (
                 answer.get("error_code", 500),
                 answer.get("parameters", {}).get("retry_after"),

@@ -1,6 +1,7 @@
 """Telegram's messages: what one says to the bot, and Markdown as text with entities."""
 
 import re
+from datetime import UTC, datetime
 from typing import Any
 
 import telegramify_markdown
@@ -18,19 +19,26 @@ _HANDLE = re.compile(r"(?<![\w/.])@\w{4,}")
 _OTHER_FILES = ("document", "voice", "audio", "video", "video_note", "animation")
 
 
-def event_of(message: Message) -> dict[str, Any]:
-    chat, sender = message["chat"], message["from"]
+def event_of(message: Message, first_chat_id: str) -> dict[str, Any]:
+    """`first_chat_id` is the chat's id from before it became a supergroup."""
+    chat, sender = message["chat"], _sender_of(message)
     topic = message.get("message_thread_id") if message.get("is_topic_message") else None
-    return {
+    moved = {} if first_chat_id == str(chat["id"]) else {"current_id": str(chat["id"])}
+    return moved | {
         "id": key_of(message),
         "message_id": message["message_id"],
         "user_id": str(sender["id"]),
         "username": _name_of(sender),
-        "channel_id": f"{chat['id']}/{topic}" if topic else str(chat["id"]),
+        "channel_id": f"{first_chat_id}/{topic}" if topic else first_chat_id,
         "channel_name": chat.get("title", ""),
-        "parent_id": str(chat["id"]) if topic else None,
+        "parent_id": first_chat_id if topic else None,
         "is_dm": chat["type"] == "private",
     }
+
+
+def sent_at(message: Message) -> datetime:
+    """Telegram gives whole seconds. With the end of that second, no new message passes for old."""
+    return datetime.fromtimestamp(message["date"] + 1, UTC)
 
 
 def key_of(message: Message) -> str:
@@ -39,47 +47,54 @@ def key_of(message: Message) -> str:
 
 
 def text_of(message: Message) -> str:
-    return str(message.get("text") or message.get("caption") or "")
+    """With the address of each link that hides behind words."""
+    wide = _wide_text(message)
+    links = (one for one in _entities_of(message) if one["type"] == "text_link")
+    for end, url in sorted(((e["offset"] + e["length"], e["url"]) for e in links), reverse=True):
+        wide = wide[: 2 * end] + f" ({url})".encode("utf-16-le") + wide[2 * end :]
+    return wide.decode("utf-16-le", "ignore")
 
 
-def words_for(bot: Message, message: Message) -> str | None:
-    """The text without the bot's handle, or None if the message is not meant for the bot."""
+def words_for(bot: Message, pieces: list[Message]) -> str | None:
+    """The text without the bot's handle, or None if the question is not meant for the bot."""
     handle = re.compile(rf"@{re.escape(bot['username'])}\b", re.IGNORECASE)
-    entities = message.get("entities") or message.get("caption_entities") or ()
-    wide = text_of(message).encode("utf-16-le", "surrogatepass")
-    marked = (
-        wide[2 * one["offset"] : 2 * (one["offset"] + one["length"])].decode("utf-16-le", "ignore")
-        for one in entities
-        if one["type"] in ("mention", "bot_command")
-    )
-    people = [one.get("user", {}) for one in entities] + [_replied_to(message).get("from", {})]
-    is_named = any(map(handle.search, marked)) or any(one.get("id") == bot["id"] for one in people)
-    if not (is_named or message["chat"]["type"] == "private"):
+    if not any(_addresses(bot, handle, piece) for piece in pieces):
         return None
-    words = handle.sub("", text_of(message)).strip()
+    words = handle.sub("", joined_text(pieces)).strip()
     # Telegram sends /start when someone opens the chat.
     return "/chat help" if re.fullmatch(r"/(start( \S+)?|help)", words) else words
 
 
-def quote_in(message: Message) -> Quote | None:
+def joined_text(pieces: list[Message]) -> str:
+    """A client cuts a paste at a space or a line break, which it drops, or else at the limit."""
+    joined = ""
+    for piece in pieces:
+        is_cut_at_limit = len(piece.get("text", "")) >= MAX_LENGTH or length_of(piece) == MAX_LENGTH
+        joined += text_of(piece) + ("" if is_cut_at_limit or not text_of(piece) else "\n")
+    return joined.strip()
+
+
+def length_of(message: Message) -> int:
+    return len(_wide_text(message)) // 2
+
+
+def quote_in(pieces: list[Message]) -> Quote | None:
+    message = pieces[0]
     if "forward_origin" in message:
-        origin = message["forward_origin"].get("sender_user", {})
-        return Quote(str(origin.get("id", "")), _name_of(origin), text_of(message))
-    if not (earlier := _replied_to(message)):
-        return None
-    sender = earlier.get("from", {})
-    return Quote(str(sender.get("id", "")), _name_of(sender), text_of(earlier))
+        return _quote(_author_of(message["forward_origin"]), joined_text(pieces))
+    earlier, selected = _replied_to(message), message.get("quote")
+    if earlier:
+        return _quote(_sender_of(earlier), text_of(selected or earlier))
+    if selected:  # It is from another chat.
+        origin = message.get("external_reply", {}).get("origin", {})
+        return _quote(_author_of(origin), text_of(selected))
+    return None
 
 
-def files_in(message: Message) -> list[dict[str, Any]]:
-    """Its own file, or else that of the message that it replies to."""
-    for one in (message, _replied_to(message)):
-        # A photo comes in several sizes, the largest last.
-        sizes = [("photo", size) for size in one.get("photo", ())[-1:]]
-        for kind, file in (*sizes, *((kind, one[kind]) for kind in _OTHER_FILES if kind in one)):
-            name, size = file.get("file_name", kind), file.get("file_size")
-            return [{"name": name, "size": size, "reference": file["file_id"]}]
-    return []
+def files_in(pieces: list[Message]) -> list[dict[str, Any]]:
+    """Their own files, or else that of the message that they reply to."""
+    own = [file for piece in pieces for file in _file_in(piece)]
+    return own or _file_in(_replied_to(pieces[0]))
 
 
 def formatted(markdown: str) -> dict[str, Any]:
@@ -112,5 +127,51 @@ def _replied_to(message: Message) -> Message:
     return {} if "forum_topic_created" in earlier else earlier
 
 
+def _addresses(bot: Message, handle: re.Pattern[str], message: Message) -> bool:
+    entities, wide = _entities_of(message), _wide_text(message)
+    marked = (
+        wide[2 * one["offset"] : 2 * (one["offset"] + one["length"])].decode("utf-16-le", "ignore")
+        for one in entities
+        if one["type"] in ("mention", "bot_command")
+    )
+    people = [one.get("user", {}) for one in entities] + [_replied_to(message).get("from", {})]
+    is_named = any(map(handle.search, marked)) or any(one.get("id") == bot["id"] for one in people)
+    return is_named or message["chat"]["type"] == "private"
+
+
+def _file_in(message: Message) -> list[dict[str, Any]]:
+    # A photo comes in several sizes, the largest last.
+    sizes = [("photo", size) for size in message.get("photo", ())[-1:]]
+    found = [*sizes, *((kind, message[kind]) for kind in _OTHER_FILES if kind in message)]
+    return [
+        {"name": f.get("file_name", kind), "size": f.get("file_size"), "reference": f["file_id"]}
+        for kind, f in found[:1]
+    ]
+
+
+def _wide_text(message: Message) -> bytes:
+    """In UTF-16, whose units the offsets of entities count."""
+    text = str(message.get("text") or message.get("caption") or "")
+    return text.encode("utf-16-le", "surrogatepass")
+
+
+def _entities_of(message: Message) -> list[Message]:
+    return message.get("entities") or message.get("caption_entities") or []
+
+
+def _sender_of(message: Message) -> Message:
+    """Whoever writes as a channel has the same stand-in under `from`."""
+    return message.get("sender_chat") or message.get("from") or {}
+
+
+def _author_of(origin: Message) -> Message:
+    known = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat")
+    return known or {"first_name": origin.get("sender_user_name")}
+
+
+def _quote(author: Message, words: str) -> Quote:
+    return Quote(str(author.get("id", "")), _name_of(author), words)
+
+
 def _name_of(user: Message) -> str:
-    return str(user.get("username") or user.get("first_name") or "someone")
+    return str(user.get("username") or user.get("first_name") or user.get("title") or "someone")

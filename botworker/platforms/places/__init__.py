@@ -1,0 +1,1 @@
+"""Where on the outside platforms a bot may speak."""
