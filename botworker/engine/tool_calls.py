@@ -12,7 +12,7 @@ from typing import Any
 import structlog
 
 from botworker.core.text import explanation
-from botworker.core.turn import Postponed
+from botworker.core.turn import Wait
 from botworker.engine.journal import CallRecord, Journal
 from botworker.tools.call_queue import CallQueue, Ticket, queue_for
 from botworker.tools.entry import Run, ToolEntry
@@ -58,7 +58,7 @@ class ToolCalls:
     def run(self) -> dict[int, CallRecord]:
         for call in self._calls.values():
             if call.queue.is_crowded_for(call.context.bot.id):
-                raise Postponed(f"many calls wait for the tool {call.tool.source}", uniform(1, 4))
+                raise Wait(f"many calls wait for the tool {call.tool.source}", uniform(1, 4))
         try:
             for index, call in self._calls.items():
                 if self._journal.was_started(index) and not call.tool.repeatable:
