@@ -82,8 +82,16 @@ class BoundedClient:
             if self in _deadlines:
                 self.cut()
 
+    def hang_up(self) -> None:
+        """Make the next exchange open a new connection."""
+        with _lock:
+            self._shut_sockets()
+
     def cut(self) -> None:
         self._overdue = True
+        self._shut_sockets()
+
+    def _shut_sockets(self) -> None:
         for open_socket in self._sockets:
             with suppress(OSError):
                 # The plain method: the TLS one would pull state from under the reading thread.

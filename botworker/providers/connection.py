@@ -86,7 +86,12 @@ class Connection(ABC):
                 closing(self.send(model, prompt, timeout)) as response,
             ):
                 self.http.extend(seconds)
-                return self._receive(model, response, on_text)
+                completion = self._receive(model, response, on_text)
+            # llama.cpp closes the connection a moment after a stream, and does not announce it.
+            # A call that follows at once would be sent down that connection, and be lost.
+            if model.streams and response.headers.get("server") == "llama.cpp":
+                self.http.hang_up()
+            return completion
         except self.status_error as error:
             raise failure_in(model, error.response, error.body) from None
         except TooLarge as error:
