@@ -4,13 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from botworker.activities.activity import Activity, Addressee, Event
+    from botworker.activities.activity import Activity, Addressee
+    from botworker.activities.posts import Post, post
     from botworker.activities.scheduled import ScheduledActivity
     from botworker.activities.timing import Schedule
     from botworker.bots.roster import Roster
     from botworker.core.bot import Bot
     from botworker.core.context import BotContext
     from botworker.core.errors import Invalid
+    from botworker.core.event import Event, Person, Place
     from botworker.core.turn import Ending, Outcome, Respond, Turn, Undeliverable
     from botworker.database import connect, transaction
     from botworker.middleware.entries import PipelineConfig
@@ -30,7 +32,10 @@ __all__ = [
     "Next",
     "Outcome",
     "OutcomeUnknown",
+    "Person",
     "PipelineConfig",
+    "Place",
+    "Post",
     "Respond",
     "Roster",
     "Schedule",
@@ -41,19 +46,22 @@ __all__ = [
     "Turn",
     "Undeliverable",
     "connect",
+    "post",
     "post_message",
     "transaction",
 ]
 
 # Imported on first use, so that a program which needs one part does not load them all.
 _MODULES = {
-    "activities.activity": ("Activity", "Addressee", "Event"),
+    "activities.activity": ("Activity", "Addressee"),
+    "activities.posts": ("Post", "post"),
     "activities.scheduled": ("ScheduledActivity",),
     "activities.timing": ("Schedule",),
     "bots.roster": ("Roster",),
     "core.bot": ("Bot",),
     "core.context": ("BotContext",),
     "core.errors": ("Invalid",),
+    "core.event": ("Event", "Person", "Place"),
     "core.turn": ("Ending", "Outcome", "Respond", "Turn", "Undeliverable"),
     "database": ("connect", "transaction"),
     "middleware.entries": ("PipelineConfig",),

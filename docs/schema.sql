@@ -414,6 +414,11 @@ CREATE TABLE botworker.attempts (
     request_id bigint NOT NULL
 );
 
+CREATE TABLE botworker.backup_files (
+    name text NOT NULL,
+    content bytea NOT NULL
+);
+
 CREATE TABLE botworker.bot_settings (
     bot_id integer NOT NULL,
     settings jsonb NOT NULL
@@ -770,6 +775,10 @@ CREATE TABLE botworker.nudges (
     bot_id integer CONSTRAINT handovers_bot_id_not_null NOT NULL
 );
 
+CREATE TABLE botworker.original (
+    own_oid oid
+);
+
 CREATE TABLE botworker.outbox (
     id bigint NOT NULL,
     turn_id bigint NOT NULL,
@@ -834,6 +843,14 @@ CREATE TABLE botworker.processes (
     details jsonb NOT NULL,
     seen_at timestamp with time zone DEFAULT now() NOT NULL,
     started_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+CREATE TABLE botworker.quotations (
+    person text NOT NULL,
+    bot_id integer NOT NULL,
+    conversation text NOT NULL,
+    reader text NOT NULL,
+    since timestamp with time zone DEFAULT now() NOT NULL
 );
 
 CREATE TABLE botworker.ratings (
@@ -958,6 +975,9 @@ CREATE TABLE botworker.thread_messages (
     content text NOT NULL,
     created_at timestamp with time zone DEFAULT now() NOT NULL,
     attachments text,
+    is_hidden boolean DEFAULT false NOT NULL,
+    turn_id bigint,
+    quoted_from integer,
     CONSTRAINT thread_messages_role_check CHECK ((role = ANY (ARRAY['user'::text, 'assistant'::text])))
 );
 
@@ -971,11 +991,33 @@ CREATE TABLE botworker.threads (
     memory_enabled boolean DEFAULT true NOT NULL,
     care_turns integer DEFAULT 0 NOT NULL,
     imported boolean DEFAULT false NOT NULL,
-    updated_at timestamp with time zone DEFAULT now() NOT NULL
+    updated_at timestamp with time zone DEFAULT now() NOT NULL,
+    hidden_notes text[] DEFAULT '{}'::text[] NOT NULL,
+    care_is_hidden boolean DEFAULT false NOT NULL
 );
 
 ALTER TABLE botworker.threads ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME botworker.threads_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+CREATE TABLE botworker.tool_notes (
+    id bigint NOT NULL,
+    bot_id integer NOT NULL,
+    conversation text NOT NULL,
+    person text NOT NULL,
+    turn_id bigint NOT NULL,
+    is_hidden boolean NOT NULL,
+    note text NOT NULL,
+    created_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+ALTER TABLE botworker.tool_notes ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.tool_notes_id_seq
     START WITH 1
     INCREMENT BY 1
     NO MINVALUE
@@ -1255,6 +1297,9 @@ ALTER TABLE ONLY botworker.attachments
 ALTER TABLE ONLY botworker.attempts
     ADD CONSTRAINT attempts_pkey PRIMARY KEY (turn_id, request_id);
 
+ALTER TABLE ONLY botworker.backup_files
+    ADD CONSTRAINT backup_files_pkey PRIMARY KEY (name);
+
 ALTER TABLE ONLY botworker.bot_settings
     ADD CONSTRAINT bot_settings_pkey PRIMARY KEY (bot_id);
 
@@ -1378,6 +1423,9 @@ ALTER TABLE ONLY botworker.previews
 ALTER TABLE ONLY botworker.processes
     ADD CONSTRAINT processes_pkey PRIMARY KEY (role, host, pid);
 
+ALTER TABLE ONLY botworker.quotations
+    ADD CONSTRAINT quotations_pkey PRIMARY KEY (person, bot_id, conversation);
+
 ALTER TABLE ONLY botworker.ratings
     ADD CONSTRAINT ratings_pkey PRIMARY KEY (message_id, person);
 
@@ -1410,6 +1458,9 @@ ALTER TABLE ONLY botworker.threads
 
 ALTER TABLE ONLY botworker.threads
     ADD CONSTRAINT threads_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY botworker.tool_notes
+    ADD CONSTRAINT tool_notes_pkey PRIMARY KEY (id);
 
 ALTER TABLE ONLY botworker.traces
     ADD CONSTRAINT traces_pkey PRIMARY KEY (turn_id);
@@ -1489,6 +1540,8 @@ CREATE INDEX schedules_due ON botworker.schedules USING btree (next_at);
 CREATE INDEX sent_messages_by_turn ON botworker.sent_messages USING btree (turn_id);
 
 CREATE INDEX threads_by_person ON botworker.threads USING btree (person);
+
+CREATE INDEX tool_notes_by_person ON botworker.tool_notes USING btree (person, bot_id, conversation, id);
 
 CREATE INDEX traces_by_age ON botworker.traces USING btree (created_at);
 

@@ -25,14 +25,10 @@ class Dice(Activity):
         if "@dice" in event.text.split():
             for bot in roster.by_user_id.values():
                 if self.type in bot.activities:
-                    sender = f"local:{event.payload['from_user_id']}"
-                    yield Addressee(bot.id, f"dice:{event.payload['room_id']}", sender)
+                    yield Addressee(bot.id, f"dice:{event.place}", str(event.person))
 
     def handle(self, turn, respond):
         return Ending(Outcome.REPLIED, "rolled a die", f"You rolled {random.randint(1, 6)}.")
-
-    def deliver(self, db, turn, text):
-        return post_message(db, turn, text)
 
 
 class Announce(Activity):

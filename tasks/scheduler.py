@@ -6,7 +6,7 @@ from typing import Any
 from celery.beat import Scheduler
 
 from botworker import database
-from botworker.engine.reminders import fire_due_reminders
+from botworker.built_in_tools.reminders import fire_due_reminders
 from botworker.engine.schedules.sync import outdate_all
 from botworker.engine.schedules.tick import BATCH, tick
 from botworker.knowledge.bases.schedule import Refresher

@@ -8,6 +8,7 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from botworker.activities.activity import Activity, Addressee
+from botworker.activities.checkup import Checkup
 from botworker.activities.timing import Schedule
 from botworker.core.bot import Bot
 from botworker.core.chat import Incoming
@@ -21,14 +22,13 @@ class ScheduledConfig(PipelineConfig):
     schedules: list[Any] = Field(default_factory=list)
 
 
-class ScheduledActivity(Activity):
-    reactive = False
+class ScheduledActivity(Activity, Checkup):
     Config: ClassVar[Any] = ScheduledConfig
     Entry: ClassVar[Any] = Schedule
 
     @abstractmethod
     def run(self, turn: Turn, schedule: Any, respond: Respond) -> Ending:
-        """Handle one slot. `schedule` is an instance of `Entry`."""
+        """Handle one of its times. `schedule` is an instance of `Entry`."""
 
     def check_entry(self, db: Connection, schedule: Any) -> None:
         """Raise `Invalid` if the entry names something that does not exist."""

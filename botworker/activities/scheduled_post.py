@@ -9,15 +9,19 @@ from pydantic import ConfigDict, Field, model_validator
 from sqlalchemy import Connection, text
 
 from botworker import database
-from botworker.activities.activity import crisis_resources_in
-from botworker.activities.chat import ChatActivity, chat_activities, run_command
+from botworker.activities import door
+from botworker.activities.activity import guardrails_in
+from botworker.activities.chat import ChatActivity
 from botworker.activities.scheduled import ScheduledActivity
+from botworker.activities.threaded import run_command
 from botworker.activities.timing import Schedule
 from botworker.conversations import commands, threads
 from botworker.core.bot import Bot
-from botworker.core.chat import LOCAL, Address, Destination, Incoming
+from botworker.core.chat import Guardrails, Incoming, Thread
 from botworker.core.context import BotContext
 from botworker.core.errors import Invalid
+from botworker.core.event import LOCAL, Person, Place, conversation_of
+from botworker.core.registry import chat_activities
 from botworker.core.text import attributed
 from botworker.core.turn import Ending, Outcome, Respond, Turn, Wait
 from botworker.middleware.entries import steps_of, unloadable
@@ -43,7 +47,7 @@ _LAST_FAILURE = text(f"""
 """)
 
 
-class Post(Schedule):
+class PostSchedule(Schedule):
     # A misspelt `timezone` would post at the wrong hour, and nobody would know why.
     model_config = ConfigDict(extra="forbid")
 
@@ -51,9 +55,6 @@ class Post(Schedule):
     to_user_id: RowId | None = None
     place: Annotated[str, Field(pattern=r"^[a-z0-9_]+:\S+$", max_length=90)] | None = None
     """A channel on any platform, as `PLATFORM:ID`."""
-    discord_channel_id: Annotated[str, Field(pattern=r"^[0-9]{1,20}$")] | None = Field(
-        None, title="Or post in Discord channel", json_schema_extra={"deprecated": True}
-    )
     text: Words | None = None
     prompt: Words | None = None
     digest: bool = False
@@ -66,6 +67,8 @@ class Post(Schedule):
     def _check_what_and_where(self) -> Self:
         if len(self._destinations()) != 1:
             raise ValueError("set exactly one of room_id, to_user_id and place")
+        if ":@" in (self.place or ""):
+            raise ValueError("a schedule sends a DM with to_user_id, and not with place")
         faults = {
             "digest needs a room or a channel": self.digest and not self.source.channel,
             "source_room_id and source_place need digest": self.has_source and not self.digest,
@@ -82,84 +85,77 @@ class Post(Schedule):
                 raise ValueError(fault)
         return self
 
-    def _destinations(self) -> dict[str, Destination]:
+    def _destinations(self) -> dict[str, str]:
         """By the key that names each."""
-        platform, _, channel = (self.place or "").partition(":")
         named = {
-            "room_id": Destination(LOCAL, channel=str(self.room_id)),
-            "to_user_id": Destination(LOCAL, user=str(self.to_user_id)),
-            "place": Destination(platform, channel),
-            "discord_channel_id": Destination("discord", self.discord_channel_id),
+            "room_id": f"{LOCAL}:{self.room_id}",
+            "to_user_id": f"{LOCAL}:@{self.to_user_id}",
+            "place": self.place or "",
         }
-        return {key: destination for key, destination in named.items() if getattr(self, key)}
+        return {key: written for key, written in named.items() if getattr(self, key)}
 
     @property
-    def destination(self) -> Destination:
-        return next(iter(self._destinations().values()))
+    def destination(self) -> Place:
+        return Place.parse(next(iter(self._destinations().values())))
 
     @property
     def has_source(self) -> bool:
         return bool(self.source_room_id or self.source_place)
 
     @property
-    def source(self) -> Destination:
+    def source(self) -> Place:
         if not self.has_source:
             return self.destination
-        platform, _, channel = (self.source_place or f"{LOCAL}:{self.source_room_id}").partition(
-            ":"
-        )
-        return Destination(platform, channel)
+        return Place.parse(self.source_place or f"{LOCAL}:{self.source_room_id}")
 
     @property
     def destination_key(self) -> str:
         return next(iter(self._destinations()))
 
-    @property
-    def address(self) -> Address:
-        return Address(LOCAL, self.to_user_id or 0)
-
     def conversation(self) -> str:
         if self.checkin:
-            return self.address.conversation
+            return conversation_of(Person(LOCAL, str(self.to_user_id)), self.destination)
         # With a new target comes a new conversation, and a digest starts afresh.
         target = f"{super().conversation()}:{self.destination.channel or self.destination.user}"
         if self.has_source:
-            return f"{target[:180]}:{zlib.crc32(repr(self.source).encode()):x}"
+            return f"{target[:180]}:{zlib.crc32(str(self.source).encode()):x}"
         return target
 
     def person(self) -> str | None:
-        return self.address.person if self.to_user_id else None
+        place = self.destination
+        return str(Person(place.platform, place.user)) if place.user else None
 
 
 class ScheduledPost(ScheduledActivity):
     type = "scheduled_post"
     label = "Scheduled posts"
-    Entry = Post
+    Entry = PostSchedule
 
     def read(self, turn: Turn) -> Incoming | Ending:
         if isinstance(stop := super().read(turn), Ending):
             return stop
-        post: Post = self.schedule_of(turn)
+        post: PostSchedule = self.schedule_of(turn)
         chat = _chat_for(post)
         with database.connect() as db:
             if reason := chat.reason_not_to_post(db, turn.bot, post.destination):
                 return Ending(Outcome.SKIPPED, reason)
-            # Waiting as a turn, a slot keeps to its grace. In the outbox, slots would pile up.
+            # Waiting as a turn, a post keeps to its grace. In the outbox, posts would pile up.
             if not chat.can_send_now(db, turn.bot, post.destination):
                 raise Wait(f"no gateway can send to {chat.label} just now", 5)
             if not post.checkin:
                 return Incoming()
-            thread = threads.load(db, turn.bot, post.address)
+            thread = threads.load(
+                db, Thread(turn.bot, post.person() or "", turn.conversation), turn.id
+            )
             usual = chat.Config.parse(_chat_config(db, turn.bot, chat))
         if not thread.memory_enabled:
             return Ending(Outcome.SKIPPED, "the user has turned memory off")
+        thread = commands.with_mode(thread, usual.mode_of(turn.bot))
         care = usual.model_dump(include={"guardrails", "crisis_resources"}) | turn.config
-        return Incoming(
-            thread=commands.with_mode(thread, usual.default_mode),
-            crisis_resources=crisis_resources_in(care, default=True),
-        )
+        guardrails = guardrails_in(care, default=True)  # Only a companion checks in.
+        return Incoming(thread=thread, guardrails=guardrails and Guardrails(guardrails.resources))
 
-    def run(self, turn: Turn, schedule: Post, respond: Respond) -> Ending:
+    def run(self, turn: Turn, schedule: PostSchedule, respond: Respond) -> Ending:
         if schedule.text:
             return Ending(Outcome.REPLIED, "posted the fixed text", schedule.text)
         context = BotContext(
@@ -177,25 +173,23 @@ class ScheduledPost(ScheduledActivity):
             context.system_prompt = "\n\n".join(
                 filter(None, [context.system_prompt, schedule.prompt])
             )
-            return run_command(commands.Command("checkin"), context, thread, respond)
+            return run_command(turn, commands.Command("checkin"), context, thread, respond)
         return respond(context)
 
     def deliver(self, db: Connection, turn: Turn, text: str) -> int | None:
-        post: Post = self.schedule_of(turn)
-        return _chat_for(post).post(db, turn, post.destination, text)
+        return door.say(db, turn, self.schedule_of(turn).destination, text)
 
-    def check_entry(self, db: Connection, schedule: Post) -> None:
+    def check_entry(self, db: Connection, schedule: PostSchedule) -> None:
         places = {schedule.destination_key: schedule.destination}
         if schedule.has_source:
             places["source_place" if schedule.source_place else "source_room_id"] = schedule.source
         for key, place in places.items():
-            chat = _chat_at(place, key)
             try:
-                chat.check_destination(db, place)
+                door.find_place(db, place)
             except Invalid as error:
                 raise error.within(key) from None
 
-    def reason_not_to_run(self, db: Connection, bot: Bot, schedule: Post) -> str | None:
+    def reason_not_to_run(self, db: Connection, bot: Bot, schedule: PostSchedule) -> str | None:
         try:
             return _chat_for(schedule).reason_not_to_post(db, bot, schedule.destination)
         except (Invalid, ValueError) as error:
@@ -203,7 +197,7 @@ class ScheduledPost(ScheduledActivity):
 
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         for name, post in self.entries(config):
-            if not isinstance(post, Post):
+            if not isinstance(post, PostSchedule):
                 continue
             chat, key = _chat_for(post), {"bot_id": bot.id, "activity": self.type, "name": name}
             if reason := chat.reason_not_to_post(db, bot, post.destination):
@@ -214,22 +208,20 @@ class ScheduledPost(ScheduledActivity):
                 yield f"the digest {name!r} needs {setting}"
 
 
-def _chat_for(post: Post) -> ChatActivity:
+def _chat_for(post: PostSchedule) -> ChatActivity:
     return _chat_at(post.destination)
 
 
-def _chat_at(place: Destination, key: str = "place") -> ChatActivity:
-    if chat := chat_activities().get(place.platform):
-        return chat
-    known = ", ".join(chat_activities())
-    raise Invalid({key: f"unknown platform {place.platform!r}; use one of {known}"})
+def _chat_at(place: Place) -> ChatActivity:
+    door.outlet_for(place)  # It names the mistake in an unknown platform.
+    return chat_activities()[place.platform]
 
 
 def _chat_config(db: Connection, bot: Bot, chat: ChatActivity) -> Any:
     return db.scalar(_CHAT_CONFIG, {"bot_id": bot.id, "activity": chat.type})
 
 
-def _digest(turn: Turn, post: Post, context: BotContext, respond: Respond) -> Ending:
+def _digest(turn: Turn, post: PostSchedule, context: BotContext, respond: Respond) -> Ending:
     key = {"bot_id": turn.bot.id, "activity": turn.activity, "name": post.name}
     chat, channel = _chat_at(post.source), post.source.channel or ""
     with database.connect() as db:

@@ -55,7 +55,18 @@ def read_bots(file: Path) -> list[Any]:
     bots = [bot for item in documents for bot in (item if isinstance(item, list) else [item])]
     if not bots:
         raise BotworkerError(f"{file} describes no bot.")
+    for bot in bots:
+        _migrate(bot)
     return bots
+
+
+def _migrate(bot: Any) -> None:
+    """Releases have written files in which a schedule's place is a `discord_channel_id`."""
+    match bot:
+        case {"activities": {"scheduled_post": {"config_json": {"schedules": list(entries)}}}}:
+            for entry in entries:
+                if isinstance(entry, dict) and (channel := entry.pop("discord_channel_id", None)):
+                    entry["place"] = f"discord:{channel}"
 
 
 def parse_documents(source: str, origin: str, *, is_json: bool = False) -> list[Any]:

@@ -127,7 +127,7 @@ def parse_spec(fields: Any) -> BotSpec:
         spec = BotSpec.model_validate({"name": fields.get("username")} | fields)
     except ValidationError as error:
         raise Invalid.of(error) from None
-    installed = registry.activities()
+    installed = registry.chats_by_type()
     uses_threads = any(
         kind in installed and installed[kind].has_threads(activity.config_json)
         for kind, activity in spec.activities.items()

@@ -24,6 +24,7 @@ from config.settings import SettingsError
 _MODULES = {
     "processes": None,
     "chat": None,
+    "post": None,
     "bots": "bots",
     "places": "places",
     "turns": "turns",

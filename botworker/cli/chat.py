@@ -18,8 +18,9 @@ from botworker.bots import store
 from botworker.cli.output import AsJson, console, errors, shown
 from botworker.cli.session import session
 from botworker.cli.waiting import await_turn, report_turn
-from botworker.core.chat import LOCAL, ONLY_FILES, Address
+from botworker.core.chat import ONLY_FILES
 from botworker.core.errors import BotworkerError
+from botworker.core.event import local_person
 from botworker.core.mentions import Names
 from botworker.core.text import storable
 from botworker.core.turn import Undeliverable
@@ -81,9 +82,9 @@ class _Talk:
         message = storable(message)
         if not (message.strip() or self.files):
             raise BotworkerError("The message is blank.")
-        place = chat.Place(to_user_id=self.bot["user_id"])
+        place = chat.Target(to_user_id=self.bot["user_id"])
         if self.room_id is not None:
-            place = chat.Place(room_id=self.room_id)
+            place = chat.Target(room_id=self.room_id)
             if not Names([(self.bot["username"], True)]).mentioned_in(message):
                 message = f"@{self.bot['username']} {message}"
         try:
@@ -96,8 +97,8 @@ class _Talk:
             lambda db: turn_for_event(db, bot_id, "local_chat", str(key)), self.timeout
         )
 
-    def _post(self, db: Connection, place: chat.Place, message: str) -> int | str:
-        person = Address(LOCAL, self.user_id).person
+    def _post(self, db: Connection, place: chat.Target, message: str) -> int | str:
+        person = str(local_person(self.user_id))
         ids = [attachments.add(db, person, name, file).id for name, file in self.files]
         self.files.clear()
         if self.dry_run:

@@ -8,7 +8,7 @@ import typer
 from botworker.bots.store import get_bot
 from botworker.cli.output import AsJson, print_fields, print_json, say
 from botworker.cli.session import session
-from botworker.conversations.omegabot import import_threads, read_omegabot
+from botworker.operations.omegabot import import_threads, read_omegabot
 
 app = typer.Typer(help="Bring conversations from another program.", no_args_is_help=True)
 

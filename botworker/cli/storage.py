@@ -23,8 +23,24 @@ def backup(file: Annotated[Path, typer.Argument(help="Where to write it.")]) -> 
 @app.command()
 def restore(file: Annotated[Path, typer.Argument(help="A file that `backup` wrote.")]) -> None:
     """Put a backup in the embedded database's place, while botworker is stopped."""
-    kept = backups.restore(file)
-    say(f"Restored {file}." + (f" The database that it replaced is in {kept}." if kept else ""))
+    restored = backups.restore(file)
+    say(f"Restored {file}. What was unfinished in it runs again only if you retry it.")
+    if restored.old_folder:
+        say(f"The database that it replaced is in {restored.old_folder}.")
+    if restored.is_carried_over:
+        say("Its erasures and its spend were carried over.")
+    else:
+        say(
+            "No later database of this site could be read here, so erasures and spend since the "
+            "backup are forgotten. Run those erasures again, and lower this week's budgets."
+        )
+
+
+@app.command("mark-restored")
+def mark_restored() -> None:
+    """Make a database safe to start after going back to a disk snapshot or a point in time."""
+    migration.migrate(is_restored=True)
+    say("What was unfinished in the database runs again only if you retry it.")
 
 
 @app.command()

@@ -1,23 +1,31 @@
-"""Storing threads. Every change is made in the transaction that ends a turn."""
+"""Storing threads. Every change is made in the transaction that ends a turn.
+
+A member can talk to a bot in a channel so that nobody else sees it. What such a turn adds to the
+thread is marked as hidden, and only another hidden turn reads it.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection, text
 
 from botworker import database
-from botworker.core.bot import Bot
-from botworker.core.chat import Address, Thread
+from botworker.core.chat import Thread
+from botworker.core.event import Person, Place
 from botworker.core.text import storable
 from config.settings import settings
 
 _LOAD = database.Statement("""
-    SELECT mode, notes, memory_enabled, care_turns, ARRAY(
+    SELECT mode, CASE WHEN :is_hidden THEN notes || hidden_notes ELSE notes END AS notes,
+        memory_enabled,
+        CASE WHEN :is_hidden OR NOT care_is_hidden THEN care_turns ELSE 0 END AS care_turns, ARRAY(
         SELECT json_strip_nulls(
             json_build_object('role', role, 'content', content, 'attachments', attachments)
         ) FROM (
             SELECT *, sum(length(content)) OVER (ORDER BY position DESC) AS chars_from_here
-            FROM botworker.thread_messages WHERE thread_id = t.id
+            FROM botworker.thread_messages WHERE thread_id = t.id AND (:is_hidden OR NOT is_hidden)
+                AND turn_id IS DISTINCT FROM :turn_id
             ORDER BY position DESC LIMIT :limit
         ) latest WHERE chars_from_here - length(content) <= :chars ORDER BY position
     ) AS history
@@ -30,20 +38,28 @@ _OPEN = database.Statement("""
     ON CONFLICT (conversation, bot_user_id) DO UPDATE SET updated_at = now() RETURNING id
 """)
 
+# A turn that is retried replaces the question that it left when it failed.
 _APPEND = database.Statement("""
     WITH last AS (
         SELECT coalesce(max(position), 0) AS position
         FROM botworker.thread_messages WHERE thread_id = :id
+    ), new (step, role, content, attachments, quoted_from) AS (
+        SELECT * FROM (VALUES
+            (1, 'user', :said, nullif(:attachments, ''), CAST(:quoted_from AS integer)),
+            (2, 'assistant', :replied, NULL, NULL)
+        ) pair WHERE column3 IS NOT NULL ORDER BY 1 DESC LIMIT :keep
     ), trimmed AS (
         DELETE FROM botworker.thread_messages
-        WHERE thread_id = :id AND position <= (SELECT position FROM last) + 2 - :keep
+        WHERE thread_id = :id AND is_hidden = :is_hidden AND position <> ALL(ARRAY(
+            SELECT position FROM botworker.thread_messages
+            WHERE thread_id = :id AND is_hidden = :is_hidden AND turn_id IS DISTINCT FROM :turn_id
+            ORDER BY position DESC LIMIT :keep - (SELECT count(*) FROM new)
+        ))
     )
-    INSERT INTO botworker.thread_messages (thread_id, position, role, content, attachments)
-    SELECT :id, last.position + new.step, new.role, new.content, new.attachments
-    FROM last, (
-        VALUES (1, 'user', :said, nullif(:attachments, '')), (2, 'assistant', :replied, NULL)
-    ) new (step, role, content, attachments)
-    WHERE new.step > 2 - :keep
+    INSERT INTO botworker.thread_messages
+        (thread_id, position, role, content, attachments, quoted_from, turn_id, is_hidden)
+    SELECT :id, last.position + step, role, content, attachments, quoted_from, :turn_id, :is_hidden
+    FROM last, new
 """)
 
 # A file in the web chat stays with its message. One from another platform is kept only for this.
@@ -54,63 +70,92 @@ _CLEAR = text("""
 """)
 
 
-def load(db: Connection, bot: Bot, address: Address) -> Thread:
-    values = {"conversation": address.conversation, "bot_user_id": bot.user_id}
-    limits = {"limit": max(bot.context_messages, 0), "chars": settings().max_history_chars}
-    return Thread(bot, address, *_LOAD.first(db, values | limits) or ())
+@dataclass(frozen=True)
+class Exchange:
+    turn_id: int
+    said: str
+    replied: str | None
+    """None if the message got no answer."""
+    attachments: Sequence[str] = ()
+    quoted_from: int | None = None
+    """How many characters of `said` come before someone else's words."""
 
 
-def append(
-    db: Connection, thread: Thread, said: str, replied: str, attachments: Sequence[str] = ()
-) -> None:
+def is_kept_for(person: Person, place: Place) -> bool:
+    """The next sender under an anonymous name could read it. A channel is public anyway."""
+    return not (person.is_anonymous and place.is_dm)
+
+
+def load(db: Connection, thread: Thread, turn_id: int) -> Thread:
+    """With what is stored of it, except for what an earlier run of this turn has added."""
+    values = {"conversation": thread.conversation, "bot_user_id": thread.bot.user_id}
+    values |= {"turn_id": turn_id, "is_hidden": thread.is_hidden}
+    limits = {"limit": max(thread.bot.context_messages, 0), "chars": settings().max_history_chars}
+    stored = _LOAD.first(db, values | limits)
+    return replace(thread, **stored._asdict()) if stored else thread
+
+
+def append(db: Connection, thread: Thread, exchange: Exchange) -> None:
     """Add a message and its reply, and delete what the model will no longer see."""
-    pair = {"said": storable(said), "replied": storable(replied)}
-    pair["attachments"] = " ".join(attachments)
-    _APPEND.all(db, pair | {"id": _change(db, thread), "keep": thread.bot.context_messages})
+    values = vars(exchange) | {
+        "said": storable(exchange.said),
+        "replied": exchange.replied and storable(exchange.replied),
+        "attachments": " ".join(exchange.attachments),
+        "is_hidden": thread.is_hidden,
+        "keep": max(thread.bot.context_messages, 0),
+    }
+    _APPEND.all(db, values | {"id": _change(db, thread)})
 
 
 def set_mode(db: Connection, thread: Thread, mode: str) -> None:
     _change(db, thread, "mode = :mode", mode=mode)
 
 
-def set_care_turns(db: Connection, thread: Thread, turns: int) -> None:
-    _change(db, thread, "care_turns = :turns", turns=turns)
+def begin_care(db: Connection, thread: Thread, turns: int) -> None:
+    assignments = "care_turns = :turns, care_is_hidden = :is_hidden"
+    _change(db, thread, assignments, turns=turns, is_hidden=thread.is_hidden)
+
+
+def count_down_care(db: Connection, thread: Thread) -> None:
+    _change(db, thread, "care_turns = greatest(care_turns - 1, 0)")
 
 
 def remember(db: Connection, thread: Thread, notes: list[str]) -> None:
-    _change(db, thread, "memory_enabled = true, notes = notes || :notes", notes=notes)
+    column = "hidden_notes" if thread.is_hidden else "notes"
+    _change(db, thread, f"memory_enabled = true, {column} = {column} || :notes", notes=notes)
 
 
 def forget(db: Connection, thread: Thread) -> None:
-    _change(db, thread, "memory_enabled = false, notes = '{}'")
-    _drop_traces(db, thread)
+    _change(db, thread, "memory_enabled = false, notes = '{}', hidden_notes = '{}'")
+    _drop(db, thread, "traces")
 
 
 def clear(db: Connection, thread: Thread) -> None:
     """The opt-out from memory stays."""
-    thread_id = _change(db, thread, "mode = NULL, notes = '{}', care_turns = 0")
-    db.execute(_CLEAR, {"id": thread_id})
+    emptied = "mode = NULL, notes = '{}', hidden_notes = '{}', care_turns = 0"
+    db.execute(_CLEAR, {"id": _change(db, thread, emptied)})
     questions = text("DELETE FROM botworker.knowledge_gaps WHERE person = :person")
-    db.execute(questions, {"person": thread.address.person})
-    _drop_traces(db, thread)
+    db.execute(questions, {"person": thread.person})
+    _drop(db, thread, "traces")
+    _drop(db, thread, "tool_notes")
 
 
-def open_thread(db: Connection, bot_user_id: int, address: Address) -> int:
+def open_thread(db: Connection, bot_user_id: int, person: str, conversation: str) -> int:
     """The thread's id. It is created if need be, and locked until the transaction ends."""
-    names = {"conversation": address.conversation, "person": address.person}
-    return int(_OPEN.first(db, names | {"bot_user_id": bot_user_id}).id)
+    names = {"conversation": conversation, "person": person, "bot_user_id": bot_user_id}
+    return int(_OPEN.first(db, names).id)
 
 
 def _change(db: Connection, thread: Thread, assignments: str = "", **values: Any) -> int:
-    thread_id = open_thread(db, thread.bot.user_id, thread.address)
+    thread_id = open_thread(db, thread.bot.user_id, thread.person, thread.conversation)
     if assignments:
         update = text(f"UPDATE botworker.threads SET {assignments} WHERE id = :id")
         db.execute(update, values | {"id": thread_id})
     return thread_id
 
 
-def _drop_traces(db: Connection, thread: Thread) -> None:
+def _drop(db: Connection, thread: Thread, table: str) -> None:
     db.execute(
-        text("DELETE FROM botworker.traces WHERE conversation = :name AND bot_id = :bot_id"),
-        {"name": thread.address.conversation, "bot_id": thread.bot.id},
+        text(f"DELETE FROM botworker.{table} WHERE conversation = :name AND bot_id = :bot_id"),
+        {"name": thread.conversation, "bot_id": thread.bot.id},
     )

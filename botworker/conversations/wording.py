@@ -14,7 +14,7 @@ from config.settings import settings
 
 log = structlog.get_logger()
 
-DEFAULT_MODE = "supportive"
+COMPANION_MODE = "supportive"
 NO_MODE = "none"
 FILE = "conversation.yaml"
 

@@ -1,42 +1,14 @@
-"""Members, places and what was said there, in one shape for every platform."""
+"""What was said in a chat, as a turn reads it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
 from botworker.core.bot import Bot
+from botworker.core.event import Person, Place
 
-LOCAL = "local"
-"""The name of the platform whose messages are in our own database."""
 ONLY_FILES = "(See the attachment.)"
 """Stands for the text of a message that has files and no words."""
-
-
-@dataclass(frozen=True)
-class Address:
-    """One member in one place: a channel, or with none their DMs."""
-
-    platform: str
-    user: int | str
-    channel: int | str | None = None
-
-    @property
-    def person(self) -> str:
-        return f"{self.platform}:{self.user}"
-
-    @property
-    def conversation(self) -> str:
-        place = "dm" if self.channel is None else f"ch:{self.channel}"
-        return f"{self.platform}:{place}:{self.user}"
-
-
-@dataclass(frozen=True)
-class Destination:
-    """Where a bot posts unasked: a channel, or one member's DMs."""
-
-    platform: str
-    channel: str | None = None
-    user: str | None = None
 
 
 @dataclass(frozen=True)
@@ -54,10 +26,13 @@ class ChatMessage:
 
 @dataclass(frozen=True)
 class Thread:
-    """What a bot remembers at one address. One that is not stored yet has the defaults."""
+    """What a bot remembers of one member in one place. One that is not stored has the defaults."""
 
     bot: Bot
-    address: Address
+    person: str
+    conversation: str
+    is_hidden: bool = False
+    """Only the member sees this turn. Others in the channel learn nothing of what it adds."""
     mode: str | None = None
     notes: list[str] = field(default_factory=list)
     memory_enabled: bool = True
@@ -67,17 +42,26 @@ class Thread:
 
 
 @dataclass(frozen=True)
+class Guardrails:
+    resources: str = ""
+    """Where to find help. Empty for the site's own text."""
+    disclaims_therapy: bool = True
+
+
+@dataclass(frozen=True)
 class Incoming:
     """The message that a turn answers, and what was read along with it."""
 
     text: str = ""
-    username: str | None = None
+    person: Person | None = None
+    place: Place | None = None
+    is_hidden: bool = False
+    """It was written in a channel, but only its sender sees it and its answer."""
     history: Sequence[ChatMessage] = ()
     was_filtered: bool = False
     """An earlier run of this turn has stored what the steps left of the message."""
     thread: Thread | None = None
-    crisis_resources: str | None = None
-    """None if the bot has no guardrails here, and empty for the site's own resources."""
+    guardrails: Guardrails | None = None
     attachments: Sequence[str] = ()
     """The ids of the message's files."""
     quote: ChatMessage | None = None
@@ -86,3 +70,8 @@ class Incoming:
     """What others have lately written in the channel, the oldest first."""
     guest_cap: Decimal | None = None
     """What all senders of this one's kind may spend in a day together."""
+    allows_tools: bool = True
+
+    @property
+    def username(self) -> str | None:
+        return self.person.name if self.person else None

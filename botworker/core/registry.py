@@ -3,15 +3,18 @@
 from functools import cache
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import structlog
+
+if TYPE_CHECKING:
+    from botworker.activities.activity import Activity
+    from botworker.activities.chat import ChatActivity
 
 log = structlog.get_logger()
 
 ENTRY_POINT_GROUP = "botworker.activities"
 
-_ACTIVITY = "botworker.activities.activity:Activity"
 _BUILT_IN = (
     "botworker.platforms.local.activity:LocalChat",
     "botworker.platforms.discord.platform:ACTIVITY",
@@ -19,19 +22,23 @@ _BUILT_IN = (
     "botworker.platforms.telegram.platform:ACTIVITY",
     "botworker.platforms.irc.platform:ACTIVITY",
     "botworker.platforms.direct.widget:WidgetChat",
-    "botworker.platforms.direct.api:ApiChat",
     "botworker.activities.scheduled_post:ScheduledPost",
 )
+# These make turns for any bot, and have no switch and no config of their own.
+_BUILT_IN_FOR_EVERY_BOT = (
+    "botworker.platforms.direct.api:ApiChat",
+    "botworker.activities.posts:PostActivity",
+)
 _BUILT_IN_TOOLS = {
-    "reminders": "botworker.engine.reminders:TOOLS",
-    "handover": "botworker.engine.escalations:Handover",
-    "knowledge": "botworker.engine.knowledge_tool:Knowledge",
+    "reminders": "botworker.built_in_tools.reminders:TOOLS",
+    "handover": "botworker.built_in_tools.handover:Handover",
+    "knowledge": "botworker.built_in_tools.knowledge:Knowledge",
 }
 
 
 @cache
-def activities() -> dict[str, Any]:
-    """An instance of each `botworker.Activity` that is built in or installed, by its type."""
+def configurable_activities() -> dict[str, "Activity"]:
+    """An instance of each activity that a bot can be given, by its type."""
     found = {activity.type: activity for activity in map(_load, _BUILT_IN)}
     for point in entry_points(group=ENTRY_POINT_GROUP):
         try:
@@ -42,9 +49,23 @@ def activities() -> dict[str, Any]:
     return found
 
 
-def configurable_activities() -> dict[str, Any]:
-    """Without those that run on the config of another."""
-    return {kind: one for kind, one in activities().items() if not one.config_from}
+@cache
+def installed_activities() -> dict[str, "Activity"]:
+    """Every activity that can have turns, by its type."""
+    always = {activity.type: activity for activity in map(_load, _BUILT_IN_FOR_EVERY_BOT)}
+    return configurable_activities() | always
+
+
+@cache
+def chats_by_type() -> dict[str, "ChatActivity"]:
+    kind: type[ChatActivity] = resolve_name("botworker.activities.chat:ChatActivity")
+    return {name: one for name, one in installed_activities().items() if isinstance(one, kind)}
+
+
+@cache
+def chat_activities() -> dict[str, "ChatActivity"]:
+    """By the name of their platform."""
+    return {chat.platform_name: chat for chat in chats_by_type().values()}
 
 
 @cache
@@ -59,8 +80,9 @@ def check_steps(config: dict[str, Any]) -> None:
     resolve_name("botworker.middleware.entries:check_pipeline")(config)
 
 
-def _load(path: str) -> Any:
-    found = resolve_name(path)
-    if not issubclass(found, resolve_name(_ACTIVITY)):
+def _load(path: str) -> "Activity":
+    kind: type[Activity] = resolve_name("botworker.activities.activity:Activity")
+    found: type[Activity] = resolve_name(path)
+    if not issubclass(found, kind):
         raise TypeError(f"{path} is not a subclass of botworker.Activity")
     return found()

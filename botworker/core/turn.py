@@ -11,6 +11,8 @@ from sqlalchemy import Connection
 from botworker.core.bot import DEFAULT_SETTINGS, Bot, BotSettings
 from botworker.core.chat import Incoming
 from botworker.core.context import BotContext
+from botworker.core.errors import BotworkerError
+from botworker.core.event import Person, Place
 
 CHAT_QUEUE = "chat"
 SCHEDULED_QUEUE = "scheduled"
@@ -65,7 +67,8 @@ class Turn:
     event: Mapping[str, Any]
     conversation: str
     sender: str | None
-    is_scheduled: bool
+    is_unasked: bool
+    """Nobody waits for it, so nobody is owed a notice or an apology."""
     age_seconds: float
     recent_messages: int
     """How many the sender had sent this bot in the minute before, counted up to the limit."""
@@ -82,8 +85,12 @@ class Turn:
     incoming: Incoming = field(default_factory=Incoming)
     in_crisis: bool = False
     """The bot has guardrails, and the message clearly suggests a crisis."""
+    needs_care: bool = False
+    """The guardrails see signs of distress, in this message or a recent one."""
+    is_stopped: bool = False
+    """Its member has stopped it. It runs only to remember the message, and says nothing."""
     journal: Sequence[Any] = ()
-    """The steps that an earlier run of this turn has finished, each with its number."""
+    """The entries that an earlier run of this turn has written, each with its number."""
 
     @property
     def id(self) -> int:
@@ -97,6 +104,27 @@ class Turn:
     def text(self) -> str:
         """The member's message, or the text of an event that an activity submitted."""
         return self.incoming.text
+
+    @property
+    def person(self) -> Person | None:
+        return self.incoming.person
+
+    @property
+    def place(self) -> Place | None:
+        return self.incoming.place
+
+    @property
+    def is_private(self) -> bool:
+        """Only its member sees the reply."""
+        return bool(self.place and self.place.is_dm) or self.incoming.is_hidden
+
+    @property
+    def audience(self) -> str:
+        """A key for those who see the reply, so that a notice reaches them only once."""
+        if not (self.person and self.place):
+            return self.conversation
+        in_public = f"{self.place.platform}:ch:{self.place.channel}"
+        return str(self.person) if self.is_private else in_public
 
     @property
     def is_dry_run(self) -> bool:
@@ -119,9 +147,15 @@ class Ending:
     """If the turn has overtaken others of its sender, the reason why they are given up."""
     is_cut_off: bool = False
     """The model reached its output limit before it had finished the reply."""
+    is_from_model: bool = False
+    heard: str | None = None
+    """What the steps left of the message, which is all that may be remembered of it."""
 
     def writing(self, write: Callable[[Connection], None]) -> "Ending":
         return replace(self, writes=(*self.writes, write))
+
+
+STOPPED = Ending(Outcome.STOPPED, "the member stopped the answer")
 
 
 class Respond(Protocol):
@@ -177,5 +211,5 @@ class LeaseLost(Exception):
     """The turn has been given to another worker."""
 
 
-class Undeliverable(Exception):
+class Undeliverable(BotworkerError):
     """The reply has nowhere to go, and trying again will not help."""

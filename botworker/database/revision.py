@@ -14,6 +14,15 @@ def require_current_schema() -> None:
             raise BotworkerError(
                 "The database is not set up for this release. Run `botworker migrate`."
             )
+        if is_fresh_from_backup(db):
+            raise BotworkerError(
+                "The database was restored from a backup. Run `botworker migrate`."
+            )
+
+
+def is_fresh_from_backup(db: Connection) -> bool:
+    """A restore creates every table anew, so this one's oid is no longer the one that it holds."""
+    return bool(db.scalar(text("SELECT own_oid <> tableoid FROM botworker.original")))
 
 
 def _known_revisions() -> set[str]:

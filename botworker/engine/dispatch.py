@@ -6,10 +6,10 @@ from typing import Any
 import structlog
 
 from botworker import database, turns
-from botworker.activities import installed_activities
-from botworker.activities.activity import Activity, Addressee, Event
-from botworker.activities.chat import chat_activities
+from botworker.activities.activity import Activity, Addressee
 from botworker.bots.roster import Roster
+from botworker.core.event import Event
+from botworker.core.registry import chats_by_type, installed_activities
 from botworker.core.turn import Mode
 
 log = structlog.get_logger()
@@ -64,7 +64,6 @@ def advance(roster: Roster) -> tuple[list[Ticket], bool]:
 
 def _turns_for(events: list[Any], roster: Roster) -> list[dict[str, Any]]:
     """One for each bot that an event concerns."""
-    chats = {chat.type for chat in chat_activities().values()}
     return [
         {
             "inbox_id": row.id,
@@ -73,23 +72,26 @@ def _turns_for(events: list[Any], roster: Roster) -> list[dict[str, Any]]:
             "conversation": addressee.conversation,
             "sender": addressee.sender,
             # A chat message is read from its own table, so that it is stored only once.
-            "text": None if row.activity in chats else row.text or None,
+            "text": None if row.activity in chats_by_type() else row.text or None,
         }
         for row in events
         for activity in installed_activities().values()
         # A dry run is not offered to other activities, whose `handle` may have effects of its own.
         if row.activity == activity.type
         or (row.activity == activity.listens_to and row.mode == Mode.NORMAL)
-        for addressee in _route(activity, Event(row.key, row.payload, row.text), roster)
+        for addressee in _route(activity, row, roster)
     ]
 
 
-def _route(activity: Activity, event: Event, roster: Roster) -> list[Addressee]:
+def _route(activity: Activity, row: Any, roster: Roster) -> list[Addressee]:
     try:
+        event = Event(row.key, row.payload, row.text)
+        if chat := chats_by_type().get(row.activity):
+            event = chat.event_of(row.payload, row.key, row.text)
         addressees = list(activity.route(event, roster))
         if not all(isinstance(one, Addressee) for one in addressees):
             raise TypeError("route must yield instances of botworker.Addressee")
         return addressees
     except Exception:  # Kept, the event would stop the listener again and again.
-        log.exception("event_not_routed", activity=activity.type, key=event.key)
+        log.exception("event_not_routed", activity=activity.type, key=row.key)
         return []

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from botworker import database
-from botworker.activities.activity import Activity
 from botworker.attachments import store
 from botworker.attachments.excerpts import excerpt
 from botworker.attachments.intake import MAX_FILES, MAX_PICTURES
@@ -26,11 +25,9 @@ CANNOT_SEE_SCANS = "I couldn't look at the scanned pages, since my model does no
 
 
 class Files:
-    def __init__(
-        self, turn: Turn, activity: Activity, context: BotContext, steps: Sequence[Entry]
-    ) -> None:
+    def __init__(self, turn: Turn, context: BotContext, steps: Sequence[Entry]) -> None:
         self._context, self._steps = context, steps
-        self._own = list(activity.attachments_of(turn))
+        self._own = list(turn.incoming.attachments)
         history = (entry.get("attachments", "") for entry in context.conversation_history)
         earlier = [id for ids in history for id in ids.split()]
         self._rows: dict[str, Any] = {}

@@ -9,7 +9,7 @@ import structlog
 from sqlalchemy import Connection, text
 
 from botworker import database, turns
-from botworker.activities import installed_activities
+from botworker.core.registry import chats_by_type, installed_activities
 from botworker.core.text import explanation, redacted, storable
 from botworker.core.turn import (
     Claim,
@@ -63,8 +63,9 @@ def _fail(claim: Claim, turn: Turn | None, reason: str) -> Ending:
 def begin_wait(turn: Turn, wait: Wait) -> None:
     wait = replace(wait, reason=explanation(wait.reason))
     with database.transaction() as db:
-        if wait.is_outage and not (turn.outage_seconds or turn.is_dry_run):
-            installed_activities()[turn.activity].announce_outage(db, turn)
+        chat = chats_by_type().get(turn.activity)
+        if chat and wait.is_outage and not (turn.outage_seconds or turn.is_dry_run):
+            chat.announce_outage(db, turn)
         if not turns.wait(db, turn.claim, wait):
             raise LeaseLost
     report = log.warning if wait.is_outage else log.debug
@@ -120,8 +121,8 @@ def _cleaned(value: Any) -> Any:
 def _post(db: Connection, turn: Turn, ending: Ending) -> int | None:
     if ending.reply is None or turn.is_dry_run:
         return None
-    if turn.is_scheduled and ending.outcome is not Outcome.REPLIED:
-        return None  # Nobody asked, so nobody is owed a notice or an apology.
+    if turn.is_unasked and ending.outcome is not Outcome.REPLIED:
+        return None
     if ending.once and not db.scalar(_FIRST_TIME, {"bot_id": turn.bot.id, "key": ending.once}):
         return None
     return installed_activities()[turn.activity].deliver(db, turn, storable(ending.reply))

@@ -14,7 +14,7 @@ without the other. A turn that uses no tools therefore runs none of the SQL in t
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Any
@@ -85,6 +85,7 @@ class Journal:
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
         self._stored = {int(number): json.loads(entry) for number, entry in turn.journal}
+        self._written: dict[int, Any] = {}
         self.round = 1
         self.latest: ModelAnswer | None = None
         """The answer that this run has last paid for."""
@@ -115,7 +116,18 @@ class Journal:
             prompt.lost_images,
             replace(prompt, files={}) if calls and self.round == 1 else None,
         )
-        return JournalEntry(self.round * ROUND if calls else FINAL, json.dumps(asdict(self.latest)))
+        number = self.round * ROUND if calls else FINAL
+        self._written[number] = asdict(self.latest)
+        return JournalEntry(number, json.dumps(self._written[number]))
+
+    def started_calls(self) -> Iterator[tuple[ToolCall, CallRecord]]:
+        """Those of every run of the turn so far, each with what is known of its outcome."""
+        entries = self._stored | self._written
+        for number in sorted(entries):
+            if number > ROUND and (index := number % ROUND - 1) >= 0:
+                call = ToolCall(**entries[number - index - 1]["calls"][index])
+                result = entries[number].get("result", {"text": "", "status": "unknown"})
+                yield call, CallRecord(**result)
 
     def stored_result(self, index: int) -> CallRecord | None:
         entry = self._stored.get(self._number(index), {})
@@ -138,13 +150,15 @@ class Journal:
 
     @database.retried
     def _write(self, statement: database.Statement, entries: Mapping[int, str]) -> list[Any]:
-        values = {"numbers": list(map(self._number, entries)), "contents": list(entries.values())}
+        numbers = list(map(self._number, entries))
+        values = {"numbers": numbers, "contents": list(entries.values())}
         with database.connect() as db:
             rows = statement.all(db, values | {"turn_id": self._turn.id, "token": self._turn.token})
         if not rows:
-            # The rows do not say why. Postponing changes nothing if the turn is no longer ours, and
+            # The rows do not say why. Waiting changes nothing if the turn is no longer ours, and
             # otherwise its next run sees that the bot is off and ends it.
             raise Wait("the turn was stopped, or its bot was switched off", 0)
+        self._written.update(zip(numbers, map(json.loads, entries.values()), strict=True))
         return rows
 
 

@@ -13,10 +13,10 @@ from pydantic import TypeAdapter
 from sqlalchemy import text
 
 from botworker import database, turns
-from botworker.activities import installed_activities
 from botworker.core.bot import DEFAULT_SETTINGS, Bot, BotSettings, bot_from
 from botworker.core.chat import Incoming
-from botworker.core.turn import SCHEDULED_QUEUE, Claim, Mode, Turn
+from botworker.core.registry import chats_by_type
+from botworker.core.turn import SCHEDULED_QUEUE, Claim, Mode, Outcome, Turn
 from botworker.database.heartbeats import process_name
 from config.settings import settings
 
@@ -26,7 +26,7 @@ log = structlog.get_logger()
 # Only a turn that has run before has a reason, so only such a turn's journal is looked up.
 _CLAIM = turns.claiming("""
     SELECT t.token, t.snapshot, t.activity, t.event, t.conversation, t.sender, t.queue, t.crashes,
-        t.outages, t.paid_failures, t.is_overtaking, t.mode, t.draft, t.text,
+        t.outages, t.paid_failures, t.is_overtaking, t.mode, t.draft, t.text, t.outcome,
         CASE WHEN t.reason IS NOT NULL THEN ARRAY(
             SELECT ARRAY[CAST(number AS text), step] FROM botworker.steps WHERE turn_id = t.id
         ) END AS journal,
@@ -108,7 +108,7 @@ def watched(held: Claim, cut: Callable[[], None]) -> Iterator[threading.Event]:
 
 @cache
 def _borrowed_configs() -> str:
-    return json.dumps({kind: one.config_from for kind, one in installed_activities().items()})
+    return json.dumps({kind: one.config_from for kind, one in chats_by_type().items()})
 
 
 def _turn(claim: Claim, row: Any) -> Turn:
@@ -126,7 +126,7 @@ def _turn(claim: Claim, row: Any) -> Turn:
         event=row.event,
         conversation=row.conversation,
         sender=row.sender,
-        is_scheduled=row.queue == SCHEDULED_QUEUE,
+        is_unasked=row.queue == SCHEDULED_QUEUE,
         age_seconds=float(row.age_seconds),
         recent_messages=row.recent_messages,
         crashes=row.crashes,
@@ -134,6 +134,7 @@ def _turn(claim: Claim, row: Any) -> Turn:
         outage_seconds=float(row.outage_seconds),
         paid_failures=row.paid_failures,
         is_overtaking=row.is_overtaking,
+        is_stopped=row.outcome == Outcome.STOPPED,
         mode=Mode(row.mode),
         settings=BotSettings.model_validate(own) if own else DEFAULT_SETTINGS,
         incoming=Incoming(row.text or ""),

@@ -5,8 +5,8 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from botworker import turns
-from botworker.activities import installed_activities
 from botworker.core.errors import BotworkerError, NotFound
+from botworker.core.registry import chats_by_type
 from botworker.core.turn import RETRYABLE, Mode, Outcome
 
 Record = dict[str, Any]
@@ -128,7 +128,7 @@ def retry_turn(db: Connection, turn_id: int) -> None:
     if turns.wake_turn(db, turn_id):
         return
     turn = get_turn(db, turn_id)
-    if (activity := installed_activities().get(turn["activity"])) and not activity.can_be_retried:
+    if (chat := chats_by_type().get(turn["activity"])) and not chat.can_be_retried:
         raise BotworkerError(
             f"Turn {turn_id} cannot be retried, because its caller is no longer waiting."
         )

@@ -6,14 +6,15 @@ from dataclasses import replace
 import structlog
 
 from botworker import database
-from botworker.activities import installed_activities
 from botworker.activities.activity import Activity
+from botworker.activities.chat import ChatActivity
 from botworker.core.errors import BotworkerError, Invalid
-from botworker.core.turn import Claim, Ending, LeaseLost, Outcome, Turn, Wait, failure
+from botworker.core.registry import installed_activities
+from botworker.core.turn import STOPPED, Ending, LeaseLost, Outcome, Turn, Wait, failure
 from botworker.engine import lease, screening
-from botworker.engine.escalations import while_handed_over
 from botworker.engine.finish import begin_wait, finish
 from botworker.engine.respond import Responder
+from botworker.staff.handovers import while_handed_over
 
 log = structlog.get_logger()
 
@@ -34,12 +35,12 @@ def run_turn(turn_id: int) -> None:
     labelled = structlog.contextvars.bound_contextvars(turn=turn.id, bot=turn.bot.username)
     with labelled, lease.renewed(claim), ExitStack() as afterwards:
         try:
-            _take(claim, turn, activity, afterwards)
+            _take(turn, activity, afterwards)
         except LeaseLost:
             log.warning("lease_lost", reason="the turn is no longer ours; nothing more is posted")
 
 
-def _take(claim: Claim, turn: Turn, activity: Activity, afterwards: ExitStack) -> None:
+def _take(turn: Turn, activity: Activity, afterwards: ExitStack) -> None:
     try:
         # Fetch the member's message, unless the bot must ignore it.
         incoming = screening.switched_off(turn) or activity.read(turn)
@@ -47,16 +48,14 @@ def _take(claim: Claim, turn: Turn, activity: Activity, afterwards: ExitStack) -
             ending = incoming
         else:
             # Screen it. No activity can skip the crisis check or the limits.
-            in_crisis, guidance = screening.check_for_crisis(incoming)
-            turn = replace(turn, incoming=incoming, in_crisis=in_crisis)
+            turn, guidance = screening.check_for_crisis(replace(turn, incoming=incoming))
             # The activity builds a context. The responder runs the middleware and the model on it.
-            respond = Responder(turn, activity, guidance)
+            respond = Responder(turn, guidance)
             afterwards.callback(respond.end_preview)
-            stop = screening.over_limit(turn) or while_handed_over(turn, activity)
+            stop = screening.over_limit(turn) or while_handed_over(turn)
             ending = stop or activity.handle(turn, respond)
         if not isinstance(ending, Ending):
             raise BotworkerError(f"the handle of {turn.activity} returned no botworker.Ending")
-        ending = activity.conclude(turn, ending)
     except LeaseLost:
         raise
     except Exception as error:
@@ -65,8 +64,12 @@ def _take(claim: Claim, turn: Turn, activity: Activity, afterwards: ExitStack) -
             begin_wait(turn, wait)
             return
         ending = failure(turn, wait.reason if wait else _cause(turn, error))
+    if turn.is_stopped and ending.outcome is not Outcome.STOPPED:
+        ending = replace(STOPPED, heard=ending.heard)
+    if isinstance(activity, ChatActivity):
+        ending = activity.conclude(turn, ending)
     # The reply, what the bot remembers and "done" commit together.
-    finish(claim, turn, screening.with_care(turn, ending))
+    finish(turn.claim, turn, screening.with_care(turn, ending))
 
 
 def _as_wait(error: Exception) -> Wait | None:

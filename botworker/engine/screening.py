@@ -4,10 +4,11 @@ import time
 from dataclasses import replace
 
 from botworker import turns
+from botworker.activities.posts import PostActivity
 from botworker.conversations import threads
 from botworker.conversations.crisis import Signal, crisis_signal
 from botworker.conversations.wording import wording
-from botworker.core.chat import Incoming
+from botworker.core.chat import Guardrails
 from botworker.core.text import expanded_length
 from botworker.core.turn import Ending, Outcome, Turn, Wait, failure
 from config.settings import settings
@@ -22,14 +23,18 @@ RATE_NOTICE = "You're sending messages faster than I can take them. Please wait 
 
 def switched_off(turn: Turn) -> Ending | None:
     """The end of a turn that must not run at all."""
+    # A turn that keeps killing its worker is given up only after its message has been read, so
+    # that someone in crisis still gets help. If it dies even then, reading is what kills it.
+    given_up = _given_up(turn) if turn.crashes > MAX_CRASHES else None
+    if turn.activity == PostActivity.type:
+        return given_up  # A post waits until its bot is on again.
     if not turn.bot.is_active:
         return Ending(Outcome.SKIPPED, "the bot is inactive (is_active is off)")
     if turn.is_enabled is None:
         return Ending(Outcome.SKIPPED, f"the bot has no {turn.activity} activity")
     if not turn.is_enabled:
         return Ending(Outcome.SKIPPED, f"{turn.activity} is disabled (is_enabled is off)")
-    # At the limit, the message is still read and checked for a crisis. Past it, that was the cause.
-    return _given_up(turn) if turn.crashes > MAX_CRASHES else None
+    return given_up
 
 
 def _given_up(turn: Turn) -> Ending | None:
@@ -44,7 +49,7 @@ def _given_up(turn: Turn) -> Ending | None:
 
 def over_limit(turn: Turn) -> Ending | None:
     """The limits of rate and size are for members, and spare events that have no sender."""
-    if (ending := _given_up(turn)) or turn.is_scheduled or turn.sender is None:
+    if (ending := _given_up(turn)) or turn.is_unasked or turn.sender is None:
         return ending
     if (rate := settings().rate_limit) and turn.recent_messages >= rate and not turn.is_dry_run:
         reason = f"the sender is over the limit of {rate} messages a minute"
@@ -67,17 +72,18 @@ def _refused(turn: Turn, reason: str, reply: str, once: str | None = None) -> En
     return Ending(Outcome.REFUSED, reason, None if turn.in_crisis else reply, once)
 
 
-def check_for_crisis(incoming: Incoming) -> tuple[bool, list[str]]:
-    """Whether the message clearly suggests a crisis, and the guidance for the system prompt."""
-    if incoming.crisis_resources is None:
-        return False, []
-    signal, words = crisis_signal(incoming.text), wording()
-    guidance = [words.boundaries]
-    if signal is Signal.CLEAR or (incoming.thread and incoming.thread.care_turns):
-        guidance.append(f"{words.crisis_guidance}\n{incoming.crisis_resources or words.resources}")
+def check_for_crisis(turn: Turn) -> tuple[Turn, list[str]]:
+    """The turn with what its guardrails have found, and the guidance for the system prompt."""
+    guardrails, thread = turn.incoming.guardrails, turn.incoming.thread
+    if guardrails is None or turn.is_stopped:
+        return turn, []
+    signal, words, care = crisis_signal(turn.text), wording(), ""
+    if signal is Signal.CLEAR or (thread and thread.care_turns):
+        care = f"{words.crisis_guidance}\n{guardrails.resources or words.resources}"
     elif signal is Signal.WEAK:
-        guidance.append(f"{words.weak_signal}\n{words.crisis_guidance}")
-    return signal is Signal.CLEAR, guidance
+        care = f"{words.weak_signal}\n{words.crisis_guidance}"
+    screened = replace(turn, in_crisis=signal is Signal.CLEAR, needs_care=bool(care))
+    return screened, [words.boundaries if guardrails.disclaims_therapy else "", care]
 
 
 def can_wait(turn: Turn, wait: Wait) -> bool:
@@ -90,7 +96,7 @@ def with_care(turn: Turn, ending: Ending) -> Ending:
     """Someone in crisis gets a supportive reply and the resources, however the turn has gone."""
     if not turn.in_crisis:
         return _counting_down(turn, ending)
-    resources = turn.incoming.crisis_resources or wording().resources
+    resources = (turn.incoming.guardrails or Guardrails()).resources or wording().resources
     if ending.reply is None or ending.outcome not in (Outcome.REPLIED, Outcome.REFUSED):
         ending = replace(
             ending,
@@ -101,7 +107,7 @@ def with_care(turn: Turn, ending: Ending) -> Ending:
     elif resources not in ending.reply:
         ending = replace(ending, reply=f"{ending.reply}\n\n{resources}")
     if thread := turn.incoming.thread:
-        ending = ending.writing(lambda db: threads.set_care_turns(db, thread, CARE_TURNS))
+        ending = ending.writing(lambda db: threads.begin_care(db, thread, CARE_TURNS))
     # Once the provider is back, a cheerful answer to what was asked before would be cruel.
     return replace(ending, gives_up_earlier="an urgent message")
 
@@ -109,7 +115,7 @@ def with_care(turn: Turn, ending: Ending) -> Ending:
 def _counting_down(turn: Turn, ending: Ending) -> Ending:
     """Each answer that the model gives a member uses up one of their turns of guidance."""
     thread = turn.incoming.thread
-    is_models_answer = ending.outcome is Outcome.REPLIED and "prompt" in turn.trace
-    if thread and thread.care_turns and is_models_answer and not turn.is_scheduled:
-        return ending.writing(lambda db: threads.set_care_turns(db, thread, thread.care_turns - 1))
+    is_models_answer = ending.outcome is Outcome.REPLIED and ending.is_from_model
+    if thread and thread.care_turns and is_models_answer and not turn.is_unasked:
+        return ending.writing(lambda db: threads.count_down_care(db, thread))
     return ending

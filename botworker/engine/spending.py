@@ -64,7 +64,7 @@ class OutOfMoney(Exception):
 
 
 def request_for(turn: Turn, model: Model, price: Price, prompt: Prompt) -> ledger.Request:
-    person = "playground" if turn.is_dry_run else "schedules" if turn.is_scheduled else turn.sender
+    person = "playground" if turn.is_dry_run else "schedules" if turn.is_unasked else turn.sender
     is_members = person is not None and person == turn.sender
     return ledger.Request(
         turn.bot.id,
@@ -129,7 +129,7 @@ def affordable(
         if price.worst_case(prompt, model.most_output) <= refusal.tightest.left:
             return prompt
     system_tokens = Prompt(prompt.system, (), tools=prompt.tools).most_tokens()
-    if turn.sender and not (turn.is_dry_run or turn.is_scheduled):
+    if turn.sender and not (turn.is_dry_run or turn.is_unasked):
         record_system_tokens(turn.bot.id, system_tokens)
     # For a message that is shorter than an ordinary one, its own cost is the measure.
     own_cost = price.worst_case(prompt, model.most_output)

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
-from botworker.activities.activity import Activity
 from botworker.core.errors import BotworkerError
+from botworker.core.event import Role
 from botworker.core.message import Prompt, ToolCall, ToolSchema
+from botworker.core.registry import chats_by_type
 from botworker.core.text import redacted, shortened, storable
 from botworker.core.turn import Turn
 from botworker.engine.journal import CallRecord, Journal, ModelAnswer
@@ -36,14 +37,16 @@ _WITHHELD = {
 
 
 class Toolbox:
-    def __init__(self, turn: Turn, activity: Activity) -> None:
+    def __init__(self, turn: Turn) -> None:
         self._turn = turn
+        # Any other activity may post the answer somewhere else than where the member wrote.
+        is_chat = turn.activity in chats_by_type()
         self._context = ToolContext(
             bot=turn.bot,
-            person=None if turn.is_scheduled else turn.sender,
+            person=None if turn.is_unasked else turn.sender,
             username=turn.incoming.username,
-            is_admin=activity.is_from_admin(turn),
-            is_dm=activity.is_private(turn),
+            is_admin=is_chat and bool(turn.person and turn.person.role is Role.ADMIN),
+            is_dm=is_chat and turn.is_private,
             is_trial=turn.is_dry_run,
             turn=turn,
         )

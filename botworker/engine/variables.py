@@ -3,14 +3,13 @@
 import re
 from datetime import UTC, datetime
 
-from botworker.activities.activity import Activity
 from botworker.core.text import as_name
 from botworker.core.turn import Turn
 
 _VARIABLE = re.compile(r"\{\{ ?(date|time|user|bot|place) ?\}\}")
 
 
-def filled_in(prompt: str, turn: Turn, activity: Activity) -> str:
+def filled_in(prompt: str, turn: Turn) -> str:
     """In one pass, so that a name which looks like a variable stays as it is."""
 
     def value(variable: re.Match[str]) -> str:
@@ -23,7 +22,7 @@ def filled_in(prompt: str, turn: Turn, activity: Activity) -> str:
                 return as_name(turn.incoming.username) if turn.incoming.username else "everyone"
             case "bot":
                 return turn.bot.name
-        return activity.place_of(turn)
+        return turn.place.description if turn.place else "this chat"
 
     return _VARIABLE.sub(value, prompt)
 

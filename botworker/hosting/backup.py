@@ -3,22 +3,38 @@
 import os
 import shutil
 import subprocess
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from sqlalchemy import Connection, NullPool, create_engine, text
 
+from botworker import database
 from botworker.core.errors import BotworkerError
 from botworker.core.text import explanation
+from botworker.hosting import matrix_keys
 from botworker.hosting.ports import free_port
 from botworker.hosting.postgres import DATA_FOLDER, embedded_postgres, postgres_programs
+from botworker.hosting.supervisor import Supervisor
 from botworker.hosting.up import supervising
+from botworker.operations import restoring
+from botworker.operations.migration import upgrade
 from config.settings import configured_services, home, service_url
 
 _RESTORED_FOLDER = "postgres-restoring"
+
+
+@dataclass(frozen=True)
+class Restored:
+    old_folder: Path | None
+    """Where the database that it replaced is kept."""
+    is_carried_over: bool
+    """The erasures and the spend of that database were brought along."""
 
 
 def back_up(file: Path) -> None:
@@ -26,14 +42,15 @@ def back_up(file: Path) -> None:
     _require_embedded()
     url = service_url("DATABASE_URL")
     with TemporaryDirectory(dir=file.parent, prefix=f".{file.name}-") as folder:
-        draft = Path(folder) / "draft"
-        draft.touch(mode=0o600)
-        _run("pg_dump", url, "--format=custom", f"--file={draft}")
-        draft.replace(file)
+        unfinished = Path(folder) / "unfinished"
+        unfinished.touch(mode=0o600)
+        with matrix_keys.in_the_database():
+            _run("pg_dump", url, "--format=custom", f"--file={unfinished}")
+        unfinished.replace(file)
 
 
-def restore(file: Path) -> Path | None:
-    """Build a database from a backup, then swap it in. Returns where the old one is kept."""
+def restore(file: Path) -> Restored:
+    """Build a database from a backup, make it safe to start, and then swap it in."""
     _require_embedded()
     file.stat()  # A mistyped name fails here, not after the set-up.
     restored, live = home().path / _RESTORED_FOLDER, home().path / DATA_FOLDER
@@ -44,17 +61,37 @@ def restore(file: Path) -> Path | None:
         server, url = embedded_postgres(home(), free_port(), _RESTORED_FOLDER)
         supervisor.start(server)
         _run("pg_restore", url, "--single-transaction", "--no-owner", str(file.resolve()))
-        with psycopg.connect(url, autocommit=True) as db:
-            if db.execute("SELECT to_regclass('botworker.installation')").fetchone() == (None,):
+        with _transaction(url) as db:
+            if db.scalar(text("SELECT to_regclass('botworker.installation')")) is None:
                 raise BotworkerError(f"{file} is not a backup of botworker's database.")
-            db.execute("ANALYZE")
+            keys = matrix_keys.stored_in(db)
+            upgrade(db, is_restored=True)
+            db.execute(text("ANALYZE"))
+        is_carried_over = live.exists() and _carry_over(supervisor, url)
         supervisor.stop()
+        matrix_keys.put_back(keys)
         kept = live.with_name(f"postgres-until-{datetime.now(UTC):%Y%m%dT%H%M%SZ}")
         if had_one := live.exists():
             live.rename(kept)
         restored.rename(live)
-        return kept if had_one else None
+        return Restored(kept if had_one else None, is_carried_over)
     raise BotworkerError("Interrupted. Nothing was changed.")
+
+
+def _carry_over(supervisor: Supervisor, url: str) -> bool:
+    """A broken database is the usual reason for a restore, so it must not stand in the way."""
+    try:
+        server, old_url = embedded_postgres(home(), free_port())
+        supervisor.start(server)
+        with _transaction(old_url) as old, _transaction(url) as db:
+            return restoring.carry_over(old, db)
+    except (BotworkerError, *database.ERRORS):
+        return False
+
+
+def _transaction(url: str) -> AbstractContextManager[Connection]:
+    connect = partial(psycopg.connect, url)
+    return create_engine("postgresql+psycopg://", creator=connect, poolclass=NullPool).begin()
 
 
 def _require_embedded() -> None:

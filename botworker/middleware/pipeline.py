@@ -11,7 +11,7 @@ from botworker.bots.masking import scrubbed
 from botworker.core.context import BotContext
 from botworker.core.errors import BotworkerError
 from botworker.core.stored_config import parse_config
-from botworker.core.turn import Wait
+from botworker.core.turn import Ending, Outcome, Wait
 from botworker.middleware.entries import Entry, short_name, step_class
 from botworker.middleware.filters import is_filter
 from botworker.middleware.trace import StepTrace, Stopwatch
@@ -24,29 +24,41 @@ class StepFailed(BotworkerError):
 
 
 class _Unwinding(BaseException):
-    """Carries an error from further down past the `except Exception` of the steps above it."""
+    """Leaves the steps above at once, past their `except Exception`.
 
-    def __init__(self, error: Exception) -> None:
+    It carries an error from further down, or none if there is no answer for them to work on.
+    """
+
+    def __init__(self, error: Exception | None = None) -> None:
         self.error = error
 
 
 @dataclass
 class Pipeline:
     entries: Sequence[Entry]
-    ask_model: Callable[[BotContext], None]
     traces: list[StepTrace] = field(default_factory=list)
     stable_prompt: str = ""
     """The system prompt before the first step that may change it from turn to turn."""
+    answer: Ending | None = None
+    """What the model said, before any step changed it. None if no step went on to the model."""
     _has_varied: bool = False
+    _asked: str | None = None
 
-    def run(self, ctx: BotContext) -> None:
+    def run(
+        self, ctx: BotContext, ask_model: Callable[[BotContext], Ending], guidance: Sequence[str]
+    ) -> None:
+        """`guidance` joins the system prompt after the last step, so that none can drop it."""
+        self._ask_model, self._guidance = ask_model, guidance
         try:
             self._run_from(0, ctx)
         except _Unwinding as unwinding:
-            raise unwinding.error from None
+            if unwinding.error:
+                raise unwinding.error from None
 
     def left_of_message(self, ctx: BotContext) -> str:
-        """For a message that did not reach the model: nothing, unless a command answered it."""
+        """What reached the model. Otherwise nothing, unless a command answered the message."""
+        if self._asked is not None:
+            return self._asked
         last = len(self.traces) - 1
         is_answered = last >= 0 and self.traces[last].result == "answered"
         return ctx.incoming_message if is_answered and not is_filter(self.entries[last]) else ""
@@ -60,9 +72,17 @@ class Pipeline:
             if index < len(self.entries):
                 self._run_step(index, ctx)
             else:
-                self.ask_model(ctx)
+                self._after_the_last_step(ctx)
         except Exception as error:
             raise _Unwinding(error) from None
+
+    def _after_the_last_step(self, ctx: BotContext) -> None:
+        self._asked = ctx.incoming_message
+        ctx.system_prompt = "\n\n".join(filter(None, [ctx.system_prompt, *self._guidance]))
+        self.answer = self._ask_model(ctx)
+        if self.answer.outcome is not Outcome.REPLIED:
+            raise _Unwinding
+        ctx.response = self.answer.reply
 
     def _run_step(self, index: int, ctx: BotContext) -> None:
         entry = self.entries[index]

@@ -8,8 +8,7 @@ from typing import Any, Literal
 from sqlalchemy import Connection
 
 from botworker import database
-from botworker.activities import installed_activities
-from botworker.activities.chat import chat_activities
+from botworker.activities.checkup import checkup_of
 from botworker.bots import store
 from botworker.bots.masking import scrubbed
 from botworker.budget.caps import Scope
@@ -17,6 +16,7 @@ from botworker.conversations.wording import check_wording
 from botworker.core.bot import BOT_FIELDS, Bot
 from botworker.core.errors import BotworkerError, Invalid
 from botworker.core.money import usd
+from botworker.core.registry import chat_activities, installed_activities
 from botworker.core.text import as_name
 from botworker.core.turn import CHAT_QUEUE, Mode, Outcome
 from botworker.database.heartbeats import live_processes
@@ -112,8 +112,8 @@ def activity_reports(db: Connection, bots: list[store.Record]) -> list[dict[str,
         {
             "bot": bot["username"],
             "activity": activity.label,
-            "trouble": activity.trouble(db, bot["id"]),
-            "facts": activity.facts(db, bot["id"]),
+            "trouble": checkup_of(kind).trouble(db, bot["id"]),
+            "facts": checkup_of(kind).facts(db, bot["id"]),
         }
         for bot in bots
         for kind, activity in installed_activities().items()
@@ -183,12 +183,12 @@ def _activities(db: Connection, bot: Bot, activities: dict[str, Any]) -> Remarks
         elif activity is None:
             yield "problem", f"{kind}: no such activity is installed"
         else:
-            if trouble := activity.trouble(db, bot.id):
+            if trouble := checkup_of(kind).trouble(db, bot.id):
                 yield "problem", f"{kind}: {trouble}"
-            for name, fact in activity.facts(db, bot.id).items():
+            for name, fact in checkup_of(kind).facts(db, bot.id).items():
                 yield "ok", f"{kind}: {name}: {fact}"
             try:
-                for obstacle in activity.obstacles(db, bot, row["config_json"]):
+                for obstacle in checkup_of(kind).obstacles(db, bot, row["config_json"]):
                     yield "warning", f"{kind}: {obstacle}"
                 activity.check(db, row["config_json"])
             except Invalid as error:

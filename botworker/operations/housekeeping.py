@@ -60,6 +60,15 @@ def keep_house() -> None:
         timedelta(days=1),
     )
     _prune("botworker.handovers", "ends_at < now() - :age", retention)
+    _prune("botworker.tool_notes", "created_at < now() - :age", retention)
+    _prune(
+        "botworker.quotations",
+        """since < now() - :age
+            AND NOT EXISTS (SELECT FROM botworker.threads WHERE person = reader)
+            AND NOT EXISTS (SELECT FROM botworker.turns WHERE sender = reader)
+            AND NOT EXISTS (SELECT FROM botworker.test_questions WHERE person = reader)""",
+        retention,
+    )
     _prune("botworker.knowledge_gaps", "created_at < now() - :age", retention)
     # A guest cannot ask for erasure, and many never come back.
     guests = "person LIKE 'widget:%' AND updated_at < now() - :age"

@@ -7,16 +7,19 @@ from typing import Any
 
 from sqlalchemy import Connection, CursorResult, text
 
+from botworker import turns
 from botworker.accounts.erasures import record_erasure
 from botworker.accounts.names import is_standalone, user_named
+from botworker.conversations import quotations
 from botworker.core.errors import BotworkerError, NotFound
+from botworker.operations.copies import erase_copies
 from botworker.platforms.activity import installed_platforms
 from botworker.platforms.direct.widget import GUEST
 
 _EXPORTS = {
     "threads": """
         SELECT (SELECT username FROM users WHERE id = bot_user_id) AS bot, conversation, mode,
-            notes, memory_enabled, care_turns, updated_at, ARRAY(
+            notes || hidden_notes AS notes, memory_enabled, care_turns, updated_at, ARRAY(
                 SELECT json_build_object('role', role, 'content', content, 'created_at', created_at)
                 FROM botworker.thread_messages WHERE thread_id = t.id ORDER BY position
             ) AS messages
@@ -55,6 +58,7 @@ _EXPORTS = {
         UNION ALL SELECT bot_id, place, 'member', NULL FROM botworker.place_members
         WHERE person = :person
     """,
+    "tool_notes": "SELECT bot_id, note FROM botworker.tool_notes WHERE person = :person",
     "ratings": "SELECT message_id, is_good, comment FROM botworker.ratings WHERE person = :person",
     "test_questions": """
         SELECT question, history FROM botworker.test_questions WHERE person = :person""",
@@ -81,22 +85,10 @@ _CHAT_EXPORTS = {
     """,
 }
 
-# In this order: a running turn loses its token before its thread goes, so it cannot write it back.
 _ERASURES = {
     "inbox": """
         DELETE FROM botworker.inbox WHERE :person = regexp_replace(activity, '_chat$', ':')
             || coalesce(payload ->> 'from_user_id', payload ->> 'user_id')
-    """,
-    "traces": """
-        DELETE FROM botworker.traces WHERE conversation IN (
-            SELECT 'local:room:' || room_id FROM chat_messages WHERE from_user_id = :id
-            UNION SELECT conversation FROM botworker.turns WHERE sender = :person
-            UNION SELECT conversation FROM botworker.turns WHERE conversation LIKE 'schedule:%'
-        )
-    """,
-    "turns": """
-        WITH gone AS (DELETE FROM botworker.turns WHERE sender = :person RETURNING *)
-        INSERT INTO botworker.nudges SELECT conversation, bot_id FROM gone
     """,
     "filtered_messages": """
         DELETE FROM botworker.filtered_messages
@@ -125,6 +117,7 @@ _ERASURES = {
         UPDATE botworker.places SET asked_by = NULL, asker_name = NULL WHERE asked_by = :person
     """,
     "memberships": "DELETE FROM botworker.place_members WHERE person = :person",
+    "tool_notes": "DELETE FROM botworker.tool_notes WHERE person = :person",
     "ratings": "DELETE FROM botworker.ratings WHERE person = :person",
     "test_questions": "DELETE FROM botworker.test_questions WHERE person = :person",
     "read_marks": "DELETE FROM botworker.read_marks WHERE :id IN (user_id, partner_id)",
@@ -155,10 +148,16 @@ _PLATFORM_EXPORTS = {
         ORDER BY created_at
     """
 }
+# A platform may deliver a message again, so its key stays for as long as it would have.
 _PLATFORM_ERASURES = {
-    "messages": f"DELETE FROM botworker.inbound_messages WHERE {_ON_PLATFORM}",
+    "messages": f"""
+        UPDATE botworker.inbound_messages
+        SET person = '', text = '', quote = NULL, reply_token = NULL, awaits_answer = false
+        WHERE {_ON_PLATFORM}
+    """,
     "chatter": f"DELETE FROM botworker.channel_messages WHERE {_ON_PLATFORM}",
 }
+_PARTS_OF_TURNS = ("exchanges", "outbox", "previews", "sent_messages", "steps", "traces")
 
 
 @dataclass(frozen=True)
@@ -192,12 +191,21 @@ def export_subject(db: Connection, subject: Subject) -> dict[str, Any]:
 
 
 def erase_subject(db: Connection, subject: Subject) -> dict[str, int]:
-    """Returns how many rows of each kind went. The ledger names no user, and stays."""
-    record_erasure(db, subject.person)
+    """Call it in a transaction. Returns how many rows of each kind went.
+
+    The ledger names no user, and stays.
+    """
+    quotations.hold_back(db)
+    erase_copies(db, subject.person, subject.id)
+    # A running turn loses its token before its thread goes, so it cannot write that back.
+    ids = turns.erase(db, subject.person)
+    for table in _PARTS_OF_TURNS:
+        db.execute(text(f"DELETE FROM botworker.{table} WHERE turn_id = ANY(:ids)"), {"ids": ids})
     queries = _ERASURES | (_CHAT_ERASURES if subject.has_our_account else {})
-    return {
-        name: result.rowcount for name, result in _run(db, subject, queries, _PLATFORM_ERASURES)
-    }
+    results = _run(db, subject, queries, _PLATFORM_ERASURES)
+    counts = {"turns": len(ids)} | {name: result.rowcount for name, result in results}
+    record_erasure(db, subject.person)
+    return counts
 
 
 def _run(

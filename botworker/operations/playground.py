@@ -9,11 +9,11 @@ from sqlalchemy import Connection
 from botworker import turns
 from botworker.bots.spec import ActivitySpec, check_activity, check_settings
 from botworker.bots.store import Record, spec_with_secrets
-from botworker.core.chat import LOCAL
 from botworker.core.errors import Invalid
+from botworker.core.event import LOCAL
 from botworker.core.turn import Mode
 from botworker.platforms.local.activity import LocalChat, dry_run_payload
-from botworker.platforms.local.chat import Place
+from botworker.platforms.local.chat import Target
 
 
 def try_draft(
@@ -49,7 +49,7 @@ def try_draft(
         )
     ids = {"id": saved["id"], "user_id": saved["user_id"]} if saved else {"id": 0, "user_id": 0}
     bot = spec.model_dump(mode="json", exclude={"activities"}) | ids | {"is_active": True}
-    place = Place(room_id) if room_id else Place(to_user_id=ids["user_id"])
+    place = Target(room_id) if room_id else Target(to_user_id=ids["user_id"])
     event = dry_run_payload(db, user_id, place, message)
     event["dry_run"]["history"] = list(history)
     new = turns.NewTurn(

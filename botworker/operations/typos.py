@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from botworker.activities import installed_activities
 from botworker.bots.store import Record
+from botworker.core.registry import installed_activities
 from botworker.middleware.entries import BUILT_IN, Entry, short_name, step_class
 
 

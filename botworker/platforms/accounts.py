@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from botworker import database
-from botworker.activities.scheduled_post import Post, ScheduledPost
+from botworker.activities.scheduled_post import PostSchedule, ScheduledPost
 from botworker.core.errors import Invalid
 from botworker.database.heartbeats import process_name
 from botworker.platforms.activity import installed_platforms
@@ -94,7 +94,7 @@ def _digests(platform: Platform, posts: Any) -> frozenset[str]:
     return frozenset(
         platform.channel_id(post.source.channel or "")
         for _, post in ScheduledPost().entries(posts)
-        if isinstance(post, Post) and post.digest and post.source.platform == platform.name
+        if isinstance(post, PostSchedule) and post.digest and post.source.platform == platform.name
     )
 
 

@@ -1,28 +1,30 @@
 """The chat activity of every outside platform: from the inbound store to the outbox."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
 from sqlalchemy import Connection, text
 
 from botworker import database
-from botworker.activities.activity import Addressee, Event
-from botworker.activities.chat import RETRYING_NOTICE, ChatActivity, chat_activities
+from botworker.activities.activity import Addressee
+from botworker.activities.chat import RETRYING_NOTICE, ChatActivity
 from botworker.bots.roster import Roster
+from botworker.conversations import threads
 from botworker.conversations.commands import Command
 from botworker.core.bot import Bot
-from botworker.core.chat import ONLY_FILES, Address, ChatMessage, Destination, Incoming
+from botworker.core.chat import ONLY_FILES, ChatMessage, Incoming
 from botworker.core.errors import Invalid
+from botworker.core.event import ChatEvent, Event, Place, Role
+from botworker.core.registry import chat_activities
 from botworker.core.text import as_name
 from botworker.core.turn import RETRYABLE, Ending, Outcome, Turn
 from botworker.platforms import files, inbound, outbox
-from botworker.platforms.config import PlatformConfig, address_of
+from botworker.platforms.config import PlatformConfig, event_of
+from botworker.platforms.places.acceptance import refusal
 from botworker.platforms.places.requests import turned_away
 from botworker.platforms.platform import Platform
-
-PUBLIC_RECAP = "A recap can hold what you told me in private. Ask with `{command}`, privately."
 
 _IS_ENABLED = text("""
     SELECT is_enabled FROM ai_bot_activities WHERE bot_id = :bot_id AND activity_type = :activity
@@ -34,60 +36,59 @@ class PlatformChat(ChatActivity):
     Config: ClassVar[type[PlatformConfig]]
 
     def route(self, event: Event, roster: Roster) -> Iterator[Addressee]:
-        address = self.address_of(event.payload)
-        yield Addressee(event.payload["bot_id"], address.conversation, address.person)
+        assert isinstance(event, ChatEvent)
+        yield Addressee(event.payload["bot_id"], event.conversation, str(event.person))
 
-    def address_of(self, event: Mapping[str, Any]) -> Address:
-        return address_of(self.platform_name, event)
+    def event_of(self, payload: Mapping[str, Any], key: str = "", text: str = "") -> ChatEvent:
+        return event_of(self.platform_name, payload, key, text)
 
-    def fetch(self, db: Connection, turn: Turn, config: Any) -> Incoming | Ending:
+    def fetch(self, db: Connection, turn: Turn, event: ChatEvent, config: Any) -> Incoming | Ending:
         if ending := turned_away(db, self.platform_name, turn):
             return ending
         message = inbound.message_of(db, self.platform_name, turn)
         if message is None:
             return Ending(Outcome.SKIPPED, "the message's text is no longer kept")
-        ids = files.ids_of(turn)
-        words = message.text or (ONLY_FILES if ids else "")
-        quote = ChatMessage(0, *message.quote) if message.quote else None
-        return Incoming(words, turn.event["username"], attachments=ids, quote=quote)
-
-    def attachments_of(self, turn: Turn) -> Sequence[str]:
-        if turn.incoming.attachments:
-            files.fetch_missing(self.platform, turn)
-        return turn.incoming.attachments
-
-    def is_from_admin(self, turn: Turn) -> bool:
-        is_listed = (
-            turn.event["user_id"]
-            in self.Config.parse(turn.config).as_for(turn.event).admin_user_ids
+        ids, person = files.ids_of(turn), event.person
+        if not person.is_anonymous and person.id in config.as_for(turn.event).admin_user_ids:
+            person = replace(person, role=Role.ADMIN)
+        return Incoming(
+            message.text or (ONLY_FILES if ids else ""),
+            person,
+            self._described(event),
+            event.is_hidden,
+            attachments=ids,
+            quote=ChatMessage(0, *message.quote) if message.quote else None,
         )
-        return is_listed and not turn.event.get("is_anonymous")
+
+    def overheard(self, turn: Turn) -> Incoming | None:
+        if not {"id", "bot_id", "user_id"} <= turn.event.keys():
+            return None
+        with database.connect() as db:
+            message = inbound.message_of(db, self.platform_name, turn)
+        event = self.event_of(turn.event)
+        words = turn.text or (message.text if message else "")
+        return Incoming(words, event.person, self._described(event), event.is_hidden)
+
+    def _described(self, event: ChatEvent) -> Place:
+        name = event.payload.get("channel_name")
+        channel = f"the channel {as_name(name)}" if name else "a channel"
+        kind = "a direct message" if event.place.is_dm else channel
+        return replace(event.place, description=f"{kind} on {self.label}")
+
+    def fetch_files(self, turn: Turn) -> None:
+        files.fetch_missing(self.platform, turn)
 
     def return_address(self, turn: Turn) -> Mapping[str, Any] | None:
         """With its id, a later post would take the place of the answer to a command."""
-        if not self.keeps_thread(turn):
+        event = self.event_of(turn.event)
+        if not threads.is_kept_for(event.person, event.place):
             return None
         dropped = ("files", "id") if "command" in turn.event else ("files",)
         return {key: value for key, value in turn.event.items() if key not in dropped}
 
-    def text_of(self, turn: Turn) -> str:
-        with database.connect() as db:
-            message = inbound.message_of(db, self.platform_name, turn)
-        return message.text if message else ""
-
-    def keeps_thread(self, turn: Turn) -> bool:
-        """What was said in a channel is public anyway."""
-        return not (turn.event.get("is_anonymous") and turn.event["is_dm"])
-
     def ids_for_steps(self, turn: Turn) -> dict[str, Any]:
         user_id = turn.event["user_id"]
         return {"from_user_id": int(user_id) if user_id.isdecimal() else None}
-
-    def place_of(self, turn: Turn) -> str:
-        if turn.event["is_dm"]:
-            return f"a direct message on {self.label}"
-        name = turn.event.get("channel_name")
-        return f"{f'the channel {as_name(name)}' if name else 'a channel'} on {self.label}"
 
     def command_of(self, turn: Turn) -> Command:
         used = turn.event.get("command")
@@ -95,15 +96,7 @@ class PlatformChat(ChatActivity):
             return Command(used["action"], turn.text, used["mode"])
         return replace(super().command_of(turn), mode=used["mode"] if used else "")
 
-    def instead_of_public_recap(self, turn: Turn) -> str | None:
-        """A private command in a channel uses the same thread as a mention there."""
-        is_private = turn.event["is_dm"] or turn.event.get("command", {}).get("private")
-        command = self.Config.parse(turn.config).slash_command
-        return PUBLIC_RECAP.format(command=command) if command and not is_private else None
-
     def conclude(self, turn: Turn, ending: Ending) -> Ending:
-        if "relayed" in turn.event:
-            return ending
         if "command" in turn.event:
             ending = replace(ending, once=None)  # A command must be answered, so repeat the notice.
         if ending.outcome in RETRYABLE:
@@ -111,28 +104,33 @@ class PlatformChat(ChatActivity):
         return ending.writing(lambda db: inbound.drop_text(db, self.platform_name, turn))
 
     def deliver(self, db: Connection, turn: Turn, text: str) -> None:
-        self.post(db, turn, Destination(self.platform_name, turn.event["channel_id"]), text)
-        if "command" in turn.event and "relayed" not in turn.event:
+        super().deliver(db, turn, text)
+        if "command" in turn.event:
             inbound.mark_answered(db, self.platform_name, turn)
 
     def announce_outage(self, db: Connection, turn: Turn) -> None:
-        self.post(
-            db, turn, Destination(self.platform_name, turn.event["channel_id"]), RETRYING_NOTICE
-        )
+        super().deliver(db, turn, RETRYING_NOTICE)
 
-    def post(self, db: Connection, turn: Turn, destination: Destination, text: str) -> None:
-        outbox.enqueue(db, self.platform, turn.id, turn.bot.id, destination.channel or "", text)
+    def find_place(self, db: Connection, place: Place) -> Place:
+        if place.is_dm or not re.search(self.Config.id_pattern, place.channel or ""):
+            written = str(place).partition(":")[2]
+            raise Invalid({"": f"{written!r} is not a channel's id on {self.label}"})
+        return replace(place, channel=self.platform.channel_id(place.channel or ""))
 
-    def check_destination(self, db: Connection, destination: Destination) -> None:
-        if not re.search(self.Config.id_pattern, destination.channel or ""):
-            raise Invalid({"": f"{destination.channel!r} is not a channel's id on {self.label}"})
+    def reason_not_to_post(
+        self, db: Connection, bot: Bot, place: Place, origin: ChatEvent | None = None
+    ) -> str | None:
+        if not db.scalar(_IS_ENABLED, {"bot_id": bot.id, "activity": self.type}):
+            return f"the bot needs the {self.type} activity to post on {self.label}"
+        where = origin.payload if origin else {"channel_id": place.channel}
+        refused = refusal(db, self.platform_name, bot.id, where)
+        return refused.reason if refused else None
 
-    def reason_not_to_post(self, db: Connection, bot: Bot, destination: Destination) -> str | None:
-        is_on = db.scalar(_IS_ENABLED, {"bot_id": bot.id, "activity": self.type})
-        return None if is_on else f"the bot needs the {self.type} activity to post on {self.label}"
+    def can_send_now(self, db: Connection, bot: Bot, place: Place) -> bool:
+        return outbox.is_flowing(db, self.platform_name, bot.id, place.channel or "")
 
-    def can_send_now(self, db: Connection, bot: Bot, destination: Destination) -> bool:
-        return outbox.is_flowing(db, self.platform_name, bot.id, destination.channel or "")
+    def write(self, db: Connection, turn: Turn, place: Place, text: str) -> None:
+        outbox.enqueue(db, self.platform, turn.id, turn.bot.id, place.channel or "", text)
 
     def said_since(
         self, db: Connection, bot: Bot, channel: str, since: int, limit: int

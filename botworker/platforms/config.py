@@ -7,9 +7,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from botworker.activities.chat import ChatConfig
-from botworker.core.chat import Address
-from botworker.core.errors import Invalid
+from botworker.activities.chat_config import ChatConfig
+from botworker.core.event import ChatEvent, Person, Place
 from config.models import lowered
 from config.settings import live_secret
 
@@ -37,7 +36,6 @@ def id_list(title: str, example: str = "Ids") -> Any:
 
 class PlatformConfig(ChatConfig):
     connection_keys: ClassVar[frozenset[str]] = frozenset({"token_env"})
-    """With a mistake in one of these, the gateway cannot connect. It passes over any other."""
     id_pattern: ClassVar[str] = r"^\S+$"
     place_pattern: ClassVar[str] = r"\S+"
     """The id of a server, a channel or a person."""
@@ -52,17 +50,6 @@ class PlatformConfig(ChatConfig):
     allowed_user_ids: tuple[Id, ...] = id_list("Only for these users")
     blocked_user_ids: tuple[Id, ...] = id_list("Blocked users")
     admin_user_ids: tuple[Id, ...] = id_list("Admins, for tools")
-
-    @classmethod
-    def usable_part(cls, stored: Any) -> Self:
-        """Without the keys that have mistakes, unless a connection needs them."""
-        try:
-            return cls.parse(stored)
-        except Invalid as error:
-            bad = {path.partition(".")[0] for path in error.problems}
-            if bad & {"", *cls.connection_keys}:
-                raise
-        return cls.parse({key: stored[key] for key in stored.keys() - bad})
 
     @classmethod
     def usual_spelling(cls, written: str) -> str:
@@ -106,19 +93,21 @@ class PlatformConfig(ChatConfig):
         variable = getattr(self, "token_env", "")
         return f"{variable} is not set; put the bot's token into .env"
 
-    @property
-    def slash_command(self) -> str | None:
-        """The platform's own command for talking to the bot in private, if it has one."""
-        return None
-
-    def reason_to_ignore(self, event: Mapping[str, Any], address: Address) -> str | None:
-        if self.allowed_user_ids and address.user not in self.allowed_user_ids:
-            return f"user {address.user} is not in allowed_user_ids"
-        if (reason := super().reason_to_ignore(event, address)) or address.channel is None:
+    def reason_to_ignore(self, event: ChatEvent) -> str | None:
+        if self.allowed_user_ids and event.person.id not in self.allowed_user_ids:
+            return f"user {event.person.id} is not in allowed_user_ids"
+        if (reason := super().reason_to_ignore(event)) or event.place.is_dm:
             return reason
-        here = {event["channel_id"], event.get("parent_id"), event.get("current_id")}
-        if self.allowed_channel_ids and here.isdisjoint(self.allowed_channel_ids):
-            return f"channel {event['channel_id']} is not in allowed_channel_ids"
+        wider = {event.payload.get("parent_id"), event.payload.get("current_id")}
+        return (
+            self.reason_to_avoid(event.place)
+            if wider.isdisjoint(self.allowed_channel_ids)
+            else None
+        )
+
+    def reason_to_avoid(self, place: Place) -> str | None:
+        if self.allowed_channel_ids and place.channel not in self.allowed_channel_ids:
+            return f"channel {place.channel} is not in allowed_channel_ids"
         return None
 
 
@@ -138,5 +127,12 @@ class Account:
         return channel_id in self.digest_channels or self.config.channel_context > 0
 
 
-def address_of(platform: str, event: Mapping[str, Any]) -> Address:
-    return Address(platform, event["user_id"], None if event["is_dm"] else event["channel_id"])
+def event_of(platform: str, payload: Mapping[str, Any], key: str = "", text: str = "") -> ChatEvent:
+    """From the fields that every platform's connection gives to `Inbound`."""
+    is_dm, is_anonymous = payload["is_dm"], bool(payload.get("is_anonymous"))
+    person = Person(
+        platform, payload["user_id"], payload.get("username"), is_anonymous=is_anonymous
+    )
+    place = Place(platform, payload.get("channel_id"), person.id if is_dm else None)
+    is_hidden = not is_dm and bool(payload.get("command", {}).get("private"))
+    return ChatEvent(key, payload, text, person, place, is_hidden)

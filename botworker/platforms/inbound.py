@@ -18,12 +18,12 @@ from sqlalchemy import Connection, text
 
 from botworker import database, turns
 from botworker.accounts.erasures import was_erased_since
-from botworker.activities import installed_activities
-from botworker.activities.activity import Event
 from botworker.core.chat import ChatMessage
+from botworker.core.event import Event
+from botworker.core.registry import installed_activities
 from botworker.core.text import storable
 from botworker.core.turn import Turn
-from botworker.platforms.config import Account, address_of
+from botworker.platforms.config import Account, event_of
 from botworker.platforms.places.acceptance import refusal
 from config.settings import settings
 
@@ -244,7 +244,7 @@ def _row(account: Account, event: dict[str, Any], words: str) -> dict[str, Any]:
     return event | {
         "platform": account.platform,
         "bot_id": account.bot_id,
-        "person": address_of(account.platform, event).person,
+        "person": str(event_of(account.platform, event).person),
         "username": storable(event["username"]),
         "text": storable(words),
     }

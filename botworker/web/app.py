@@ -11,6 +11,7 @@ from botworker.web.admin import (
     costs,
     handovers,
     places,
+    posts,
     rooms,
     status,
     tokens,
@@ -36,7 +37,19 @@ def create_app() -> FastAPI:
     add_error_handlers(app)
     bots = (bots_api, editor, playground, quality, tools)
     knowledge = (knowledge_api, pages, manual)
-    admin = (turns, handovers, places, costs, status, users, rooms, tokens, users_api, admin_api)
+    admin = (
+        turns,
+        posts,
+        handovers,
+        places,
+        costs,
+        status,
+        users,
+        rooms,
+        tokens,
+        users_api,
+        admin_api,
+    )
     chat = (chat_api, attachments, finding, completions, widget)
     for module in (entrance, account, *bots, *knowledge, *chat, *admin, reference):
         app.include_router(module.router)

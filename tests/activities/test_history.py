@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from botworker.core.bot import DEFAULT_SETTINGS
-from botworker.platforms.local.chat import Place, read_conversation
+from botworker.platforms.local.chat import Target, read_conversation
 from tests.support.provider import Say
 
 
@@ -162,6 +162,6 @@ def test_only_the_history_that_is_used_is_fetched(site, db):
     turn = SimpleNamespace(id=0, event={"message_id": message}, conversation="", bot=bot)
     turn.settings = DEFAULT_SETTINGS
 
-    _, history = read_conversation(db, turn, Place(room), 1000)
+    _, history = read_conversation(db, turn, Target(room), 1000)
 
     assert len(history) == 2

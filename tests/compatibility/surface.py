@@ -8,9 +8,9 @@ from pydantic import AliasChoices, BaseModel
 
 import botworker
 import botworker.testing
-from botworker.activities import installed_activities
 from botworker.bots.spec import ActivitySpec, BotSpec
 from botworker.cli import app as cli
+from botworker.core.registry import installed_activities
 from botworker.middleware.entries import BUILT_IN, Entry, step_class
 from botworker.platforms.discord.config import DiscordSettings
 from botworker.web.app import create_app

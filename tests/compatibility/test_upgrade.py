@@ -10,6 +10,7 @@ import httpx2
 import pytest
 from ruamel.yaml import YAML
 
+from botworker.bots.files import read_bots
 from botworker.hosting.ports import free_port
 from botworker.hosting.postgres import postgres_programs
 from tests.compatibility.make_release_fixture import RELEASES, account, bot_named
@@ -87,7 +88,7 @@ def test_a_released_database_goes_on_where_it_stopped(upgraded, release):
     site, facts, app = upgraded, upgraded.facts, upgraded.app
     ada, plain, alice = bot_named(site, "ada"), bot_named(site, "plain"), account(site, "alice")
     exported = list(YAML().load_all(site.cli("bots", "export", "--with-secrets").stdout))
-    assert holds(exported, list(YAML().load_all(release / "bots.yaml")))
+    assert holds(exported, read_bots(release / "bots.yaml"))
     site.start("web")
     with httpx2.Client(base_url=f"http://127.0.0.1:{site.env['BOTWORKER_WEB_PORT']}") as web:
         bearer = {"Authorization": f"Bearer {facts['token']}"}
@@ -138,5 +139,5 @@ def test_a_released_bot_file_and_index_open_in_a_new_site(own_site, release):
     own_site.cli("bots", "apply", release / "bots.yaml")
 
     exported = list(YAML().load_all(own_site.cli("bots", "export", "--with-secrets").stdout))
-    assert holds(exported, list(YAML().load_all(release / "bots.yaml")))
+    assert holds(exported, read_bots(release / "bots.yaml"))
     assert "boathouse" in own_site.cli("rag", "query", "meetings", "--db", "club.db").stdout

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from botworker.conversations.omegabot import read_omegabot
-from botworker.core.chat import Address
 from botworker.core.errors import BotworkerError
+from botworker.core.event import Person, Place
+from botworker.operations.omegabot import read_omegabot
 
 AT = "2026-03-01T10:00:00.000Z"
 MESSAGES = [
@@ -62,7 +62,7 @@ def test_imports_once_and_a_dry_run_saves_nothing(site, tmp_path):
 
 def test_profiles_may_be_absent(tmp_path):
     threads = read_omegabot(omegabot(tmp_path, profiles=None))
-    assert len(threads[Address("discord", "111")].messages) == 2
+    assert len(threads[Person("discord", "111"), Place("discord", user="111")].messages) == 2
 
 
 @pytest.mark.parametrize(

@@ -49,11 +49,11 @@ def test_older_messages_are_deleted_and_notes_stay(site):
     assert stored(site, bot) == ["m5", "re: m5", "m6", "re: m6"]
 
 
-def test_a_failed_turn_leaves_no_half_pair(site):
+def test_a_failed_turn_leaves_its_question_and_not_the_apology(site):
     bot = site.bot(THREADS)
     bot.model.then(Fail(400))
     assert site.ask(site.user(), bot, "hello").outcome == "failed"
-    assert stored(site, bot) == []
+    assert stored(site, bot) == ["hello"]
 
 
 def test_a_thread_survives_a_restart_of_everything(own_site, celery_broker):
@@ -207,8 +207,36 @@ def test_a_bot_chooses_its_default_mode_or_none(site):
     for bot in (plain, practical):
         site.ask(user, bot, "Where is the log file?")
 
-    assert plain.model.calls[0].system == wording().boundaries
+    assert not plain.model.calls[0].system
     assert wording().modes["practical"] in practical.model.calls[0].system
     assert site.ask(user, plain, "/chat mode").reply.startswith("No mode is set.")
     said = site.cli("bots", "edit", plain.username, "--config", '{"default_mode": "x"}', ok=False)
     assert "default_mode: use one of supportive" in said.stderr
+
+
+def test_a_bot_with_a_prompt_of_its_own_is_no_companion_unless_it_asks(site):
+    user, prompt = site.user(), "You sell bicycles."
+    configs = [{}, {"default_mode": "casual"}, {"guardrails": True}]
+    bots = [site.bot({"memory": "thread"} | one, system_prompt=prompt) for one in configs]
+    for bot in bots:
+        site.ask(user, bot, "hi")
+
+    assert [bot.model.calls[0].system.split("\n\n") for bot in bots] == [
+        [prompt],
+        [prompt, wording().modes["casual"], wording().boundaries],
+        [prompt, wording().boundaries],
+    ]
+    assert site.ask(user, bots[0], "I want to kill myself").reply.endswith(wording().resources)
+
+
+def test_a_question_that_got_an_apology_is_there_for_the_next_try_and_only_once(site):
+    bot, user = site.bot({"memory": "thread"}), site.user()
+    bot.model.then(Fail(422), Say("Green."), Say("Still green."))
+    failed = site.ask(user, bot, "What colour is it?")
+    site.ask(user, bot, "try again")
+    site.cli("turns", "retry", failed.id)
+    wait_for(lambda: "Still green." in site.replies(bot), "the retry")
+    site.ask(user, bot, "thanks")
+
+    assert failed.outcome == "failed"
+    assert [call.text.count("What colour") for call in bot.model.calls] == [1, 1, 1, 1]

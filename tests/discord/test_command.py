@@ -5,6 +5,7 @@ import pytest
 from botworker.conversations.wording import wording
 from botworker.platforms.outbox import NO_ANSWER
 from tests.discord.conftest import configure, settled
+from tests.operations.test_personal_data import tables_holding
 from tests.support.discord_application import Hold, Refuse
 from tests.support.provider import Say
 from tests.support.waiting import wait_for
@@ -74,7 +75,7 @@ def test_a_private_answer_with_no_private_way_is_dropped(site, bot, app, alice):
     assert app.statuses("message") == []
 
 
-def test_a_recap_in_a_server_is_only_given_in_private(app, alice):
+def test_only_a_private_recap_shows_what_was_said_in_private(app, alice):
     app.use(alice, message="my secret")
     app.use(alice, action="recap", private=False)
     app.say(alice, f"{app.mention} /chat recap")
@@ -82,6 +83,25 @@ def test_a_recap_in_a_server_is_only_given_in_private(app, alice):
 
     assert ["my secret" in text for text in app.texts(4)] == [True, False, False, True]
     assert [post.is_ephemeral for post in app.posts] == [True, False, False, True]
+
+
+def test_what_is_said_in_private_informs_only_private_replies(site, bot, app, alice):
+    bot.model.always(Say("Noted."))
+    app.use(alice, action="remember", message="okapi-note")
+    app.use(alice, message="okapi-talk, and I want to kill myself")
+    app.say(alice, f"{app.mention} in public")
+    app.use(alice, message="aloud", private=False)
+    app.use(alice, message="in private again")
+    app.texts(5)
+
+    _, mention, aloud, private = (f"{call.system} {call.text}" for call in bot.model.calls)
+    for secret in ("okapi-note", "okapi-talk", wording().crisis_guidance):
+        assert [secret in prompt for prompt in (mention, aloud, private)] == [False, False, True]
+    assert "in public" in private
+
+    app.say(alice, f"{app.mention} new chat")
+    settled(site, bot, 6)
+    assert tables_holding(site, "okapi-") == set()
 
 
 def test_a_slow_deferral_is_not_overtaken(site, bot, app, alice):
@@ -117,7 +137,7 @@ def test_a_public_recap_with_crisis_words_gets_the_resources(app, alice):
     app.say(alice, f"{app.mention} /chat recap I want to die")
 
     [reply] = app.texts(1)
-    assert reply.startswith("A recap can hold")
+    assert "Latest messages" in reply
     assert reply.endswith(wording().resources)
 
 

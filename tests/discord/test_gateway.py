@@ -195,7 +195,7 @@ def test_it_connects_without_redis_and_despite_a_mistake_in_the_config(site, dis
 
 
 def test_a_scheduled_post_waits_unpaid_while_no_gateway_runs(site, db, discord, bot, app):
-    entry = {"name": "a", "cron": "@yearly", "discord_channel_id": app.channel, "prompt": "Hi"}
+    entry = {"name": "a", "cron": "@yearly", "place": f"discord:{app.channel}", "prompt": "Hi"}
     site.configure(bot, {"schedules": [entry]}, "scheduled_post")
     with database.transaction() as transaction:
         run_now(transaction, get_bot(db, bot.username), "a")

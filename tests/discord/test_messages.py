@@ -217,7 +217,7 @@ def test_a_users_discord_messages_are_exported_and_erased(site, bot, app, alice)
 
 
 def test_a_schedule_posts_text_and_a_digest_to_a_channel(site, db, bot, app, alice):
-    entry = {"cron": "0 9 * * *", "discord_channel_id": app.channel}
+    entry = {"cron": "0 9 * * *", "place": f"discord:{app.channel}"}
     schedules = [
         entry | {"name": "fixed", "text": "Morning, @everyone"},
         entry | {"name": "digest", "digest": True, "prompt": "Sum up."},

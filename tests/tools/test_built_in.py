@@ -2,9 +2,14 @@ import json
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
+from botworker.built_in_tools.reminders import fire_due_reminders
+from botworker.core.errors import BotworkerError
+from botworker.staff import handovers
 from tests.operations.test_personal_data import tables_holding
 from tests.support.alert_target import AlertTarget
-from tests.support.provider import Say, use
+from tests.support.provider import Fail, Say, use
 from tests.support.waiting import wait_for
 from tests.web.conftest import Web
 
@@ -97,3 +102,61 @@ def test_a_handover_ends_by_itself(site):
     site.sql(shift, bot.id)
 
     assert site.ask(alice, bot, "hello?").outcome == "replied"
+
+
+def test_a_later_turn_knows_what_tools_did_for_that_member_until_a_new_chat(site):
+    bot, room = site.bot({"memory": "thread"}, tools=["reminders"]), site.room()
+    alice, bob = site.user(), site.user()
+    bot.model.then(use("reminders__add", text="feed the yak", in_minutes=60), Fail(422))
+    assert site.ask(alice, bot, "remind me").outcome == "failed"
+
+    site.ask(alice, bot, "did that work?")
+    site.ask(bob, bot, "hi")
+    site.ask(alice, bot, f"@{bot.username} hi", room=room)
+    site.ask(alice, bot, "new chat")
+    site.ask(alice, bot, "hi")
+
+    knows = ["feed the yak" in call.system for call in bot.model.calls[2:]]
+    assert knows == [True, False, False, False]
+    assert "is set for" in bot.model.calls[2].system
+
+
+def test_a_reminder_keeps_to_blocks_bans_and_rooms_and_waits_for_its_bot(site, db):
+    bot, room, left = site.bot(tools=["reminders"]), site.room(), site.room()
+    blocked, banned, moved, patient = (site.user() for _ in range(4))
+    for user, where in ((blocked, None), (banned, room), (moved, left), (patient, room)):
+        result_of(site, user, bot, "reminders__add", where, text=user.username, in_minutes=60)
+    site.configure(bot, {"blocked_user_ids": [blocked.user_id], "allowed_room_ids": [room]})
+    ban = "INSERT INTO chat_room_bans (room_id, user_id, banned_by) VALUES (%s, %s, %s)"
+    site.sql(ban, room, banned.user_id, moved.user_id)
+    site.sql("UPDATE ai_bots SET is_active = false WHERE id = %s", bot.id)
+    overdue = "UPDATE botworker.reminders SET due_at = now() - interval '1 h' WHERE bot_id = %s"
+    site.sql(overdue, bot.id)
+
+    fire_due_reminders()
+    assert len(site.turns(bot)) == 4
+    site.sql("UPDATE ai_bots SET is_active = true WHERE id = %s", bot.id)
+    fire_due_reminders()
+
+    assert [turn.reason for turn in site.finished(bot, 8)[4:]] == [
+        f"user {blocked.user_id} is in blocked_user_ids",
+        "the member is banned from the room",
+        f"room {left} is not in allowed_room_ids",
+        "a reminder was due",
+    ]
+    [posted] = [reply for reply in site.replies(bot) if reply.startswith("Reminder")]
+    assert (posted.endswith(patient.username), "it was due at" in posted) == (True, True)
+
+
+def test_a_handover_answer_that_cannot_be_posted_is_refused_with_the_cause(site, db):
+    bot, alice = site.bot(tools=["handover"]), site.user()
+    result_of(site, alice, bot, "handover", reason="Stuck")
+    id = site.value("SELECT id FROM botworker.handovers WHERE bot_id = %s", bot.id)
+
+    site.sql("UPDATE ai_bots SET is_active = false WHERE id = %s", bot.id)
+    with pytest.raises(BotworkerError, match="Nothing was sent, because the bot is switched off"):
+        handovers.answer(db, id, "admin", "Hello", "key")
+    site.sql("UPDATE ai_bots SET is_active = true WHERE id = %s", bot.id)
+    handovers.answer(db, id, "admin", "Hello", "key")
+
+    assert site.finished(bot, 2)[1].outcome == "replied"

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from botworker.platforms.local.cursor import Cursor
+from botworker.web.chat.cursor import Cursor
 from botworker.web.chat.hub import MAX_QUEUED, Subscriber
 from tests.support.provider import Say
 from tests.support.waiting import wait_for

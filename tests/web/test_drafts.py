@@ -161,3 +161,19 @@ def test_the_playground_streams_and_shows_a_providers_error_at_once(web, site, o
     playground.get_by_role("button", name="Try it").click()
     expect(playground).to_contain_text("Down for repairs", timeout=PATIENCE)
     assert len(bot.model.calls) == 2
+
+
+def test_a_stopped_question_stays_in_the_thread_as_the_filters_left_it(web, site):
+    rule = {"pattern": "/4111/", "action": "replace", "replacement": "[card]"}
+    steps = [{"class": "RegexFilterMiddleware", "config": rule}]
+    alice, bot = web.person(), site.bot({"memory": "thread", "middleware": steps})
+    paused(bot, "One two", after="One")
+    question = site.send(alice, bot, "Is 4111 valid?")
+    wait_for(lambda: bot.model.calls, "the call")
+
+    alice.http.post("/api/chat/stop", json={"turn_id": site.turns(bot)[0].id})
+    site.ask(alice, bot, "try again")
+
+    assert site.turn_for(bot, question).outcome == "stopped"
+    assert "Is [card] valid?" in bot.model.calls[1].text
+    assert (len(bot.model.calls), len(site.replies(bot))) == (2, 1)

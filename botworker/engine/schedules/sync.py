@@ -7,9 +7,9 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from botworker.activities import installed_activities
 from botworker.activities.scheduled import ScheduledActivity
 from botworker.activities.timing import Schedule, Timing
+from botworker.core.registry import installed_activities
 
 _CHANGES = text("""
     WITH taken AS (DELETE FROM botworker.schedule_changes RETURNING *)

@@ -8,19 +8,20 @@ from decimal import Decimal
 
 from sqlalchemy import Connection, text
 
-from botworker.activities import installed_activities
+from botworker.activities.checkup import checkup_of
 from botworker.bots.store import Record, list_bots
 from botworker.budget.caps import Cap, Scope, site_cap, standings, this_week
 from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError
+from botworker.core.registry import installed_activities
 from botworker.core.turn import CHAT_QUEUE
 from botworker.database.heartbeats import ALIVE_SECONDS, live_processes, process_name
-from botworker.engine.escalations import list_escalations
 from botworker.knowledge.bases.store import PRUNE_ADVICE
 from botworker.operations.advice import own_model, step_problems, tool_problems
 from botworker.operations.services import check_redis, disk_problem
 from botworker.providers.circuits import failing_models
 from botworker.providers.selection import choices_of, select_model, workers_settings
+from botworker.staff.handovers import list_handovers
 from botworker.tools.call_queue import queue_problems
 from config.models import ModelSettings
 from config.settings import public_url
@@ -79,13 +80,13 @@ def site_problems(db: Connection) -> Iterator[Problem]:
         advice = f". {PRUNE_ADVICE.format(name)}" if has_missing else ""
         message = f"The knowledge base {name} failed to refresh: {problem}{advice}"
         yield Problem(f"knowledge:{name}", message)
-    for call in list_escalations(db, only_open=True):
+    for call in list_handovers(db, only_open=True):
         link = f"{public_url()}/admin/handovers/{call.id}"
         yield Problem(f"handover:{call.id}", f"@{call.bot} has called for a person: {link}")
     for bot in bots:
         for kind, activity in installed_activities().items():
             is_on = bot["activities"].get(kind, {}).get("is_enabled")
-            if is_on and (trouble := activity.trouble(db, bot["id"])):
+            if is_on and (trouble := checkup_of(kind).trouble(db, bot["id"])):
                 message = f"@{bot['username']} on {activity.label}: {trouble}"
                 yield Problem(f"{kind}:{bot['id']}", message, RESTART_SECONDS)
 

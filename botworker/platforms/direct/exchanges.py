@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +10,10 @@ from sqlalchemy import Connection, text
 from botworker import database, turns
 from botworker.activities.chat import ChatActivity
 from botworker.core.bot import Bot
-from botworker.core.chat import Address, ChatMessage, Destination
+from botworker.core.chat import ChatMessage
 from botworker.core.errors import BotworkerError, Invalid
-from botworker.core.turn import Ending, Turn, Undeliverable
+from botworker.core.event import ChatEvent, Place
+from botworker.core.turn import Ending, Turn
 
 _OPEN = text("""
     INSERT INTO botworker.exchanges (turn_id, request, address)
@@ -51,11 +51,10 @@ class KeyReused(BotworkerError):
 class DirectChat(ChatActivity):
     """Its event has `user_id` and `username`. Nothing can be posted to its sender unasked."""
 
-    def address_of(self, event: Mapping[str, Any]) -> Address:
-        return Address(self.platform_name, event["user_id"])
+    can_post_unasked = False
 
-    def conversation_of(self, address: Address, key: str) -> str:
-        return address.conversation
+    def conversation_of(self, event: ChatEvent, key: str) -> str:
+        return event.conversation
 
     def find(self, db: Connection, bot_id: int, user_id: object, key: str) -> Any:
         """The `id` and `request` of the turn that this sender's key has made, if any."""
@@ -72,9 +71,9 @@ class DirectChat(ChatActivity):
         network_address: str | None = None,
     ) -> int:
         """Call it in a transaction. The same key and request give the same turn's id."""
-        address, own_key = self.address_of(event), _own_key(event["user_id"], key)
-        conversation = self.conversation_of(address, own_key)
-        new = turns.NewTurn(bot_id, self.type, own_key, event, conversation, address.person)
+        sent, own_key = self.event_of(event), _own_key(event["user_id"], key)
+        conversation = self.conversation_of(sent, own_key)
+        new = turns.NewTurn(bot_id, self.type, own_key, event, conversation, str(sent.person))
         for turn in turns.create(db, new):
             values = {"id": turn.id, "request": json.dumps(request), "address": network_address}
             db.execute(_OPEN, values)
@@ -94,9 +93,6 @@ class DirectChat(ChatActivity):
     def ids_for_steps(self, turn: Turn) -> dict[str, Any]:
         return {}
 
-    def return_address(self, turn: Turn) -> None:
-        return None
-
     def conclude(self, turn: Turn, ending: Ending) -> Ending:
         def note_cut_off(db: Connection) -> None:
             db.execute(_CUT_OFF, {"id": turn.id})
@@ -105,17 +101,16 @@ class DirectChat(ChatActivity):
             ending = ending.writing(note_cut_off)
         return replace(ending, once=None)  # Every request gets an answer of its own.
 
-    def deliver(self, db: Connection, turn: Turn, text: str) -> None:
+    def write(self, db: Connection, turn: Turn, place: Place, text: str) -> None:
         db.execute(_REPLY, {"id": turn.id, "reply": text})
 
-    def check_destination(self, db: Connection, destination: Destination) -> None:
+    def find_place(self, db: Connection, place: Place) -> Place:
         raise Invalid({"": f"nothing can be posted to {self.label} unasked"})
 
-    def reason_not_to_post(self, db: Connection, bot: Bot, destination: Destination) -> str:
+    def reason_not_to_post(
+        self, db: Connection, bot: Bot, place: Place, origin: ChatEvent | None = None
+    ) -> str:
         return f"nothing can be posted to {self.label} unasked"
-
-    def post(self, db: Connection, turn: Turn, destination: Destination, text: str) -> None:
-        raise Undeliverable(f"nothing can be posted to {self.label} unasked")
 
     def said_since(
         self, db: Connection, bot: Bot, channel: str, since: int, limit: int

@@ -1,16 +1,17 @@
 """Guests on the operator's own website."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 from sqlalchemy import Connection, text
 
-from botworker.activities.chat import ChatConfig
+from botworker.activities.chat_config import ChatConfig
 from botworker.conversations.wording import NO_MODE
 from botworker.core.bot import Bot, Dollars
 from botworker.core.chat import Incoming
+from botworker.core.event import ChatEvent, Person, Place
 from botworker.core.turn import Ending, Turn
 from botworker.platforms.direct.exchanges import DirectChat
 from config.models import lowered
@@ -60,15 +61,19 @@ class WidgetChat(DirectChat):
     platform_name = GUEST
     Config = WidgetConfig
 
-    def fetch(self, db: Connection, turn: Turn, config: WidgetConfig) -> Incoming:
-        words = self.request_of(db, turn)["text"]
-        return Incoming(words, "guest", guest_cap=config.guest_daily_budget_usd)
+    def event_of(self, payload: Mapping[str, Any], key: str = "", text: str = "") -> ChatEvent:
+        guest = Person(GUEST, payload["user_id"], "guest")
+        place = Place(GUEST, user=guest.id, description="a chat on the website")
+        return ChatEvent(key, payload, text, guest, place)
 
-    def place_of(self, turn: Turn) -> str:
-        return "a chat on the website"
-
-    def allows_tools(self, turn: Turn) -> bool:
-        return WidgetConfig.parse(turn.config).guests_use_tools
+    def fetch(self, db: Connection, turn: Turn, event: ChatEvent, config: WidgetConfig) -> Incoming:
+        return Incoming(
+            self.request_of(db, turn)["text"],
+            event.person,
+            event.place,
+            guest_cap=config.guest_daily_budget_usd,
+            allows_tools=config.guests_use_tools,
+        )
 
     def conclude(self, turn: Turn, ending: Ending) -> Ending:
         ending = super().conclude(turn, ending)

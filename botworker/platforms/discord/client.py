@@ -12,11 +12,11 @@ import discord
 import structlog
 
 from botworker import database
-from botworker.platforms.config import address_of
+from botworker.platforms.config import event_of
 from botworker.platforms.discord.catch_up import missed_messages, position_now
 from botworker.platforms.discord.command import options_of
 from botworker.platforms.discord.config import discord_settings
-from botworker.platforms.discord.messages import event_of, file_of, quoted_in, with_names
+from botworker.platforms.discord.messages import file_of, payload_of, quoted_in, with_names
 from botworker.platforms.discord.openings import Openings
 from botworker.platforms.discord.pacing import Pacer
 from botworker.platforms.places.members import Members
@@ -101,7 +101,7 @@ class BotClient(discord.Client):
         if message.author.bot or message.webhook_id or message.type not in _WRITTEN:
             return
         account, guild, sent_at = self._owner.account, message.guild, message.created_at
-        event = event_of(message.id, message.author, message.channel, guild, guild and guild.id)
+        event = payload_of(message.id, message.author, message.channel, guild, guild and guild.id)
         self._inbound.overhear(account, event, message.clean_content, sent_at)
         if guild and not self._is_addressed(message):
             return
@@ -150,11 +150,11 @@ class BotClient(discord.Client):
         if options is None:
             return
         channel = interaction.channel or discord.Object(interaction.channel_id or 0)
-        event = event_of(
+        event = payload_of(
             interaction.id, interaction.user, channel, interaction.guild, interaction.guild_id
         )
         # Where the bot must not speak, nobody can make it decline in public.
-        is_ignored = account.config.reason_to_ignore(event, address_of(account.platform, event))
+        is_ignored = account.config.reason_to_ignore(event_of(account.platform, event))
         private = options.get("private") is not False or bool(is_ignored)
         action, mode = options.get("action") or "send", options.get("mode") or ""
         event["command"] = {"action": action, "mode": mode, "private": private}

@@ -54,9 +54,7 @@ def _definition() -> Node:
         listed = {"choices": [{"name": one, "value": one} for one in choices]} if choices else {}
         return {"type": kind, "name": name, "description": description, **listed}
 
-    private = (
-        "Only you see the reply (default). It still informs my later public replies to you here."
-    )
+    private = "Only you see the reply (default). My public replies will know nothing of it."
     return {
         "description": "Talk to the bot, in the same thread as your DMs or mentions here.",
         "options": [

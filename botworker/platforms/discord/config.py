@@ -1,13 +1,12 @@
 """How a site and a bot are set up for Discord."""
 
-from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from botworker.core.chat import Address
+from botworker.core.event import ChatEvent
 from botworker.platforms.config import PlatformConfig, TokenVariable, id_list
 from config.settings import read_settings
 
@@ -51,15 +50,11 @@ class DiscordConfig(PlatformConfig):
         return tuple(self.command.removeprefix("/").split())
 
     @property
-    def slash_command(self) -> str:
-        return "/" + " ".join(self.command_path)
-
-    @property
     def named_places(self) -> set[str]:
         return super().named_places | set(self.allowed_guild_ids)
 
-    def reason_to_ignore(self, event: Mapping[str, Any], address: Address) -> str | None:
-        server = event["guild_id"]
+    def reason_to_ignore(self, event: ChatEvent) -> str | None:
+        server = event.payload["guild_id"]
         if server and self.allowed_guild_ids and server not in self.allowed_guild_ids:
             return f"server {server} is not in allowed_guild_ids"
-        return super().reason_to_ignore(event, address)
+        return super().reason_to_ignore(event)

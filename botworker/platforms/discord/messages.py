@@ -13,7 +13,7 @@ _MENTION = re.compile(r"<(@[!&]?|#)([0-9]{1,20})>")
 _EMOJI = re.compile(r"<a?(:\w+:)[0-9]{1,20}>")
 
 
-def event_of(
+def payload_of(
     event_id: int, author: discord.abc.User, channel: Any, guild: Any, guild_id: int | None
 ) -> dict[str, Any]:
     parent_id = channel.parent_id if isinstance(channel, discord.Thread) else None

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr
 
-from botworker.core.chat import Address
+from botworker.core.event import ChatEvent
 from botworker.platforms.config import PlatformConfig, id_list
 from config.settings import live_secret
 
@@ -122,9 +122,9 @@ class IrcConfig(PlatformConfig):
             return f"{self.password_env} is not set; put the password into .env"
         return None
 
-    def reason_to_ignore(self, event: Mapping[str, Any], address: Address) -> str | None:
-        config = self.as_for(event)
+    def reason_to_ignore(self, event: ChatEvent) -> str | None:
+        config = self.as_for(event.payload)
         for mask in (one for one in config.blocked_user_ids if "@" in one):
-            if fnmatchcase(event["mask"], mask.replace("[", "[[]")):
+            if fnmatchcase(event.payload["mask"], mask.replace("[", "[[]")):
                 return f"{mask} is in blocked_user_ids"
-        return PlatformConfig.reason_to_ignore(config, event, address)
+        return PlatformConfig.reason_to_ignore(config, event)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
@@ -10,12 +11,15 @@ from sqlalchemy import Connection, text
 
 from botworker import database
 from botworker.accounts import names
-from botworker.activities.activity import Addressee, Event
-from botworker.activities.chat import RETRYING_NOTICE, ChatActivity, ChatConfig
+from botworker.activities import door
+from botworker.activities.activity import Addressee
+from botworker.activities.chat import RETRYING_NOTICE, ChatActivity
+from botworker.activities.chat_config import ChatConfig
 from botworker.bots.roster import Roster
 from botworker.core.bot import Bot
-from botworker.core.chat import LOCAL, Address, ChatMessage, Destination, Incoming, Thread
+from botworker.core.chat import ChatMessage, Incoming, Thread
 from botworker.core.errors import Invalid
+from botworker.core.event import LOCAL, ChatEvent, Event, Place, Role, local_person
 from botworker.core.text import as_name
 from botworker.core.turn import Ending, Mode, Outcome, Turn, Undeliverable
 from botworker.platforms.local import chat
@@ -27,18 +31,30 @@ _SUBMIT_DRY_RUN = text(f"""
 """)
 
 
+_CONFIG = text("""
+    SELECT config_json FROM ai_bot_activities WHERE bot_id = :id AND activity_type = 'local_chat'
+""")
+
+
 class LocalChatConfig(ChatConfig):
     respond_in_rooms: bool = True
     allowed_room_ids: tuple[int, ...] = ()
     blocked_user_ids: tuple[int, ...] = ()
 
-    def reason_to_ignore(self, event: Mapping[str, Any], address: Address) -> str | None:
-        if (reason := super().reason_to_ignore(event, address)) or address.channel is None:
+    def reason_to_ignore(self, event: ChatEvent) -> str | None:
+        if (reason := super().reason_to_ignore(event)) or event.place.is_dm:
             return reason
         if not self.respond_in_rooms:
             return "respond_in_rooms is off"
-        if self.allowed_room_ids and address.channel not in self.allowed_room_ids:
-            return f"room {address.channel} is not in allowed_room_ids"
+        return self.reason_to_avoid(event.place)
+
+    def reason_to_avoid(self, place: Place) -> str | None:
+        if (
+            place.channel
+            and self.allowed_room_ids
+            and int(place.channel) not in self.allowed_room_ids
+        ):
+            return f"room {place.channel} is not in allowed_room_ids"
         return None
 
 
@@ -49,68 +65,67 @@ class LocalChat(ChatActivity):
     Config = LocalChatConfig
 
     def route(self, event: Event, roster: Roster) -> Iterator[Addressee]:
-        address = self.address_of(event.payload)
-        if address.channel is None:
+        assert isinstance(event, ChatEvent)
+        if event.place.is_dm:
             if bot := roster.by_user_id.get(event.payload["to_user_id"]):
-                yield Addressee(bot.id, address.conversation, address.person)
+                yield Addressee(bot.id, event.conversation, str(event.person))
             return
         for bot in {bot.id: bot for bot in roster.names.mentioned_in(event.text)}.values():
             # With threads, each member's turns in a room are a conversation of their own.
             own = self.has_threads(bot.activities.get(self.type))
-            conversation = address.conversation if own else f"local:room:{address.channel}"
-            yield Addressee(bot.id, conversation, address.person)
+            conversation = event.conversation if own else f"local:room:{event.place.channel}"
+            yield Addressee(bot.id, conversation, str(event.person))
 
-    def address_of(self, event: Mapping[str, Any]) -> Address:
-        return Address(LOCAL, event["from_user_id"], event["room_id"])
+    def event_of(self, payload: Mapping[str, Any], key: str = "", text: str = "") -> ChatEvent:
+        person, room = local_person(payload["from_user_id"]), payload["room_id"]
+        place = Place(LOCAL, user=person.id) if room is None else Place(LOCAL, str(room))
+        return ChatEvent(key, payload, text, person, place)
 
-    def fetch(self, db: Connection, turn: Turn, config: LocalChatConfig) -> Incoming | Ending:
+    def fetch(
+        self, db: Connection, turn: Turn, event: ChatEvent, config: LocalChatConfig
+    ) -> Incoming | Ending:
         limit = 0 if config.memory == "thread" else max(turn.bot.context_messages, 0)
         message, history = chat.read_conversation(
-            db, turn, _reply_place(turn), limit, config.blocked_user_ids
+            db, turn, _target_of(event.place), limit, config.blocked_user_ids
         )
         if turn.is_dry_run:  # Its message was never posted.
             unsent = turn.event["dry_run"]
-            files = unsent.get("attachments", ())
             if "history" in unsent:
                 ids = {"assistant": turn.bot.user_id, "user": -1}
                 history = [
                     ChatMessage(0, ids[said["role"]], unsent["username"] or "user", said["content"])
                     for said in unsent["history"]
                 ]
-            return Incoming(unsent["body"], unsent["username"], history, attachments=files)
+            incoming = _incoming(event, chat.about(db, turn.event), unsent["body"])
+            return replace(incoming, history=history, attachments=unsent.get("attachments", ()))
         if message is None:
             return Ending(Outcome.SKIPPED, "the message was deleted")
         if message.why_not:
             return Ending(Outcome.SKIPPED, message.why_not)
         if not (words := chat.words_of(message)):
             return Ending(Outcome.SKIPPED, "the message is blank")
-        files = message.attachments
-        return Incoming(words, message.username, history, message.is_filtered, attachments=files)
+        incoming = _incoming(event, message, words)
+        return replace(
+            incoming,
+            history=history,
+            was_filtered=message.is_filtered,
+            attachments=message.attachments,
+        )
 
-    def thread_of(self, db: Connection, turn: Turn, address: Address) -> Thread:
+    def overheard(self, turn: Turn) -> Incoming | None:
+        if not {"message_id", "from_user_id", "room_id"} <= turn.event.keys():
+            return None
+        with database.connect() as db:
+            found = chat.about(db, turn.event)
+        return _incoming(self.event_of(turn.event), found, turn.text or found.body or "")
+
+    def thread_of(self, db: Connection, turn: Turn, event: ChatEvent) -> Thread:
         if (given := turn.event.get("dry_run", {}).get("history")) is None:
-            return super().thread_of(db, turn, address)
-        return Thread(turn.bot, address, history=given)
-
-    def is_from_admin(self, turn: Turn) -> bool:
-        query = text("SELECT is_admin AND is_active FROM users WHERE id = :id")
-        with database.connect() as db:
-            return bool(db.scalar(query, {"id": turn.event["from_user_id"]}))
-
-    def text_of(self, turn: Turn) -> str:
-        query = text("SELECT left(body, 200000) FROM chat_messages WHERE id = :id")
-        with database.connect() as db:
-            return db.scalar(query, {"id": turn.event.get("message_id")}) or ""
+            return super().thread_of(db, turn, event)
+        return Thread(turn.bot, str(event.person), event.conversation, history=given)
 
     def ids_for_steps(self, turn: Turn) -> dict[str, Any]:
         return {key: turn.event[key] for key in ("from_user_id", "room_id", "to_user_id")}
-
-    def place_of(self, turn: Turn) -> str:
-        if turn.event["room_id"] is None:
-            return "a direct message"
-        query = text("SELECT name FROM chat_rooms WHERE id = :id")
-        with database.connect() as db:
-            return f"the room {as_name(db.scalar(query, {'id': turn.event['room_id']}) or '')}"
 
     def announce_outage(self, db: Connection, turn: Turn) -> None:
         """Our own chat page shows that a bot is retrying. A board's shows only messages."""
@@ -118,28 +133,36 @@ class LocalChat(ChatActivity):
             with suppress(Undeliverable):
                 self.deliver(db, turn, RETRYING_NOTICE)
 
-    def keep_filtered(self, turn: Turn, left: str, ending: Ending) -> Ending:
-        if left == turn.text and not turn.incoming.was_filtered:
+    def conclude(self, turn: Turn, ending: Ending) -> Ending:
+        """The message is read again as history, so store what the steps left of it."""
+        if ending.heard is None or (ending.heard == turn.text and not turn.incoming.was_filtered):
             return ending
-        if turn.event["room_id"] is None and self.has_threads(turn.config):
+        if turn.is_private and self.has_threads(turn.config):
             return ending  # The thread keeps its own copy, and nothing else reads these DMs.
-        changed = None if left == turn.text else left
+        changed = None if ending.heard == turn.text else ending.heard
         return ending.writing(lambda db: chat.record_filtered(db, turn, changed))
 
-    def deliver(self, db: Connection, turn: Turn, text: str) -> int:
-        return chat.post(db, turn.bot.user_id, _reply_place(turn), text)
-
-    def check_destination(self, db: Connection, destination: Destination) -> None:
-        kind, id = ("user", destination.user) if destination.user else ("room", destination.channel)
-        exists = names.user_exists if destination.user else names.room_exists
+    def find_place(self, db: Connection, place: Place) -> Place:
+        if place.user and not place.user.isdecimal() and (user := names.user_named(db, place.user)):
+            return Place(LOCAL, user=str(user.id))
+        kind, id = ("user", place.user) if place.is_dm else ("room", place.channel)
+        exists = names.user_exists if place.is_dm else names.room_exists
         if not (id and id.isdecimal() and int(id) < 2**31 and exists(db, int(id))):
             raise Invalid({"": f"there is no {kind} with id {id}"})
+        return Place(LOCAL, user=str(int(id))) if place.is_dm else Place(LOCAL, str(int(id)))
 
-    def reason_not_to_post(self, db: Connection, bot: Bot, destination: Destination) -> str | None:
-        return chat.reason_not_to_post(db, bot.user_id, _place_of(destination))
+    def reason_not_to_post(
+        self, db: Connection, bot: Bot, place: Place, origin: ChatEvent | None = None
+    ) -> str | None:
+        if reason := chat.reason_not_to_post(db, bot.user_id, _target_of(place)):
+            return reason
+        config = LocalChatConfig.usable_part(db.scalar(_CONFIG, {"id": bot.id}))
+        if origin:
+            return config.reason_to_ignore(origin) or chat.about(db, origin.payload).why_not
+        return f"user {place.user} is in blocked_user_ids" if config.blocks(place.user) else None
 
-    def post(self, db: Connection, turn: Turn, destination: Destination, text: str) -> int:
-        return chat.post(db, turn.bot.user_id, _place_of(destination), text)
+    def write(self, db: Connection, turn: Turn, place: Place, text: str) -> int:
+        return chat.post(db, turn.bot.user_id, _target_of(place), text)
 
     def said_since(
         self, db: Connection, bot: Bot, channel: str, since: int, limit: int
@@ -172,16 +195,18 @@ def post_message(
     """For an activity's `deliver`: post as the turn's bot, to a room or to one user.
 
     With neither, it answers where the turn's `local_chat` event came from. Raises `Undeliverable`
-    if the room is closed or the bot is banned from it.
+    if the room is closed, the bot is banned from it, or the bot has blocked the user.
     """
-    place = chat.Place(room_id, to_user_id) if room_id or to_user_id else _reply_place(turn)
-    return chat.post(db, turn.bot.user_id, place, text)
+    place = Place(LOCAL, str(room_id)) if room_id else Place(LOCAL, user=str(to_user_id))
+    if not (room_id or to_user_id):
+        place = LocalChat().event_of(turn.event).place
+    return door.say(db, turn, place, text) or 0
 
 
-def dry_run_payload(db: Connection, user_id: int, place: chat.Place, body: str) -> dict[str, Any]:
+def dry_run_payload(db: Connection, user_id: int, target: chat.Target, body: str) -> dict[str, Any]:
     """An event for a message that is not posted, as if it were the member's next one."""
     username = db.scalar(text("SELECT username FROM users WHERE id = :id"), {"id": user_id})
-    return vars(place) | {
+    return vars(target) | {
         "message_id": 2**62,  # After every real one.
         "from_user_id": user_id,
         "dry_run": {"username": username, "body": body},
@@ -189,20 +214,22 @@ def dry_run_payload(db: Connection, user_id: int, place: chat.Place, body: str) 
 
 
 def submit_dry_run(
-    db: Connection, user_id: int, place: chat.Place, body: str, attachments: Sequence[str] = ()
+    db: Connection, user_id: int, target: chat.Target, body: str, attachments: Sequence[str] = ()
 ) -> str:
     """Returns the event's key."""
-    key, payload = f"dry-run:{uuid4()}", dry_run_payload(db, user_id, place, body)
+    key, payload = f"dry-run:{uuid4()}", dry_run_payload(db, user_id, target, body)
     payload["dry_run"] |= {"attachments": list(attachments)} if attachments else {}
     db.execute(_SUBMIT_DRY_RUN, {"key": key, "payload": json.dumps(payload), "text": body})
     return key
 
 
-def _reply_place(turn: Turn) -> chat.Place:
-    if turn.event["room_id"] is None:
-        return chat.Place(to_user_id=turn.event["from_user_id"])
-    return chat.Place(room_id=turn.event["room_id"])
+def _incoming(event: ChatEvent, row: Any, words: str) -> Incoming:
+    """`row` has the columns that say who the sender is, and in which room."""
+    role = Role.ADMIN if row.is_admin else Role.MEMBER
+    where = "a direct message" if event.place.is_dm else f"the room {as_name(row.room_name or '')}"
+    person = replace(event.person, name=row.username, role=role)
+    return Incoming(words, person, replace(event.place, description=where))
 
 
-def _place_of(destination: Destination) -> chat.Place:
-    return chat.Place(*(int(id) if id else None for id in (destination.channel, destination.user)))
+def _target_of(place: Place) -> chat.Target:
+    return chat.Target(*(int(id) if id else None for id in (place.channel, place.user)))

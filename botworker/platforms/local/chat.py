@@ -1,6 +1,6 @@
 """Reading and posting messages in the chat tables, ours or a BinktermPHP board's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -16,8 +16,8 @@ from config.settings import settings
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where a message goes: a room, or one user."""
+class Target:
+    """The columns that say where a message goes: to a room, or to one user."""
 
     room_id: int | None = None
     to_user_id: int | None = None
@@ -33,6 +33,13 @@ def _why_not(user: str, room: str, who: str) -> str:
                      AND (expires_at IS NULL OR expires_at > now()))
             THEN '{who} is banned from the room'
     END"""
+
+
+def _about(user: str, room: str) -> str:
+    """SQL for the columns that say who a sender is, and in which room."""
+    return f"""(SELECT username FROM users WHERE id = {user}),
+        (SELECT is_admin AND is_active FROM users WHERE id = {user}) AS is_admin,
+        (SELECT name FROM chat_rooms WHERE id = {room}) AS room_name"""
 
 
 def _latest(column: str, value: str, also: str = "true") -> str:
@@ -79,7 +86,7 @@ def _conversation(earlier: str) -> str:
             FROM found WHERE is_the_turns
                 OR (length(body) <= :max_chars AND from_user_id <> ALL(CAST(:blocked AS bigint[])))
         )
-        SELECT id, from_user_id, (SELECT username FROM users WHERE id = m.from_user_id),
+        SELECT id, from_user_id, {_about("m.from_user_id", "m.room_id")},
             body, is_filtered, ARRAY(SELECT id {OF_MESSAGE}) AS attachments,
             CASE WHEN is_the_turns THEN coalesce(
                 {_why_not(":bot_user_id", "m.room_id", "the bot")},
@@ -110,6 +117,12 @@ _VERDICT = f"""
     FROM (SELECT CAST(:room_id AS integer) AS room, CAST(:to_user_id AS integer) AS recipient) place
 """
 
+_ABOUT = text(f"""
+    SELECT {_about(":from_user_id", "CAST(:room_id AS integer)")},
+        {_why_not(":from_user_id", "CAST(:room_id AS integer)", "the member")} AS why_not,
+        (SELECT left(body, 200000) FROM chat_messages WHERE id = CAST(:message_id AS bigint)) body
+""")
+
 _POST = database.Statement(f"""
     WITH verdict AS (
         {_VERDICT}
@@ -133,12 +146,12 @@ _ADD_MARKUP = database.Statement("""
 
 
 def read_conversation(
-    db: Connection, turn: Turn, place: Place, limit: int, blocked: Sequence[int] = ()
+    db: Connection, turn: Turn, target: Target, limit: int, blocked: Sequence[int] = ()
 ) -> tuple[Any, list[ChatMessage]]:
     """The row of the turn's message, or None if it is deleted, and the history before it."""
-    rows = (_DM if place.room_id is None else _ROOM).all(
+    rows = (_DM if target.room_id is None else _ROOM).all(
         db,
-        asdict(place)
+        asdict(target)
         | {
             "message_id": turn.event["message_id"],
             "turn_id": turn.id,
@@ -159,6 +172,11 @@ def read_conversation(
         if (words := words_of(row))
     ]
     return message, history[max(len(history) - limit, 0) :]
+
+
+def about(db: Connection, payload: Mapping[str, Any]) -> Any:
+    """An event's sender and room, its `body` if it was posted, and `why_not` if they are banned."""
+    return db.execute(_ABOUT, dict(payload)).one()
 
 
 def words_of(row: Any) -> str:
@@ -196,16 +214,16 @@ def said_since(
     return [ChatMessage(*row) for row in db.execute(query, values)]
 
 
-def reason_not_to_post(db: Connection, user_id: int, place: Place) -> str | None:
+def reason_not_to_post(db: Connection, user_id: int, target: Target) -> str | None:
     """Why a post would be refused, asked before paying for its text."""
-    found: str | None = db.execute(text(_VERDICT), asdict(place) | {"user_id": user_id}).one()[-1]
+    found: str | None = db.execute(text(_VERDICT), asdict(target) | {"user_id": user_id}).one()[-1]
     return found
 
 
-def post(db: Connection, user_id: int, place: Place, body: str) -> int:
+def post(db: Connection, user_id: int, target: Target, body: str) -> int:
     """Post a message. Call it in a transaction, so that live pages get it with its markup."""
     html = safe_html(body)
-    posted = _POST.first(db, vars(place) | {"user_id": user_id, "body": body})
+    posted = _POST.first(db, vars(target) | {"user_id": user_id, "body": body})
     if posted.why_not:
         raise Undeliverable(posted.why_not)
     _ADD_MARKUP.all(db, {"html": html, "message_id": str(posted.id)})

@@ -6,9 +6,8 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from botworker.core.chat import Address
 from botworker.platforms.activity import activity_for
-from botworker.platforms.config import Account, Id, PlatformConfig, TokenVariable, id_list
+from botworker.platforms.config import Account, Id, PlatformConfig, TokenVariable, event_of, id_list
 from botworker.platforms.inbound import Inbound
 from botworker.platforms.platform import Abilities, Connection, Platform, PlatformError
 
@@ -39,9 +38,7 @@ class MatrixConfig(PlatformConfig):
     def accepts_invitation(self, event: Mapping[str, Any], own_id: str) -> bool:
         """`event` is as that of a message from the inviter in that room."""
         inviter, room = event["user_id"], event["channel_id"]
-        if self.reason_to_ignore(
-            event, Address("matrix", inviter, None if event["is_dm"] else room)
-        ):
+        if self.reason_to_ignore(event_of("matrix", event)):
             return False
         servers = self.allowed_servers or (own_id.partition(":")[2],)
         is_named = inviter in self.allowed_user_ids or room in self.allowed_channel_ids

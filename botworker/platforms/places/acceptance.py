@@ -13,9 +13,9 @@ from typing import Any
 from sqlalchemy import Connection
 
 from botworker import database
-from botworker.activities import installed_activities
 from botworker.core.errors import Invalid
-from botworker.platforms.config import PlatformConfig, address_of
+from botworker.core.registry import installed_activities
+from botworker.platforms.config import PlatformConfig, event_of
 
 _CONFIGS = """
     (SELECT jsonb_object_agg(activity_type, config_json) FROM ai_bot_activities
@@ -63,7 +63,7 @@ def refusal(db: Connection, platform: str, bot_id: int, where: Mapping[str, Any]
     places = [f"{platform}:{id}" for id in ids]
     found = _ABOUT.first(db, {"bot_id": bot_id, "places": places, "first": places[0]})
     config = _own_config(platform, found).as_for(where)
-    if "user_id" in where and (why := config.reason_to_ignore(where, address_of(platform, where))):
+    if "user_id" in where and (why := config.reason_to_ignore(event_of(platform, where))):
         return Refusal(why)
     named = _named(platform, config, found, config.named_people | config.named_places)
     verdicts = dict.fromkeys(named, True) | (found.decisions or {})

@@ -10,8 +10,8 @@ from typing import Any, Literal
 import structlog
 from sqlalchemy import Connection, text
 
-from botworker.activities.chat import chat_activities
 from botworker.core.errors import BotworkerError, NotFound
+from botworker.core.registry import chat_activities
 from botworker.core.turn import Ending, Outcome, Turn
 from botworker.platforms.config import PlatformConfig
 from botworker.platforms.places.acceptance import named_in_config, refusal

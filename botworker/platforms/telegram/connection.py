@@ -97,13 +97,13 @@ class TelegramConnection(Connection):
         if not sender or (sender["is_bot"] and "sender_chat" not in message):
             return None
         chat, sent_at = self._moves.first(str(message["chat"]["id"])), messages.sent_at(message)
-        event = messages.event_of(message, chat)
+        event = messages.payload_of(message, chat)
         if "edited_message" in group[0]:
             text = messages.text_of(message)
             return inbound.change(account, event["channel_id"], [event["id"]], text)
         for part in parts:  # Each can be edited by itself.
             inbound.overhear(
-                account, messages.event_of(part, chat), messages.text_of(part), sent_at
+                account, messages.payload_of(part, chat), messages.text_of(part), sent_at
             )
         words, files = messages.words_for(me, parts), messages.files_in(parts)
         if words is not None and (messages.joined_text(parts) or files or "sticker" in message):

@@ -19,7 +19,7 @@ _HANDLE = re.compile(r"(?<![\w/.])@\w{4,}")
 _OTHER_FILES = ("document", "voice", "audio", "video", "video_note", "animation")
 
 
-def event_of(message: Message, first_chat_id: str) -> dict[str, Any]:
+def payload_of(message: Message, first_chat_id: str) -> dict[str, Any]:
     """`first_chat_id` is the chat's id from before it became a supergroup."""
     chat, sender = message["chat"], _sender_of(message)
     topic = message.get("message_thread_id") if message.get("is_topic_message") else None

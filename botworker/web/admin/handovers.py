@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from botworker import database
 from botworker.core.errors import BotworkerError
-from botworker.engine import escalations
+from botworker.staff import handovers
 from botworker.web.access import Admin
 from botworker.web.pages import Form, RowId, redirect, render
 
@@ -42,21 +42,21 @@ class HandoverAnswer(BaseModel):
 def list_handovers(_: Admin) -> list[Handover]:
     """The latest 100, the open ones first."""
     with database.connect() as db:
-        return [Handover.model_validate(row) for row in escalations.list_escalations(db)]
+        return [Handover.model_validate(row) for row in handovers.list_handovers(db)]
 
 
 @router.post("/admin/api/handovers/{id}/answers", tags=["Handovers"], status_code=204)
 def answer_handover(viewer: Admin, id: RowId, answer: HandoverAnswer) -> None:
     """Post to the member, under the bot's account and with your name."""
     with database.transaction() as db:
-        escalations.answer(db, id, viewer.username, answer.text, answer.key or uuid4().hex)
+        handovers.answer(db, id, viewer.username, answer.text, answer.key or uuid4().hex)
 
 
 @router.post("/admin/api/handovers/{id}/end", tags=["Handovers"], status_code=204)
 def end_handover(_: Admin, id: RowId) -> None:
     """Let the bot answer that member again."""
     with database.connect() as db:
-        escalations.hand_back(db, id)
+        handovers.hand_back(db, id)
 
 
 @router.get("/admin/handovers", include_in_schema=False)
@@ -87,7 +87,7 @@ def end_by_form(viewer: Admin, id: RowId) -> Response:
 
 def _page(request: Request, id: int, typed: str = "", problem: str = "") -> Response:
     with database.connect() as db:
-        values = {"handover": escalations.get_escalation(db, id), "key": uuid4().hex}
+        values = {"handover": handovers.get_handover(db, id), "key": uuid4().hex}
     status = 422 if problem else 200
     return render(
         request, "admin/handover.html", status=status, typed=typed, problem=problem, **values

@@ -21,7 +21,7 @@ _WORDING = {
     "memory": ("Memory", "Shared: the room's or DM's last messages. Thread: one for each user."),
     "default_mode": (
         "Default mode",
-        "With threads: supportive, casual, practical, grounding or none.",
+        "With threads: supportive, casual, practical or grounding, for a companion.",
     ),
     "channel_context": (
         "Channel messages that it sees",
@@ -70,7 +70,6 @@ class Control:
     hint: str = ""
     default: Any = None
     options: tuple[str, ...] = ()
-    is_deprecated: bool = False
     """Another field has taken its place, so it is shown only where it has a value."""
 
     def show(self, values: dict[str, Any], directory: Directory) -> list[str]:
@@ -138,9 +137,7 @@ def controls_of(model: type[BaseModel], *, local_ids: bool = True) -> Iterator[C
         label, hint = _wording(key, model.model_fields[key])
         kind = named or _kind(shape, optional="anyOf" in schema)
         options = ("on", "off") if kind == "tristate" else tuple(map(str, shape.get("enum", ())))
-        yield Control(
-            key, kind, label, hint, schema.get("default"), options, "deprecated" in schema
-        )
+        yield Control(key, kind, label, hint, schema.get("default"), options)
 
 
 def _wording(key: str, field: FieldInfo) -> tuple[str, str]:

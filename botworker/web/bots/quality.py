@@ -5,9 +5,9 @@ from fastapi import APIRouter, Request, Response
 from botworker import database
 from botworker.bots import store, versions
 from botworker.operations import questions
-from botworker.platforms.local import ratings
 from botworker.web.access import Admin
 from botworker.web.admin.parameters import TurnId
+from botworker.web.chat import ratings
 from botworker.web.pages import RowId, render
 
 router = APIRouter(tags=["Bots"])

@@ -13,11 +13,11 @@ from pydantic import BaseModel, Field
 
 from botworker import database, turns
 from botworker.accounts.once import once
-from botworker.core.chat import LOCAL, Address
-from botworker.platforms.local import messages, presence
-from botworker.platforms.local.chat import Place
-from botworker.platforms.local.cursor import LAST_ID, Cursor
+from botworker.core.event import local_person
+from botworker.platforms.local.chat import Target
 from botworker.web.access import Member
+from botworker.web.chat import messages, presence
+from botworker.web.chat.cursor import LAST_ID, Cursor
 from botworker.web.chat.hub import hub
 from botworker.web.chat.stream import Stream
 
@@ -95,7 +95,7 @@ def read_messages(
 ) -> History:
     """The latest messages of a room, or between you and one user. A page is oldest first."""
     with database.connect() as db:
-        found = messages.history(db, viewer.id, Place(room_id, to_user_id), before, limit + 1)
+        found = messages.history(db, viewer.id, Target(room_id, to_user_id), before, limit + 1)
     page = found[-limit:]
     return History(messages=page, next_before=page[0].id if len(found) > limit else None)
 
@@ -112,7 +112,7 @@ def send_message(
     """
     try:
         with database.transaction() as db:
-            place = Place(draft.room_id, draft.to_user_id)
+            place = Target(draft.room_id, draft.to_user_id)
             send = partial(messages.send, db, viewer.id, place, draft.body, draft.attachments)
             key = idempotency_key and f"message {idempotency_key}"
             return messages.by_id(db, once(db, viewer.id, key, send))
@@ -124,7 +124,9 @@ def send_message(
 def stop_answer(viewer: Member, answer: Answer) -> Stopped:
     """Stop a bot's answer to a message of yours. Nothing of it is posted."""
     with database.connect() as db:
-        return Stopped(stopped=turns.stop(db, answer.turn_id, Address(LOCAL, viewer.id).person))
+        return Stopped(
+            stopped=turns.stop(db, answer.turn_id, str(local_person(viewer.id)), winds_up=True)
+        )
 
 
 async def _stream_slot(viewer: Member) -> AsyncIterator[None]:

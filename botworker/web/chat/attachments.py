@@ -8,8 +8,8 @@ from starlette.datastructures import UploadFile
 
 from botworker import database
 from botworker.attachments import intake, store
-from botworker.core.chat import LOCAL, Address
 from botworker.core.errors import Invalid, NotFound
+from botworker.core.event import local_person
 from botworker.web.access import Member
 from botworker.web.lines import Lines
 from botworker.web.uploads import FILE_FORM, reading_files, spooled_file
@@ -26,7 +26,7 @@ async def upload_attachment(request: Request, viewer: Member) -> store.StoredFil
 
     Then send its `id` in a message's `attachments`, within a day.
     """
-    person = Address(LOCAL, viewer.id).person
+    person = str(local_person(viewer.id))
     async with _lines.first_in(person), spooled_file(request) as file:
         if await request.is_disconnected():
             raise HTTPException(400, "The request was cut off.")

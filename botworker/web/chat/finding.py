@@ -6,9 +6,9 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from botworker import database
-from botworker.platforms.local import messages, presence, ratings, reading
-from botworker.platforms.local.chat import Place
+from botworker.platforms.local.chat import Target
 from botworker.web.access import Member
+from botworker.web.chat import messages, presence, ratings, reading
 
 router = APIRouter(prefix="/api/chat", tags=["Chat"])
 
@@ -36,7 +36,7 @@ def list_unread(viewer: Member) -> list[reading.Unread]:
 def mark_read(viewer: Member, mark: reading.ReadMark) -> None:
     """Say that you have read a room or a DM up to a message."""
     with database.connect() as db:
-        messages.require_place(db, Place(mark.room_id, mark.to_user_id))
+        messages.require_place(db, Target(mark.room_id, mark.to_user_id))
         reading.mark_read(db, viewer.id, mark)
 
 

@@ -11,10 +11,10 @@ import structlog
 
 from botworker import database
 from botworker.network import previews
-from botworker.platforms.local import messages, presence
-from botworker.platforms.local.cursor import Cursor
-from botworker.platforms.local.messages import Message
+from botworker.web.chat import messages, presence
+from botworker.web.chat.cursor import Cursor
 from botworker.web.chat.drafts import Drafts, Shown
+from botworker.web.chat.messages import Message
 
 log = structlog.get_logger()
 

@@ -11,9 +11,9 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import format_sse_event
 
 from botworker import database
-from botworker.platforms.local import messages, presence
-from botworker.platforms.local.cursor import Cursor
 from botworker.web.access import identify
+from botworker.web.chat import messages, presence
+from botworker.web.chat.cursor import Cursor
 from botworker.web.chat.hub import PAGE, Subscriber, hub
 
 RECHECK_SECONDS = 5

@@ -14,7 +14,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from botworker import database, turns
 from botworker.accounts.credentials import Viewer
 from botworker.bots.store import Record, find_bot, list_bots
-from botworker.core.chat import LOCAL, Address
+from botworker.core.event import local_person
 from botworker.core.turn import Outcome
 from botworker.network.previews import Draft
 from botworker.platforms.direct.api import ApiChat
@@ -194,13 +194,13 @@ def _finish_reason(result: Any) -> str:
 def _bot_with_room(caller: Viewer, name: str, key: str) -> Record | None:
     bot, chat = _bot_named(caller, name), ApiChat()
     with database.connect() as db:
-        unfinished = chat.count_unfinished(db, bot["id"], Address(LOCAL, caller.id).person)
+        unfinished = chat.count_unfinished(db, bot["id"], str(local_person(caller.id)))
         has_room = unfinished < MAX_UNFINISHED or chat.find(db, bot["id"], caller.id, key)
     return bot if has_room else None
 
 
 def _open(caller: Viewer, bot: Record, asked: ChatRequest, key: str) -> int:
-    person = Address(LOCAL, caller.id).person
+    person = str(local_person(caller.id))
     is_admin = caller.is_admin and caller.bot_ids is None
     event = {"user_id": caller.id, "username": caller.username, "is_admin": is_admin}
     messages = asked.stored_messages(person)
@@ -213,7 +213,7 @@ def _open(caller: Viewer, bot: Record, asked: ChatRequest, key: str) -> int:
 
 def _stop(caller: Viewer, turn_id: int) -> None:
     with database.connect() as db:
-        turns.stop(db, turn_id, Address(LOCAL, caller.id).person)
+        turns.stop(db, turn_id, str(local_person(caller.id)))
 
 
 def _bot_named(caller: Viewer, name: str) -> Record:

@@ -10,13 +10,14 @@ from sqlalchemy import Connection, Row, text
 
 from botworker.accounts import names
 from botworker.attachments import store
-from botworker.core.chat import LOCAL, Address
 from botworker.core.errors import BotworkerError, Invalid, NotFound
+from botworker.core.event import local_person
 from botworker.core.turn import Undeliverable
-from botworker.platforms.local import chat, ratings
-from botworker.platforms.local.cursor import LAST_ID, MAX_GAPS, Cursor
+from botworker.platforms.local import chat
 from botworker.platforms.local.markup import page_html
-from botworker.platforms.local.presence import IS_BOT
+from botworker.web.chat import ratings
+from botworker.web.chat.cursor import LAST_ID, MAX_GAPS, Cursor
+from botworker.web.chat.presence import IS_BOT
 from config.settings import settings
 
 SENDS_PER_MINUTE = 30
@@ -96,7 +97,7 @@ def open_rooms(db: Connection) -> frozenset[int]:
 
 
 def history(
-    db: Connection, reader: int, place: chat.Place, before: int | None, limit: int
+    db: Connection, reader: int, place: chat.Target, before: int | None, limit: int
 ) -> list[Message]:
     """The last messages below the id `before`, oldest first."""
     require_place(db, place)
@@ -140,7 +141,7 @@ def present_cursor(db: Connection) -> Cursor:
 
 
 def send(
-    db: Connection, user_id: int, place: chat.Place, body: str, attachments: Sequence[str] = ()
+    db: Connection, user_id: int, place: chat.Target, body: str, attachments: Sequence[str] = ()
 ) -> int:
     """Post as a person, and return the message's id. Call it in a transaction."""
     most = settings().max_message_chars
@@ -158,7 +159,7 @@ def send(
         message_id = chat.post(db, user_id, place, body)
     except Undeliverable as refusal:
         raise BotworkerError(f"Not sent: {refusal}.") from None
-    store.send_with(db, message_id, Address(LOCAL, user_id).person, attachments)
+    store.send_with(db, message_id, str(local_person(user_id)), attachments)
     return message_id
 
 
@@ -169,7 +170,7 @@ def by_id(db: Connection, id: int | None) -> Message:
     raise NotFound("That message has been deleted.")
 
 
-def require_place(db: Connection, place: chat.Place) -> None:
+def require_place(db: Connection, place: chat.Target) -> None:
     if (place.room_id is None) == (place.to_user_id is None):
         raise Invalid({"room_id": "give either room_id or to_user_id"})
     if place.room_id is not None and place.room_id not in open_rooms(db):

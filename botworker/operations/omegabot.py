@@ -12,9 +12,9 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from botworker.conversations.threads import open_thread
-from botworker.conversations.wording import wording
-from botworker.core.chat import Address
+from botworker.conversations.wording import COMPANION_MODE, wording
 from botworker.core.errors import BotworkerError
+from botworker.core.event import Person, Place, conversation_of
 from botworker.core.text import storable
 
 _KEY = re.compile(r"(?:dm|ch:(?P<channel>[\w-]{1,64})):(?P<user>[\w-]{1,64})")
@@ -31,14 +31,26 @@ _IMPORTED = text("""
 _MERGE_PROFILE = text("""
     UPDATE botworker.threads SET imported = true, mode = coalesce(mode, :mode),
         memory_enabled = memory_enabled AND :memory_enabled,
-        notes = CASE WHEN memory_enabled THEN CAST(:notes AS text[]) || notes ELSE notes END
+        notes =
+            CASE WHEN memory_enabled AND NOT :is_hidden THEN CAST(:notes AS text[]) END || notes,
+        hidden_notes =
+            CASE WHEN memory_enabled AND :is_hidden THEN CAST(:notes AS text[]) END || hidden_notes
     WHERE id = :id
     RETURNING
         (SELECT coalesce(min(position), 1) FROM botworker.thread_messages WHERE thread_id = id)
 """)
 _ADD_MESSAGE = text("""
-    INSERT INTO botworker.thread_messages (thread_id, position, role, content, created_at)
-    VALUES (:id, :position, :role, :content, :created_at)
+    INSERT INTO botworker.thread_messages
+        (thread_id, position, role, content, created_at, is_hidden)
+    VALUES (:id, :position, :role, :content, :created_at, :is_hidden)
+""")
+# Its members know OmegaBot as a companion. A mode that the operator has chosen stays.
+_MAKE_COMPANION = text(f"""
+    UPDATE ai_bot_activities
+    SET config_json = '{{"default_mode": "{COMPANION_MODE}"}}'
+        || CASE WHEN jsonb_typeof(config_json) = 'object' THEN config_json ELSE '{{}}' END
+    WHERE activity_type = 'discord_chat'
+        AND bot_id = (SELECT id FROM ai_bots WHERE user_id = :bot_user_id)
 """)
 
 
@@ -50,19 +62,19 @@ class OldThread:
     memory_enabled: bool = True
 
 
-def read_omegabot(file: Path) -> dict[Address, OldThread]:
+def read_omegabot(file: Path) -> dict[tuple[Person, Place], OldThread]:
     if not file.is_file():
         raise BotworkerError(f"There is no file {file}.")
-    threads: dict[Address, OldThread] = defaultdict(OldThread)
+    threads: dict[tuple[Person, Place], OldThread] = defaultdict(OldThread)
     try:
         with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as source:
             source.text_factory = lambda raw: storable(raw.decode(errors="replace"))
             for row_id, key, role, content, created_at in source.execute(_MESSAGES):
                 message = _message(row_id, role, content, created_at)
-                threads[_address(key)].messages.append(message)
+                threads[_whose(key)].messages.append(message)
             if source.execute("PRAGMA table_info(chat_profiles)").fetchall():
                 for key, mode, summary, enabled in source.execute(_PROFILES):
-                    thread = threads[_address(key)]
+                    thread = threads[_whose(key)]
                     thread.mode = str(mode).strip().lower() if mode else None
                     lines = (
                         line.strip().removeprefix("- ") for line in (summary or "").split("\n")
@@ -77,28 +89,34 @@ def read_omegabot(file: Path) -> dict[Address, OldThread]:
 
 
 def import_threads(
-    db: Connection, bot_user_id: int, threads: dict[Address, OldThread]
+    db: Connection, bot_user_id: int, threads: dict[tuple[Person, Place], OldThread]
 ) -> dict[str, int]:
     """Each thread is imported once, so a second run cannot bring back what a user has cleared."""
     counts = Counter(threads=0, messages=0, notes=0, already_imported=0, unknown_modes=0)
-    for address, old in threads.items():
-        if db.scalar(_IMPORTED, {"conversation": address.conversation, "bot_user_id": bot_user_id}):
+    for (person, place), old in threads.items():
+        conversation = conversation_of(person, place)
+        if db.scalar(_IMPORTED, {"conversation": conversation, "bot_user_id": bot_user_id}):
             counts["already_imported"] += 1
             continue
-        thread_id = open_thread(db, bot_user_id, address)
-        first = db.execute(_MERGE_PROFILE, vars(old) | {"id": thread_id}).scalar_one()
+        # OmegaBot does not record what was said in a channel privately, so any of it may have been.
+        thread = {"id": open_thread(db, bot_user_id, str(person), conversation)}
+        thread["is_hidden"] = not place.is_dm
+        first = db.execute(_MERGE_PROFILE, vars(old) | thread).scalar_one()
         # They go before any that the thread has already.
         numbered = enumerate(old.messages, first - len(old.messages))
-        if rows := [message | {"id": thread_id, "position": n} for n, message in numbered]:
+        if rows := [message | thread | {"position": n} for n, message in numbered]:
             db.execute(_ADD_MESSAGE, rows)
         counts.update(threads=1, messages=len(rows), notes=len(old.notes))
         counts["unknown_modes"] += old.mode not in (None, *wording().modes)
+    if counts["threads"]:
+        db.execute(_MAKE_COMPANION, {"bot_user_id": bot_user_id})
     return dict(counts)
 
 
-def _address(key: object) -> Address:
+def _whose(key: object) -> tuple[Person, Place]:
     if match := _KEY.fullmatch(str(key)):
-        return Address("discord", match["user"], match["channel"])
+        user, channel = match["user"], match["channel"]
+        return Person("discord", user), Place("discord", channel, None if channel else user)
     raise ValueError(f"the conversation_key {key!r} is neither dm:USER nor ch:CHANNEL:USER")
 
 

@@ -7,8 +7,8 @@ from pydantic import AwareDatetime, BaseModel, Field, model_validator
 from sqlalchemy import text
 
 from botworker import database
+from botworker.activities.posts import Origin, origin_columns, origin_of, post_back
 from botworker.core.text import storable
-from botworker.engine.relay import origin_of, relay
 from botworker.tools.tool import Tool, ToolContext, ToolError
 
 MAX_PER_MEMBER = 20
@@ -30,22 +30,26 @@ _ADD = text(f"""
 _VISIBLE = f"{_PENDING} AND (place = :place OR :place = :person)"
 _LIST = text(f"SELECT id, due_at, text FROM botworker.reminders WHERE {_VISIBLE} ORDER BY due_at")
 _CANCEL = text(f"DELETE FROM botworker.reminders WHERE {_VISIBLE} AND id = :id")
+# While its bot is off, a reminder stays as it is. It comes late, and says so.
+_DUE = """
+    FROM botworker.reminders r WHERE NOT has_fired AND due_at <= now() AND EXISTS (
+        SELECT FROM ai_bots b JOIN ai_bot_activities a ON a.bot_id = b.id
+        WHERE b.id = r.bot_id AND b.is_active AND a.activity_type = r.activity AND a.is_enabled
+    )
+"""
 _FIRE = text(f"""
     UPDATE botworker.reminders SET has_fired = true WHERE id = ANY(ARRAY(
-        SELECT id FROM botworker.reminders WHERE NOT has_fired AND due_at <= now()
-        ORDER BY due_at LIMIT {BATCH} FOR UPDATE SKIP LOCKED
+        SELECT id {_DUE} ORDER BY due_at LIMIT {BATCH} FOR UPDATE OF r SKIP LOCKED
     )) RETURNING *, now() - due_at AS lateness
 """)
-_ANY_DUE = database.Statement(
-    "SELECT true FROM botworker.reminders WHERE NOT has_fired AND due_at <= now() LIMIT 1"
-)
+_ANY_DUE = database.Statement(f"SELECT true {_DUE} LIMIT 1")
 
 
 class _Reminders(Tool):
     repeatable = True
 
     def is_offered(self, context: ToolContext) -> bool:
-        return origin_of(context) is not None
+        return bool(context.turn and origin_of(context.turn))
 
     def guidance(self, context: ToolContext) -> str:
         return f"It is now {datetime.now(UTC):%A}, {_utc(datetime.now(UTC))}."
@@ -70,7 +74,7 @@ class Add(_Reminders):
             return self
 
     def run(self, arguments: Arguments, context: ToolContext) -> str:
-        values = (origin_of(context) or {}) | {"key": context.idempotency_key}
+        values = _whose(context) | {"key": context.idempotency_key}
         with database.transaction() as db:
             now = db.execute(text("SELECT now()")).scalar_one()
             db.execute(_LOCK, values)
@@ -92,7 +96,7 @@ class List(_Reminders):
 
     def run(self, arguments: Any, context: ToolContext) -> Any:
         with database.connect() as db:
-            rows = db.execute(_LIST, origin_of(context)).all()
+            rows = db.execute(_LIST, _whose(context)).all()
         listed = [{"id": row.id, "due": _utc(row.due_at), "text": row.text} for row in rows]
         return listed or f"The user has no reminders{'' if context.is_dm else ' in this room'}."
 
@@ -107,7 +111,7 @@ class Cancel(_Reminders):
         if context.is_trial:
             return "This is a trial, so nothing was cancelled."
         with database.connect() as db:
-            if not db.execute(_CANCEL, (origin_of(context) or {}) | {"id": arguments.id}).rowcount:
+            if not db.execute(_CANCEL, _whose(context) | {"id": arguments.id}).rowcount:
                 raise ToolError(f"The user has no reminder {arguments.id} here.")
         return f"Reminder {arguments.id} is cancelled."
 
@@ -124,7 +128,13 @@ def fire_due_reminders() -> None:
             whose = "" if row.place == row.person else f" for @{row.username}"
             late = f" (it was due at {_utc(row.due_at)})" if row.lateness > LATE else ""
             words = f"Reminder{whose}{late}: {row.text}"
-            relay(db, row, f"reminder:{row.key}", "a reminder was due", words)
+            origin = Origin(row.bot_id, row.activity, row.event)
+            post_back(db, origin, words, key=f"reminder:{row.key}", why="a reminder was due")
+
+
+def _whose(context: ToolContext) -> dict[str, Any]:
+    assert context.turn  # The tools are offered only in a turn that has an origin.
+    return origin_columns(context.turn)
 
 
 def _utc(moment: datetime) -> str:

@@ -1,23 +1,18 @@
-"""The built-in tool `handover`: a bot calls for a person, and keeps quiet while they take over.
-
-The stored call is an escalation, since `botworker.handovers` is about the order of turns.
-"""
+"""Handovers: a bot calls for a person, and keeps quiet while they take over."""
 
 import json
-import math
 from datetime import timedelta
 from typing import Any
 
-from pydantic import BaseModel, Field
 from sqlalchemy import Connection, text
 
 from botworker import database
-from botworker.activities.activity import Activity
+from botworker.activities.posts import Origin, origin_columns, post_back, require_way_back
+from botworker.bots.store import get_bot
+from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError, Invalid, NotFound
 from botworker.core.text import storable
-from botworker.core.turn import Ending, Outcome, Turn
-from botworker.engine.relay import origin_of, relay
-from botworker.tools.tool import Tool, ToolContext
+from botworker.core.turn import Ending, Outcome, Turn, Undeliverable
 from config.settings import settings
 
 MAX_LINES = 200
@@ -49,40 +44,20 @@ _RECORDS = """
 """
 
 
-class Handover(Tool):
-    description = (
-        "Call a person from the site's team into this conversation, when the user asks for one "
-        "or you cannot help. After your next reply you stay silent until they hand it back."
-    )
-    repeatable = True
-
-    class Arguments(BaseModel):
-        reason: str = Field(max_length=1000, description="What the user needs, in a sentence.")
-
-    def is_offered(self, context: ToolContext) -> bool:
-        return origin_of(context) is not None
-
-    def run(self, arguments: Arguments, context: ToolContext) -> str:
-        if context.is_trial or context.turn is None:
-            return "This is a trial, so nobody was called."
-        values = {"turn_id": context.turn.id, "reason": storable(arguments.reason)}
-        values |= {"line": _line(context.username, context.turn.text), "patience": _patience()}
-        with database.connect() as db:
-            db.execute(_CALL, values | (origin_of(context) or {}))
-        minutes = math.ceil(settings().handover_seconds / 60)
-        return (
-            "The team has been called. Tell the user so, that you cannot say when someone will "
-            f"answer, and that you will stay quiet here for up to {minutes} minutes."
-        )
+def call(db: Connection, turn: Turn, reason: str) -> None:
+    """A turn calls only once, however often it runs."""
+    values = {"turn_id": turn.id, "reason": storable(reason), "patience": _patience()}
+    line = {"line": _line(turn.incoming.username, turn.text)}
+    db.execute(_CALL, values | line | origin_columns(turn))
 
 
-def while_handed_over(turn: Turn, activity: Activity) -> Ending | None:
+def while_handed_over(turn: Turn) -> Ending | None:
     """The end of a turn whose member is waiting for a person, or talking to one."""
-    if turn.is_scheduled or turn.is_dry_run or not turn.settings.tools:
+    if turn.is_unasked or turn.is_dry_run or not turn.settings.tools:
         return None
     if not any(grant.covers("handover") for grant in turn.settings.grants):
         return None
-    here = {"person": turn.sender, "bot_id": turn.bot.id, "place": activity.audience_of(turn)}
+    here = {"person": turn.sender, "bot_id": turn.bot.id, "place": turn.audience}
     with database.connect() as db:
         if (found := _OPEN_HERE.first(db, here | {"turn_id": turn.id})) is None:
             return None
@@ -95,12 +70,12 @@ def while_handed_over(turn: Turn, activity: Activity) -> Ending | None:
     return Ending(Outcome.SILENT, reason).writing(keep_for_the_admin)
 
 
-def list_escalations(db: Connection, *, only_open: bool = False, limit: int = 100) -> list[Any]:
+def list_handovers(db: Connection, *, only_open: bool = False, limit: int = 100) -> list[Any]:
     where = "WHERE ends_at > now()" if only_open else ""
     return list(db.execute(text(f"{_RECORDS} {where} ORDER BY ends_at DESC LIMIT {limit:d}")))
 
 
-def get_escalation(db: Connection, id: int) -> Any:
+def get_handover(db: Connection, id: int) -> Any:
     """Its `transcript` has the newest line first."""
     if row := db.execute(text(f"{_RECORDS} WHERE id = :id"), {"id": id}).first():
         return row
@@ -113,16 +88,24 @@ def answer(db: Connection, id: int, admin: str, words: str, key: str) -> None:
         raise Invalid({"text": "Write an answer first."})
     if len(words) > (most := settings().max_message_chars):
         raise Invalid({"text": f"Keep the answer within {most:,} characters."})
-    row = get_escalation(db, id)
+    row = get_handover(db, id)
+    origin = Origin(row.bot_id, row.activity, row.event)
+    if row.bot is None:
+        raise BotworkerError("The bot has been deleted, so nothing was sent.")
+    try:
+        require_way_back(db, bot_in(get_bot(db, row.bot))[0], origin)
+    except Undeliverable as refusal:
+        raise BotworkerError(f"Nothing was sent, because {refusal}.") from None
     if not db.execute(_END_IN, {"id": id, "patience": _patience()}).rowcount:
         raise BotworkerError("This conversation is back with the bot, so nothing was sent.")
     signed = f"From {admin}, a person on the team:\n\n{words}"
-    if relay(db, row, f"handover:{id}:{key}", f"{admin} answered in handover {id}", signed):
+    why = f"{admin} answered in handover {id}"
+    if post_back(db, origin, signed, key=f"handover:{id}:{key}", why=why):
         db.execute(_ADD_LINE, {"id": id, "line": _line(admin, words, is_admin=True)})
 
 
 def hand_back(db: Connection, id: int) -> None:
-    get_escalation(db, id)
+    get_handover(db, id)
     db.execute(_END_IN, {"id": id, "patience": timedelta(0)})
 
 

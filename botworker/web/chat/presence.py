@@ -7,10 +7,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, text
 
-from botworker.activities import installed_activities
 from botworker.bots.store import list_bots
 from botworker.budget.caps import Scope, standings
-from botworker.core.chat import LOCAL, Address
+from botworker.core.event import local_person
+from botworker.core.registry import installed_activities
 from botworker.platforms.local.activity import LocalChat
 
 # A deleted bot leaves its system user behind. A board has system users of other kinds too.
@@ -41,7 +41,7 @@ _PARTNERS = text(f"""
 # One branch for each state's partial index. A waiting turn stands behind one of these.
 _UNFINISHED = " UNION ALL ".join(
     f"(SELECT id, bot_id, event, state, failing_since FROM botworker.turns WHERE state = '{state}'"
-    " AND activity = 'local_chat' AND mode = 'normal' LIMIT 1000)"
+    " AND activity = 'local_chat' AND mode = 'normal' AND outcome IS NULL LIMIT 1000)"
     for state in ("ready", "queued", "running")
 )
 _WORKING = text(f"""
@@ -146,7 +146,7 @@ def partners(db: Connection, user_id: int, limit: int, offset: int) -> list[User
 def with_availability(db: Connection, viewer: int, users: list[User]) -> list[User]:
     shown = {user.user_id: user for user in users if user.is_bot}
     bots = [bot for bot in list_bots(db) if bot["user_id"] in shown] if shown else []
-    person = Address(LOCAL, viewer).person
+    person = str(local_person(viewer))
     quiet = set(db.scalars(_HANDED_OVER, {"person": person}))
     for bot, standing in zip(bots, standings(db, bots, person), strict=True):
         user, chat = shown.pop(bot["user_id"]), bot["activities"].get(LocalChat.type, {})

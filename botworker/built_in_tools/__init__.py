@@ -1,0 +1,1 @@
+"""The tools that come with botworker. They use the same interface as any other."""

@@ -1,0 +1,70 @@
+"""Erasing the copies of a person's words that are in other people's conversations."""
+
+from sqlalchemy import Connection, text
+
+from botworker import turns
+from botworker.conversations.quotations import QUOTE_HEADING
+from botworker.engine.journal import FINAL, ROUND
+
+REMOVED = "(This was removed, because it could repeat the words of someone who was erased.)"
+
+# A person of the form `PLATFORM:` stands for a quote whose author was not recorded.
+_QUOTED = "SELECT * FROM botworker.quotations WHERE person IN (:person, :platform || ':')"
+# A room's history and a digest show the bot everyone's words.
+_SHOWN_IN = f"""(
+    conversation IN (
+        SELECT conversation FROM ({_QUOTED}) quoted
+        UNION SELECT 'local:room:' || room_id FROM chat_messages WHERE from_user_id = :id
+        UNION SELECT conversation FROM botworker.turns WHERE sender = :person
+    ) OR conversation LIKE 'schedule:%'
+)"""
+_RUNNING = text(f"SELECT id FROM botworker.turns WHERE state = 'running' AND {_SHOWN_IN}")
+_IN_THEIR_TURNS = f"(SELECT {_SHOWN_IN} FROM botworker.turns WHERE id = turn_id)"
+
+_ERASURES = (
+    f"DELETE FROM botworker.traces WHERE {_SHOWN_IN}",
+    # The record of which tools were called stays, so that none of them runs again.
+    f"DELETE FROM botworker.steps WHERE number = {FINAL} AND {_IN_THEIR_TURNS}",
+    f"""
+    UPDATE botworker.steps SET step = jsonb_set(CAST(step AS jsonb), '{{prompt}}', 'null')
+    WHERE number = {ROUND} AND {_IN_THEIR_TURNS}
+    """,
+    f"""
+    UPDATE botworker.thread_messages m SET quoted_from = NULL, content = CASE
+        WHEN role = 'user' THEN left(content, quoted_from) || :removed ELSE :removed END
+    FROM ({_QUOTED}) q JOIN ai_bots b ON b.id = q.bot_id
+    JOIN botworker.threads t ON t.conversation = q.conversation AND t.bot_user_id = b.user_id
+    WHERE m.thread_id = t.id AND m.created_at >= q.since
+        AND (role = 'assistant' OR quoted_from IS NOT NULL)
+    """,
+    f"DELETE FROM botworker.tool_notes WHERE {_SHOWN_IN}",
+    f"""
+    DELETE FROM botworker.test_questions t USING ({_QUOTED}) q
+    WHERE t.person = q.reader AND strpos(concat(question, history), :heading) > 0
+    """,
+    f"""
+    DELETE FROM botworker.knowledge_gaps g USING ({_QUOTED}) q
+    WHERE g.person = q.reader AND g.created_at >= q.since
+    """,
+    f"""
+    UPDATE botworker.handovers h SET reason = :removed FROM ({_QUOTED}) q
+    WHERE h.person = q.reader AND h.bot_id = q.bot_id AND h.created_at >= q.since
+    """,
+    """
+    UPDATE botworker.inbound_messages SET quote = NULL
+    WHERE platform || ':' || (quote ->> 0) = :person
+    """,
+    """
+    DELETE FROM botworker.quotations WHERE :person IN (person, reader) OR person = :platform || ':'
+    """,
+)
+
+
+def erase_copies(db: Connection, person: str, user_id: int | None) -> None:
+    """Call it before the person's own turns and messages go, since they show where to look."""
+    values = {"person": person, "platform": person.partition(":")[0], "id": user_id}
+    # These have the words in memory, and would store them again when they end.
+    running = db.scalars(_RUNNING, values).all()
+    turns.restart(db, running, "someone whose words it had read was erased")
+    for statement in _ERASURES:
+        db.execute(text(statement), values | {"removed": REMOVED, "heading": QUOTE_HEADING})

@@ -1,0 +1,1 @@
+"""What a bot asks of the people who look after a community."""
