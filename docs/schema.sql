@@ -675,7 +675,8 @@ CREATE TABLE botworker.knowledge_documents (
     chunks jsonb NOT NULL,
     chunk_count integer NOT NULL,
     skipped_because text,
-    missing_because text
+    missing_because text,
+    left_out text
 );
 
 CREATE TABLE botworker.knowledge_gaps (

@@ -48,7 +48,7 @@ def chat_command(
     as_json: AsJson = False,
     attach: Annotated[
         list[Path] | None,
-        typer.Option(help="Send an image, a text file or a PDF along. Repeat it for several."),
+        typer.Option(help="Send an image, a log or a document along. Repeat it for several."),
     ] = None,
 ) -> None:
     """Talk to a bot."""

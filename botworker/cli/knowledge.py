@@ -53,7 +53,10 @@ def show(name: Name, as_json: AsJson = False) -> None:
     sources = (list(vars(source).values()) for source in base.sources)
     print_table(("Source", "Kind", "Location", "Base URL", "Problem"), sources)
     console.print()
-    files = ((one.name, one.chunks, one.skipped_because, one.missing_because) for one in documents)
+    files = (
+        (one.name, one.chunks, one.skipped_because or one.left_out, one.missing_because)
+        for one in documents
+    )
     print_table(("File", "Passages", "Skipped because", "Missing because"), files)
 
 
@@ -172,6 +175,8 @@ def refresh_command(name: Name) -> None:
     for document in documents:
         if document.skipped_because:
             report_skipped(document.name, document.skipped_because)
+        elif document.left_out:
+            report_skipped(f"a part of {document.name}", document.left_out)
     say(f"{name}: files {base.documents}, chunks {base.chunks}, newly embedded {embedded}.")
     if base.problem:
         advice = f" {store.PRUNE_ADVICE.format(base.name)}" if base.missing else ""

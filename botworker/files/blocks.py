@@ -4,6 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 
+class Unreadable(Exception):
+    """For a reader in a child, which starts several times faster without the rest of botworker."""
+
+
 @dataclass(frozen=True)
 class Heading:
     level: int

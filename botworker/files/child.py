@@ -11,8 +11,10 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass
+from typing import Any
 
 from botworker.core.errors import BotworkerError
+from botworker.core.text import storable
 from botworker.files.blocks import Block, Document, Heading
 
 _SIGNATURES = {
@@ -68,8 +70,14 @@ def read_in_child(kind: str, content: bytes, limits: Limits) -> Document:
         raise BotworkerError(read["problem"])
     return Document(
         read["media_type"],
-        [Heading(**part) if "level" in part else Block(**part) for part in read["parts"]],
+        list(map(_part_from, read["parts"])),
         [base64.b64decode(picture) for picture in read["pictures"]],
         read["whole_image"] and base64.b64decode(read["whole_image"]),
         read["left_out"],
     )
+
+
+def _part_from(fields: dict[str, Any]) -> Heading | Block:
+    if "level" in fields:
+        return Heading(fields["level"], storable(fields["title"]), storable(fields["anchor"]))
+    return Block(storable(fields["text"]), storable(fields["header"]), fields["is_code"])

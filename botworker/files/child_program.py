@@ -6,8 +6,7 @@ import resource
 import sys
 from typing import Any
 
-from botworker.core.errors import BotworkerError
-from botworker.files.blocks import Document
+from botworker.files.blocks import Document, Unreadable
 
 MAX_MEMORY_BYTES = 1_000_000_000
 MAX_OUTPUT_CHARS = 50_000_000
@@ -44,7 +43,7 @@ def _outcome(kind: str, max_pages: int, max_pictures: int) -> str:
         if len(written) <= MAX_OUTPUT_CHARS:
             return written
         problem = f"it holds more than {MAX_OUTPUT_CHARS // 10**6} million characters"
-    except BotworkerError as error:
+    except Unreadable as error:
         problem = str(error)
     except MemoryError:
         problem = "it needs too much memory"
@@ -58,4 +57,4 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A dump would hold a member's file.
     kind, (seconds, pages, pictures) = sys.argv[1], map(int, sys.argv[2:])
     resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1))
-    sys.stdout.buffer.write(_outcome(kind, pages, pictures).encode())
+    sys.stdout.buffer.write(_outcome(kind, pages, pictures).encode(errors="ignore"))

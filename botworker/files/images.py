@@ -8,8 +8,7 @@ import math
 
 from PIL import ExifTags, Image, ImageOps
 
-from botworker.core.errors import BotworkerError
-from botworker.files.blocks import Document
+from botworker.files.blocks import Document, Unreadable
 
 MAX_PIXELS = 52_000_000
 MAX_SIDE = 1024
@@ -33,7 +32,7 @@ def read_image(content: bytes, max_pictures: int) -> Document:
         formats.append("HEIF")
     with Image.open(io.BytesIO(content), formats=formats) as opened:
         if opened.width * opened.height > MAX_PIXELS:
-            raise BotworkerError(f"it has more than {MAX_PIXELS // 10**6} million pixels")
+            raise Unreadable(f"it has more than {MAX_PIXELS // 10**6} million pixels")
         kind = "JPEG" if opened.format in _PHOTOS else "PNG"
         scale, is_cramped = _scale_for(opened.size, max_pictures)
         size = (max(1, round(opened.width * scale)), max(1, round(opened.height * scale)))

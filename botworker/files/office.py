@@ -6,8 +6,7 @@ from datetime import datetime, time
 from typing import Any
 
 from botworker.core.errors import BotworkerError
-from botworker.core.text import storable
-from botworker.files.blocks import Document, Heading
+from botworker.files.blocks import Document, Heading, Unreadable
 from botworker.files.html import read_html
 from botworker.files.tables import table_of
 
@@ -19,13 +18,13 @@ _OFFICE = "application/vnd.openxmlformats-officedocument"
 def read_office(content: bytes) -> Document:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise BotworkerError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB")
+            raise Unreadable(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB")
         folders = {name.partition("/")[0] for name in archive.namelist()}
     if "word" in folders:
         return _word(content)
     if "xl" in folders:
         return _workbook(content)
-    raise BotworkerError("it is an archive, and not a DOCX or XLSX file")
+    raise Unreadable("it is an archive, and not a DOCX or XLSX file")
 
 
 def _word(content: bytes) -> Document:
@@ -35,7 +34,10 @@ def _word(content: bytes) -> Document:
     page = mammoth.convert_to_html(
         io.BytesIO(content), convert_image=lambda image: pictures.append(image) or []
     )
-    parts = list(read_html(storable(page.value)))
+    try:
+        parts = list(read_html(page.value))
+    except BotworkerError as error:
+        raise Unreadable(str(error)) from None
     left_out = ["its pictures were not read"] if pictures else []
     return Document(f"{_OFFICE}.wordprocessingml.document", parts, left_out=left_out)
 
@@ -60,7 +62,7 @@ def _workbook(content: bytes) -> Document:
                 for row in rows[first - top + 1 : last - top + 1]:
                     row[column - left] = rows[first - top][column - left]
         if table := list(table_of(rows)):
-            document.parts += [Heading(1, storable(one.name)), *table]
+            document.parts += [Heading(1, one.name), *table]
     return document
 
 
@@ -69,4 +71,4 @@ def _written(value: object) -> str:
         return f"{value:.15g}"  # As many digits as Excel keeps, so 0.1 + 0.2 is 0.3.
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
-    return storable(str(value))
+    return str(value)

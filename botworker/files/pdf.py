@@ -9,9 +9,7 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
-from botworker.core.errors import BotworkerError
-from botworker.core.text import storable
-from botworker.files.blocks import Block, Document, Heading
+from botworker.files.blocks import Block, Document, Heading, Unreadable
 from botworker.files.images import MAX_SIDE
 
 # A scanner may stamp a line of real text on the picture of a page.
@@ -29,13 +27,13 @@ def read_pdf(content: bytes, max_pages: int, max_pictures: int) -> Document:
     except pypdfium2.PdfiumError as error:
         is_locked = error.err_code == raw.FPDF_ERR_PASSWORD
         reason = "it needs a password" if is_locked else "it is damaged, or is no PDF"
-        raise BotworkerError(reason) from None
+        raise Unreadable(reason) from None
     if len(pdf) > max_pages:
-        raise BotworkerError(f"it has {len(pdf):,} pages, and the limit is {max_pages:,}")
+        raise Unreadable(f"it has {len(pdf):,} pages, and the limit is {max_pages:,}")
     pdf.init_forms()
     document, unread = Document("application/pdf"), []
     for number, page in enumerate(pdf, 1):
-        text = storable(page.get_textpage().get_text_range()).translate(_BREAKS_IN_WORDS).strip()
+        text = page.get_textpage().get_text_range().translate(_BREAKS_IN_WORDS).strip()
         texts = [*re.split(r"\n\s*\n", text), "\n".join(_filled_in(pdf, page))]
         if _is_scan(page, text):
             if len(document.pictures) < max_pictures:
@@ -48,7 +46,7 @@ def read_pdf(content: bytes, max_pages: int, max_pictures: int) -> Document:
             document.parts += map(Block, filter(None, texts))
         page.close()
     if unread and not document.parts:
-        raise BotworkerError("it holds no text, as is usual for a scan")
+        raise Unreadable("it holds no text, as is usual for a scan")
     if unread:
         document.left_out.append(_unread_scans(unread))
     return document
@@ -80,7 +78,7 @@ def _string(getter: Any, *arguments: Any) -> str:
     size = getter(*arguments, None, 0)
     buffer = ctypes.create_string_buffer(size)
     getter(*arguments, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)
-    return storable(buffer.raw.decode("utf-16-le", "replace")).replace("\r", "\n").strip()
+    return buffer.raw[:-2].decode("utf-16-le", "replace").replace("\r", "\n").strip()
 
 
 def _is_scan(page: Any, text: str) -> bool:

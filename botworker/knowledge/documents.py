@@ -11,7 +11,7 @@ from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.formats import MAX_FILE_BYTES, READERS, UNKNOWN_FORMAT, chunks_in
 
 OnSkip = Callable[[str, str], object]
-"""Is given the name of a file that cannot be used, or only in part, and the reason."""
+"""Is given the name of a file that cannot be used (or words for a part of it), and the reason."""
 
 # Nobody expects these to be read, so naming each would only bury the files that matter.
 ASSETS = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".ico", ".css", ".js", ".map"}
@@ -34,7 +34,9 @@ def read_chunks(documents: Mapping[str, Path], on_skip: OnSkip = lambda *_: None
     chunks: list[Chunk] = []
     for source, file in documents.items():
         try:
-            chunks += chunks_in(source, content_of(file), on_left_out=partial(on_skip, source))
+            chunks += chunks_in(
+                source, content_of(file), on_left_out=partial(on_skip, f"a part of {source}")
+            )
         except BotworkerError as error:
             on_skip(source, str(error))
     return chunks

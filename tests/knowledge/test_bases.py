@@ -10,6 +10,7 @@ from botworker.middleware.steps.url_prompt import UrlPromptInjectorMiddleware
 from botworker.testing import run_step
 from tests.operations.test_personal_data import tables_holding
 from tests.support.alert_target import AlertTarget
+from tests.support.files import SCAN, pdf
 from tests.support.provider import Say, use
 from tests.support.waiting import wait_for
 
@@ -146,3 +147,13 @@ def test_the_url_step_gives_a_pages_text_and_not_its_markup(docs):
     prompt = run_step(UrlPromptInjectorMiddleware, "hi", config).ctx.system_prompt
 
     assert prompt == "# Fees\n\nMembership costs forty euros a y"
+
+
+def test_the_operator_is_told_of_a_scanned_page(site, tmp_path):
+    site.cli("knowledge", "create", base := "scans")
+    (file := tmp_path / "rules.pdf").write_bytes(pdf("Row gently", SCAN))
+
+    site.cli("knowledge", "upload", base, file)
+    said = site.cli("knowledge", "refresh", base).stderr
+
+    assert "Skipped a part of rules.pdf: page 2 is a scan, and was not read." in said

@@ -57,12 +57,13 @@ _FINISH = text(f"""
 """)
 _SOURCES = text("SELECT * FROM botworker.knowledge_sources WHERE base_id = :id ORDER BY id")
 _DOCUMENTS = text("""
-    SELECT source_id, name, digest, url, chunks, chunk_count, skipped_because, missing_because
+    SELECT source_id, name, digest, url, chunks, chunk_count, skipped_because, missing_because,
+        left_out
     FROM botworker.knowledge_documents WHERE source_id = :id
 """)
 _SAVE = text("""
     INSERT INTO botworker.knowledge_documents VALUES (:source_id, :name, :digest, :url,
-        CAST(:chunks AS jsonb), :chunk_count, :skipped_because, :missing_because)
+        CAST(:chunks AS jsonb), :chunk_count, :skipped_because, :missing_because, :left_out)
 """)
 _DROP = text(
     "DELETE FROM botworker.knowledge_documents WHERE source_id = :id AND name = ANY(:names)"
@@ -205,9 +206,9 @@ def _document(source_id: int, file: Fetched, old: dict[str, Any] | None) -> dict
     digest = _digest(f"{FORMAT}.{READERS_VERSION}", file.url, file.problem, content)
     if old and old["digest"] == digest and not old["skipped_because"]:
         return old | {"missing_because": None}
-    chunks, problem = [], file.problem
+    chunks, problem, left_out = [], file.problem, list[str]()
     try:
-        chunks = [] if problem else chunks_in(file.name, file.content, file.suffix)
+        chunks = [] if problem else chunks_in(file.name, file.content, file.suffix, left_out.append)
     except BotworkerError as error:
         problem = str(error)
     return {
@@ -219,6 +220,7 @@ def _document(source_id: int, file: Fetched, old: dict[str, Any] | None) -> dict
         "chunk_count": len(chunks),
         "skipped_because": problem and explanation(problem, 300),
         "missing_because": None,
+        "left_out": "; ".join(left_out) or None,
     }
 
 

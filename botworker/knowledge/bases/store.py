@@ -74,6 +74,7 @@ class Document(BaseModel):
     chunks: int
     skipped_because: str | None
     missing_because: str | None
+    left_out: str | None
 
 
 _OF_BASE = """FROM botworker.knowledge_documents d
@@ -92,9 +93,9 @@ _BASES = f"""
     ) totals
 """
 _DOCUMENTS = text(f"""
-    SELECT source_id, d.name, url, chunk_count AS chunks, skipped_because, missing_because
+    SELECT source_id, d.name, url, chunk_count AS chunks, skipped_because, missing_because, left_out
     {_OF_BASE} WHERE s.base_id = :id
-    ORDER BY missing_because IS NULL, skipped_because IS NULL, source_id, d.name
+    ORDER BY missing_because IS NULL, skipped_because IS NULL, left_out IS NULL, source_id, d.name
     LIMIT :limit OFFSET :offset
 """)
 _ADD_BASE = text("""

@@ -17,7 +17,9 @@ from botworker.web.uploads import FILE_FORM, reading_files, spooled_file
 router = APIRouter(prefix="/api/chat/attachments", tags=["Chat"])
 
 # One member's files are read one after another, which leaves a reader free for everyone else.
-_lines = Lines("Your earlier files are still being read. Send this one later.", patience_seconds=90)
+_lines = Lines(
+    "Your earlier files are still being read. Send this one later.", patience_seconds=240
+)
 
 
 @router.post("", status_code=201, openapi_extra=FILE_FORM)
