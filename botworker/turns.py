@@ -421,10 +421,11 @@ def _waking(which: str) -> Any:
 
 _WAKE_KEY = _waking("wake_key = :key")
 _WAKE_TURN = _waking("id = :id AND reason IS NOT NULL")
-_WAKE_BOTS = _waking("bot_id = ANY(:ids)")
+# A turn that has run since the change has seen it.
+_WAKE_BOT = _waking("bot_id = :id AND queued_at <= :changed_at")
 _RESUME_OVERDUE = text(f"""
     WITH resumed AS ({_RESUME.format("due_at <= now() FOR NO KEY UPDATE SKIP LOCKED")})
-    DELETE FROM botworker.changed_bots RETURNING bot_id
+    DELETE FROM botworker.changed_bots RETURNING bot_id, changed_at
 """)
 
 
@@ -455,8 +456,9 @@ def wake_turn(db: Connection, turn_id: int) -> bool:
 
 def wake_overdue(db: Connection) -> None:
     """End the pauses that have reached their deadline, and all waits of bots that have changed."""
-    if changed := set(db.scalars(_RESUME_OVERDUE)):
-        db.execute(_WAKE_BOTS, {"ids": list(changed)})
+    latest = dict(sorted(map(tuple, db.execute(_RESUME_OVERDUE))))
+    for bot_id, changed_at in latest.items():
+        db.execute(_WAKE_BOT, {"id": bot_id, "changed_at": changed_at})
 
 
 def budget_key(bot_id: int) -> str:

@@ -433,7 +433,8 @@ CREATE TABLE botworker.bot_versions (
 );
 
 CREATE TABLE botworker.changed_bots (
-    bot_id integer NOT NULL
+    bot_id integer NOT NULL,
+    changed_at timestamp with time zone DEFAULT clock_timestamp() NOT NULL
 );
 
 CREATE TABLE botworker.channel_messages (
@@ -1592,7 +1593,7 @@ CREATE UNIQUE INDEX users_username_key ON public.users USING btree (lower((usern
 
 CREATE CONSTRAINT TRIGGER keep_version AFTER INSERT OR DELETE OR UPDATE ON botworker.bot_settings DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.on_bot_change('bot_id');
 
-CREATE TRIGGER note_change AFTER UPDATE ON botworker.bot_settings FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('bot_id');
+CREATE CONSTRAINT TRIGGER note_change AFTER DELETE OR UPDATE ON botworker.bot_settings DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('bot_id');
 
 CREATE TRIGGER nudge AFTER INSERT OR UPDATE OF state ON botworker.turns FOR EACH ROW WHEN ((new.state = 'waiting'::text)) EXECUTE FUNCTION botworker.nudge();
 
@@ -1608,9 +1609,9 @@ CREATE CONSTRAINT TRIGGER botworker_keep_version AFTER INSERT OR DELETE OR UPDAT
 
 CREATE CONSTRAINT TRIGGER botworker_keep_version AFTER INSERT OR UPDATE ON public.ai_bots DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.on_bot_change('id');
 
-CREATE TRIGGER botworker_note_change AFTER DELETE OR UPDATE ON public.ai_bot_activities FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('bot_id');
+CREATE CONSTRAINT TRIGGER botworker_note_change AFTER DELETE OR UPDATE ON public.ai_bot_activities DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('bot_id');
 
-CREATE TRIGGER botworker_note_change AFTER DELETE OR UPDATE ON public.ai_bots FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('id');
+CREATE CONSTRAINT TRIGGER botworker_note_change AFTER DELETE OR UPDATE ON public.ai_bots DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('id');
 
 CREATE TRIGGER botworker_outdate_roster AFTER INSERT OR DELETE OR UPDATE ON public.ai_bot_activities FOR EACH ROW EXECUTE FUNCTION botworker.outdate_roster();
 

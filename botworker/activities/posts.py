@@ -4,9 +4,9 @@ Each post is a turn of its own, so it is made exactly as often as a reply is, on
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from sqlalchemy import Connection, text
@@ -18,7 +18,7 @@ from botworker.bots.store import get_bot
 from botworker.core.bot import Bot, bot_in
 from botworker.core.chat import Incoming
 from botworker.core.errors import Invalid, NotFound
-from botworker.core.event import LOCAL, ChatEvent, Place
+from botworker.core.event import LOCAL, ChatEvent, Choice, Place
 from botworker.core.registry import chat_activities, chats_by_type
 from botworker.core.text import storable
 from botworker.core.turn import (
@@ -143,16 +143,28 @@ def get_post(db: Connection, id: int) -> Post:
     raise NotFound(f"There is no post {id}.")
 
 
-def post_to(db: Connection, bot_id: int, place: Place, text: str, *, key: str, why: str) -> bool:
+def post_to(
+    db: Connection,
+    bot_id: int,
+    place: Place,
+    text: str,
+    *,
+    key: str,
+    why: str,
+    choices: Sequence[Choice] = (),
+) -> bool:
     """False if the key has been used. The post's turn records it if the door refuses."""
-    event = {"post": {"place": str(place), "why": why}}
+    event = {"post": {"place": str(place), "why": why, "choices": list(map(asdict, choices))}}
     person = f"{place.platform}:{place.user}" if place.is_dm else None
     return _create(db, bot_id, key, event, place, person, text)
 
 
-def post_back(db: Connection, origin: Origin, text: str, *, key: str, why: str) -> bool:
+def post_back(
+    db: Connection, origin: Origin, text: str, *, key: str, why: str, choices: Sequence[Choice] = ()
+) -> bool:
     """Like `post_to`, for a member, where they wrote."""
-    event, payload = origin.event, {**origin.payload, "post": {"via": origin.activity, "why": why}}
+    post = {"via": origin.activity, "why": why, "choices": list(map(asdict, choices))}
+    event, payload = origin.event, {**origin.payload, "post": post}
     return _create(db, origin.bot_id, key, payload, event.place, str(event.person), text)
 
 

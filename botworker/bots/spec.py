@@ -156,6 +156,14 @@ def check_settings(spec: BotSpec) -> None:
         raise _without_secrets(error, spec.middleware) from None
 
 
+def check_staff_place(db: Connection, spec: BotSpec, saved: Mapping[str, Any]) -> None:
+    if spec.staff_place not in (None, saved.get("staff_place")):
+        try:
+            spec.staff_place = str(registry.find_place(db, spec.staff_place or ""))
+        except Invalid as error:
+            raise error.within("staff_place") from None
+
+
 def check_providers(db: Connection, spec: BotSpec, saved: Mapping[str, Any]) -> None:
     """A name that is already saved must not block an edit elsewhere."""
     named = {"provider": spec.provider}

@@ -16,6 +16,7 @@ from botworker.bots.spec import (
     check_activity,
     check_providers,
     check_settings,
+    check_staff_place,
     parse_spec,
 )
 from botworker.budget.caps import standings
@@ -108,6 +109,7 @@ def spec_with_secrets(fields: Any, saved: Record | None) -> BotSpec:
 def create_bot(db: Connection, fields: Any) -> Record:
     spec = spec_with_secrets(fields, None)
     check_providers(db, spec, {})
+    check_staff_place(db, spec, {})
     user_id = system_user(db, spec.username)
     if find_bot(db, spec.username):
         raise Invalid({"username": f"there is already a bot named {spec.username!r}"})
@@ -135,6 +137,7 @@ def update_bot(
     if spec.username.lower() != bot["username"].lower():
         raise Invalid({"username": "a bot's username cannot change; add a new bot instead"})
     check_providers(db, spec, bot)
+    check_staff_place(db, spec, bot)
     # Tells the triggers that guard against a board's admin page that this save is ours.
     db.execute(text("SELECT set_config('botworker.is_saving', 'on', true)"))
     db.execute(_UPDATE, spec.model_dump() | {"id": bot["id"]})

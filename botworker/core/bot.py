@@ -96,6 +96,14 @@ class BotSettings(BaseModel):
             page="knowledge.md",
         ),
     ] = None
+    staff_place: Annotated[
+        Annotated[str, Field(max_length=200)] | None,
+        BlankAsNone,
+        Setting(
+            "Staff place",
+            "Where moderators get requests, handovers and flags, such as discord:900 or local:2.",
+        ),
+    ] = None
     member_daily_budget_usd: Annotated[
         Dollars | None,
         BlankAsNone,

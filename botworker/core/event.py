@@ -13,7 +13,12 @@ LOCAL = "local"
 
 class Role(StrEnum):
     MEMBER = "member"
+    MODERATOR = "moderator"
     ADMIN = "admin"
+
+    @property
+    def is_staff(self) -> bool:
+        return self is not Role.MEMBER
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,18 @@ class ChatEvent(Event):
     @property
     def conversation(self) -> str:
         return conversation_of(self.person, self.place)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What a post offers: a button, or a reaction and a command where there are no buttons."""
+
+    label: str
+    command: str
+    """The name of the command that choosing it gives, such as `approve`."""
+    subject: int
+    """The id of what the command is about."""
+    emoji: str
 
 
 def conversation_of(person: Person, place: Place) -> str:

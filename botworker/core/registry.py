@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import structlog
 
+from botworker.core.event import Place
+
 if TYPE_CHECKING:
     from botworker.activities.activity import Activity
     from botworker.activities.chat import ChatActivity
@@ -78,6 +80,12 @@ def tool_paths() -> dict[str, str]:
 def check_steps(config: dict[str, Any]) -> None:
     """Raise `Invalid` unless the config's `middleware` names usable steps."""
     resolve_name("botworker.middleware.entries:check_pipeline")(config)
+
+
+def find_place(db: Any, written: str) -> Place:
+    """Raise `Invalid` if there can be no such place."""
+    place: Place = resolve_name("botworker.activities.door:find_place")(db, written)
+    return place
 
 
 def _load(path: str) -> "Activity":

@@ -25,7 +25,10 @@ CREATE TABLE botworker.wakes (
 );
 
 -- A board changes bots by plain SQL. The listener wakes the turns of those that are listed here.
-CREATE TABLE botworker.changed_bots (bot_id integer NOT NULL);
+CREATE TABLE botworker.changed_bots (
+    bot_id integer NOT NULL,
+    changed_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
 DROP FUNCTION botworker.wake_turns CASCADE;
 CREATE FUNCTION botworker.note_changed_bot() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -34,12 +37,12 @@ BEGIN
     VALUES (CAST(coalesce(to_jsonb(NEW), to_jsonb(OLD)) ->> TG_ARGV[0] AS integer));
     RETURN NULL;
 END $$;
-CREATE TRIGGER botworker_note_change AFTER UPDATE OR DELETE ON public.ai_bots
-FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('id');
-CREATE TRIGGER botworker_note_change AFTER UPDATE OR DELETE ON public.ai_bot_activities
-FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('bot_id');
-CREATE TRIGGER note_change AFTER UPDATE ON botworker.bot_settings
-FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('bot_id');
+CREATE CONSTRAINT TRIGGER botworker_note_change AFTER UPDATE OR DELETE ON public.ai_bots
+DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('id');
+CREATE CONSTRAINT TRIGGER botworker_note_change AFTER UPDATE OR DELETE ON public.ai_bot_activities
+DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('bot_id');
+CREATE CONSTRAINT TRIGGER note_change AFTER UPDATE OR DELETE ON botworker.bot_settings
+DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('bot_id');
 
 -- A nudge tells the listener that a conversation's next turn may be able to start.
 ALTER TABLE botworker.handovers RENAME TO nudges;
