@@ -29,11 +29,11 @@ LOAD_WAIT_SECONDS = 30
 # The model reads 512 tokens, but the tokenizer would work through all of a longer text.
 _LONGEST_TEXT = 4000
 _SHORT_CHARACTERS = 500
-# The allocator keeps the most that each thread has ever used, and a long text takes tens of MiB.
+# The allocator keeps the most that each thread has ever used, and a long text takes 100 MiB.
 # So the model runs on a few threads of its own, and not on the 200 that run turns. Long texts have
 # their own line, so that a crowd of pastes does not hold up a question or the check for distress.
 _for_short_texts = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "embed-short")
-_for_long_texts = ThreadPoolExecutor(min(os.cpu_count() or 1, 2), "embed-long")
+_for_long_texts = ThreadPoolExecutor(1, "embed-long")
 
 
 class EmbeddingUnavailable(BotworkerError):

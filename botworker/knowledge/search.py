@@ -3,7 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from botworker.knowledge.chunks import Chunk
@@ -21,6 +23,13 @@ CANDIDATES = 20
 RANK_OFFSET = 2
 # How many of one section's chunks go before those of other sections.
 PER_SECTION = 2
+# The model's time and memory grow with the square of a text's length. Whoever pastes a long text
+# asks before or after it, so its meaning is taken from this many characters at each end.
+CHARACTERS_AT_EACH_END = 400
+
+# Ranking by many words takes over a MiB, which the allocator would keep for each turn's thread.
+_MANY_WORDS = 20
+_for_many_words = ThreadPoolExecutor(2, "rank")
 
 
 @dataclass(frozen=True)
@@ -67,14 +76,22 @@ def search(
 
 
 def _search(index: Index, question: str, top_k: int, min_similarity: float) -> Found:
-    count, words, names = max(CANDIDATES, top_k), words_in(question), names_in(question)
-    if index.model != MODEL and _is_another_language(index, words):
-        words = []
     meaning, warning = None, None
     try:
         meaning = _Meaning(index, question)
     except EmbeddingUnavailable as error:
         warning = str(error)
+    rank = partial(_hits, index, question, meaning, top_k, min_similarity)
+    is_long = len(words_in(question)) >= _MANY_WORDS
+    return Found(_for_many_words.submit(rank).result() if is_long else rank(), warning)
+
+
+def _hits(
+    index: Index, question: str, meaning: "_Meaning | None", top_k: int, min_similarity: float
+) -> list[Hit]:
+    count, words, names = max(CANDIDATES, top_k), words_in(question), names_in(question)
+    if index.model != MODEL and _is_another_language(index, words):
+        words = []
     rankings = {
         "meaning": meaning.nearest(count) if meaning else [],
         # With no similarity to judge relevance by, a chunk must hold every word.
@@ -100,7 +117,7 @@ def _search(index: Index, question: str, top_k: int, min_similarity: float) -> F
             and index.matching(words, "AND", 1)
         )
         if not (is_close or is_spelled_out or rankings["name"]):
-            return Found([])
+            return []
         # A chunk's own vector blurs the one sentence in it that answers the question.
         rankings["sentence"] = list(index.closest_sentences(list(chunks), meaning.vector.tobytes()))
 
@@ -109,7 +126,7 @@ def _search(index: Index, question: str, top_k: int, min_similarity: float) -> F
         for rank, id_ in enumerate(ids, 1):
             scores[id_] += 1 / (RANK_OFFSET + rank)
     best = sorted((id_ for id_ in scores if id_ in chunks), key=lambda id_: -scores[id_])
-    hits = [
+    return [
         Hit(
             id_,
             chunks[id_],
@@ -119,7 +136,6 @@ def _search(index: Index, question: str, top_k: int, min_similarity: float) -> F
         )
         for id_ in _varied(best, chunks)[:top_k]
     ]
-    return Found(hits, warning)
 
 
 def _is_another_language(index: Index, words: list[str]) -> bool:
@@ -136,6 +152,8 @@ def _varied(ids: list[int], chunks: dict[int, Chunk]) -> list[int]:
 
 class _Meaning:
     def __init__(self, index: Index, question: str) -> None:
+        if len(question) > 2 * CHARACTERS_AT_EACH_END:
+            question = f"{question[:CHARACTERS_AT_EACH_END]} {question[-CHARACTERS_AT_EACH_END:]}"
         self.vector: Any = embed([question], index.model)[0]
         self._ids, self._cosines = index.similarities(self.vector)
 

@@ -118,7 +118,7 @@ def text_of(response: httpx2.Response) -> str:
 
 
 def decoded_body(response: httpx2.Response, content: bytes) -> str:
-    """As a browser does it: by the byte order mark, the header, or else `<meta charset>`."""
+    """As a browser does it: by the byte order mark, the header, `<meta charset>` or the text."""
     from w3lib.encoding import html_to_unicode
 
     return html_to_unicode(response.headers.get("content-type"), content)[1]

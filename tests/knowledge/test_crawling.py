@@ -110,6 +110,13 @@ def test_a_page_is_decoded_as_a_browser_would(docs, words, encoding, head, heade
     assert fetch_text(docs.url, 10) == words
 
 
+def test_a_page_that_names_no_encoding_keeps_its_letters(docs):
+    words = "Die Größe der Gebühr beträgt 9,90 € für Gäste."
+    docs.pages = {"/": Answer(page(words).encode("cp1252"))}
+
+    assert crawled(docs, "/") == {"/": words}
+
+
 @pytest.mark.parametrize(
     ("header", "is_indexed", "is_followed"),
     [

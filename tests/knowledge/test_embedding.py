@@ -27,7 +27,7 @@ def test_a_vector_does_not_depend_on_the_texts_beside_it():
     assert (alone[0] == in_company[0]).all()
 
 
-def test_a_crowd_runs_the_model_on_a_few_threads(monkeypatch):
+def test_a_crowd_runs_the_model_on_one_thread(monkeypatch):
     threads, run = set(), OnnxModel.embed
 
     def recorded(model, texts):
@@ -41,4 +41,4 @@ def test_a_crowd_runs_the_model_on_a_few_threads(monkeypatch):
     for member in crowd:
         member.join()
 
-    assert len(threads) in (1, 2)
+    assert len(threads) == 1
