@@ -322,3 +322,43 @@ def test_the_model_sees_names_and_the_message_that_is_replied_to_or_forwarded(
     assert replying.startswith("ask @bob in #general :shrug:\n")
     assert replying.endswith("bob: \"KeyError: 'x'\"")
     assert forwarding.endswith("forwarded: \"KeyError: 'x'\"")
+
+
+def test_an_embed_is_read_and_no_link_in_an_answer_unfurls(site, bot, app, alice):
+    embed = {"title": "Build failed", "fields": [{"name": "Step", "value": "lint"}]}
+    alert = app.message(person("ci", bot=True), "", embeds=[embed], channel_id=app.channel)
+    reference = {"channel_id": app.channel, "message_id": alert["id"]}
+    app.say(
+        alice, f"{app.mention} why?", type=19, message_reference=reference, referenced_message=alert
+    )
+    app.texts(1)
+    bot.model.then(Say("https://example.org/a " * 120))
+    app.use(alice, message="and?")
+
+    app.texts(3)
+    assert 'ci: "Build failed\\nStep: lint"' in bot.model.calls[0].text
+    assert [post.unfurls for post in app.posts] == [False] * 3
+
+
+def test_a_forum_post_is_context_and_finds_knowledge_until_its_author_is_erased(
+    site, bot, app, alice
+):
+    (site.folder / "boats.md").write_text("# Boathouse key\n\nThe warden lends the boathouse key.")
+    site.cli("rag", "build", "boats.md", "--db", "boats.db")
+    step = {"class": "RagPromptInjectorMiddleware", "config": {"db_path": "boats.db"}}
+    configure(site, bot, middleware=[step])
+    bot.model.always(Say("Ask the warden."))
+    bob = person("bob")
+    post = app.open_forum_post(bob, "Boathouse key", "Who lends it out?")
+
+    app.say(alice, f"{app.mention} can you help with this?", channel=post)
+    app.texts(1)
+    site.cli("users", "erase", f"discord:{bob['id']}", "--yes")
+    app.say(person("carol"), f"{app.mention} and now?", channel=post)
+    app.texts(2)
+
+    first, second = bot.model.calls
+    assert "The warden lends the boathouse key." in first.system
+    assert ("Who lends it out?" in first.text, "Who lends it out?" in second.text) == (True, False)
+    parents = dict(site.sql("SELECT place, parent FROM botworker.place_parents"))
+    assert parents[parents[f"discord:{post}"]] == f"discord:{app.guild_id}"

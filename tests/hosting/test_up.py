@@ -11,6 +11,7 @@ import redis
 
 from tests.support.installation import is_gone
 from tests.support.provider import OPENAI_KEY
+from tests.support.telegram_server import FakeTelegram, member
 from tests.support.waiting import wait_for
 
 
@@ -42,8 +43,31 @@ def assert_closed_to_strangers(machine):
     assert listening == {"127.0.0.1"}
 
 
-def test_up_on_a_new_home_answers_guards_itself_heals_and_stops(machine, provider):
-    up = machine.up(BOTWORKER_LOG_LEVEL="debug", **provider.env)
+def assert_a_platform_needs_no_restart(machine, telegram):
+    app, alice, file = telegram.bot(), member(), machine.folder / ".env"
+    file.write_text("TELEGRAM_TOKEN=1:a-wrong-token\n")
+    machine.cli("bots", "edit", "guide", "--activity", "telegram_chat")
+    wait_for(lambda: "connection_given_up" in machine.output(), "the gateway to try the token")
+    file.write_text(f"TELEGRAM_TOKEN={app.token}\n")
+    wait_for(lambda: app.is_polled, "the mended token")
+
+    app.write(alice, "hello")
+    command = f"botworker places allow telegram:{alice['id']} --bot guide"
+    assert command in app.texts(1)[0]
+    assert command in " ".join(machine.cli("doctor").stdout.split())
+    machine.cli("places", "allow", f"telegram:{alice['id']}")
+    app.write(alice, "hello")
+    assert (app.texts(2)[1], app.token in machine.output()) == ("re: hello", False)
+
+
+@pytest.fixture
+def telegram():
+    with FakeTelegram() as fake:
+        yield fake
+
+
+def test_up_on_a_new_home_answers_guards_itself_heals_and_stops(machine, provider, telegram):
+    up = machine.up(BOTWORKER_LOG_LEVEL="debug", **provider.env | telegram.env)
     address = f"http://127.0.0.1:{machine.flower_port}"
     assert "@guide" in machine.output()
     assert address in machine.output()
@@ -65,11 +89,14 @@ def test_up_on_a_new_home_answers_guards_itself_heals_and_stops(machine, provide
     psutil.Process(int((machine.home.path / "run" / "up-listener.pid").read_text())).kill()
     assert "again" in machine.cli("chat", "again", "--room", "lobby", "--timeout", 60).stdout
 
+    assert len(machine.children()) == 7
+    assert_a_platform_needs_no_restart(machine, telegram)
+
     children = machine.children()
     commands = " ".join(word for child in children for word in child.cmdline())
     up.terminate()
     assert up.wait(60) == 0
-    assert len(children) == 7
+    assert len(children) == 8
     assert all(map(is_gone, children))
     assert "Traceback" not in machine.output()
     assert [secret for secret in secrets if secret in machine.output() + pages + commands] == []

@@ -1,6 +1,7 @@
 from contextlib import ExitStack
 
 from botworker.activities.chat import NO_IDENTITY
+from botworker.platforms.irc.config import IrcConfig
 from botworker.platforms.irc.lines import lines_of
 from tests.operations.test_personal_data import tables_holding
 from tests.platforms.conftest import configure, texts
@@ -59,3 +60,17 @@ def test_a_channel_that_refuses_it_and_a_wrong_password_are_named(site, bot, ali
 
     wait_for(lambda: is_reported("rejects the account or SSL_CERT_FILE"), "the rejection")
     assert tables_holding(site, bot.driver.secret) == set()
+
+
+def test_names_are_the_same_only_as_the_servers_casemapping_says(site, bot):
+    config = IrcConfig.parse({"admin_user_ids": ["Ann[m]"]})
+    assert config.as_for({"casemapping": "rfc1459"}).admin_user_ids == ("ann{m}",)
+    assert config.as_for({"casemapping": "ascii"}).admin_user_ids == ("ann[m]",)
+
+    with bot.driver.member(nick="Ann[m]") as ann, bot.driver.member(nick="ann{m}") as other:
+        bot.driver.dm(ann, "mine")
+        assert [line.params for line in ann.hears("PRIVMSG")] == [["Ann[m]", "re: mine"]]
+        bot.driver.dm(other, "yours")
+        assert [line.params for line in other.hears("PRIVMSG")] == [["ann{m}", "re: yours"]]
+
+    assert [turn.sender for turn in site.turns(bot)] == ["irc:ann[m]", "irc:ann{m}"]

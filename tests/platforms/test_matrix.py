@@ -1,10 +1,11 @@
 import asyncio
 import io
+from functools import partial
 
 import nio
 
 from benchmarks.matrix import through_kills
-from tests.platforms.conftest import configure, queue_part
+from tests.platforms.conftest import configure, queue_part, texts
 from tests.support.files import picture
 from tests.support.provider import Say
 from tests.support.waiting import wait_for
@@ -99,3 +100,40 @@ def test_messages_through_kills_of_the_gateway_and_the_server(site, bot):
     found = through_kills(site, site.server, bot, bot.driver.bot, messages=130, rooms=1)
 
     assert found == {"lost": 0, "doubled": 0, "out_of_order": 0}
+
+
+def test_a_thread_on_its_message_and_an_upgraded_room_are_answered(site, bot, alice):
+    account, owner, old = bot.driver.bot, bot.driver.owner, bot.driver.channel
+    configure(site, bot, open_to_anyone=False, allowed_channel_ids=[old])
+    bot.driver.say(alice, "first", mention=True)
+    [first] = wait_for(lambda: alice.messages_of(account, old), "the answer")
+    alice.write(old, "more", **{"m.relates_to": {"rel_type": "m.thread", "event_id": first["id"]}})
+    assert texts(bot, 2)[1] == "re: more"
+
+    new = owner.call("POST", f"rooms/{old}/upgrade", {"new_version": "11"})["replacement_room"]
+    alice.call("POST", f"join/{new}", {})
+    members = partial(alice.call, "GET", f"rooms/{new}/joined_members")
+    wait_for(lambda: account.id in members()["joined"], "the bot to follow")
+    alice.write(new, "here", **{"m.mentions": {"user_ids": [account.id]}})
+
+    [answer] = wait_for(lambda: alice.messages_of(account, new), "the answer in the new room")
+    assert (answer["body"], len(bot.model.calls[-1].messages)) == ("re: here", 5)
+
+
+def test_an_earlier_direct_chat_is_answered_and_the_device_is_cross_signed(site, bot, alice):
+    account, newcomer = site.server.user("bot"), site.bot(activity=None)
+    room = alice.room_with(account, is_direct=True)
+    account.call("POST", f"join/{room}", {})
+    (site.folder / ".env").write_text(f"LATE_TOKEN={account.token}\n")
+    config = {"homeserver": site.server.url, "token_env": "LATE_TOKEN", "open_to_anyone": True}
+    site.configure(newcomer, config, "matrix_chat")
+    connected = "SELECT 1 FROM botworker.connections WHERE account_id = %s"
+    wait_for(lambda: site.sql(connected, account.id), "the connection")
+
+    alice.write(room, "remember me?")
+
+    [answer] = wait_for(lambda: alice.messages_of(account, room), "the answer")
+    assert answer["body"] == "re: remember me?"
+    keys = alice.call("POST", "keys/query", {"device_keys": {account.id: []}})
+    [signer] = keys["self_signing_keys"][account.id]["keys"]
+    assert signer in keys["device_keys"][account.id][account.device]["signatures"][account.id]

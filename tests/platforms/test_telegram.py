@@ -1,7 +1,7 @@
 import json
 
 from botworker.platforms.telegram.messages import formatted
-from tests.platforms.conftest import texts
+from tests.platforms.conftest import configure, texts
 from tests.support.files import picture
 from tests.support.provider import Say
 from tests.support.telegram_server import Rejected, member
@@ -65,3 +65,45 @@ def test_a_second_gateway_stands_by_and_old_messages_and_bad_tokens_are_dealt_wi
     assert "BotFather" in json.dumps(site.cli("doctor", wrong.username, ok=False).stdout)
     second.stop()
     site.gateway.start().ready()
+
+
+def test_an_album_a_split_paste_a_link_and_a_selected_quote_are_read_whole(site, bot, alice):
+    app = bot.driver.app
+    bot.model.always(Say("Seen."))
+    link = {"type": "text_link", "offset": 7, "length": 4, "url": "https://example.org/log"}
+    album = {"media_group_id": "1", "photo": [app.file(picture())]}
+    app.write(alice, "", caption="😀 See this now", caption_entities=[link], **album)
+    app.write(alice, "", **album)
+    texts(bot, 1)
+    app.write(alice, "a" * 4096)
+    wait_for(lambda: app.delivered == app.updates[-1]["update_id"], "the first piece")
+    app.write(alice, "b" * 3000)
+    app.write(alice, "why?")
+    texts(bot, 2)
+    earlier = {"message_id": 1, "from": member("bob"), "text": "Cats purr. Dogs bark."}
+    app.write(alice, "true?", reply_to_message=earlier, quote={"text": "Dogs bark."})
+    texts(bot, 3)
+
+    shown, pasted, quoted = bot.model.calls
+    assert (len(shown.images), "See this (https://example.org/log) now" in shown.text) == (2, True)
+    assert pasted.messages[-1]["content"] == "a" * 4096 + "b" * 3000 + "\nwhy?"
+    assert ('bob: "Dogs bark."' in quoted.text, "Cats purr" in quoted.text) == (True, False)
+
+
+def test_a_supergroup_is_followed_and_two_channels_are_two_members(site, bot, alice):
+    app, stand_in = bot.driver.app, member("Channel") | {"is_bot": True}
+    configure(site, bot, open_to_anyone=False, allowed_channel_ids=[str(app.group)])
+    bot.driver.say(alice, "before", mention=True)
+    texts(bot, 1)
+
+    app.become_supergroup(alice)
+    bot.driver.say(alice, "after", mention=True)
+    texts(bot, 2)
+    for id in (-1, -2):
+        channel = {"id": id, "type": "channel", "title": f"News{id}"}
+        app.write(stand_in, f"@{app.user['username']} hi", in_group=True, sender_chat=channel)
+
+    turns = site.finished(bot, 4)
+    assert (app.posts[1]["chat_id"], app.posts[1]["text"]) == (app.group, "re: after")
+    assert [len(call.messages) for call in bot.model.calls] == [1, 3, 1, 1]
+    assert [turn.sender for turn in turns[2:]] == ["telegram:-1", "telegram:-2"]

@@ -30,6 +30,7 @@ _CONFIG = """
 <sslprofile name="tls" provider="gnutls" certfile="{folder}/cert.pem" keyfile="{folder}/key.pem">
 <connect allow="*" resolvehostnames="no" useident="no" fakelag="no" threshold="100000"
     commandrate="1000000" recvq="1M" softsendq="1M" hardsendq="2M" localmax="100" globalmax="100">
+<options casemapping="ascii">
 <dns server="127.0.0.1" timeout="1">
 <path datadir="{folder}" logdir="{folder}" runtimedir="{folder}">
 <link name="services.test" ipaddr="127.0.0.1" port="{link_port}" sendpass="link" recvpass="link">

@@ -34,6 +34,7 @@ class TelegramBot:
         self.updates, self.posts, self.files, self.refusals = [], [], {}, []
         self.poll, self.is_polled, self.chats = None, False, {self.group}
         self.failures, self.members, self.migrated = deque(), set(), {}
+        self.delivered = None
         self._sent_at = defaultdict(list)
 
     def write(self, sender, text, *, in_group=False, **fields):
@@ -79,6 +80,7 @@ class TelegramBot:
             await asyncio.sleep(0.02)
             if self.poll is not mine:
                 raise Rejected(409, "Conflict: terminated by other getUpdates request")
+        self.delivered = self.updates[:limit][-1]["update_id"] if self.updates else None
         return self.updates[:limit]
 
     async def send_message(self, chat_id, text, entities=(), **more):
