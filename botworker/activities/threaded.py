@@ -93,7 +93,10 @@ def _quote_for(turn: Turn, command: Command, thread: Thread) -> str:
     answers = (said["content"] for said in thread.history if said["role"] == "assistant")
     if command.text and any(quote.body.strip() in answer for answer in answers):
         return ""  # A reply to one of the bot's answers, which the model sees anyway.
-    return _under(QUOTE_HEADING, turn, [quote], QUOTE_CHARS)
+    shown = _under(QUOTE_HEADING, turn, [quote], QUOTE_CHARS)
+    # Each message in a forum post refers to the post's opening, which the model needs only once.
+    quoting = [said["content"] for said in thread.history if QUOTE_HEADING in said["content"]]
+    return "" if command.text and quoting and quoting[-1].endswith(shown) else shown
 
 
 def _nearby(turn: Turn) -> str:

@@ -119,7 +119,8 @@ class Inbound:
 
         A platform that can deliver old messages says when each was sent.
         """
-        row = _row(account, event, words) | {"reply_token": reply_token}
+        row = _row(account, event, words)
+        row["reply_token"] = reply_token
         row["awaits_answer"] = "command" in event
         is_quotable = quote and quote.user_id not in account.config.blocked_user_ids
         row["quote"] = json.dumps(_storable(quote)) if is_quotable else None

@@ -352,13 +352,14 @@ def test_a_forum_post_is_context_and_finds_knowledge_until_its_author_is_erased(
     post = app.open_forum_post(bob, "Boathouse key", "Who lends it out?")
 
     app.say(alice, f"{app.mention} can you help with this?", channel=post)
-    app.texts(1)
+    app.say(alice, f"{app.mention} and at night?", channel=post)
+    app.texts(2)
     site.cli("users", "erase", f"discord:{bob['id']}", "--yes")
     app.say(person("carol"), f"{app.mention} and now?", channel=post)
-    app.texts(2)
+    app.texts(3)
 
-    first, second = bot.model.calls
+    first = bot.model.calls[0]
     assert "The warden lends the boathouse key." in first.system
-    assert ("Who lends it out?" in first.text, "Who lends it out?" in second.text) == (True, False)
+    assert [call.text.count("Who lends it out?") for call in bot.model.calls] == [1, 1, 0]
     parents = dict(site.sql("SELECT place, parent FROM botworker.place_parents"))
     assert parents[parents[f"discord:{post}"]] == f"discord:{app.guild_id}"

@@ -103,6 +103,7 @@ class DiscordConnection(Connection):
         client = self._client
         if not place_id.isdecimal():
             return None
+        await client.wait_until_ready()  # Before that, it does not know all its servers.
         channel: Any = client.get_channel(int(place_id))
         guild = client.get_guild(int(place_id)) or getattr(channel, "guild", None)
         if guild is None or guild.unavailable:

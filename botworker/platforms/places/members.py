@@ -41,6 +41,8 @@ class Members:
         for place in self._places:
             known = self._answers.get((user, place))
             if known[0] if known else await self._ask(place, user):
+                # Also if we knew it, since an erasure may have removed the record meanwhile.
+                self._connection.inbound.note_member(account, user, {place: True})
                 return
 
     def _read_places(self) -> list[str]:
@@ -60,8 +62,8 @@ class Members:
                 log.warning("membership_unknown", place=place, cause=type(error).__name__)
                 if isinstance(error, PlatformError) and error.is_permanent:
                     break
-        if is_in is not None:
-            connection.inbound.note_member(connection.account, user, {place: is_in})
+        if is_in is False:
+            connection.inbound.note_member(connection.account, user, {place: False})
         seconds = MEMBER_SECONDS if is_in else STRANGER_SECONDS
         self._answers[user, place] = bool(is_in), time.monotonic() + seconds
         return bool(is_in)
