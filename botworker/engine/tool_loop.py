@@ -85,7 +85,7 @@ class ToolLoop:
                 self._used.append(f"`{label}` ({_STATUS_WORDS[record.status]})")
             self._turn.trace.setdefault("tools", []).append(
                 {
-                    "step": self._journal.round,
+                    "step": self._journal.round,  # Stored traces have the round under this name.
                     "name": label,
                     "arguments": call.arguments,
                     "status": record.status,

@@ -80,7 +80,7 @@ class CallQueue:
                 self._waiting.remove(ticket)
             elif ticket in self._started:
                 if has_run:
-                    self._adapt(time.monotonic() - ticket.started_at)
+                    self._adapt(ticket)
                 self._started.remove(ticket)
         self.advance()
 
@@ -142,14 +142,16 @@ class CallQueue:
         since = now - settings().tool_seconds
         return [ticket for ticket in self._started if ticket.started_at <= since]
 
-    def _adapt(self, seconds: float) -> None:
+    def _adapt(self, ended: Ticket) -> None:
         """A server that takes one call at a time answers more slowly the more it is sent."""
-        share_of_time_limit = seconds / settings().tool_seconds
+        share_of_time_limit = (time.monotonic() - ended.started_at) / settings().tool_seconds
+        # One bot's quick calls must not make room for those of another, which may all hang.
+        wants_more = any(ticket.bot_id == ended.bot_id for ticket in self._waiting)
         if share_of_time_limit >= 1:
             self._overloaded_at = time.monotonic()
         if share_of_time_limit > 0.25:
             self._limit = max(self._capacity.calls, self._limit // 2)
-        elif share_of_time_limit < 0.1 and self._waiting and self._capacity.may_grow:
+        elif share_of_time_limit < 0.1 and wants_more and self._capacity.may_grow:
             self._limit = min(MOST_AT_ONCE, self._limit + 1)
 
     def _decide(self, ticket: Ticket, verdict: str | None) -> None:

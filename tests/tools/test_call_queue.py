@@ -24,7 +24,9 @@ def state(ticket):
 def test_hung_calls_pause_their_own_bot_and_no_other(clock):
     queue = CallQueue(Capacity("t", 16))
     tickets = [queue.join(NOISY) for _ in range(40)]
-    assert (state(queue.join(QUIET)), queue.problem()) == ("started", None)
+    quick = queue.join(QUIET)
+    assert (state(quick), queue.problem()) == ("started", None)
+    queue.leave(quick, has_run=True)
 
     clock.now += 30
     queue.advance()
