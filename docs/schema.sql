@@ -349,28 +349,12 @@ CREATE FUNCTION botworker.week_of(moment timestamp with time zone) RETURNS date
 $$;
 
 CREATE FUNCTION public.notify_chat_message() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER
-    SET search_path TO 'pg_catalog', 'pg_temp'
+    LANGUAGE plpgsql
     AS $$
-DECLARE
-    event_id bigint;
-BEGIN
-    INSERT INTO public.sse_events (event_type, user_id, payload)
-    VALUES ('chat_message', NEW.to_user_id, jsonb_build_object(
-        'id', NEW.id,
-        'type', CASE WHEN NEW.room_id IS NULL THEN 'dm' ELSE 'room' END,
-        'room_id', NEW.room_id,
-        'room_name', (SELECT name FROM public.chat_rooms WHERE id = NEW.room_id),
-        'from_user_id', NEW.from_user_id,
-        'from_username', (SELECT username FROM public.users WHERE id = NEW.from_user_id),
-        'to_user_id', NEW.to_user_id,
-        'body', NEW.body,
-        'created_at', NEW.created_at
-    ))
-    RETURNING id INTO event_id;
-    PERFORM pg_notify('binkstream', event_id::text);
-    RETURN NULL;
-END $$;
+        BEGIN
+            PERFORM pg_catalog.pg_notify('binkstream', CAST(NEW.id AS text));
+            RETURN NULL;
+        END $$;
 
 CREATE TABLE botworker.alembic_version (
     version_num character varying(32) NOT NULL

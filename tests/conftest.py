@@ -31,6 +31,24 @@ hypothesis_settings.load_profile("seeded")
 _databases = itertools.count(1)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Run only the quick layer.")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The quick layer has the tests that need no server, and those that are marked for it."""
+
+    def is_quick(item):
+        if item.get_closest_marker("slow"):
+            return False
+        needs_servers = {"postgres", "machine", "llama", "celery_broker"} & {*item.fixturenames}
+        return not needs_servers or item.get_closest_marker("quick")
+
+    if config.getoption("--quick"):
+        config.hook.pytest_deselected(items=[item for item in items if not is_quick(item)])
+        items[:] = filter(is_quick, items)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_settings(tmp_path_factory):
     """Tests see no developer's keys or data. They share only the downloaded programs."""

@@ -87,12 +87,7 @@ def _load(name: str) -> "OnnxModel | Bert":
     threadpool_limits(1, "blas")
     if name != MODEL:
         return bert.Bert(_downloaded(name, bert.FILES) or _download(name, bert.FILES))
-    folder = (
-        _downloaded(name, onnx_model.FILES)
-        # A site that has the unquantised model keeps it, since it may have no way to download.
-        or _downloaded(name, onnx_model.UNQUANTISED_FILES)
-        or _download(name, onnx_model.FILES)
-    )
+    folder = _downloaded(name, onnx_model.FILES) or _download(name, onnx_model.FILES)
     return onnx_model.OnnxModel(folder)
 
 

@@ -11,7 +11,6 @@ from tokenizers import Tokenizer, Truncation
 # With 8-bit weights the model takes half the memory and time. Its vectors are close enough to those
 # of the full model, at a cosine of 0.99, that either can search an index that the other has built.
 FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
-UNQUANTISED_FILES = ("tokenizer.json", "onnx/model.onnx")
 MAX_TOKENS = 512
 
 
@@ -24,8 +23,7 @@ class OnnxModel:
         # onnxruntime's own threads spin while idle, which slows every other turn.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_cpu_mem_arena = False  # It would keep the buffers of the longest text.
-        weights = FILES[1] if (folder / FILES[1]).exists() else UNQUANTISED_FILES[1]
-        self._session = onnxruntime.InferenceSession(folder / weights, options)
+        self._session = onnxruntime.InferenceSession(folder / FILES[1], options)
 
     def embed(self, texts: Sequence[str]) -> Iterator[Any]:
         # One at a time: in a batch, each text would change how the others are rounded to 8 bits.

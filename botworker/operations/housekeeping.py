@@ -85,11 +85,6 @@ def keep_house() -> None:
     unanswerable = timedelta(days=1, seconds=settings().turn_expiry_seconds)
     _prune("botworker.inbound_messages", "created_at < now() - :age", unanswerable)
     _prune("botworker.processes", "seen_at < now() - :age", timedelta(days=1))
-    _prune(
-        "sse_events",
-        "created_at < now() - :age AND (SELECT owns_chat_tables FROM botworker.installation)",
-        timedelta(hours=1),
-    )
 
 
 def _prune_attachments() -> None:

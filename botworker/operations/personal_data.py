@@ -128,9 +128,6 @@ _ERASURES = {
     "notices": "DELETE FROM botworker.notices WHERE strpos(key, ':' || :person || ':') > 0",
 }
 _CHAT_ERASURES = {
-    "live_events": """
-        DELETE FROM sse_events WHERE user_id = :id OR payload ->> 'from_user_id' = CAST(:id AS text)
-    """,
     "chat_messages": "DELETE FROM chat_messages WHERE from_user_id = :id OR to_user_id = :id",
     # Deleting the account would lift the bans that it has issued.
     "bans_kept": """

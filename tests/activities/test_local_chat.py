@@ -185,13 +185,7 @@ def test_a_bad_config_is_explained_and_stops_no_other_bot(site, config, cause):
     assert site.turn_for(sound, message).outcome == "replied"
 
 
-def test_live_pages_get_the_reply_as_safe_html(site):
-    bot = site.bot()
-    bot.model.default.text = "**hi** <script>x</script> ![a](http://x.test/a) [b](javascript:x)"
+def test_no_message_is_copied_for_a_board_that_is_not_there(site):
+    site.ask(site.user(), site.bot(), "hi")
 
-    turn = site.ask(site.user(), bot, "hi")
-
-    query = "SELECT payload ->> 'markup_html' FROM sse_events WHERE payload ->> 'id' = %s"
-    html = site.value(query, str(turn.reply_id))
-    assert "<strong>hi</strong>" in html
-    assert [tag for tag in ("<script", "<img", 'href="javascript') if tag in html] == []
+    assert site.sql("SELECT * FROM sse_events") == []

@@ -23,13 +23,3 @@ def test_only_what_is_past_its_retention_is_deleted(own_site, environment, monke
     ]
     assert own_site.sql("SELECT key FROM botworker.notices") == [("this week",)]
     assert own_site.sql("SELECT host FROM botworker.processes") == [("here",)]
-
-
-def test_old_events_are_deleted_unless_a_board_owns_them(own_site, environment):
-    environment(**own_site.env)
-    own_site.sql("""INSERT INTO sse_events (event_type, payload, created_at)
-        VALUES ('old', '{}', now() - interval '2 hours'), ('new', '{}', now())""")
-    for is_ours, left in ((False, 2), (True, 1)):
-        own_site.sql("UPDATE botworker.installation SET owns_chat_tables = %s", is_ours)
-        housekeeping.keep_house()
-        assert own_site.value("SELECT count(*) FROM sse_events") == left

@@ -118,7 +118,6 @@ def test_a_stream_outlives_the_listen_connection(own_site):
                 WHERE datname = current_database() AND query = 'LISTEN binkstream'"""
             assert len(own_site.sql(cut)) == 1
             own_site.send(alice, room, "during")
-            own_site.sql("TRUNCATE sse_events")
             assert stream.bodies_until("during") == []
             own_site.send(alice, room, "after")
             assert stream.bodies_until("after") == []

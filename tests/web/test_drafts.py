@@ -164,7 +164,7 @@ def test_the_playground_streams_and_shows_a_providers_error_at_once(web, site, o
 
 
 def test_a_stopped_question_stays_in_the_thread_as_the_filters_left_it(web, site):
-    rule = {"pattern": "/4111/", "action": "replace", "replacement": "[card]"}
+    rule = {"pattern": "/4111/", "action": "rewrite", "replacement": "[card]"}
     steps = [{"class": "RegexFilterMiddleware", "config": rule}]
     alice, bot = web.person(), site.bot({"memory": "thread", "middleware": steps})
     paused(bot, "One two", after="One")

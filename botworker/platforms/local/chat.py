@@ -131,10 +131,11 @@ _POST = database.Statement(f"""
         SELECT room, recipient, :user_id, :body FROM verdict WHERE why_not IS NULL
         RETURNING id
     )
-    SELECT (SELECT id FROM posted), why_not FROM verdict
+    SELECT (SELECT id FROM posted), why_not, NOT owns_chat_tables AS is_board
+    FROM verdict, botworker.installation
 """)
 
-# The message's trigger has just added this event, so it is among the newest.
+# The board's trigger has just added this event, so it is among the newest.
 _ADD_MARKUP = database.Statement("""
     UPDATE sse_events
     SET payload = payload || jsonb_build_object('markup_html', CAST(:html AS text))
@@ -221,10 +222,10 @@ def reason_not_to_post(db: Connection, user_id: int, target: Target) -> str | No
 
 
 def post(db: Connection, user_id: int, target: Target, body: str) -> int:
-    """Post a message. Call it in a transaction, so that live pages get it with its markup."""
-    html = safe_html(body)
+    """Post a message. Call it in a transaction, so that a board's pages get it with its markup."""
     posted = _POST.first(db, vars(target) | {"user_id": user_id, "body": body})
     if posted.why_not:
         raise Undeliverable(posted.why_not)
-    _ADD_MARKUP.all(db, {"html": html, "message_id": str(posted.id)})
+    if posted.is_board:
+        _ADD_MARKUP.all(db, {"html": safe_html(body), "message_id": str(posted.id)})
     return int(posted.id)

@@ -90,7 +90,7 @@ class Hub:
                         if self._subscribers and time.monotonic() >= next_look:
                             next_look = time.monotonic() + POLL_SECONDS
                             self._look_at_turns(loop)
-                        # A notice only wakes us: sse_events is pruned, and emptied by a crash.
+                        # A notice only wakes us, since one that comes while we reconnect is lost.
                         wait = 0 if has_more else POLL_SECONDS
                         list(listening.notifies(timeout=wait, stop_after=1))
             except Exception:
