@@ -8,6 +8,8 @@ from dataclasses import dataclass
 PASSAGE_CHARS = 500
 # For the line that stands where something is left out.
 GAP_CHARS = 50
+# Each section is at least one passage, so a file of nothing but headings would take seconds.
+MAX_SECTIONS = 5000
 
 _PASSAGE = re.compile(
     rf"(?s).{{1,{PASSAGE_CHARS}}}(?:\n|\Z)|.{{1,{PASSAGE_CHARS}}} |.{{{PASSAGE_CHARS}}}"
@@ -21,7 +23,7 @@ _TROUBLES = (
     (re.compile(r"error|exception|fail|denied|refused|timed out|fehler|erreur|ошибк|错误"), 2),
     (re.compile(r"warn"), 0.5),
 )
-_NUMBERS = re.compile(r"\b[0-9a-f]*\d[0-9a-f]*\b|\d+")
+_NUMBERS = re.compile(r"\b[0-9a-f]{4,}+\b|\d+")
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def excerpt(text: str, words: Sequence[str], limit: int) -> str:
 
 
 def _passages(text: str) -> Iterator[_Passage]:
-    for section in _BEFORE_HEADING.split(text):
+    for section in _BEFORE_HEADING.split(text, MAX_SECTIONS):
         title = _HEADING.match(section)
         heading = header = ""
         for found in _PASSAGE.finditer(section):
@@ -117,7 +119,7 @@ def _holding(texts: list[str], word: str) -> list[int]:
 
 def _troubles(texts: list[str]) -> list[float]:
     """An error that repeats counts only the first time, so it cannot crowd out another."""
-    scores, seen = [0.0] * len(texts), set()
+    scores, seen = [0.0] * len(texts), set[str]()
     for pattern, weight in _TROUBLES:
         for number in (n for n, text in enumerate(texts) if pattern.search(text)):
             lines = {_NUMBERS.sub("", one) for one in texts[number].split("\n")}

@@ -31,9 +31,12 @@ def _word(content: bytes) -> Document:
     import mammoth
 
     pictures: list[Any] = []
-    page = mammoth.convert_to_html(
-        io.BytesIO(content), convert_image=lambda image: pictures.append(image) or []
-    )
+
+    def leave_out(picture: Any) -> list[Any]:
+        pictures.append(picture)
+        return []
+
+    page = mammoth.convert_to_html(io.BytesIO(content), convert_image=leave_out)
     try:
         parts = list(read_html(page.value))
     except BotworkerError as error:
