@@ -6,7 +6,7 @@ from threading import Event
 import pytest
 
 from botworker import database
-from botworker.activities.chat import NO_TEXT_HINT
+from botworker.activities.threaded import NO_TEXT_HINT
 from botworker.bots.store import get_bot
 from botworker.core.turn import APOLOGY
 from botworker.engine.respond import UNAVAILABLE_NOTICE

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from botworker import database
-from botworker.activities.chat import NO_TEXT_HINT
+from botworker.activities.threaded import NO_TEXT_HINT
 from botworker.bots.store import get_bot
 from botworker.engine.schedules.records import run_now
 from tests.conversations.test_omegabot import AT, omegabot

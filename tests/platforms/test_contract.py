@@ -5,8 +5,8 @@ import threading
 import time
 
 import pytest
-from botworker.engine.reminders import fire_due_reminders
 
+from botworker.built_in_tools.reminders import fire_due_reminders
 from botworker.platforms.activity import installed_platforms
 from botworker.platforms.splitting import units
 from tests.operations.test_personal_data import tables_holding

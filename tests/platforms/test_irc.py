@@ -1,6 +1,6 @@
 from contextlib import ExitStack
 
-from botworker.activities.chat import NO_IDENTITY
+from botworker.activities.threaded import NO_IDENTITY
 from botworker.platforms.irc.config import IrcConfig
 from botworker.platforms.irc.lines import lines_of
 from tests.operations.test_personal_data import tables_holding
