@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from botworker.core.bot import Bot
     from botworker.core.context import BotContext
     from botworker.core.errors import Invalid
-    from botworker.core.event import Event, Person, Place
+    from botworker.core.event import ChatEvent, Event, Interest, Kind, Person, Place
     from botworker.core.turn import Ending, Outcome, Respond, Turn, Undeliverable
     from botworker.database import connect, transaction
     from botworker.middleware.entries import PipelineConfig
@@ -25,9 +25,12 @@ __all__ = [
     "Addressee",
     "Bot",
     "BotContext",
+    "ChatEvent",
     "Ending",
     "Event",
+    "Interest",
     "Invalid",
+    "Kind",
     "Middleware",
     "Next",
     "Outcome",
@@ -61,7 +64,7 @@ _MODULES = {
     "core.bot": ("Bot",),
     "core.context": ("BotContext",),
     "core.errors": ("Invalid",),
-    "core.event": ("Event", "Person", "Place"),
+    "core.event": ("ChatEvent", "Event", "Interest", "Kind", "Person", "Place"),
     "core.turn": ("Ending", "Outcome", "Respond", "Turn", "Undeliverable"),
     "database": ("connect", "transaction"),
     "middleware.entries": ("PipelineConfig",),

@@ -114,18 +114,20 @@ _ADMIT = database.Statement(f"""
     ), created AS (
         INSERT INTO botworker.turns (bot_id, activity, event_key, event, conversation, sender,
             queue, created_at, mode, text)
-        SELECT bot_id, new.activity, key, payload, conversation, sender,
-            '{CHAT_QUEUE}', created_at, mode, new.text
+        SELECT bot_id, new.activity, key, payload || coalesce(added, '{{}}'), conversation, sender,
+            coalesce(queue, '{CHAT_QUEUE}'), created_at, mode, new.text
         FROM taken JOIN ROWS FROM (jsonb_to_recordset(CAST(:turns AS jsonb)) AS (inbox_id bigint,
-            bot_id integer, activity text, conversation text, sender text, text text)
+            bot_id integer, activity text, conversation text, sender text, text text, queue text,
+            added jsonb)
         ) WITH ORDINALITY AS new ON taken.id = inbox_id
         ORDER BY ordinality
         ON CONFLICT ON CONSTRAINT once DO NOTHING
-        RETURNING conversation, bot_id
+        RETURNING conversation, bot_id, queue
     )
     UPDATE botworker.turns SET {_GIVES_WAY}
     WHERE queue = '{SCHEDULED_QUEUE}' AND state <> 'running' AND state <> 'done' AND id = ANY(ARRAY(
         SELECT {_under_way_in("c.conversation", "c.bot_id", "id")} FROM created c
+        WHERE c.queue = '{CHAT_QUEUE}'
     ))
 """)
 _ADMIT_ALONE = database.Statement(f"""

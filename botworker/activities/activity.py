@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 from sqlalchemy import Connection, text
 
 from botworker import database
-from botworker.activities import door
+from botworker.activities import door, overheard
 from botworker.bots.roster import Roster
 from botworker.core.chat import Guardrails, Incoming
-from botworker.core.event import Event
+from botworker.core.event import Event, Interest
 from botworker.core.registry import chats_by_type
 from botworker.core.text import storable
 from botworker.core.turn import Ending, Respond, Turn, Undeliverable
@@ -53,6 +53,10 @@ class Activity(ABC):
     """Another activity whose events this one is offered too, such as `local_chat`."""
     Config: ClassVar[Any] = PipelineConfig
 
+    def wants(self, config: Any) -> Iterable[Interest]:
+        """What a bot with this config is to overhear. Each such event is offered to `route`."""
+        return ()
+
     def route(self, event: Event, roster: Roster) -> Iterable[Addressee]:
         """Which bots get a turn for this event. Runs in the listener, so it must be quick."""
         return ()
@@ -60,7 +64,12 @@ class Activity(ABC):
     def read(self, turn: Turn) -> Incoming | Ending:
         """Fetch the message that the turn answers, or end a turn that the bot must ignore."""
         chat = chats_by_type().get(self.listens_to or "")
-        incoming = (chat and chat.overheard(turn)) or turn.incoming
+        if overheard.is_overheard(turn.event):
+            incoming = overheard.read(turn)
+        else:
+            incoming = (chat and chat.overheard(turn)) or turn.incoming
+        if isinstance(incoming, Ending):
+            return incoming
         return replace(incoming, guardrails=guardrails_in(turn.config, default=False))
 
     @abstractmethod

@@ -17,6 +17,7 @@ from botworker.activities.activity import Activity, guardrails_in
 from botworker.activities.chat_config import ChatConfig
 from botworker.activities.checkup import Checkup
 from botworker.activities.door import Outlet
+from botworker.activities.overheard import Hearing
 from botworker.activities.threaded import answer_in_thread
 from botworker.conversations import commands, quotations, threads
 from botworker.conversations.commands import Command
@@ -35,7 +36,7 @@ from config.models import lowered
 RETRYING_NOTICE = "I'm having trouble reaching my model. I'll keep trying, and answer when I can."
 
 
-class ChatActivity(Activity, Outlet, Checkup):
+class ChatActivity(Activity, Outlet, Hearing, Checkup):
     platform_name: ClassVar[str]
     Config: ClassVar[type[ChatConfig]] = ChatConfig
     config_from: ClassVar[str | None] = None

@@ -1,15 +1,35 @@
 """The one way by which anything that a bot says reaches a place."""
 
+import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import ClassVar
 
 from sqlalchemy import Connection
 
+from botworker.activities import offers
 from botworker.core.bot import Bot
 from botworker.core.errors import Invalid
-from botworker.core.event import ChatEvent, Place
+from botworker.core.event import ChatEvent, Choice, Place
 from botworker.core.registry import chat_activities
 from botworker.core.turn import Turn, Undeliverable
+
+_ROLE = re.compile(r"<@&[0-9]{1,20}>|(?<!\w)@room\b")
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What a post has besides its text. A platform leaves out what it cannot do."""
+
+    reply_to: ChatEvent | None = None
+    """A message in the same place. The post goes into its thread too."""
+    choices: Sequence[Choice] = ()
+    pings: Sequence[str] = ()
+    """From `pings_in`. No other mention in the text alerts anyone."""
+
+
+PLAIN = Extras()
 
 
 class Outlet(ABC):
@@ -36,12 +56,19 @@ class Outlet(ABC):
         return True
 
     @abstractmethod
-    def write(self, db: Connection, turn: Turn, place: Place, text: str) -> int | None:
+    def write(
+        self, db: Connection, turn: Turn, place: Place, text: str, extras: Extras = PLAIN
+    ) -> int | None:
         """Store the post. Returns its id if it is a message of the local chat."""
 
 
 def say(
-    db: Connection, turn: Turn, place: Place, text: str, origin: ChatEvent | None = None
+    db: Connection,
+    turn: Turn,
+    place: Place,
+    text: str,
+    origin: ChatEvent | None = None,
+    extras: Extras = PLAIN,
 ) -> int | None:
     """Call it in the transaction that ends the turn, so that the text is posted exactly once."""
     outlet = outlet_for(place)
@@ -49,7 +76,14 @@ def say(
     is_reply = turn.activity == outlet.type
     if not is_reply and (reason := outlet.reason_not_to_post(db, turn.bot, place, origin)):
         raise Undeliverable(reason)
-    return outlet.write(db, turn, place, text)
+    if extras.choices:
+        offers.record(db, turn, place, extras.choices)
+    return outlet.write(db, turn, place, text, extras)
+
+
+def pings_in(own_text: str) -> list[str]:
+    """The roles that an operator names. Give it their text before anything is filled in."""
+    return list(dict.fromkeys(_ROLE.findall(own_text)))
 
 
 def find_place(db: Connection, written: str | Place) -> Place:

@@ -112,7 +112,13 @@ class PostActivity(Activity):
 
     def deliver(self, db: Connection, turn: Turn, text: str) -> int | None:
         assert turn.place
-        return door.say(db, turn, turn.place, text, _origin_of(turn))
+        post, chat = turn.event["post"], chat_activities()[turn.place.platform]
+        extras = door.Extras(
+            chat.event_of(post["reply_to"]) if post.get("reply_to") else None,
+            [Choice(**one) for one in post.get("choices", ())],
+            post.get("pings", ()),
+        )
+        return door.say(db, turn, turn.place, text, _origin_of(turn), extras)
 
 
 def post(
@@ -152,11 +158,17 @@ def post_to(
     key: str,
     why: str,
     choices: Sequence[Choice] = (),
+    reply_to: ChatEvent | None = None,
+    pings: Sequence[str] = (),
 ) -> bool:
     """False if the key has been used. The post's turn records it if the door refuses."""
-    event = {"post": {"place": str(place), "why": why, "choices": list(map(asdict, choices))}}
+    post: dict[str, Any] = {"place": str(place), "why": why, "choices": list(map(asdict, choices))}
+    post |= {"pings": list(pings)} if pings else {}
     person = f"{place.platform}:{place.user}" if place.is_dm else None
-    return _create(db, bot_id, key, event, place, person, text)
+    if reply_to:  # With them as its sender, their erasure finds the turn.
+        post["reply_to"] = {k: v for k, v in reply_to.payload.items() if k != "files"}
+        person = person or str(reply_to.person)
+    return _create(db, bot_id, key, {"post": post}, place, person, text)
 
 
 def post_back(

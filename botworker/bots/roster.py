@@ -1,6 +1,6 @@
 """The bot list that the listener routes by."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,9 @@ log = structlog.get_logger()
 _BOTS = text("""
     SELECT b.id, b.user_id, u.username, b.name,
         (SELECT coalesce(jsonb_object_agg(activity_type, config_json), '{}')
-         FROM ai_bot_activities WHERE bot_id = b.id) AS activities
+         FROM ai_bot_activities WHERE bot_id = b.id) AS activities,
+        ARRAY(SELECT CAST(activity_type AS text) FROM ai_bot_activities
+              WHERE bot_id = b.id AND is_enabled AND b.is_active) AS switched_on
     FROM ai_bots b JOIN users u ON u.id = b.user_id
     ORDER BY b.id
 """)
@@ -33,6 +35,8 @@ class Listing:
     username: str
     name: str
     activities: Mapping[str, Any]
+    switched_on: Sequence[str] = ()
+    """The types of its enabled activities. An inactive bot has none."""
 
 
 class Roster:
@@ -40,6 +44,7 @@ class Roster:
 
     def __init__(self) -> None:
         self._version: int | None = None
+        self.by_id: dict[int, Listing] = {}
         self.by_user_id: dict[int, Listing] = {}
         self.names: Names[Listing] = Names([])
 
@@ -48,6 +53,7 @@ class Roster:
         if version == self._version:
             return
         bots = [Listing(*row) for row in db.execute(_BOTS)]
+        self.by_id = {bot.id: bot for bot in bots}
         self.by_user_id = {bot.user_id: bot for bot in bots}
         taken = set(db.scalars(_NAMED_LIKE_MEMBERS))
         shown = [(bot.name, bot) for bot in bots if bot.id not in taken]

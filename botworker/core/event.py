@@ -1,7 +1,8 @@
 """What happened, who did it and where, in one shape for every platform."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
@@ -19,6 +20,23 @@ class Role(StrEnum):
     @property
     def is_staff(self) -> bool:
         return self is not Role.MEMBER
+
+
+class Kind(StrEnum):
+    ADDRESSED = "addressed"
+    """A DM, a mention or a reply to the bot. It is for the platform's chat activity."""
+    MESSAGE = "message"
+    """Anything that a person writes in a channel, also if it addresses a bot."""
+    EDIT = "edit"
+    DELETION = "deletion"
+    """It does not say whose message that was."""
+    SOLVED = "solved"
+    """A forum post was closed or tagged as solved. It does not say by whom."""
+    JOIN = "join"
+    REACTION = "reaction"
+    REACTION_REMOVED = "reaction_removed"
+    BUTTON = "button"
+    """It becomes a command, and is offered to no activity."""
 
 
 @dataclass(frozen=True)
@@ -83,10 +101,48 @@ class ChatEvent(Event):
     place: Place = field()
     is_hidden: bool = False
     """It happened in a channel, but only this person sees it and its answer."""
+    kind: Kind = Kind.ADDRESSED
+    bot_id: int | None = None
+    """The bot that has overheard it."""
+    message_id: str | None = None
+    """The message that was written, edited, deleted or reacted to."""
+    link: str | None = None
+    within: tuple[Place, ...] = ()
+    """The wider places: a thread's channel or forum, and the server."""
+    reply_to: str | None = None
+    """The id of the message that this one replies to."""
+    reply_to_user: str | None = None
+    """The id of that message's author, where the platform says."""
+    mentions: tuple[str, ...] = ()
+    """Whom it mentions: ids, or names in the web chat and on IRC."""
+    files: tuple[str, ...] = ()
+    """The names of its files."""
+    thread: str | None = None
+    """The same for all messages of one thread or forum post, and None outside any."""
+    title: str | None = None
+    """That of its thread or forum post."""
+    opens_thread: bool = False
+    addresses_bot: bool = False
+    """It is also a mention, a reply to a bot or a command, and is answered as that."""
+    emoji: str | None = None
+    sent_at: datetime | None = None
+    """Set on a message that is read back."""
+    is_solved: bool = False
+    """Set on a message that is read back, if its forum post was solved or closed."""
 
     @property
     def conversation(self) -> str:
         return conversation_of(self.person, self.place)
+
+
+@dataclass(frozen=True)
+class Interest:
+    """What an activity wants to hear in a channel and its threads, or in a whole server."""
+
+    place: Place
+    kinds: Collection[Kind] = (Kind.MESSAGE,)
+    keep_seconds: float = 3600
+    """For how long the messages of an outside platform can be read back."""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ _BUILT_IN = (
 _BUILT_IN_FOR_EVERY_BOT = (
     "botworker.platforms.direct.api:ApiChat",
     "botworker.activities.posts:PostActivity",
+    "botworker.staff.command_turns:CommandActivity",
 )
 _BUILT_IN_TOOLS = {
     "reminders": "botworker.built_in_tools.reminders:TOOLS",

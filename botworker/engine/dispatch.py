@@ -4,17 +4,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import structlog
+from sqlalchemy import Connection
 
 from botworker import database, turns
 from botworker.activities.activity import Activity, Addressee
+from botworker.activities.chat import ChatActivity
+from botworker.activities.interests import Watching
 from botworker.bots.roster import Roster
-from botworker.core.event import Event
+from botworker.core.event import ChatEvent, Event, Kind
 from botworker.core.registry import chats_by_type, installed_activities
-from botworker.core.turn import Mode
+from botworker.core.turn import SCHEDULED_QUEUE, Mode
+from botworker.staff.command_turns import CommandActivity
 
 log = structlog.get_logger()
 
 BATCH = 500
+
+_watching = Watching()
 
 # Rows are deleted, not passed by a cursor, so one that commits late is still found. The roster's
 # version comes from the same snapshot, so a bot created along with a message is known in time.
@@ -45,12 +51,12 @@ def advance(roster: Roster) -> tuple[list[Ticket], bool]:
     with database.connect() as db:
         rows = _LOOK.all(db, {"activities": list(installed_activities()), "batch": BATCH})
         events, is_quiet = [row for row in rows if row.id], not rows[0].has_turns_to_move
-        if events:
-            roster.update(db, rows[0].roster_version)
-        elif is_quiet:
+        roster.update(db, rows[0].roster_version)
+        _watching.follow(db, roster)
+        if is_quiet and not events:
             return [], False
-        addressed = _turns_for(events, roster)
-        is_alone = is_quiet and len(events) == len(addressed) == 1
+        addressed = [turn for row in events for turn in _turns_for(db, row, roster)]
+        is_alone = is_quiet and len(events) == len(addressed) == 1 and "added" not in addressed[0]
         if is_alone and (started := turns.admit_alone(db, addressed[0])):
             return [Ticket(*started)], False
     with database.transaction() as db:
@@ -62,36 +68,61 @@ def advance(roster: Roster) -> tuple[list[Ticket], bool]:
     return tickets, len(events) == BATCH or any(t.position == turns.WINDOW - 1 for t in tickets)
 
 
-def _turns_for(events: list[Any], roster: Roster) -> list[dict[str, Any]]:
+def _turns_for(db: Connection, row: Any, roster: Roster) -> list[dict[str, Any]]:
     """One for each bot that an event concerns."""
+    event, chat = Event(row.key, row.payload, row.text), chats_by_type().get(row.activity)
+    try:
+        if chat:
+            event = chat.event_of(row.payload, row.key, row.text)
+            if row.mode == Mode.NORMAL and (special := _not_chat(db, row, chat, event, roster)):
+                return special
+            if event.kind is not Kind.ADDRESSED:
+                return []
+    except Exception as error:
+        if database.is_unavailable(error):
+            raise
+        log.exception("event_not_routed", activity=row.activity, key=row.key)
+        return []
     return [
-        {
-            "inbox_id": row.id,
-            "bot_id": addressee.bot_id,
-            "activity": activity.type,
-            "conversation": addressee.conversation,
-            "sender": addressee.sender,
-            # A chat message is read from its own table, so that it is stored only once.
-            "text": None if row.activity in chats_by_type() else row.text or None,
-        }
-        for row in events
+        # A chat message is read from its own table, so that it is stored only once.
+        _turn(row, activity.type, addressee, None if chat else row.text or None)
         for activity in installed_activities().values()
         # A dry run is not offered to other activities, whose `handle` may have effects of its own.
         if row.activity == activity.type
         or (row.activity == activity.listens_to and row.mode == Mode.NORMAL)
-        for addressee in _route(activity, row, roster)
+        for addressee in _route(activity, event, roster)
     ]
 
 
-def _route(activity: Activity, row: Any, roster: Roster) -> list[Addressee]:
+def _not_chat(
+    db: Connection, row: Any, chat: ChatActivity, event: ChatEvent, roster: Roster
+) -> list[dict[str, Any]]:
+    """The turns for a command, or for something that was overheard."""
+    via, sender = {"added": {"via": chat.type}}, str(event.person)
+    if event.kind is Kind.ADDRESSED or "order" in row.payload:
+        return [
+            _turn(row, CommandActivity.type, Addressee(bot_id, f"command:{sender}", sender)) | via
+            for bot_id in chat.commanded(db, event, roster)
+        ]
+    return [
+        # Nobody waits for it. With the person as its sender, their erasure finds the turn.
+        _turn(row, watcher.activity, addressee) | via | {"queue": SCHEDULED_QUEUE, "sender": sender}
+        for watcher in _watching.of(event)
+        if (heard := chat.heard_by(event, watcher.bot, roster))
+        for addressee in _route(installed_activities()[watcher.activity], heard, roster)
+    ]
+
+
+def _turn(row: Any, activity: str, to: Addressee, text: str | None = None) -> dict[str, Any]:
+    return {"inbox_id": row.id, "activity": activity, "text": text} | vars(to)
+
+
+def _route(activity: Activity, event: Event, roster: Roster) -> list[Addressee]:
     try:
-        event = Event(row.key, row.payload, row.text)
-        if chat := chats_by_type().get(row.activity):
-            event = chat.event_of(row.payload, row.key, row.text)
         addressees = list(activity.route(event, roster))
         if not all(isinstance(one, Addressee) for one in addressees):
             raise TypeError("route must yield instances of botworker.Addressee")
         return addressees
     except Exception:  # Kept, the event would stop the listener again and again.
-        log.exception("event_not_routed", activity=activity.type, key=row.key)
+        log.exception("event_not_routed", activity=activity.type, key=event.key)
         return []

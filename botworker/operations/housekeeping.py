@@ -40,7 +40,7 @@ def keep_house() -> None:
         _prune(
             f"botworker.{table}", "NOT EXISTS (SELECT FROM ai_bots WHERE id = bot_id)", timedelta(0)
         )
-    for table in ("botworker.places", "botworker.place_members"):
+    for table in ("botworker.places", "botworker.place_members", "botworker.known_members"):
         _prune(table, "NOT EXISTS (SELECT FROM ai_bots WHERE id = bot_id)", timedelta(0))
     _prune("botworker.places", "state = 'requested' AND changed_at < now() - :age", retention)
     _prune("botworker.links", "expires_at < now() - :age", timedelta(0))
@@ -82,6 +82,8 @@ def keep_house() -> None:
     _prune("botworker.credentials", "expires_at < now() - :age", timedelta(0))
     _prune("botworker.login_attempts", "created_at < now() - :age", timedelta(hours=1))
     _prune("botworker.channel_messages", "created_at < now() - :age", retention)
+    _prune("botworker.overheard", "expires_at < now() - :age", timedelta(0))
+    _prune("botworker.reactions", "created_at < now() - :age", retention)
     unanswerable = timedelta(days=1, seconds=settings().turn_expiry_seconds)
     _prune("botworker.inbound_messages", "created_at < now() - :age", unanswerable)
     _prune("botworker.processes", "seen_at < now() - :age", timedelta(days=1))

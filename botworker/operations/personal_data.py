@@ -57,6 +57,8 @@ _EXPORTS = {
         SELECT bot_id, place, state, name FROM botworker.places WHERE :person IN (place, asked_by)
         UNION ALL SELECT bot_id, place, 'member', NULL FROM botworker.place_members
         WHERE person = :person
+        UNION ALL SELECT bot_id, place, 'seen', NULL FROM botworker.known_members
+        WHERE person = :person
     """,
     "tool_notes": "SELECT bot_id, note FROM botworker.tool_notes WHERE person = :person",
     "ratings": "SELECT message_id, is_good, comment FROM botworker.ratings WHERE person = :person",
@@ -116,6 +118,7 @@ _ERASURES = {
     "place_requests": """
         UPDATE botworker.places SET asked_by = NULL, asker_name = NULL WHERE asked_by = :person
     """,
+    "joins": "DELETE FROM botworker.known_members WHERE person = :person",
     "memberships": "DELETE FROM botworker.place_members WHERE person = :person",
     "tool_notes": "DELETE FROM botworker.tool_notes WHERE person = :person",
     "ratings": "DELETE FROM botworker.ratings WHERE person = :person",
@@ -142,6 +145,7 @@ _PLATFORM_EXPORTS = {
         SELECT key AS id, text, created_at FROM botworker.inbound_messages
         WHERE {_ON_PLATFORM} AND text <> ''
         UNION SELECT key, text, created_at FROM botworker.channel_messages WHERE {_ON_PLATFORM}
+        UNION SELECT key, text, sent_at FROM botworker.overheard WHERE {_ON_PLATFORM}
         ORDER BY created_at
     """
 }
@@ -152,6 +156,8 @@ _PLATFORM_ERASURES = {
         SET person = '', text = '', quote = NULL, reply_token = NULL, awaits_answer = false
         WHERE {_ON_PLATFORM}
     """,
+    "overheard": f"DELETE FROM botworker.overheard WHERE {_ON_PLATFORM}",
+    "reactions": f"DELETE FROM botworker.reactions WHERE {_ON_PLATFORM}",
     "chatter": f"DELETE FROM botworker.channel_messages WHERE {_ON_PLATFORM}",
 }
 _PARTS_OF_TURNS = ("exchanges", "outbox", "previews", "sent_messages", "steps", "traces")

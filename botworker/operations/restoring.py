@@ -20,6 +20,7 @@ TURN_IDS_SKIPPED = 1_000_000
 _SETTLE = f"""
     UPDATE botworker.installation SET restored_at = now();
     DELETE FROM botworker.inbox;
+    DELETE FROM botworker.overheard;
     DELETE FROM botworker.previews;
     DELETE FROM botworker.wakes;
     DELETE FROM botworker.processes;

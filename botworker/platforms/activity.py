@@ -10,6 +10,7 @@ from sqlalchemy import Connection, text
 from botworker import database
 from botworker.activities.activity import Addressee
 from botworker.activities.chat import RETRYING_NOTICE, ChatActivity
+from botworker.activities.door import PLAIN, Extras
 from botworker.bots.roster import Roster
 from botworker.conversations import threads
 from botworker.conversations.commands import Command
@@ -129,7 +130,9 @@ class PlatformChat(ChatActivity):
     def can_send_now(self, db: Connection, bot: Bot, place: Place) -> bool:
         return outbox.is_flowing(db, self.platform_name, bot.id, place.channel or "")
 
-    def write(self, db: Connection, turn: Turn, place: Place, text: str) -> None:
+    def write(
+        self, db: Connection, turn: Turn, place: Place, text: str, extras: Extras = PLAIN
+    ) -> None:
         outbox.enqueue(db, self.platform, turn.id, turn.bot.id, place.channel or "", text)
 
     def said_since(

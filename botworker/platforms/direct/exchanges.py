@@ -9,6 +9,7 @@ from sqlalchemy import Connection, text
 
 from botworker import database, turns
 from botworker.activities.chat import ChatActivity
+from botworker.activities.door import PLAIN, Extras
 from botworker.core.bot import Bot
 from botworker.core.chat import ChatMessage
 from botworker.core.errors import BotworkerError, Invalid
@@ -101,7 +102,9 @@ class DirectChat(ChatActivity):
             ending = ending.writing(note_cut_off)
         return replace(ending, once=None)  # Every request gets an answer of its own.
 
-    def write(self, db: Connection, turn: Turn, place: Place, text: str) -> None:
+    def write(
+        self, db: Connection, turn: Turn, place: Place, text: str, extras: Extras = PLAIN
+    ) -> None:
         db.execute(_REPLY, {"id": turn.id, "reply": text})
 
     def find_place(self, db: Connection, place: Place) -> Place:

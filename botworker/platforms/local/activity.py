@@ -11,18 +11,19 @@ from sqlalchemy import Connection, text
 
 from botworker import database
 from botworker.accounts import names
-from botworker.activities import door
+from botworker.activities import door, offers
 from botworker.activities.activity import Addressee
 from botworker.activities.chat import RETRYING_NOTICE, ChatActivity
 from botworker.activities.chat_config import ChatConfig
+from botworker.activities.door import PLAIN, Extras
 from botworker.bots.roster import Roster
 from botworker.core.bot import Bot
 from botworker.core.chat import ChatMessage, Incoming, Thread
 from botworker.core.errors import Invalid
-from botworker.core.event import LOCAL, ChatEvent, Event, Place, Role, local_person
+from botworker.core.event import LOCAL, ChatEvent, Event, Person, Place, Role
 from botworker.core.text import as_name
 from botworker.core.turn import Ending, Mode, Outcome, Turn, Undeliverable
-from botworker.platforms.local import chat
+from botworker.platforms.local import chat, hearing
 
 _SUBMIT_DRY_RUN = text(f"""
     INSERT INTO botworker.inbox (activity, key, payload, text, mode)
@@ -58,7 +59,7 @@ class LocalChatConfig(ChatConfig):
         return None
 
 
-class LocalChat(ChatActivity):
+class LocalChat(hearing.LocalHearing, ChatActivity):
     type = "local_chat"
     label = "Local chat"
     platform_name = LOCAL
@@ -77,9 +78,10 @@ class LocalChat(ChatActivity):
             yield Addressee(bot.id, conversation, str(event.person))
 
     def event_of(self, payload: Mapping[str, Any], key: str = "", text: str = "") -> ChatEvent:
-        person, room = local_person(payload["from_user_id"]), payload["room_id"]
-        place = Place(LOCAL, user=person.id) if room is None else Place(LOCAL, str(room))
-        return ChatEvent(key, payload, text, person, place)
+        return hearing.event_of(payload, key, text)
+
+    def person_in(self, db: Connection, bot: Bot, event: ChatEvent) -> Person:
+        return _incoming(event, chat.about(db, event.payload), "").person or event.person
 
     def fetch(
         self, db: Connection, turn: Turn, event: ChatEvent, config: LocalChatConfig
@@ -161,7 +163,11 @@ class LocalChat(ChatActivity):
             return config.reason_to_ignore(origin) or chat.about(db, origin.payload).why_not
         return f"user {place.user} is in blocked_user_ids" if config.blocks(place.user) else None
 
-    def write(self, db: Connection, turn: Turn, place: Place, text: str) -> int:
+    def write(
+        self, db: Connection, turn: Turn, place: Place, text: str, extras: Extras = PLAIN
+    ) -> int:
+        if extras.choices and not names.is_standalone(db):  # A board's page shows no buttons.
+            text = offers.with_directions(text, extras.choices, can_react=False)
         return chat.post(db, turn.bot.user_id, _target_of(place), text)
 
     def said_since(

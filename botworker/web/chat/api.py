@@ -16,7 +16,7 @@ from botworker.accounts.once import once
 from botworker.core.event import local_person
 from botworker.platforms.local.chat import Target
 from botworker.web.access import Member
-from botworker.web.chat import messages, presence
+from botworker.web.chat import choices, messages, presence
 from botworker.web.chat.cursor import LAST_ID, Cursor
 from botworker.web.chat.hub import hub
 from botworker.web.chat.stream import Stream
@@ -118,6 +118,13 @@ def send_message(
             return messages.by_id(db, once(db, viewer.id, key, send))
     except messages.TooFast as refusal:
         raise HTTPException(429, str(refusal), {"Retry-After": "60"}) from None
+
+
+@router.post("/choices")
+def press_button(viewer: Member, given: choices.Press) -> choices.Pressed:
+    """Choose one of a message's `choices`. Whether you may is checked now."""
+    with database.transaction() as db:
+        return choices.press(db, viewer.id, given)
 
 
 @router.post("/stop")

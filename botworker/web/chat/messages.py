@@ -11,11 +11,11 @@ from sqlalchemy import Connection, Row, text
 from botworker.accounts import names
 from botworker.attachments import store
 from botworker.core.errors import BotworkerError, Invalid, NotFound
-from botworker.core.event import local_person
+from botworker.core.event import Choice, local_person
 from botworker.core.turn import Undeliverable
 from botworker.platforms.local import chat
 from botworker.platforms.local.markup import page_html
-from botworker.web.chat import ratings
+from botworker.web.chat import choices, ratings
 from botworker.web.chat.cursor import LAST_ID, MAX_GAPS, Cursor
 from botworker.web.chat.presence import IS_BOT
 from config.settings import settings
@@ -29,8 +29,12 @@ _COLUMNS = f"""m.id, m.room_id, m.from_user_id, m.to_user_id,
     (SELECT name FROM ai_bots WHERE user_id = m.from_user_id LIMIT 1) AS from_name,
     (SELECT {IS_BOT} FROM users u WHERE id = m.from_user_id),
     left(m.body, {MAX_SHOWN_CHARS}) AS body, CAST(m.created_at AS timestamptz) AS created_at,
-    (SELECT CAST(event ->> 'message_id' AS bigint) FROM botworker.turns
-     WHERE reply_id = m.id AND activity = 'local_chat' LIMIT 1) AS reply_to,
+    (SELECT CAST(coalesce(event #>> '{{post,reply_to,message_id}}', event ->> 'message_id')
+        AS bigint) FROM botworker.turns WHERE reply_id = m.id AND (activity = 'local_chat'
+            OR event #> '{{post,reply_to,room_id}}' = to_jsonb(m.room_id)
+            OR event ->> 'via' = 'local_chat' AND event -> 'room_id' = to_jsonb(m.room_id))
+     LIMIT 1) AS reply_to,
+    {choices.OF_MESSAGE} AS choices,
     ARRAY(SELECT {store.DESCRIPTION} {store.OF_MESSAGE}) AS attachments"""
 
 _UNREAD = text(f"""
@@ -83,6 +87,9 @@ class Message(BaseModel):
     )
     attachments: list[store.StoredFile] = Field(
         default_factory=list, description="Fetch each at `/api/chat/attachments/{id}`."
+    )
+    choices: list[Choice] = Field(
+        default_factory=list, description="Buttons. Press one with `POST /api/chat/choices`."
     )
     rating: ratings.Verdict | None = Field(None, description="Your own, in a page of history.")
 

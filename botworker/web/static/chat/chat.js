@@ -1,4 +1,5 @@
 import { api, drafts, fieldOf, me, placeOf, roomPlace, userPlace } from "./api.js";
+import { choicesElement } from "./choices.js";
 import { avatar, byId, element, messageElement } from "./elements.js";
 import { Files } from "./files.js";
 import { enableFinding } from "./finding.js";
@@ -115,7 +116,8 @@ function withExtras(message) {
     const said = question ? `${question.querySelector("strong").textContent}: ${question.querySelector(".body").textContent.slice(0, 200)}` : "an earlier message";
     article.querySelector("header").append(element("span", { className: "answers" }, `Replying to ${said}`));
   }
-  if (message.is_bot && message.from_name) article.append(ratingElement(message, complain));
+  if (message.choices?.length) article.append(choicesElement(message));
+  else if (message.is_bot && message.from_name) article.append(ratingElement(message, complain));
   return article;
 }
 

@@ -1,0 +1,19 @@
+// The buttons that a bot's post offers. Only whoever presses one sees the answer.
+
+import { api } from "./api.js";
+import { element } from "./elements.js";
+
+export function choicesElement({ id, choices }) {
+  const answer = element("span", { role: "status" });
+  const buttons = choices.map(({ label, command, subject }) => {
+    const button = element("button", { type: "button" }, label);
+    button.addEventListener("click", async () => {
+      for (const one of buttons) one.disabled = true;
+      answer.textContent = await api("choices", { message_id: id, command, subject }).then((pressed) => pressed.answer, (error) => error.message);
+      for (const one of buttons) one.disabled = false;
+      button.focus();
+    });
+    return button;
+  });
+  return element("footer", { className: "choices" }, ...buttons, answer);
+}
