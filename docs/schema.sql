@@ -19,7 +19,8 @@ BEGIN
             NEW.id::text,
             jsonb_build_object('message_id', NEW.id, 'room_id', NEW.room_id,
                 'from_user_id', NEW.from_user_id, 'to_user_id', NEW.to_user_id),
-            CASE WHEN NEW.room_id IS NULL THEN '' ELSE left(NEW.body, 200000) END
+            CASE WHEN NEW.room_id IS NULL AND left(NEW.body, 1) <> '!' THEN ''
+                ELSE left(NEW.body, 200000) END
         );
         PERFORM pg_notify('botworker', '');
     END IF;
@@ -160,7 +161,53 @@ BEGIN
     RETURN NULL;
 END $$;
 
-CREATE FUNCTION botworker.reserve(p_bot integer, p_turn bigint, p_token uuid, p_provider text, p_model text, p_amount numeric, p_tolerated_failures integer, p_share numeric, p_headroom numeric, p_seconds double precision, p_person text, p_member_cap numeric, p_site_cap numeric, p_is_guess boolean, p_guest_cap numeric, OUT guest_spent numeric, OUT reservation bigint, OUT refusal text, OUT budget numeric, OUT spent numeric, OUT member_spent numeric, OUT site_spent numeric) RETURNS record
+CREATE FUNCTION botworker.overhear_join() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    INSERT INTO botworker.inbox (activity, key, payload)
+    SELECT 'local_chat', concat_ws(':', 'local', kind, room_id, NEW.id),
+        jsonb_build_object('kind', kind, 'message_id', NULL, 'room_id', room_id,
+            'from_user_id', NEW.id, 'to_user_id', NULL, 'username', NEW.username)
+    FROM botworker.watched_rooms WHERE kind = 'join';
+    IF FOUND THEN
+        PERFORM pg_notify('botworker', '');
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION botworker.overhear_message() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    what text := CASE TG_OP WHEN 'INSERT' THEN 'message' WHEN 'UPDATE' THEN 'edit'
+        ELSE 'deletion' END;
+    said record;
+BEGIN
+    IF TG_OP = 'DELETE' THEN said := OLD; ELSE said := NEW; END IF;
+    IF EXISTS (SELECT FROM botworker.watched_rooms WHERE room_id = said.room_id AND kind = what)
+        AND NOT EXISTS (SELECT FROM public.ai_bots WHERE user_id = said.from_user_id)
+        AND (TG_OP <> 'UPDATE' OR NEW.body <> OLD.body)
+    THEN
+        -- A deletion names nobody, since it may be part of an erasure.
+        INSERT INTO botworker.inbox (activity, key, payload, text)
+        VALUES (
+            'local_chat',
+            concat_ws(':', 'local', what, said.id,
+                CASE WHEN what = 'edit' THEN gen_random_uuid() END),
+            jsonb_build_object('kind', what, 'message_id', said.id, 'room_id', said.room_id,
+                'from_user_id', CASE WHEN what = 'deletion' THEN 0 ELSE said.from_user_id END,
+                'to_user_id', NULL),
+            CASE WHEN what = 'deletion' THEN '' ELSE left(said.body, 200000) END
+        );
+        PERFORM pg_notify('botworker', '');
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION botworker.reserve(p_bot integer, p_turn bigint, p_token uuid, p_provider text, p_model text, p_amount numeric, p_tolerated_failures integer, p_share numeric, p_headroom numeric, p_seconds double precision, p_person text, p_member_cap numeric, p_site_cap numeric, p_is_guess boolean, p_guest_cap numeric, p_unasked_share numeric DEFAULT NULL::numeric, OUT guest_spent numeric, OUT reservation bigint, OUT refusal text, OUT budget numeric, OUT spent numeric, OUT member_spent numeric, OUT site_spent numeric, OUT unasked_spent numeric, OUT site_unasked_spent numeric) RETURNS record
     LANGUAGE plpgsql
     AS $$
 #variable_conflict use_column
@@ -174,6 +221,8 @@ DECLARE
     member_held numeric;
     site_held numeric;
     guest_held numeric;
+    unasked_held numeric;
+    site_unasked_held numeric;
     allowance numeric;
 BEGIN
     IF p_turn IS NOT NULL
@@ -231,15 +280,37 @@ BEGIN
              WHERE bot_id = p_bot AND split_part(person, ':', 1) = split_part(p_person, ':', 1))
         INTO guest_spent, guest_held;
     END IF;
+    -- Under a site's cap, what all bots do unasked must leave members their part of that too.
+    IF p_unasked_share IS NOT NULL THEN
+        WITH used AS (
+            SELECT bot_id, u.spent AS paid, 0 AS pending FROM botworker.member_usage u
+            WHERE day = ANY(ARRAY(SELECT this_week + generate_series(0, 6)))
+                AND bot_id = ANY(ARRAY(
+                    SELECT id FROM public.ai_bots WHERE id = p_bot OR p_site_cap IS NOT NULL))
+                AND person IN ('schedules', 'unasked')
+            UNION ALL
+            SELECT bot_id, 0, amount FROM botworker.reservations
+            WHERE person IN ('schedules', 'unasked')
+        )
+        SELECT coalesce(sum(paid) FILTER (WHERE bot_id = p_bot), 0),
+            coalesce(sum(pending) FILTER (WHERE bot_id = p_bot), 0),
+            CASE WHEN p_site_cap IS NOT NULL THEN coalesce(sum(paid), 0) END,
+            coalesce(sum(pending), 0)
+        INTO unasked_spent, unasked_held, site_unasked_spent, site_unasked_held FROM used;
+    END IF;
 
     IF p_amount > 0 AND (reserve.spent + p_amount > budget OR site_spent + p_amount > p_site_cap
-        OR member_spent + p_amount > p_member_cap OR guest_spent + p_amount > p_guest_cap)
+        OR member_spent + p_amount > p_member_cap OR guest_spent + p_amount > p_guest_cap
+        OR unasked_spent + p_amount > p_unasked_share * budget
+        OR site_unasked_spent + p_amount > p_unasked_share * p_site_cap)
     THEN
         refusal := 'spent';
         RETURN;
     ELSIF p_amount > 0 AND (reserve.spent + held + p_amount > budget
         OR site_spent + site_held + p_amount > p_site_cap
         OR guest_spent + guest_held + p_amount > p_guest_cap
+        OR unasked_spent + unasked_held + p_amount > p_unasked_share * budget
+        OR site_unasked_spent + site_unasked_held + p_amount > p_unasked_share * p_site_cap
         OR member_spent + member_held + p_amount > p_member_cap)
     THEN
         refusal := 'held';
@@ -340,6 +411,30 @@ ON CONFLICT (day, bot_id, provider, model) DO UPDATE SET
 
     END IF;
     RETURN NULL;
+END $$;
+
+CREATE FUNCTION botworker.watch_rooms(p_rooms jsonb) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET lock_timeout TO '200ms'
+    AS $$
+DECLARE
+    target regclass;
+    is_wanted boolean;
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('botworker.watch_rooms'));
+    DELETE FROM botworker.watched_rooms;
+    INSERT INTO botworker.watched_rooms
+    SELECT * FROM jsonb_populate_recordset(NULL::botworker.watched_rooms, p_rooms);
+    FOR target, is_wanted IN
+        SELECT tgrelid, needed FROM pg_trigger, LATERAL (SELECT EXISTS (
+            SELECT FROM botworker.watched_rooms
+            WHERE (kind = 'join') = (tgrelid = 'public.users'::regclass)) AS needed) wish
+        WHERE tgname = 'botworker_overhear' AND (tgenabled <> 'D') <> needed
+    LOOP
+        EXECUTE concat_ws(' ', 'ALTER TABLE', target,
+            CASE WHEN is_wanted THEN 'ENABLE' ELSE 'DISABLE' END, 'TRIGGER botworker_overhear');
+    END LOOP;
 END $$;
 
 CREATE FUNCTION botworker.week_of(moment timestamp with time zone) RETURNS date
@@ -701,6 +796,12 @@ CREATE TABLE botworker.knowledge_vectors (
     vectors bytea NOT NULL
 );
 
+CREATE TABLE botworker.known_members (
+    person text NOT NULL,
+    bot_id integer NOT NULL,
+    place text NOT NULL
+);
+
 CREATE TABLE botworker.links (
     id integer NOT NULL,
     digest bytea NOT NULL,
@@ -761,6 +862,13 @@ CREATE TABLE botworker.nudges (
     bot_id integer CONSTRAINT handovers_bot_id_not_null NOT NULL
 );
 
+CREATE TABLE botworker.offers (
+    turn_id bigint NOT NULL,
+    bot_id integer NOT NULL,
+    place text NOT NULL,
+    choices jsonb NOT NULL
+);
+
 CREATE TABLE botworker.original (
     own_oid oid
 );
@@ -777,11 +885,35 @@ CREATE TABLE botworker.outbox (
     failing_since timestamp with time zone,
     due_at timestamp with time zone DEFAULT now() NOT NULL,
     parked_at timestamp with time zone,
-    platform text NOT NULL
+    platform text NOT NULL,
+    extras jsonb
 );
 
 ALTER TABLE botworker.outbox ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME botworker.outbox_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+CREATE TABLE botworker.overheard (
+    id bigint NOT NULL,
+    platform text NOT NULL,
+    bot_id integer NOT NULL,
+    key text NOT NULL,
+    channel_id text NOT NULL,
+    person text NOT NULL,
+    text text NOT NULL,
+    event jsonb NOT NULL,
+    is_solved boolean DEFAULT false NOT NULL,
+    sent_at timestamp with time zone NOT NULL,
+    expires_at timestamp with time zone NOT NULL
+);
+
+ALTER TABLE botworker.overheard ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.overheard_id_seq
     START WITH 1
     INCREMENT BY 1
     NO MINVALUE
@@ -847,6 +979,15 @@ CREATE TABLE botworker.ratings (
     turn_id bigint,
     is_good boolean NOT NULL,
     comment text NOT NULL,
+    created_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+CREATE TABLE botworker.reactions (
+    platform text NOT NULL,
+    bot_id integer NOT NULL,
+    key text NOT NULL,
+    person text NOT NULL,
+    event jsonb NOT NULL,
     created_at timestamp with time zone DEFAULT now() NOT NULL
 );
 
@@ -1065,10 +1206,22 @@ ALTER TABLE botworker.turns ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 
+CREATE TABLE botworker.unasked_posts (
+    turn_id bigint NOT NULL,
+    bot_id integer NOT NULL,
+    is_rehearsal boolean NOT NULL,
+    posted_at timestamp with time zone DEFAULT clock_timestamp() NOT NULL
+);
+
 CREATE TABLE botworker.wakes (
     key text NOT NULL,
     woken_by xid8,
     created_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+CREATE TABLE botworker.watched_rooms (
+    room_id integer NOT NULL,
+    kind text NOT NULL
 );
 
 CREATE TABLE botworker.weekly_spend (
@@ -1370,6 +1523,9 @@ ALTER TABLE ONLY botworker.knowledge_uploads
 ALTER TABLE ONLY botworker.knowledge_vectors
     ADD CONSTRAINT knowledge_vectors_pkey PRIMARY KEY (base_id, key);
 
+ALTER TABLE ONLY botworker.known_members
+    ADD CONSTRAINT known_members_pkey PRIMARY KEY (person, bot_id, place);
+
 ALTER TABLE ONLY botworker.links
     ADD CONSTRAINT links_digest_key UNIQUE (digest);
 
@@ -1388,11 +1544,20 @@ ALTER TABLE ONLY botworker.model_traits
 ALTER TABLE ONLY botworker.notices
     ADD CONSTRAINT notices_pkey PRIMARY KEY (bot_id, key);
 
+ALTER TABLE ONLY botworker.offers
+    ADD CONSTRAINT offers_pkey PRIMARY KEY (turn_id);
+
 ALTER TABLE ONLY botworker.turns
     ADD CONSTRAINT once UNIQUE (event_key, activity, bot_id);
 
 ALTER TABLE ONLY botworker.outbox
     ADD CONSTRAINT outbox_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY botworker.overheard
+    ADD CONSTRAINT overheard_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY botworker.overheard
+    ADD CONSTRAINT overheard_platform_bot_id_key_key UNIQUE (platform, bot_id, key);
 
 ALTER TABLE ONLY botworker.place_members
     ADD CONSTRAINT place_members_pkey PRIMARY KEY (person, bot_id, place);
@@ -1414,6 +1579,9 @@ ALTER TABLE ONLY botworker.quotations
 
 ALTER TABLE ONLY botworker.ratings
     ADD CONSTRAINT ratings_pkey PRIMARY KEY (message_id, person);
+
+ALTER TABLE ONLY botworker.reactions
+    ADD CONSTRAINT reactions_pkey PRIMARY KEY (platform, bot_id, key);
 
 ALTER TABLE ONLY botworker.read_marks
     ADD CONSTRAINT read_marks_pkey PRIMARY KEY (user_id, room_id, partner_id);
@@ -1454,8 +1622,14 @@ ALTER TABLE ONLY botworker.traces
 ALTER TABLE ONLY botworker.turns
     ADD CONSTRAINT turns_pkey PRIMARY KEY (id);
 
+ALTER TABLE ONLY botworker.unasked_posts
+    ADD CONSTRAINT unasked_posts_pkey PRIMARY KEY (turn_id);
+
 ALTER TABLE ONLY botworker.wakes
     ADD CONSTRAINT wakes_pkey PRIMARY KEY (key);
+
+ALTER TABLE ONLY botworker.watched_rooms
+    ADD CONSTRAINT watched_rooms_pkey PRIMARY KEY (room_id, kind);
 
 ALTER TABLE ONLY botworker.weekly_spend
     ADD CONSTRAINT weekly_spend_pkey PRIMARY KEY (bot_id, week);
@@ -1511,9 +1685,13 @@ CREATE UNIQUE INDEX incidents_open_once ON botworker.incidents USING btree (scop
 
 CREATE INDEX login_attempts_by_address ON botworker.login_attempts USING btree (address, created_at);
 
+CREATE INDEX offers_by_place ON botworker.offers USING btree (place);
+
 CREATE INDEX outbox_by_turn ON botworker.outbox USING btree (turn_id);
 
 CREATE INDEX outbox_in_order ON botworker.outbox USING btree (platform, bot_id, channel_id, id) WHERE (parked_at IS NULL);
+
+CREATE INDEX overheard_in_order ON botworker.overheard USING btree (bot_id, channel_id, id);
 
 CREATE INDEX ratings_by_bot ON botworker.ratings USING btree (bot_id, created_at);
 
@@ -1522,6 +1700,8 @@ CREATE INDEX reminders_by_person ON botworker.reminders USING btree (person, bot
 CREATE INDEX reminders_due ON botworker.reminders USING btree (due_at) WHERE (NOT has_fired);
 
 CREATE INDEX schedules_due ON botworker.schedules USING btree (next_at);
+
+CREATE INDEX sent_messages_by_id ON botworker.sent_messages USING btree (message_id);
 
 CREATE INDEX sent_messages_by_turn ON botworker.sent_messages USING btree (turn_id);
 
@@ -1561,6 +1741,8 @@ CREATE INDEX turns_scheduled ON botworker.turns USING btree (due_at, id) WHERE (
 
 CREATE INDEX turns_waiting ON botworker.turns USING btree (conversation, bot_id, id) WHERE (state = 'waiting'::text);
 
+CREATE INDEX unasked_posts_by_bot ON botworker.unasked_posts USING btree (bot_id, posted_at);
+
 CREATE UNIQUE INDEX ai_bots_user_id_idx ON public.ai_bots USING btree (user_id);
 
 CREATE INDEX ai_requests_bot_id_created_at_idx ON public.ai_requests USING btree (bot_id, created_at);
@@ -1583,7 +1765,7 @@ CREATE TRIGGER nudge AFTER INSERT OR UPDATE OF state ON botworker.turns FOR EACH
 
 CREATE CONSTRAINT TRIGGER nudge_if_awaited AFTER UPDATE OF state ON botworker.turns DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (((old.state <> 'done'::text) AND (new.state = ANY (ARRAY['done'::text, 'paused'::text])))) EXECUTE FUNCTION botworker.nudge_if_awaited();
 
-CREATE TRIGGER botworker_capture_message AFTER INSERT ON public.chat_messages FOR EACH ROW WHEN (((new.room_id IS NULL) OR (strpos(new.body, '@'::text) > 0) OR (strpos(new.body, '＠'::text) > 0))) EXECUTE FUNCTION botworker.capture_message();
+CREATE TRIGGER botworker_capture_message AFTER INSERT ON public.chat_messages FOR EACH ROW WHEN (((new.room_id IS NULL) OR (strpos(new.body, '@'::text) > 0) OR (strpos(new.body, '＠'::text) > 0) OR ("left"(new.body, 1) = '!'::text))) EXECUTE FUNCTION botworker.capture_message();
 
 CREATE TRIGGER botworker_end_logins AFTER UPDATE ON public.users FOR EACH ROW WHEN ((old.is_active IS DISTINCT FROM new.is_active)) EXECUTE FUNCTION botworker.end_logins();
 
@@ -1606,6 +1788,14 @@ CREATE TRIGGER botworker_outdate_roster AFTER UPDATE ON public.users FOR EACH RO
 CREATE TRIGGER botworker_outdate_schedules AFTER INSERT OR DELETE OR UPDATE ON public.ai_bot_activities FOR EACH ROW EXECUTE FUNCTION botworker.outdate_schedules();
 
 CREATE TRIGGER botworker_outdate_schedules AFTER UPDATE ON public.ai_bots FOR EACH ROW WHEN ((new.is_active <> old.is_active)) EXECUTE FUNCTION botworker.outdate_schedules();
+
+CREATE TRIGGER botworker_overhear AFTER INSERT OR DELETE OR UPDATE OF body ON public.chat_messages FOR EACH ROW EXECUTE FUNCTION botworker.overhear_message();
+
+ALTER TABLE public.chat_messages DISABLE TRIGGER botworker_overhear;
+
+CREATE TRIGGER botworker_overhear AFTER INSERT ON public.users FOR EACH ROW WHEN ((new.is_system IS NOT TRUE)) EXECUTE FUNCTION botworker.overhear_join();
+
+ALTER TABLE public.users DISABLE TRIGGER botworker_overhear;
 
 CREATE TRIGGER botworker_spend_delete AFTER DELETE ON public.ai_requests REFERENCING OLD TABLE AS removed FOR EACH STATEMENT EXECUTE FUNCTION botworker.total_spend();
 
@@ -1642,6 +1832,9 @@ ALTER TABLE ONLY botworker.knowledge_uploads
 
 ALTER TABLE ONLY botworker.knowledge_vectors
     ADD CONSTRAINT knowledge_vectors_base_id_fkey FOREIGN KEY (base_id) REFERENCES botworker.knowledge_bases(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY botworker.offers
+    ADD CONSTRAINT offers_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY botworker.outbox
     ADD CONSTRAINT outbox_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;

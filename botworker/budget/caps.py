@@ -39,6 +39,8 @@ _RECORD_SYSTEM_TOKENS = text("""
 class Scope(StrEnum):
     BOT = "the bot's weekly"
     SITE = "the site's weekly"
+    UNASKED = "the bot's unasked share of"
+    SITE_UNASKED = "the site's unasked share of"
     GUESTS = "the guests' daily"
     MEMBER = "the member's daily"
 

@@ -24,10 +24,11 @@ _RESERVE = database.Statement("""
         CAST(:amount AS numeric), CAST(:tolerated_failures AS integer), CAST(:share AS numeric),
         CAST(:headroom AS numeric), CAST(:seconds AS float8), :person,
         CAST(:member_cap AS numeric), CAST(:site_cap AS numeric), :is_guess,
-        CAST(:guest_cap AS numeric))
+        CAST(:guest_cap AS numeric), CAST(:unasked_share AS numeric))
 """)
 
 # A call that failed is put down to `failures`, so that it uses up no member's or guest's day.
+# One that nobody asked for stays in that share, or its failures could use up the members' part.
 # Deleting the reservation makes this happen once. The row is dated when it was reserved, so the
 # cost falls in the week that allowed it. A trigger on the ledger adds it to the week's total.
 # The bot is locked before the total, in the order that deleting a bot locks them. The commit
@@ -59,7 +60,8 @@ _SETTLE = database.Statement("""
     ), by_member AS (
         INSERT INTO botworker.member_usage AS total
         SELECT CAST(held.created_at AT TIME ZONE 'UTC' AS date), held.bot_id,
-            CASE WHEN :is_failure THEN 'failures' ELSE held.person END, 1, usd,
+            CASE WHEN :is_failure AND held.person NOT IN ('schedules', 'unasked') THEN 'failures'
+                ELSE held.person END, 1, usd,
             CASE WHEN CAST(:cost AS numeric) IS NULL OR (held.is_guess AND NOT :is_reported)
                 THEN usd ELSE 0 END
         FROM held, entry
@@ -134,6 +136,8 @@ class Request:
     member_cap: Decimal | None = None
     site_cap: Decimal | None = None
     guest_cap: Decimal | None = None
+    unasked_share: Decimal | None = None
+    """For a call that nobody asked for, the part of the weekly caps that such calls may take."""
     is_guess: bool = False
     """The model's price is not known."""
 
@@ -183,9 +187,12 @@ def reserve(request: Request) -> int:
         case "circuit":
             raise CircuitOpen
         case "spent":
+            share, site = request.unasked_share or Decimal(0), request.site_cap or Decimal(0)
             caps = [
                 Cap(Scope.BOT, answer.budget, answer.spent),
-                Cap(Scope.SITE, request.site_cap or Decimal(0), answer.site_spent),
+                Cap(Scope.SITE, site, answer.site_spent),
+                Cap(Scope.UNASKED, share * answer.budget, answer.unasked_spent),
+                Cap(Scope.SITE_UNASKED, share * site, answer.site_unasked_spent),
                 Cap(Scope.MEMBER, request.member_cap or Decimal(0), answer.member_spent),
                 Cap(Scope.GUESTS, request.guest_cap or Decimal(0), answer.guest_spent),
             ]

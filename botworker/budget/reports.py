@@ -95,7 +95,7 @@ def spend_by_member(
 
 
 def spend_by_platform(db: Connection, since: date, bot_id: int | None = None) -> list[Record]:
-    """What is no member's goes under `playground`, `schedules`, `events`, `probes`, `failures`."""
+    """What is no member's goes under a plain word, such as `playground` or `unasked`."""
     rows = db.execute(_BY_PLATFORM, {"since": since, "bot_id": bot_id})
     return [dict(row) for row in rows.mappings()]
 

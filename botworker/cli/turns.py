@@ -44,11 +44,17 @@ def list_command(
                 t["member"],
                 t["outcome"] or t["state"],
                 t["cost_usd"],
-                f"waits: {t['waits_because']}" if t["waits_because"] else t["reason"],
+                _why(t),
             )
             for t in turns
         ),
     )
+
+
+def _why(turn: records.Record) -> str:
+    if turn["would_post"]:
+        return f"would post: {turn['would_post']}"
+    return f"waits: {turn['waits_because']}" if turn["waits_because"] else turn["reason"]
 
 
 @app.command()

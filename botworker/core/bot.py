@@ -115,6 +115,24 @@ class BotSettings(BaseModel):
             page="budgets.md",
         ),
     ] = None
+    unasked_budget_percent: Annotated[
+        int,
+        Field(ge=0, le=100),
+        Setting(
+            "Share of the budget for unasked work (%)",
+            "Schedules and all else that nobody asked for stop here. The rest is for members.",
+            page="budgets.md",
+        ),
+    ] = 50
+    unasked_posts_per_hour: Annotated[
+        int,
+        Field(ge=1, le=100_000),
+        Setting(
+            "Unasked posts an hour",
+            "Further posts wait. Schedules and posts for the staff do not count.",
+            page="budgets.md",
+        ),
+    ] = 30
     temperature: Annotated[
         Annotated[float, Field(ge=0, le=2)] | None,
         BlankAsNone,

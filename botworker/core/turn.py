@@ -30,6 +30,7 @@ class Outcome(StrEnum):
     EXPIRED = "expired"
     MISSED = "missed"
     STOPPED = "stopped"
+    WOULD_POST = "would_post"
 
 
 # Outcomes in which the member got no answer, so that another try cannot double one.
@@ -130,6 +131,12 @@ class Turn:
     def is_dry_run(self) -> bool:
         """Nothing is posted or remembered. The model is called only in a trial."""
         return self.mode is not Mode.NORMAL
+
+    @property
+    def is_rehearsal(self) -> bool:
+        """Its activity has `dry_run` on: all goes as usual, but the reply is only recorded."""
+        wish = self.config.get("dry_run") if isinstance(self.config, dict) else None
+        return self.is_unasked and str(wish).lower() in ("true", "1", "yes", "on", "t", "y")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from botworker import database, turns
 from botworker.activities.activity import Activity, Addressee
 from botworker.activities.chat import ChatActivity
 from botworker.activities.interests import Watching
+from botworker.activities.unasked import UnaskedActivity
 from botworker.bots.roster import Roster
 from botworker.core.event import ChatEvent, Event, Kind
 from botworker.core.registry import chats_by_type, installed_activities
@@ -57,6 +58,7 @@ def advance(roster: Roster) -> tuple[list[Ticket], bool]:
             return [], False
         addressed = [turn for row in events for turn in _turns_for(db, row, roster)]
         is_alone = is_quiet and len(events) == len(addressed) == 1 and "added" not in addressed[0]
+        is_alone = is_alone and "queue" not in addressed[0]
         if is_alone and (started := turns.admit_alone(db, addressed[0])):
             return [Ticket(*started)], False
     with database.transaction() as db:
@@ -114,7 +116,9 @@ def _not_chat(
 
 
 def _turn(row: Any, activity: str, to: Addressee, text: str | None = None) -> dict[str, Any]:
-    return {"inbox_id": row.id, "activity": activity, "text": text} | vars(to)
+    is_unasked = isinstance(installed_activities()[activity], UnaskedActivity)
+    queue = {"queue": SCHEDULED_QUEUE} if is_unasked else {}
+    return {"inbox_id": row.id, "activity": activity, "text": text} | queue | vars(to)
 
 
 def _route(activity: Activity, event: Event, roster: Roster) -> list[Addressee]:

@@ -35,6 +35,9 @@ _FIRST_TIME = text("""
 
 def finish(claim: Claim, turn: Turn | None, ending: Ending) -> None:
     """Commit the reply and "done" together, or neither."""
+    if turn and turn.is_rehearsal and not turn.is_dry_run and ending.outcome is Outcome.REPLIED:
+        turn.trace["reply"] = ending.reply
+        ending = replace(ending, outcome=Outcome.WOULD_POST, reply=None)
     try:
         _commit(claim, turn, ending)
     except Undeliverable as error:
@@ -104,7 +107,8 @@ def _write(db: Connection, turn: Turn, ending: Ending) -> None:
 
 
 def _trace(turn: Turn, ending: Ending) -> str | None:
-    if not (turn.is_dry_run or (turn.trace and settings().trace_retention_days)):
+    is_for_reading = turn.is_dry_run or ending.outcome is Outcome.WOULD_POST
+    if not (is_for_reading or (turn.trace and settings().trace_retention_days)):
         return None
     trace = turn.trace | ({"reply": ending.reply} if turn.is_dry_run else {})
     return json.dumps(_cleaned(trace), ensure_ascii=False)

@@ -26,6 +26,8 @@ _TURNS = """
             WHEN t.state = 'waiting' THEN 'an earlier message comes first'
             WHEN t.state IN ('ready', 'queued') THEN 'no worker has taken it yet'
         END AS waits_because,
+        CASE WHEN t.outcome = 'would_post' THEN
+            (SELECT trace ->> 'reply' FROM botworker.traces WHERE turn_id = t.id) END AS would_post,
         t.reply_id, t.worker, t.crashes, t.sender,
         coalesce(t.event ->> 'username', (SELECT username FROM users WHERE t.sender ^@ 'local:'
             AND id = CAST(substring(t.sender FROM '^local:([0-9]{1,9})$') AS integer))) AS member,
@@ -95,6 +97,13 @@ def list_turns(
     values = {"bot_id": bot_id, "outcome": outcome, "before": before, "limit": limit}
     values["words"] = containing.strip().lower()
     return [dict(row) for row in db.execute(query, values).mappings()]
+
+
+def rehearsed_posts(db: Connection, bot: Record) -> list[Record]:
+    """The last few things that each of the bot's activities would have posted, but for dry_run."""
+    latest = list_turns(db, bot_id=bot["id"], outcome=Outcome.WOULD_POST, limit=100)
+    kinds = {turn["activity"] for turn in latest}
+    return [turn for kind in kinds for turn in [t for t in latest if t["activity"] == kind][:5]]
 
 
 def get_turn(db: Connection, turn_id: int) -> Record:

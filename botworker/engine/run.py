@@ -8,6 +8,8 @@ import structlog
 from botworker import database
 from botworker.activities.activity import Activity
 from botworker.activities.chat import ChatActivity
+from botworker.activities.unasked import UnaskedActivity
+from botworker.budget import pacing
 from botworker.core.errors import BotworkerError, Invalid
 from botworker.core.registry import installed_activities
 from botworker.core.turn import STOPPED, Ending, LeaseLost, Outcome, Turn, Wait, failure
@@ -43,7 +45,9 @@ def run_turn(turn_id: int) -> None:
 def _take(turn: Turn, activity: Activity, afterwards: ExitStack) -> None:
     try:
         # Fetch the member's message, unless the bot must ignore it.
-        incoming = screening.switched_off(turn) or activity.read(turn)
+        unasked = activity if isinstance(activity, UnaskedActivity) else None
+        read = unasked.read_sample if unasked and turn.is_dry_run else activity.read
+        incoming = screening.switched_off(turn) or read(turn)
         if isinstance(incoming, Ending):
             ending = incoming
         else:
@@ -56,6 +60,8 @@ def _take(turn: Turn, activity: Activity, afterwards: ExitStack) -> None:
             ending = stop or activity.handle(turn, respond)
         if not isinstance(ending, Ending):
             raise BotworkerError(f"the handle of {turn.activity} returned no botworker.Ending")
+        if unasked and unasked.is_paced and ending.outcome is Outcome.REPLIED and ending.reply:
+            pacing.count_post(turn)
     except LeaseLost:
         raise
     except Exception as error:

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from botworker import turns
 from botworker.activities.posts import PostActivity
+from botworker.activities.unasked import UnaskedActivity
 from botworker.conversations import threads
 from botworker.conversations.crisis import Signal, crisis_signal
 from botworker.conversations.wording import wording
 from botworker.core.chat import Guardrails
+from botworker.core.registry import installed_activities
 from botworker.core.text import expanded_length
 from botworker.core.turn import Ending, Outcome, Turn, Wait, failure
 from botworker.staff.command_turns import CommandActivity
@@ -41,7 +43,10 @@ def switched_off(turn: Turn) -> Ending | None:
 
 
 def _given_up(turn: Turn) -> Ending | None:
-    if turn.age_seconds > (limit := settings().turn_expiry_seconds):
+    limit, activity = settings().turn_expiry_seconds, installed_activities().get(turn.activity)
+    if isinstance(activity, UnaskedActivity):
+        limit = max(limit, activity.keeps_seconds)
+    if turn.age_seconds > limit:
         return Ending(
             Outcome.EXPIRED, f"it waited {turn.age_seconds:.0f} s; the limit is {limit:g}"
         )

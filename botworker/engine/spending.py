@@ -53,6 +53,8 @@ class OutOfMoney(Exception):
     def ending(self, turn: Turn, place: str) -> Ending:
         """Each place is told once for each time that a cap is reached."""
         cap = self.standing.blocked_by
+        if turn.is_unasked:
+            return Ending(Outcome.OVER_BUDGET, str(self))
         if cap is None:
             return Ending(Outcome.OVER_BUDGET, str(self), TOO_COSTLY_NOTICE, f"costly:{turn.id}")
         period = str(this_week())
@@ -64,7 +66,10 @@ class OutOfMoney(Exception):
 
 
 def request_for(turn: Turn, model: Model, price: Price, prompt: Prompt) -> ledger.Request:
-    person = "playground" if turn.is_dry_run else "schedules" if turn.is_unasked else turn.sender
+    person, share = "playground" if turn.is_dry_run else turn.sender, None
+    if turn.is_unasked and not turn.is_dry_run:
+        person = "schedules" if "schedule" in turn.event else "unasked"
+        share = Decimal(turn.settings.unasked_budget_percent) / 100
     is_members = person is not None and person == turn.sender
     return ledger.Request(
         turn.bot.id,
@@ -77,6 +82,7 @@ def request_for(turn: Turn, model: Model, price: Price, prompt: Prompt) -> ledge
         member_cap=turn.settings.member_daily_budget_usd if is_members else None,
         site_cap=model_settings().botworker_weekly_budget_usd,
         guest_cap=turn.incoming.guest_cap,
+        unasked_share=share,
         is_guess=price.is_fallback,
     )
 

@@ -47,7 +47,7 @@ class Toolbox:
             username=turn.incoming.username,
             is_admin=is_chat and bool(turn.person and turn.person.role is Role.ADMIN),
             is_dm=is_chat and turn.is_private,
-            is_trial=turn.is_dry_run,
+            is_trial=turn.is_dry_run or turn.is_rehearsal,
             turn=turn,
         )
         self._tools: dict[str, ToolEntry] = {}

@@ -74,6 +74,7 @@ def keep_house() -> None:
     guests = "person LIKE 'widget:%' AND updated_at < now() - :age"
     _prune("botworker.threads", guests, retention)
     _prune_attachments()
+    _prune("botworker.unasked_posts", "posted_at < now() - :age", timedelta(hours=1))
     _prune("botworker.losses", "week < now() - :age", timedelta(days=14))
     # No bot has asked that model since, so it says nothing about the present.
     _prune("botworker.circuits", "next_try_at < now() - :age", timedelta(days=1))

@@ -1,17 +1,21 @@
 """Trying a draft of a bot on a worker. Nothing is posted, and the bot remembers none of it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 
 from botworker import turns
+from botworker.activities.unasked import UnaskedActivity
 from botworker.bots.spec import ActivitySpec, check_activity, check_settings
 from botworker.bots.store import Record, spec_with_secrets
 from botworker.core.errors import Invalid
 from botworker.core.event import LOCAL
-from botworker.core.turn import Mode
+from botworker.core.registry import installed_activities
+from botworker.core.text import storable
+from botworker.core.turn import SCHEDULED_QUEUE, Mode
 from botworker.platforms.local.activity import LocalChat, dry_run_payload
 from botworker.platforms.local.chat import Target
 
@@ -30,7 +34,8 @@ def try_draft(
 ) -> int:
     """Run a message through the pipeline of the activity `kind`, and return the turn's id.
 
-    It is a DM unless a room is given, and has no history but the one that is given.
+    It is a DM unless a room is given, and has no history but the one that is given. An activity
+    that speaks unasked makes a sample event of the message, and handles that.
 
     `live` calls the model, within the saved bot's budget.
     """
@@ -39,10 +44,13 @@ def try_draft(
     check_activity(db, kind, activity)
     check_settings(spec)
     config = activity.config_json
-    if kind != LocalChat.type:
-        config = {"middleware": config.get("middleware")}
-    if not message.strip():
-        raise Invalid({"message": "write a message to try"})
+    unasked = installed_activities().get(kind)
+    if not isinstance(unasked, UnaskedActivity):
+        unasked = None
+        if kind != LocalChat.type:
+            config = {"middleware": config.get("middleware")}
+        if not message.strip():
+            raise Invalid({"message": "write a message to try"})
     if live and saved is None:
         raise Invalid(
             {"message": "save the bot first: a real call needs a budget to count against"}
@@ -62,4 +70,11 @@ def try_draft(
         mode=Mode.TRIAL if live else Mode.DRY_RUN,
         draft={"bot": bot, "config": config},
     )
+    if unasked:
+        sample = unasked.sample(db, config, message)
+        name = db.scalar(text("SELECT username FROM users WHERE id = :id"), {"id": user_id})
+        where = sample.place or f"{LOCAL}:{room_id or f'@{user_id}'}"
+        about = {"user_id": str(user_id), "username": name, "place": str(where)}
+        event, words = {**sample.payload, "sample": about}, storable(sample.text)
+        new = replace(new, activity=kind, event=event, text=words, queue=SCHEDULED_QUEUE)
     return int(turns.create(db, new)[0].id)

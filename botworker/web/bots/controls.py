@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -30,6 +30,7 @@ _WORDING = {
     "guardrails": ("Guardrails", "Care for people in distress. By default, on with threads."),
     "crisis_resources": ("Crisis resources", "Where a person in crisis can find help."),
     "place": ("Or post on another platform", "The platform and a channel's id, as PLATFORM:ID."),
+    "places": ("Places", "Each as PLATFORM:ID, such as local:1, discord:123."),
     "commands": (
         "Commands",
         "One a line: the command, then its reply. Indent a reply's further lines.",
@@ -132,12 +133,26 @@ def controls_of(model: type[BaseModel], *, local_ids: bool = True) -> Iterator[C
     for key, schema in model.model_json_schema()["properties"].items():
         if key in ("activities", "middleware", "schedules", "fallbacks", "tools"):
             continue
+        if key in entry_lists(model):
+            continue
         shape = schema.get("anyOf", [schema])[0]
         named = _BY_NAME.get("_".join(key.split("_")[-2:])) if local_ids else None
         label, hint = _wording(key, model.model_fields[key])
         kind = named or _kind(shape, optional="anyOf" in schema)
         options = ("on", "off") if kind == "tristate" else tuple(map(str, shape.get("enum", ())))
         yield Control(key, kind, label, hint, schema.get("default"), options)
+
+
+def entry_lists(model: type[BaseModel]) -> dict[str, type[BaseModel]]:
+    """The fields that are lists of models, each with the model of its entries."""
+    lists = {
+        key: get_args(field.annotation)[0]
+        for key, field in model.model_fields.items()
+        if get_origin(field.annotation) is list
+    }
+    return {
+        k: one for k, one in lists.items() if isinstance(one, type) and issubclass(one, BaseModel)
+    }
 
 
 def _wording(key: str, field: FieldInfo) -> tuple[str, str]:

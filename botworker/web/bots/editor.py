@@ -13,6 +13,7 @@ from botworker.bots.masking import masked
 from botworker.bots.spec import SETTINGS, parse_spec
 from botworker.bots.versions import sign_as
 from botworker.core.errors import Invalid
+from botworker.engine.records import rehearsed_posts
 from botworker.engine.schedules.records import list_schedules
 from botworker.knowledge.bases.store import base_names
 from botworker.operations.advice import describe_model, suggested_member_cap, warnings_for
@@ -103,6 +104,7 @@ def _editor(request: Request, bot: store.Record) -> Response:
     with database.connect() as db:
         directory = Directory.load(db)
         reports = activity_reports(db, [bot] if bot.get("id") else [])
+        rehearsed = rehearsed_posts(db, bot) if bot.get("id") else []
         models, bases = workers_settings(db), tuple(base_names(db))
     usable = tuple(usable_providers(models))
     choices = {"provider": usable, "knowledge": bases}
@@ -110,6 +112,7 @@ def _editor(request: Request, bot: store.Record) -> Response:
         request,
         "bots/edit.html",
         reports=reports,
+        rehearsed=rehearsed,
         bot=bot,
         directory=directory,
         warnings=warnings_for(bot, models) if bot.get("id") else [],

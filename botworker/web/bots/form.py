@@ -13,13 +13,14 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from botworker.activities.scheduled import ScheduledActivity
+from botworker.activities.unasked import UnaskedActivity
 from botworker.bots.directory import Directory
 from botworker.bots.spec import BotSpec
 from botworker.bots.store import Record, editable_fields
 from botworker.core.errors import Invalid
 from botworker.core.registry import configurable_activities
 from botworker.middleware.entries import BUILT_IN, short_name, step_class
-from botworker.web.bots.controls import Control, controls_of, parse_json
+from botworker.web.bots.controls import Control, controls_of, entry_lists, parse_json
 from botworker.web.bots.tools import read_tools
 
 BOT = {control.key: control for control in controls_of(BotSpec)}
@@ -69,6 +70,8 @@ class Section:
     label: str
     controls: list[Control]
     lists: dict[str, Iterable[Control]]
+    sample_hint: str = ""
+    """Only an activity that speaks unasked has one."""
 
 
 @cache
@@ -81,11 +84,15 @@ def _sections() -> Iterator[Section]:
         lists: dict[str, Iterable[Control]] = {}
         if isinstance(activity, ScheduledActivity):
             lists["schedules"] = sorted(controls_of(activity.Entry), key=lambda c: c.key != "name")
+        for key, entry in entry_lists(activity.Config).items():
+            if key != "middleware":
+                lists[key] = sorted(controls_of(entry), key=lambda c: c.key != "name")
         if "middleware" in activity.Config.model_fields:
             lists["middleware"] = STEP
         is_local = "local_chat" in (kind, activity.listens_to)
         controls = list(controls_of(activity.Config, local_ids=is_local))
-        yield Section(kind, activity.label, controls, lists)
+        hint = activity.sample_hint if isinstance(activity, UnaskedActivity) else ""
+        yield Section(kind, activity.label, controls, lists, hint)
 
 
 def read_form(sent_form: SentForm, saved: Record | None, directory: Directory) -> Record:

@@ -44,10 +44,14 @@ export function enableTrying({ post, say, onSubmit }) {
     result.replaceChildren();
     await follow((await post(playground, "/admin/api/bot-editor/playground", trial)).url, result, playground);
     const reply = result.querySelector("[data-reply]")?.textContent;
-    if (!reply || !trial.live) return;
+    // A sample event is no part of a conversation.
+    if (!reply || !trial.live || activity.selectedOptions[0].dataset.hint) return;
     showHistory([...history, { role: "user", content: trial.message }, { role: "assistant", content: reply }]);
     // The next message may have been typed while this one was answered.
     if (message.value === trial.message) message.value = "";
+  });
+  playground.elements.activity.addEventListener("change", ({ target }) => {
+    byId("sample-hint").textContent = target.selectedOptions[0].dataset.hint;
   });
   byId("start-over").addEventListener("click", () => {
     showHistory([]);
