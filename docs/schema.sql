@@ -851,6 +851,10 @@ CREATE TABLE botworker.model_traits (
     expires_at timestamp with time zone NOT NULL
 );
 
+CREATE TABLE botworker.moderators (
+    user_id integer NOT NULL
+);
+
 CREATE TABLE botworker.notices (
     bot_id integer NOT NULL,
     key text NOT NULL,
@@ -1540,6 +1544,9 @@ ALTER TABLE ONLY botworker.member_usage
 
 ALTER TABLE ONLY botworker.model_traits
     ADD CONSTRAINT model_traits_pkey PRIMARY KEY (model, trait);
+
+ALTER TABLE ONLY botworker.moderators
+    ADD CONSTRAINT moderators_pkey PRIMARY KEY (user_id);
 
 ALTER TABLE ONLY botworker.notices
     ADD CONSTRAINT notices_pkey PRIMARY KEY (bot_id, key);

@@ -10,7 +10,9 @@ from sqlalchemy import Connection, text
 
 from botworker import database
 from botworker.accounts.passwords import is_correct
+from botworker.accounts.roles import role_sql
 from botworker.core.errors import BotworkerError, Invalid, NotFound
+from botworker.core.event import LOCAL, Person, Role
 
 Kind = Literal["session", "token"]
 
@@ -28,8 +30,7 @@ _STAMP = "sha256(convert_to(u.password_hash, 'UTF8'))"
 
 _VIEWER = text(f"""
     WITH found AS (
-        SELECT u.id, u.username, coalesce(u.is_admin, false) AS is_admin, c.id AS credential_id,
-            c.bot_ids
+        SELECT u.id, u.username, {role_sql("u.id")} AS role, c.id AS credential_id, c.bot_ids
         FROM botworker.credentials c JOIN users u ON u.id = c.user_id
         WHERE c.digest = :digest AND c.kind = :kind AND c.password_stamp = {_STAMP}
             AND (c.expires_at IS NULL OR c.expires_at > now()) AND {_CAN_LOG_IN}
@@ -69,10 +70,18 @@ class Viewer:
 
     id: int
     username: str
-    is_admin: bool
+    role: Role
     credential_id: int
     bot_ids: list[int] | None = None
     """If set, the token may do nothing but talk to these bots through `/v1`."""
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role is Role.ADMIN
+
+    @property
+    def person(self) -> Person:
+        return Person(LOCAL, str(self.id), self.username, self.role)
 
 
 def log_in(username: str, password: str, address: str, browser: str = "") -> str | None:
@@ -115,7 +124,9 @@ def end_login(db: Connection, user_id: int, credential_id: int) -> None:
 
 def viewer_for(db: Connection, kind: Kind, secret: str) -> Viewer | None:
     row = db.execute(_VIEWER, {"kind": kind, "digest": _digest(secret)}).first()
-    return Viewer(*row) if row else None
+    if row is None:
+        return None
+    return Viewer(row.id, row.username, Role(row.role), row.credential_id, row.bot_ids)
 
 
 def create_token(

@@ -84,7 +84,7 @@ def use(db: Connection, secret: str, username: str, password: str) -> int:
     if (link := db.execute(_USE, {"digest": _digest(secret)}).first()) is None:
         raise NotFound(NO_LONGER_WORKS)
     if link.user_id is None:
-        return people.create_person(db, username, password, is_admin=False)
+        return people.create_person(db, username, password)
     people.set_password(db, link.username, password)
     return int(link.user_id)
 

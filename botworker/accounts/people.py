@@ -8,7 +8,9 @@ from sqlalchemy import Connection, text
 from botworker import database
 from botworker.accounts.names import LOCKED_PASSWORD, USERNAME, is_standalone, user_named
 from botworker.accounts.passwords import hashed, new_password
+from botworker.accounts.roles import GIVEN_ROLE, set_role
 from botworker.core.errors import BotworkerError, Invalid, NotFound
+from botworker.core.event import Role
 from config.settings import SettingsError, settings
 
 _FIRST_START = text("""
@@ -21,10 +23,10 @@ _CREATE_ADMIN = text("""
     ON CONFLICT (lower(username)) DO UPDATE SET password_hash = :hash, is_admin = true
     WHERE users.password_hash = :locked AND NOT users.is_system
 """)
-_PEOPLE = text("""
+_PEOPLE = text(f"""
     SELECT id, username, coalesce(is_admin, false) AS is_admin, is_active,
-        password_hash <> :locked AS has_password
-    FROM users
+        password_hash <> :locked AS has_password, {GIVEN_ROLE} AS role
+    FROM users holder
     WHERE NOT is_system AND strpos(lower(username), lower(:containing)) > 0
         AND lower(username) > lower(:after)
     ORDER BY lower(username) LIMIT :limit
@@ -69,17 +71,18 @@ def id_of(db: Connection, username: str) -> int:
     return int(user.id)
 
 
-def create_person(db: Connection, username: str, password: str, *, is_admin: bool) -> int:
+def create_person(db: Connection, username: str, password: str, role: Role = Role.MEMBER) -> int:
     require_standalone(db)
     if not re.fullmatch(USERNAME, username):
         raise Invalid({"username": "use 1 to 50 letters, digits or _"})
     insert = text("""
-        INSERT INTO users (username, password_hash, is_admin) VALUES (:name, :hash, :is_admin)
+        INSERT INTO users (username, password_hash) VALUES (:name, :hash)
         ON CONFLICT DO NOTHING RETURNING id
     """)
-    user_id = db.scalar(insert, {"name": username, "hash": hashed(password), "is_admin": is_admin})
+    user_id = db.scalar(insert, {"name": username, "hash": hashed(password)})
     if user_id is None:
         raise Invalid({"username": f"{username!r} is taken"})
+    set_role(db, user_id, role)
     db.execute(_RETHINK_MENTIONS, {"name": username})
     return int(user_id)
 
@@ -90,10 +93,6 @@ def set_password(db: Connection, username: str, password: str) -> None:
     who = {"name": username, "id": id_of(db, username)}
     db.execute(text("DELETE FROM botworker.login_attempts WHERE username = lower(:name)"), who)
     db.execute(text("DELETE FROM botworker.links WHERE user_id = :id"), who)
-
-
-def set_admin(db: Connection, username: str, is_admin: bool) -> None:
-    _change(db, username, "is_admin", is_admin)
 
 
 def set_enabled(db: Connection, username: str, enabled: bool) -> None:

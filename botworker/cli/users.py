@@ -4,18 +4,20 @@ from typing import Annotated
 
 import typer
 
-from botworker.accounts import links, people
+from botworker.accounts import links, people, roles
 from botworker.accounts.credentials import create_token
 from botworker.accounts.passwords import new_password
 from botworker.bots.store import get_bot
 from botworker.budget.caps import set_exempt
 from botworker.cli.output import AsJson, print_fields, print_json, say
 from botworker.cli.session import session
+from botworker.core.event import Role
 from botworker.core.stored_config import parse_config
 from botworker.operations.personal_data import erase_subject, export_subject, find_subject
 
 app = typer.Typer(
-    help="Add people, reset passwords, and export or erase their data.", no_args_is_help=True
+    help="Add people, set roles, reset passwords, and export or erase their data.",
+    no_args_is_help=True,
 )
 
 Ask = Annotated[bool, typer.Option("--ask", help="Type a password, in place of a random one.")]
@@ -31,8 +33,16 @@ def add(
     """Add a person who can log in to the web app."""
     password = _password(ask)
     with session() as db:
-        people.create_person(db, username, password, is_admin=admin)
+        people.create_person(db, username, password, Role.ADMIN if admin else Role.MEMBER)
     say(f"Added {username}." if ask else f"Added {username} with the password {password}")
+
+
+@app.command("role")
+def set_role(username: str, role: Role) -> None:
+    """Make someone a member, a moderator or an admin."""
+    with session() as db:
+        roles.set_role(db, people.id_of(db, username), role)
+    say(f"The role of {username} is now {role}.")
 
 
 @app.command("reset-password")

@@ -60,6 +60,7 @@ _EXPORTS = {
         UNION ALL SELECT bot_id, place, 'seen', NULL FROM botworker.known_members
         WHERE person = :person
     """,
+    "role": "SELECT 'moderator' AS role FROM botworker.moderators WHERE user_id = :id",
     "tool_notes": "SELECT bot_id, note FROM botworker.tool_notes WHERE person = :person",
     "ratings": "SELECT message_id, is_good, comment FROM botworker.ratings WHERE person = :person",
     "test_questions": """
@@ -125,6 +126,7 @@ _ERASURES = {
     "test_questions": "DELETE FROM botworker.test_questions WHERE person = :person",
     "read_marks": "DELETE FROM botworker.read_marks WHERE :id IN (user_id, partner_id)",
     "links": "DELETE FROM botworker.links WHERE user_id = :id",
+    "role": "DELETE FROM botworker.moderators WHERE user_id = :id",
     "exemption": "DELETE FROM botworker.exempt_members WHERE person = :person",
     "logins": "DELETE FROM botworker.credentials WHERE user_id = :id",
     "threads": "DELETE FROM botworker.threads WHERE person = :person",

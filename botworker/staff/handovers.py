@@ -75,6 +75,10 @@ def list_handovers(db: Connection, *, only_open: bool = False, limit: int = 100)
     return list(db.execute(text(f"{_RECORDS} {where} ORDER BY ends_at DESC LIMIT {limit:d}")))
 
 
+def count_open(db: Connection) -> int:
+    return int(db.scalar(text("SELECT count(*) FROM botworker.handovers WHERE ends_at > now()")))
+
+
 def get_handover(db: Connection, id: int) -> Any:
     """Its `transcript` has the newest line first."""
     if row := db.execute(text(f"{_RECORDS} WHERE id = :id"), {"id": id}).first():

@@ -1,4 +1,4 @@
-"""Who may use a route. Give it a `Member` or `Admin` parameter."""
+"""Who may use a route. Give it a `Member`, `Staff` or `Admin` parameter."""
 
 import base64
 import hashlib
@@ -12,9 +12,11 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from botworker import database
 from botworker.accounts.credentials import SESSION_LIFE, Viewer, viewer_for
+from botworker.web import navigation
 from botworker.web.guard import SAFE_METHODS
 
 COOKIE = "botworker_session"
+API_PATHS = ("/api/", "/admin/api/", "/metrics", "/openapi.json", "/readyz", "/widget/")
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
@@ -74,10 +76,23 @@ async def member(request: Request, bearer: Bearer) -> Viewer:
         sent = request.headers.get("x-csrf-token") or (await request.form()).get("csrf")
         if not hmac.compare_digest(str(sent).encode(), csrf_token(request).encode()):
             raise HTTPException(403, "The form is out of date. Reload the page and try again.")
+    # Counted here, since a page may be rendered while its route holds a connection.
+    if viewer.role.is_staff and not request.url.path.startswith(API_PATHS):
+        request.state.open_counts = await run_in_threadpool(navigation.count_open, viewer.role)
     return viewer
 
 
 Member = Annotated[Viewer, Depends(member)]
+
+
+async def staff(viewer: Member) -> Viewer:
+    if not viewer.role.is_staff:
+        raise HTTPException(403, "This is for moderators and admins only.")
+    return viewer
+
+
+Staff = Annotated[Viewer, Depends(staff)]
+"""A moderator or an admin. Such a route shows no DM, prompt, key, pipeline or token."""
 
 
 async def admin(viewer: Member) -> Viewer:

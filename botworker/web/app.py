@@ -10,6 +10,7 @@ from botworker.web.admin import api as admin_api
 from botworker.web.admin import (
     costs,
     handovers,
+    open_work,
     places,
     posts,
     rooms,
@@ -41,6 +42,7 @@ def create_app() -> FastAPI:
         turns,
         posts,
         handovers,
+        open_work,
         places,
         costs,
         status,

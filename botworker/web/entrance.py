@@ -8,7 +8,7 @@ from botworker import database
 from botworker.accounts import credentials
 from botworker.core.errors import BotworkerError
 from botworker.operations.services import check_postgres, check_redis, disk_problem
-from botworker.web.access import COOKIE, Member, client_of, with_session
+from botworker.web.access import COOKIE, Member, client_of, identify, with_session
 from botworker.web.pages import Form, redirect, render
 
 router = APIRouter()
@@ -67,9 +67,11 @@ def log_in(request: Request, form: Form) -> Response:
 
 
 @router.post("/logout", include_in_schema=False)
-def log_out(viewer: Member) -> Response:
-    with database.connect() as db:
-        credentials.revoke(db, viewer.credential_id)
+def log_out(request: Request) -> Response:
+    """It asks for no CSRF token, which an old tab lacks. The guard refuses other sites' forms."""
+    if viewer := identify(request):
+        with database.connect() as db:
+            credentials.end_login(db, viewer.id, viewer.credential_id)
     response = redirect("/login")
     response.delete_cookie(COOKIE)
     return response

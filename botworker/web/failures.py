@@ -13,10 +13,9 @@ from starlette.exceptions import HTTPException
 from botworker import database
 from botworker.core.errors import BotworkerError, Invalid, NotFound
 from botworker.core.problems import in_words
+from botworker.web.access import API_PATHS
 from botworker.web.direct.errors import openai_error
 from botworker.web.pages import redirect, render
-
-_API = ("/api/", "/admin/api/", "/metrics", "/openapi.json", "/readyz", "/widget/")
 
 
 def add_error_handlers(app: FastAPI) -> None:
@@ -57,7 +56,7 @@ def _answer(
         return JSONResponse(
             openai_error(status, message, min(problems or (), default=None)), status, headers
         )
-    if request.url.path.startswith(_API):
+    if request.url.path.startswith(API_PATHS):
         body = {"error": message} | ({"problems": problems} if problems else {})
         return JSONResponse(body, status, headers)
     if status == 401:

@@ -13,6 +13,7 @@ from starlette.datastructures import FormData
 
 from botworker.core.money import usd
 from botworker.web.access import csrf_token
+from botworker.web.navigation import links_for
 
 _NOTICE_COOKIE = "botworker_notice"
 
@@ -36,6 +37,7 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 templates.filters.update(usd=usd, sentence=_sentence, utc=_utc, in_zone=_in_zone)
+templates.globals.update(links_for=links_for)
 
 
 async def _form(request: Request) -> FormData:
@@ -51,6 +53,7 @@ def render(request: Request, template: str, *, status: int = 200, **values: Any)
     page = templates.get_template(template).render(
         request=request,
         viewer=getattr(request.state, "viewer", None),
+        open_counts=getattr(request.state, "open_counts", {}),
         csrf=csrf_token(request),
         notice=notice,
         form_key=uuid4().hex,

@@ -53,6 +53,11 @@ class Web:
     def admin(self):
         return self.person("owner", is_admin=True)
 
+    def moderator(self):
+        person = self.person("mod")
+        self.site.sql("INSERT INTO botworker.moderators VALUES (%s)", person.user_id)
+        return person
+
     def close(self):
         for client in self._clients:
             client.close()

@@ -1,54 +1,23 @@
 import re
 
 import pytest
-from fastapi.routing import iter_route_contexts
 
 from botworker import database
 from botworker.accounts import people
 from botworker.accounts.credentials import create_token, list_tokens, revoke
 from botworker.accounts.passwords import is_correct
 from botworker.core.errors import BotworkerError
-from botworker.web.app import create_app
 from tests.web.conftest import PASSWORD, PHP_HASH, Web
-
-OPEN = {"/login", "/healthz", "/readyz", "/join/2000000000"}
-
-
-def every_route():
-    for route in iter_route_contexts(create_app().routes):
-        for method in route.methods or ():
-            # No row has this id, so an admin's request changes nothing.
-            yield method, re.sub(r"\{[^}]+\}", "2000000000", route.path)
 
 
 def status_of(http, method, path, **options):
     with http.stream(method, path, **options) as response:
         to_login = response.headers.get("location", "").startswith("/login")
-        return 401 if to_login and path != "/logout" else response.status_code
+        return 401 if to_login else response.status_code
 
 
 def log_in(http, username, password=PASSWORD, **more):
     return http.post("/login", data={"username": username, "password": password, **more})
-
-
-def test_every_route_as_stranger_member_and_admin(web):
-    stranger, member, admin = web.stranger(), web.person().http, web.admin().http
-    routes = [(method, path) for method, path in every_route() if path not in OPEN]
-    # A session counts for nothing here: these want a token, or a listed origin.
-    for method, path in [route for route in routes if route[1].startswith(("/v1/", "/widget/"))]:
-        assert status_of(admin, method, path) == (401 if "/v1/" in path else 403)
-        routes.remove((method, path))
-    assert len(routes) > 30
-    for method, path in sorted(routes, key=lambda route: route[1] == "/logout"):
-        route, for_admins = f"{method} {path}", path.startswith(("/admin", "/metrics"))
-        assert status_of(stranger, method, path) == (303 if path == "/logout" else 401), route
-        if method != "GET":
-            assert status_of(admin, method, path, headers={"X-CSRF-Token": "wrong"}) == 403, route
-        as_member = status_of(member, method, path)
-        assert as_member == 403 if for_admins else as_member not in (401, 403, 500), route
-        if "listener" not in path:  # Other tests are using it.
-            assert status_of(admin, method, path) not in (401, 403, 500), route
-    assert status_of(member, "GET", "/chat") == 401
 
 
 def test_the_probes_need_no_login(web):

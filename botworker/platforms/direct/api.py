@@ -25,7 +25,8 @@ class ApiChat(DirectChat):
 
     def event_of(self, payload: Mapping[str, Any], key: str = "", text: str = "") -> ChatEvent:
         """The same person as in the web chat, so that their caps and their erasure cover both."""
-        role = Role.ADMIN if payload["is_admin"] else Role.MEMBER
+        # Turns that an earlier release stored say only whether an admin asked.
+        role = Role(payload.get("role") or (Role.ADMIN if payload["is_admin"] else Role.MEMBER))
         person = Person(LOCAL, str(payload["user_id"]), payload["username"], role)
         return ChatEvent(key, payload, text, person, Place(self.platform_name, user=person.id))
 

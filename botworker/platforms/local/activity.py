@@ -231,9 +231,8 @@ def submit_dry_run(
 
 def _incoming(event: ChatEvent, row: Any, words: str) -> Incoming:
     """`row` has the columns that say who the sender is, and in which room."""
-    role = Role.ADMIN if row.is_admin else Role.MEMBER
     where = "a direct message" if event.place.is_dm else f"the room {as_name(row.room_name or '')}"
-    person = replace(event.person, name=row.username, role=role)
+    person = replace(event.person, name=row.username, role=Role(row.role))
     return Incoming(words, person, replace(event.place, description=where))
 
 

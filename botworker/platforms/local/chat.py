@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from botworker import database
+from botworker.accounts.roles import role_sql
 from botworker.attachments.store import OF_MESSAGE
 from botworker.core.chat import ONLY_FILES, ChatMessage
 from botworker.core.text import storable
@@ -38,7 +39,7 @@ def _why_not(user: str, room: str, who: str) -> str:
 def _about(user: str, room: str) -> str:
     """SQL for the columns that say who a sender is, and in which room."""
     return f"""(SELECT username FROM users WHERE id = {user}),
-        (SELECT is_admin AND is_active FROM users WHERE id = {user}) AS is_admin,
+        {role_sql(user)} AS role,
         (SELECT name FROM chat_rooms WHERE id = {room}) AS room_name"""
 
 

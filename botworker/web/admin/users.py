@@ -6,10 +6,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Request, Response
 
 from botworker import database
-from botworker.accounts import links, people
+from botworker.accounts import links, people, roles
 from botworker.accounts.names import is_standalone
 from botworker.accounts.once import once as do_once
 from botworker.core.errors import BotworkerError, Invalid
+from botworker.core.event import Role
 from botworker.core.stored_config import parse_config
 from botworker.web.access import Admin, secret_of_form
 from botworker.web.pages import RowId, redirect, render
@@ -34,17 +35,17 @@ def create(
     viewer: Admin,
     username: Text = "",
     password: Text = "",
-    is_admin: Switch = False,
+    role: Annotated[Role, Form()] = Role.MEMBER,
     once: Text = "",
 ) -> Response:
     key = once and f"user {username} {once}"
     chosen = password or secret_of_form(request, key)[:16]
     try:
         with database.transaction() as db:
-            create = partial(people.create_person, db, username, chosen, is_admin=is_admin)
+            create = partial(people.create_person, db, username, chosen, role)
             do_once(db, viewer.id, key, create)
     except Invalid as error:
-        typed = {"username": username, "is_admin": is_admin}
+        typed = {"username": username, "role": role}
         return _page(request, status=422, problems=error.problems, typed=typed)
     if password:
         return redirect(router.prefix, f"Created {username}.")
@@ -112,6 +113,15 @@ def set_enabled(viewer: Admin, username: Text, enabled: Switch) -> Response:
             raise BotworkerError("You cannot disable yourself. Ask another admin.")
         people.set_enabled(db, username, enabled)
     return redirect(router.prefix, f"{'Enabled' if enabled else 'Disabled'} {username}.")
+
+
+@router.post("/role")
+def set_role(viewer: Admin, username: Text, role: Annotated[Role, Form()]) -> Response:
+    with database.transaction() as db:
+        if (user_id := people.id_of(db, username)) == viewer.id and role is not Role.ADMIN:
+            raise BotworkerError("You cannot take away your own rights. Ask another admin.")
+        roles.set_role(db, user_id, role)
+    return redirect(router.prefix, f"The role of {username} is now {role}.")
 
 
 def _address(request: Request, secret: str) -> str:

@@ -6,8 +6,9 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from botworker import database
-from botworker.accounts import links, people
-from botworker.core.errors import BotworkerError
+from botworker.accounts import links, people, roles
+from botworker.core.errors import BotworkerError, Invalid
+from botworker.core.event import Role
 from botworker.web.access import Admin
 from botworker.web.pages import RowId
 
@@ -17,20 +18,31 @@ router = APIRouter(prefix="/admin/api", tags=["Users"])
 class Person(BaseModel):
     id: int
     username: str
+    role: Role
     is_admin: bool
     is_active: bool
     has_password: bool
 
 
-class NewPerson(BaseModel, extra="forbid"):
+class Rights(BaseModel, extra="forbid"):
+    role: Role | None = None
+    is_admin: bool | None = None
+
+    def role_after(self, before: Role) -> Role:
+        if self.role and self.is_admin not in (None, self.role is Role.ADMIN):
+            raise Invalid({"is_admin": f"contradicts the role {self.role}; leave it out"})
+        if self.role is None and self.is_admin not in (None, before is Role.ADMIN):
+            return Role.ADMIN if self.is_admin else Role.MEMBER
+        return self.role or before
+
+
+class NewPerson(Rights):
     username: str
     password: str
-    is_admin: bool = False
 
 
-class PersonChanges(BaseModel, extra="forbid"):
+class PersonChanges(Rights):
     is_active: bool | None = None
-    is_admin: bool | None = None
 
 
 class Link(BaseModel):
@@ -49,22 +61,25 @@ def list_users(
 @router.post("/users", status_code=201)
 def create_user(_: Admin, new: NewPerson) -> Person:
     """Add a person. With an invitation instead, nobody else ever sees their password."""
+    role = new.role_after(Role.MEMBER)
     with database.transaction() as db:
-        id = people.create_person(db, new.username, new.password, is_admin=new.is_admin)
-    facts = {"id": id, "is_active": True, "has_password": True}
-    return Person.model_validate(vars(new) | facts)
+        id = people.create_person(db, new.username, new.password, role)
+    facts = {"id": id, "is_admin": role is Role.ADMIN, "is_active": True, "has_password": True}
+    return Person.model_validate(vars(new) | facts | {"role": role})
 
 
 @router.put("/users/{username}", status_code=204)
 def change_user(viewer: Admin, username: str, changes: PersonChanges) -> None:
-    """Enable or disable a person, which ends their logins, or change their rights."""
+    """Enable or disable a person, which ends their logins, or change their role."""
     with database.transaction() as db:
-        if people.id_of(db, username) == viewer.id and False in vars(changes).values():
+        user_id = people.id_of(db, username)
+        role = changes.role_after(roles.given_role(db, user_id))
+        if user_id == viewer.id and (role is not Role.ADMIN or changes.is_active is False):
             raise BotworkerError("You cannot lock yourself out. Ask another admin.")
         if changes.is_active is not None:
             people.set_enabled(db, username, changes.is_active)
-        if changes.is_admin is not None:
-            people.set_admin(db, username, changes.is_admin)
+        if changes.role or changes.is_admin is not None:
+            roles.set_role(db, user_id, role)
 
 
 @router.post("/users/{username}/reset-link", status_code=201)

@@ -14,7 +14,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from botworker import database, turns
 from botworker.accounts.credentials import Viewer
 from botworker.bots.store import Record, find_bot, list_bots
-from botworker.core.event import local_person
+from botworker.core.event import Role, local_person
 from botworker.core.turn import Outcome
 from botworker.network.previews import Draft
 from botworker.platforms.direct.api import ApiChat
@@ -201,8 +201,8 @@ def _bot_with_room(caller: Viewer, name: str, key: str) -> Record | None:
 
 def _open(caller: Viewer, bot: Record, asked: ChatRequest, key: str) -> int:
     person = str(local_person(caller.id))
-    is_admin = caller.is_admin and caller.bot_ids is None
-    event = {"user_id": caller.id, "username": caller.username, "is_admin": is_admin}
+    role = caller.role if caller.bot_ids is None else Role.MEMBER
+    event = {"user_id": caller.id, "username": caller.username, "role": role}
     messages = asked.stored_messages(person)
     with database.transaction() as db:
         try:

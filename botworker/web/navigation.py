@@ -1,0 +1,48 @@
+"""The links at the top of every page: who sees each, and how much waits behind it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from botworker import database
+from botworker.core.event import Role
+from botworker.staff import handovers
+
+EVERYONE = frozenset(Role)
+STAFF = frozenset({Role.MODERATOR, Role.ADMIN})
+ADMINS = frozenset({Role.ADMIN})
+
+
+@dataclass(frozen=True)
+class Link:
+    path: str
+    label: str
+    roles: frozenset[Role]
+    count_open: Callable[[Connection], int] | None = None
+    """How many things there wait for a person. It runs for every page, so keep it cheap."""
+
+
+LINKS = (
+    Link("/chat", "Chat", EVERYONE),
+    Link("/admin/bots", "Bots", ADMINS),
+    Link("/admin/knowledge", "Knowledge", ADMINS),
+    Link("/admin/turns", "Turns", ADMINS),
+    Link("/admin/handovers", "Handovers", STAFF, handovers.count_open),
+    Link("/admin/places", "Places", ADMINS),
+    Link("/admin/costs", "Costs", ADMINS),
+    Link("/admin/status", "Status", ADMINS),
+    Link("/admin/users", "Users", ADMINS),
+    Link("/admin/rooms", "Rooms", ADMINS),
+    Link("/admin/tokens", "API", ADMINS),
+)
+
+
+def links_for(role: Role) -> list[Link]:
+    return [link for link in LINKS if role in link.roles]
+
+
+def count_open(role: Role) -> dict[str, int]:
+    """By the path of each link that counts something."""
+    with database.connect() as db:
+        return {link.path: link.count_open(db) for link in links_for(role) if link.count_open}
