@@ -16,7 +16,7 @@ HUNG_MEMBERS, BUSY_MEMBERS = 300, 100
 
 
 def bot_calling(site, grant, tool, **arguments):
-    bot = site.bot(tools=[grant], weekly_budget_usd=1000)
+    bot = site.bot(tools=[{"name": grant, "approval": "none"}], weekly_budget_usd=1000)
     bot.model.always(lambda call: Say("Done.") if call.results else use(tool, **arguments))
     return bot
 

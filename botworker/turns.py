@@ -499,9 +499,10 @@ _FINISH = database.Statement(f"""
     SELECT (SELECT is_active FROM ai_bots WHERE id = bot_id) FROM done
 """)
 _GIVE_UP_EARLIER = text(f"""
-    UPDATE botworker.turns SET {_ENDED}, outcome = '{Outcome.FAILED}',
+    UPDATE botworker.turns SET {_ENDED},
+        outcome = CASE state WHEN 'paused' THEN '{Outcome.STOPPED}' ELSE '{Outcome.FAILED}' END,
         reason = 'given up for ' || :why || coalesce(': ' || reason, '')
-    WHERE state = 'waiting' AND id < :id AND (conversation, bot_id, sender) =
+    WHERE (state = 'waiting' OR state = 'paused') AND id < :id AND (conversation, bot_id, sender) =
         (SELECT conversation, bot_id, sender FROM botworker.turns WHERE id = :id)
 """)
 _MISS = text(f"""
@@ -547,7 +548,7 @@ def finish(db: Connection, claim: Claim, outcome: Outcome, **values: Any) -> Any
 
 
 def give_up_earlier(db: Connection, turn_id: int, why: str) -> None:
-    """End the turns of the same sender that this one has overtaken."""
+    """End the turns of the same sender that this one has overtaken, or that are paused."""
     db.execute(_GIVE_UP_EARLIER, {"id": turn_id, "why": why})
 
 

@@ -4,6 +4,16 @@
 
 CREATE SCHEMA botworker;
 
+CREATE FUNCTION botworker.cancel_approvals() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    UPDATE botworker.approvals a SET state = 'cancelled', reason = NEW.reason, is_announced = false
+    WHERE turn_id = NEW.id AND state IN ('pending', 'approved')
+        AND NOT EXISTS (SELECT FROM botworker.steps WHERE turn_id = NEW.id AND number = a.step);
+    RETURN NEW;
+END $$;
+
 CREATE FUNCTION botworker.capture_message() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -460,6 +470,44 @@ CREATE TABLE botworker.alert_targets (
     since timestamp with time zone DEFAULT now() NOT NULL,
     next_try_at timestamp with time zone DEFAULT now() NOT NULL,
     failures integer DEFAULT 0 NOT NULL
+);
+
+CREATE TABLE botworker.approvals (
+    id bigint NOT NULL,
+    turn_id bigint NOT NULL,
+    call_key text NOT NULL,
+    step integer NOT NULL,
+    bot_id integer NOT NULL,
+    activity text NOT NULL,
+    event jsonb,
+    person text,
+    username text,
+    place text NOT NULL,
+    place_name text NOT NULL,
+    quota text NOT NULL,
+    tool text NOT NULL,
+    arguments text NOT NULL,
+    rule text NOT NULL,
+    is_for_staff boolean NOT NULL,
+    state text DEFAULT 'pending'::text NOT NULL,
+    reason text,
+    decided_by text,
+    decider_name text,
+    decided_at timestamp with time zone,
+    is_announced boolean DEFAULT true NOT NULL,
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    expires_at timestamp with time zone NOT NULL,
+    CONSTRAINT approvals_rule_check CHECK ((rule = ANY (ARRAY['member'::text, 'moderator'::text]))),
+    CONSTRAINT approvals_state_check CHECK ((state = ANY (ARRAY['pending'::text, 'approved'::text, 'denied'::text, 'withdrawn'::text, 'expired'::text, 'cancelled'::text])))
+);
+
+ALTER TABLE botworker.approvals ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.approvals_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
 );
 
 CREATE TABLE botworker.attachments (
@@ -1434,6 +1482,12 @@ ALTER TABLE ONLY botworker.alembic_version
 ALTER TABLE ONLY botworker.alert_targets
     ADD CONSTRAINT alert_targets_pkey PRIMARY KEY (target);
 
+ALTER TABLE ONLY botworker.approvals
+    ADD CONSTRAINT approvals_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY botworker.approvals
+    ADD CONSTRAINT approvals_turn_id_call_key_key UNIQUE (turn_id, call_key);
+
 ALTER TABLE ONLY botworker.attachments
     ADD CONSTRAINT attachments_pkey PRIMARY KEY (id);
 
@@ -1674,6 +1728,12 @@ ALTER TABLE ONLY public.sse_events
 ALTER TABLE ONLY public.users
     ADD CONSTRAINT users_pkey PRIMARY KEY (id);
 
+CREATE INDEX approvals_by_quota ON botworker.approvals USING btree (quota, created_at);
+
+CREATE INDEX approvals_pending ON botworker.approvals USING btree (id) WHERE (state = 'pending'::text);
+
+CREATE INDEX approvals_unannounced ON botworker.approvals USING btree (id) WHERE (NOT is_announced);
+
 CREATE INDEX attachments_by_message ON botworker.attachments USING btree (message_id) WHERE (message_id IS NOT NULL);
 
 CREATE INDEX attachments_by_person ON botworker.attachments USING btree (person, created_at);
@@ -1764,6 +1824,8 @@ CREATE UNIQUE INDEX users_real_name_key ON public.users USING btree (lower((real
 
 CREATE UNIQUE INDEX users_username_key ON public.users USING btree (lower((username)::text));
 
+CREATE TRIGGER cancel_approvals BEFORE UPDATE OF state ON botworker.turns FOR EACH ROW WHEN (((new.state = 'done'::text) AND (old.state <> 'done'::text) AND ((old.reason IS NOT NULL) OR (new.outcome <> 'replied'::text)))) EXECUTE FUNCTION botworker.cancel_approvals();
+
 CREATE CONSTRAINT TRIGGER keep_version AFTER INSERT OR DELETE OR UPDATE ON botworker.bot_settings DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.on_bot_change('bot_id');
 
 CREATE CONSTRAINT TRIGGER note_change AFTER DELETE OR UPDATE ON botworker.bot_settings DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION botworker.note_changed_bot('bot_id');
@@ -1821,6 +1883,9 @@ CREATE TRIGGER botworker_usage_truncate AFTER TRUNCATE ON public.ai_requests FOR
 CREATE TRIGGER botworker_usage_update AFTER UPDATE ON public.ai_requests REFERENCING OLD TABLE AS removed NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION botworker.total_usage();
 
 CREATE TRIGGER trg_chat_message_notify AFTER INSERT ON public.chat_messages FOR EACH ROW EXECUTE FUNCTION public.notify_chat_message();
+
+ALTER TABLE ONLY botworker.approvals
+    ADD CONSTRAINT approvals_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY botworker.attempts
     ADD CONSTRAINT attempts_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;

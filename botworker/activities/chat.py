@@ -143,6 +143,9 @@ class ChatActivity(Activity, Outlet, Hearing, Checkup):
     def announce_outage(self, db: Connection, turn: Turn) -> None:
         """Called once when a turn starts to wait for a provider, for places that cannot show it."""
 
+    def announce_pause(self, db: Connection, turn: Turn, *, is_shared: bool) -> None:
+        """Called when a turn asks for a yes. `is_shared` if moderators get to see the request."""
+
     def digest_needs(self) -> str | None:
         """A setting without which `said_since` finds nothing."""
         return None

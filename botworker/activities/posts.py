@@ -160,6 +160,7 @@ def post_to(
     choices: Sequence[Choice] = (),
     reply_to: ChatEvent | None = None,
     pings: Sequence[str] = (),
+    about: str | None = None,
 ) -> bool:
     """False if the key has been used. The post's turn records it if the door refuses."""
     post: dict[str, Any] = {"place": str(place), "why": why, "choices": list(map(asdict, choices))}
@@ -168,7 +169,7 @@ def post_to(
     if reply_to:  # With them as its sender, their erasure finds the turn.
         post["reply_to"] = {k: v for k, v in reply_to.payload.items() if k != "files"}
         person = person or str(reply_to.person)
-    return _create(db, bot_id, key, {"post": post}, place, person, text)
+    return _create(db, bot_id, key, {"post": post}, place, about or person, text)
 
 
 def post_back(

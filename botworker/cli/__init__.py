@@ -29,6 +29,7 @@ _MODULES = {
     "places": "places",
     "turns": "turns",
     "tools": "tools",
+    "approvals": "approvals",
     "knowledge": "knowledge",
     "rag": "rag",
     "cache": "cache",

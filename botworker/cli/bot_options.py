@@ -28,13 +28,18 @@ def _fallback(written: str) -> dict[str, Any]:
 
 def _tool(written: str) -> dict[str, Any]:
     name, *flags = written.split(",")
-    return {"name": name} | {flag.strip(): True for flag in flags}
+    pairs = (flag.partition("=") for flag in flags)
+    return {"name": name} | {key.strip(): value if sign else True for key, sign, value in pairs}
 
 
 # Lists whose option is repeated, with one item each time. Any other list is written as JSON.
 _REPEATED = {
     "fallbacks": (_fallback, "PROVIDER or PROVIDER/MODEL"),
-    "tools": (_tool, f"SERVER.TOOL, SERVER.* or a built-in, then any of ,{' ,'.join(TOOL_FLAGS)}"),
+    "tools": (
+        _tool,
+        f"SERVER.TOOL, SERVER.* or a built-in, then any of ,{' ,'.join(TOOL_FLAGS)} "
+        "and ,approval=none, member or moderator",
+    ),
 }
 # The username is an argument, and activities are changed through --activity and --config.
 OPTIONS = {

@@ -15,8 +15,8 @@ def list_command(as_json: AsJson = False) -> None:
     if as_json:
         print_json([source.described() for source in sources])
     else:
-        rows = ((t.id, s.kind, t.summary) for s in sources for t in s.tools)
-        print_table(("Tool", "Kind", "Description"), rows)
+        rows = ((t.id, s.kind, t.approval, t.summary) for s in sources for t in s.tools)
+        print_table(("Tool", "Kind", "Approval", "Description"), rows)
         for source in (source for source in sources if source.problem):
             problem = shown(f"{source.name} cannot be used: {source.problem}")
             errors.print(problem, style="red", soft_wrap=True)

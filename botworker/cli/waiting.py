@@ -47,6 +47,8 @@ def _progress_of(turn: Record) -> Text:
     if written := previews.text_so_far(turn["id"]):
         lines = Text(shown(written)).wrap(errors, errors.width - 3)
         return Text("\n").join(lines[-max(errors.height - 2, 1) :])
+    if turn["state"] == "paused":
+        return Text(shown(f"The bot has paused: {turn['reason']}"))
     return Text(shown(f"The bot will try again: {turn['reason']}") if turn["reason"] else WORKING)
 
 

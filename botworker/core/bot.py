@@ -50,6 +50,10 @@ class Fallback(BaseModel, extra="forbid"):
     model: ModelName = None
 
 
+Approval = Literal["none", "member", "moderator"]
+"""Whose yes a call of a tool needs, from the loosest rule to the strictest."""
+APPROVALS: tuple[Approval, ...] = get_args(Approval)
+
 TOOL_FLAGS = ("admins_only", "dms_only", "repeatable")
 
 
@@ -60,6 +64,10 @@ class ToolGrant(BaseModel, extra="forbid", frozen=True):
     admins_only: bool = False
     dms_only: bool = False
     repeatable: bool = False
+    approval: Annotated[Approval | None, BeforeValidator(lowered), BlankAsNone] = Field(
+        None, exclude_if=lambda rule: rule is None
+    )
+    """None leaves it to a wider entry, or to the tool."""
 
     def covers(self, tool_id: str) -> bool:
         """`time` and `time.*` both cover `time.convert_time`."""
@@ -69,7 +77,8 @@ class ToolGrant(BaseModel, extra="forbid", frozen=True):
 
 def _shortest(written: str | ToolGrant) -> str | ToolGrant:
     grant = written if isinstance(written, ToolGrant) else ToolGrant(name=written)
-    return grant if any(getattr(grant, flag) for flag in TOOL_FLAGS) else grant.name
+    says_more = grant.approval or any(getattr(grant, flag) for flag in TOOL_FLAGS)
+    return grant if says_more else grant.name
 
 
 WrittenGrant = Annotated[

@@ -102,7 +102,7 @@ def _commit(claim: Claim, turn: Turn | None, ending: Ending) -> None:
 def _write(db: Connection, turn: Turn, ending: Ending) -> None:
     for write in ending.writes:
         write(db)
-    if ending.gives_up_earlier and turn.is_overtaking:
+    if ending.gives_up_earlier:
         turns.give_up_earlier(db, turn.id, ending.gives_up_earlier)
 
 

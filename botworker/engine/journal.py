@@ -130,27 +130,30 @@ class Journal:
                 yield call, CallRecord(**result)
 
     def stored_result(self, index: int) -> CallRecord | None:
-        entry = self._stored.get(self._number(index), {})
+        entry = self._stored.get(self.number_of(index), {})
         return CallRecord(**entry["result"]) if "result" in entry else None
 
     def was_started(self, index: int) -> bool:
-        return self._number(index) in self._stored
+        return self.number_of(index) in self._stored
 
     def begin(self, indexes: Iterable[int]) -> set[int]:
         """Commit the intent to run these calls. Returns those that nobody has started before."""
         intent = json.dumps({"started_by": str(self._turn.token)})
         rows = self._write(_BEGIN, dict.fromkeys(indexes, intent))
-        return {row.number - self._number(0) for row in rows if row.content == intent}
+        return {row.number - self.number_of(0) for row in rows if row.content == intent}
 
     def end(self, results: Mapping[int, CallRecord]) -> None:
         self._write(_END, {i: json.dumps({"result": asdict(one)}) for i, one in results.items()})
 
-    def _number(self, index: int) -> int:
+    def number_of(self, index: int) -> int:
         return self.round * ROUND + 1 + index
+
+    def is_of_this_round(self, number: int) -> bool:
+        return number // ROUND == self.round
 
     @database.retried
     def _write(self, statement: database.Statement, entries: Mapping[int, str]) -> list[Any]:
-        numbers = list(map(self._number, entries))
+        numbers = list(map(self.number_of, entries))
         values = {"numbers": numbers, "contents": list(entries.values())}
         with database.connect() as db:
             rows = statement.all(db, values | {"turn_id": self._turn.id, "token": self._turn.token})

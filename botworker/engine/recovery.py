@@ -17,6 +17,9 @@ _SLOW_QUEUES = text("""
     SELECT DISTINCT queue FROM botworker.turns
     WHERE state = 'queued' AND queued_at < now() - make_interval(secs => :pickup)
 """)
+_UNANNOUNCED = text(
+    "SELECT true FROM botworker.approvals WHERE NOT is_announced ORDER BY id LIMIT 1"
+)
 
 
 def sweep(oldest_task_in: Callable[[str], float | None]) -> None:
@@ -28,6 +31,12 @@ def sweep(oldest_task_in: Callable[[str], float | None]) -> None:
         # So that a command, or a message of someone in crisis, does not wait for an outage to end.
         turns.step_aside(db)
         _release_lost_tasks(db, oldest_task_in)
+        has_news = db.scalar(_UNANNOUNCED)
+    if has_news:
+        from botworker.staff.approvals.notices import announce_cancelled
+
+        with database.transaction() as db:
+            announce_cancelled(db)
 
 
 def _release_lost_tasks(db: Connection, oldest_task_in: Callable[[str], float | None]) -> None:

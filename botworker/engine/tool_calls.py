@@ -34,6 +34,7 @@ class ReadyCall:
     tool: ToolEntry
     run: Run
     context: ToolContext
+    arguments: dict[str, Any]
 
     @property
     def queue(self) -> CallQueue:

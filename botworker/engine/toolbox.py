@@ -13,6 +13,7 @@ from botworker.core.text import redacted, shortened, storable
 from botworker.core.turn import Turn
 from botworker.engine.journal import CallRecord, Journal, ModelAnswer
 from botworker.engine.slots import slot_for
+from botworker.engine.tool_approvals import Verdicts, verdicts_on
 from botworker.engine.tool_calls import INTERRUPTED, ReadyCall, ToolCalls, not_run, unknown
 from botworker.middleware.entries import steps_of
 from botworker.middleware.filters import filtered_tool_result
@@ -90,12 +91,22 @@ class Toolbox:
                 records[index] = self._cleaned(not_run(str(error)))
                 if index < MAX_CALLS_AT_ONCE and journal.was_started(index):
                     records[index] = INTERRUPTED
-        if ready:
+        verdicts = Verdicts()
+        # An earlier run of the turn may have left requests, whatever the tools' rules are now.
+        if not journal.is_empty or any(call.tool.approval != "none" for call in ready.values()):
+            verdicts = verdicts_on(self._turn, journal, ready)
+        if refused := {index: self._cleaned(one) for index, one in verdicts.refused.items()}:
+            journal.end(refused)  # Or a later run would ask for what the model was told is off.
+            records |= refused
+        held_back = refused.keys() | verdicts.pending.keys()
+        if ready := {index: call for index, call in ready.items() if index not in held_back}:
             with ExitStack() as slots:
                 for source in sorted({call.tool.source for call in ready.values()}):
                     slots.enter_context(slot_for(f"the tool {source}"))
                 announce([call.tool.label for call in ready.values()])
                 records |= ToolCalls(ready, journal, self._cleaned).run()
+        if verdicts.pending:
+            raise verdicts.wait()
         return [records[index] for index in range(len(calls))]
 
     def _allowed(self) -> list[ToolEntry]:
@@ -128,7 +139,7 @@ class Toolbox:
             arguments = json.loads(call.arguments.strip() or "{}")
             if not isinstance(arguments, dict):
                 raise ValueError("they must be a JSON object")
-            return ReadyCall(tool, tool.prepare(arguments), context)
+            return ReadyCall(tool, tool.prepare(arguments), context, arguments)
         except ToolError:
             raise
         except Exception as error:  # A tool's own validator may raise anything.

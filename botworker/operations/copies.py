@@ -50,6 +50,24 @@ _ERASURES = (
     UPDATE botworker.handovers h SET reason = :removed FROM ({_QUOTED}) q
     WHERE h.person = q.reader AND h.bot_id = q.bot_id AND h.created_at >= q.since
     """,
+    # One that still waits keeps its arguments, as its turn's journal does.
+    f"""
+    UPDATE botworker.approvals a
+    SET arguments = jsonb_build_object('removed', CAST(:removed AS text))
+    FROM ({_QUOTED}) q WHERE a.person = q.reader AND a.bot_id = q.bot_id
+        AND a.created_at >= q.since
+        AND (SELECT state = 'done' FROM botworker.turns WHERE id = a.turn_id)
+    """,
+    # The posts that showed their requests, where the chat is ours to change.
+    """
+    WITH gone AS (
+        DELETE FROM chat_messages WHERE (SELECT owns_chat_tables FROM botworker.installation)
+            AND id IN (SELECT reply_id FROM botworker.turns
+                WHERE sender = :person AND activity = 'post' AND event_key LIKE 'approval:%')
+        RETURNING id
+    )
+    DELETE FROM sse_events WHERE payload ->> 'id' IN (SELECT CAST(id AS text) FROM gone)
+    """,
     """
     UPDATE botworker.inbound_messages SET quote = NULL
     WHERE platform || ':' || (quote ->> 0) = :person

@@ -13,7 +13,7 @@ from botworker.bots import store
 from botworker.bots.masking import scrubbed
 from botworker.budget.caps import Scope
 from botworker.conversations.wording import check_wording
-from botworker.core.bot import BOT_FIELDS, Bot
+from botworker.core.bot import APPROVALS, BOT_FIELDS, Bot, bot_in
 from botworker.core.errors import BotworkerError, Invalid
 from botworker.core.money import usd
 from botworker.core.registry import chat_activities, installed_activities
@@ -164,11 +164,14 @@ def _bot(
     yield from (("warning", surprise) for surprise in surprises(record))
     yield from (("problem", problem) for problem in step_problems(record))
     yield from (("problem", problem) for problem in tool_problems(record, sources))
+    yield from _approvals(record, sources)
     yield from _model_and_budget(record, models)
     real_turns = (turn for turn in list_turns(db, bot_id=bot.id) if turn["mode"] == Mode.NORMAL)
     if turn := next(real_turns, None):
         if turn["outcome"] == Outcome.FAILED:
             yield "problem", f"its last turn ({turn['id']}) failed: {turn['reason']}"
+        elif turn["state"] == "paused":
+            yield "ok", f"its last turn ({turn['id']}) has paused: {turn['reason']}"
         elif turn["outcome"] == Outcome.OVER_BUDGET or (turn["reason"] and not turn["outcome"]):
             yield "warning", f"its last turn ({turn['id']}) got no answer: {turn['reason']}"
 
@@ -219,6 +222,15 @@ def _places(db: Connection, record: store.Record) -> Remarks:
         if not any(one.state != "denied" for one in places):
             step = "write to the bot there, then accept that place with `botworker places allow`"
             yield "warning", f"no place on {platform.label} is accepted yet; {step}"
+
+
+def _approvals(record: store.Record, sources: list[catalog.Source]) -> Remarks:
+    tools = catalog.granted_in(bot_in(record)[1].grants, sources) if record["tools"] else []
+    for rule in APPROVALS:
+        if names := [tool.label for tool in tools if tool.approval == rule]:
+            yield "ok", f"tools with approval {rule}: {', '.join(names)}"
+    if not record["staff_place"] and any(tool.approval == "moderator" for tool in tools):
+        yield "warning", "it has no staff_place, so moderators see its requests only in the web app"
 
 
 def _pipelines(record: store.Record) -> Remarks:

@@ -86,7 +86,11 @@ def keep_house() -> None:
     _prune("botworker.overheard", "expires_at < now() - :age", timedelta(0))
     _prune("botworker.reactions", "created_at < now() - :age", retention)
     unanswerable = timedelta(days=1, seconds=settings().turn_expiry_seconds)
-    _prune("botworker.inbound_messages", "created_at < now() - :age", unanswerable)
+    # A turn that waits for one yes after another can be days old, and reads its message again.
+    unread = """created_at < now() - :age AND NOT EXISTS (
+        SELECT FROM botworker.turns t WHERE state <> 'done' AND (event_key, activity, t.bot_id)
+            = (key, platform || '_chat', inbound_messages.bot_id))"""
+    _prune("botworker.inbound_messages", unread, unanswerable)
     _prune("botworker.processes", "seen_at < now() - :age", timedelta(days=1))
 
 

@@ -50,6 +50,14 @@ _EXPORTS = {
         SELECT bot_id, place, reason, transcript, created_at FROM botworker.handovers
         WHERE person = :person ORDER BY id
     """,
+    "approvals": """
+        SELECT bot_id, place, tool, arguments, state, reason, created_at FROM botworker.approvals
+        WHERE person = :person ORDER BY id
+    """,
+    "decisions": """
+        SELECT id, state, reason, decided_at FROM botworker.approvals
+        WHERE decided_by = :person ORDER BY id
+    """,
     "unanswered_questions": """
         SELECT base, question, created_at FROM botworker.knowledge_gaps WHERE person = :person
     """,
@@ -111,6 +119,11 @@ _ERASURES = {
     "attachments": "DELETE FROM botworker.attachments WHERE person = :person",
     "reminders": "DELETE FROM botworker.reminders WHERE person = :person",
     "handovers": "DELETE FROM botworker.handovers WHERE person = :person",
+    "approvals": "DELETE FROM botworker.approvals WHERE person = :person",
+    "decisions": """
+        UPDATE botworker.approvals SET decided_by = NULL, decider_name = NULL, reason = NULL
+        WHERE decided_by = :person
+    """,
     "unanswered_questions": "DELETE FROM botworker.knowledge_gaps WHERE person = :person",
     # A Telegram group's id is also that of its anonymous admins, and the group stays accepted.
     "places": """

@@ -31,13 +31,15 @@ def try_draft(
     kind: str = LocalChat.type,
     history: Sequence[Mapping[str, str]] = (),
     room_id: int | None = None,
+    is_watched: bool = False,
 ) -> int:
     """Run a message through the pipeline of the activity `kind`, and return the turn's id.
 
     It is a DM unless a room is given, and has no history but the one that is given. An activity
     that speaks unasked makes a sample event of the message, and handles that.
 
-    `live` calls the model, within the saved bot's budget.
+    `live` calls the model, within the saved bot's budget. A call that needs a yes waits for one
+    if the trial `is_watched`, and is refused otherwise.
     """
     spec = spec_with_secrets(fields, saved)
     activity = spec.activities.get(kind, ActivitySpec())
@@ -77,4 +79,6 @@ def try_draft(
         about = {"user_id": str(user_id), "username": name, "place": str(where)}
         event, words = {**sample.payload, "sample": about}, storable(sample.text)
         new = replace(new, activity=kind, event=event, text=words, queue=SCHEDULED_QUEUE)
+    if is_watched:
+        new = replace(new, event={**new.event, "is_watched": True})
     return int(turns.create(db, new)[0].id)

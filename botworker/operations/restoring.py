@@ -12,6 +12,7 @@ from botworker import turns
 from botworker.accounts.names import is_standalone
 from botworker.operations.personal_data import Subject, erase_subject
 from botworker.platforms import outbox
+from botworker.staff.approvals.notices import RESTORED
 
 UNCERTAIN = "it was unfinished in the backup that was restored, and may have been finished since"
 # A platform drops a post whose key it has seen, and the key is made from the turn's id.
@@ -36,6 +37,13 @@ _SETTLE = f"""
     CREATE TABLE botworker.original AS SELECT CAST(0 AS oid) AS own_oid;
     UPDATE botworker.original SET own_oid = tableoid
 """
+# Each may have been approved and run since, so not even a yes in the backup lets it run now.
+_CLOSE_REQUESTS = text("""
+    UPDATE botworker.approvals a SET state = 'cancelled', reason = :reason, is_announced = false
+    WHERE state IN ('pending', 'approved')
+        AND (SELECT state <> 'done' FROM botworker.turns WHERE id = a.turn_id)
+        AND NOT EXISTS (SELECT FROM botworker.steps WHERE turn_id = a.turn_id AND number = a.step)
+""")
 _UNSENT = text("SELECT DISTINCT turn_id FROM botworker.outbox WHERE parked_at IS NULL")
 
 _SITE = text("SELECT mask_key FROM botworker.installation")
@@ -89,6 +97,7 @@ _ADVANCE = text("""
 
 
 def settle(db: Connection) -> None:
+    db.execute(_CLOSE_REQUESTS, {"reason": RESTORED})
     turns.skip_unfinished(db, UNCERTAIN)
     for turn_id in db.scalars(_UNSENT).all():
         outbox.give_up(db, turn_id, UNCERTAIN)

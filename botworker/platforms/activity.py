@@ -27,6 +27,11 @@ from botworker.platforms.places.acceptance import refusal
 from botworker.platforms.places.requests import turned_away
 from botworker.platforms.platform import Platform
 
+CONFIRM_NOTICE = "This needs your yes first. I am asking for it in a message of its own."
+SHARED_NOTICE = (
+    "This needs a moderator's yes first. They see your name, the tool and its arguments."
+)
+
 _IS_ENABLED = text("""
     SELECT is_enabled FROM ai_bot_activities WHERE bot_id = :bot_id AND activity_type = :activity
 """)
@@ -111,6 +116,11 @@ class PlatformChat(ChatActivity):
 
     def announce_outage(self, db: Connection, turn: Turn) -> None:
         super().deliver(db, turn, RETRYING_NOTICE)
+
+    def announce_pause(self, db: Connection, turn: Turn, *, is_shared: bool) -> None:
+        """A command would show as pending until the answer comes, and then as failed."""
+        if "command" in turn.event and inbound.mark_answered(db, self.platform_name, turn):
+            super().deliver(db, turn, SHARED_NOTICE if is_shared else CONFIRM_NOTICE)
 
     def find_place(self, db: Connection, place: Place) -> Place:
         if place.is_dm or not re.search(self.Config.id_pattern, place.channel or ""):

@@ -287,9 +287,10 @@ def drop_text(db: Connection, platform: str, turn: Turn) -> None:
         turns.drop_from_event(db, turn.id, "files")
 
 
-def mark_answered(db: Connection, platform: str, turn: Turn) -> None:
-    update = text(f"UPDATE botworker.inbound_messages SET awaits_answer = false {_THIS_MESSAGE}")
-    db.execute(update, _key(platform, turn))
+def mark_answered(db: Connection, platform: str, turn: Turn) -> bool:
+    """False if the command has had an answer before."""
+    update = f"UPDATE botworker.inbound_messages SET awaits_answer = false {_THIS_MESSAGE}"
+    return bool(db.execute(text(f"{update} AND awaits_answer"), _key(platform, turn)).rowcount)
 
 
 def said_since(

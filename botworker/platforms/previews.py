@@ -49,7 +49,8 @@ _FORGET = text("DELETE FROM botworker.previews WHERE turn_id = :turn_id")
 # A command always gets some answer, which then replaces its preview.
 _LEFT_OVER = text("""
     SELECT p.*, t.event FROM botworker.previews p JOIN botworker.turns t ON t.id = p.turn_id
-    WHERE p.platform = :platform AND p.bot_id = ANY(:bots) AND (t.state = 'done' OR :is_leaving)
+    WHERE p.platform = :platform AND p.bot_id = ANY(:bots)
+        AND (t.state IN ('done', 'paused') OR :is_leaving)
         AND NOT EXISTS (SELECT FROM botworker.outbox WHERE turn_id = t.id AND parked_at IS NULL)
         AND NOT EXISTS (SELECT FROM botworker.inbound_messages m WHERE m.awaits_answer
             AND (m.platform, m.bot_id, m.key) = (p.platform, p.bot_id, t.event_key))
@@ -97,7 +98,7 @@ class Previews:
         return message_id
 
     async def left_over(self, bots: list[int]) -> list[Any]:
-        """The previews of turns that have ended without a reply, and that are not being removed."""
+        """The previews of turns that have paused or ended with no reply, unless being removed."""
         rows = await _run(_LEFT_OVER, platform=self._platform.name, bots=bots, is_leaving=False)
         due = [row for row in rows if self._not_before.get(row.turn_id, 0) < time.monotonic()]
         self._not_before = {row.turn_id: self._not_before.get(row.turn_id, 0) for row in rows}

@@ -70,7 +70,11 @@ To refuse, it raises `BotworkerError` with words for that person.
 """
 
 # By import path, so that a site which never uses a command does not load its code.
-HANDLERS: dict[str, str] = {}
+HANDLERS: dict[str, str] = {
+    "approve": "botworker.staff.approvals.deciding:approve",
+    "deny": "botworker.staff.approvals.deciding:deny",
+    "withdraw": "botworker.staff.approvals.deciding:withdraw",
+}
 
 # These three name a command in `HANDLERS`. An emoji is written as `plain_emoji` gives it.
 ON_REPLY: dict[str, str] = {}

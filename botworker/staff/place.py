@@ -22,9 +22,19 @@ def staff_place_of(db: Connection, bot_id: int) -> Place | None:
 
 
 def tell_staff(
-    db: Connection, bot_id: int, words: str, *, key: str, why: str, choices: Sequence[Choice] = ()
+    db: Connection,
+    bot_id: int,
+    words: str,
+    *,
+    key: str,
+    why: str,
+    choices: Sequence[Choice] = (),
+    about: str | None = None,
 ) -> bool:
-    """Posts once for each key. False if the bot has no staff place."""
+    """Posts once for each key. False if the bot has no staff place.
+
+    `about` is the person whose words the post holds, so that their erasure finds it.
+    """
     if place := staff_place_of(db, bot_id):
-        post_to(db, bot_id, place, words, key=key, why=why, choices=choices)
+        post_to(db, bot_id, place, words, key=key, why=why, choices=choices, about=about)
     return place is not None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from botworker.core import registry
-from botworker.core.bot import TOOL_FLAGS, ToolGrant
+from botworker.core.bot import APPROVALS, TOOL_FLAGS, Approval, ToolGrant
 from botworker.core.errors import BotworkerError
 from botworker.tools.entry import ToolEntry
 from botworker.tools.mcp_file import FILE_NAME, configured_servers
@@ -26,7 +26,10 @@ class Source:
     problem: str | None = None
 
     def described(self) -> dict[str, Any]:
-        tools = [{"name": tool.id, "description": tool.description} for tool in self.tools]
+        tools = [
+            {"name": tool.id, "description": tool.description, "approval": tool.approval}
+            for tool in self.tools
+        ]
         return vars(self) | {"tools": tools}
 
 
@@ -67,7 +70,25 @@ def granted(grants: Sequence[ToolGrant], source: Source) -> Iterator[ToolEntry]:
     for tool in source.tools:
         if covering := [grant for grant in grants if grant.covers(tool.id)]:
             flags = {f: any(getattr(one, f) for one in (tool, *covering)) for f in TOOL_FLAGS}
-            yield replace(tool, **flags)  # type: ignore[arg-type]
+            rule = _approval_in(covering) or tool.approval
+            yield replace(tool, approval=rule, **flags)  # type: ignore[arg-type]
+
+
+def _approval_in(covering: Sequence[ToolGrant]) -> Approval | None:
+    """That of the narrowest entry which has one. Of two that are as narrow, the stricter holds."""
+    ranked = [
+        (len(grant.name.removesuffix(".*")), APPROVALS.index(grant.approval))
+        for grant in covering
+        if grant.approval
+    ]
+    return APPROVALS[max(ranked)[1]] if ranked else None
+
+
+def granted_in(grants: Sequence[ToolGrant], surveyed: Sequence[Source]) -> list[ToolEntry]:
+    """A bot's tools, as far as they can be loaded."""
+    by_path = {grant.name for grant in grants if ":" in grant.name} - {s.name for s in surveyed}
+    sources = [*surveyed, *map(load, sorted(by_path))]
+    return [tool for source in sources for tool in granted(grants, source)]
 
 
 def survey(also: Iterable[ToolGrant] = ()) -> list[Source]:

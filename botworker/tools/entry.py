@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from botworker.core.bot import Approval
 from botworker.core.message import ToolSchema
 from botworker.tools.call_queue import Capacity
 from botworker.tools.tool import ToolContext
@@ -33,6 +34,7 @@ class ToolEntry:
     dms_only: bool = False
     is_offered: Callable[[ToolContext], bool] = lambda _: True
     guidance: Callable[[ToolContext], str] = lambda _: ""
+    approval: Approval = "none"
 
     @property
     def label(self) -> str:

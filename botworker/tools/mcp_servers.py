@@ -61,6 +61,9 @@ def entries_of(config: ServerConfig, *, keep_open: bool = True) -> list[ToolEntr
             tool.input_schema,
             partial(_prepare, server, config, tool),
             capacity,
+            approval="none"
+            if tool.annotations and tool.annotations.read_only_hint
+            else "moderator",
         )
         for tool in tools
     ]

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from botworker.core import registry
+from botworker.core.bot import APPROVALS
 from botworker.core.errors import BotworkerError, Invalid
 from botworker.tools.call_queue import Capacity
 from botworker.tools.entry import Run, ToolEntry
@@ -43,6 +44,7 @@ def entry_for(id: str, tool: Tool, source: str) -> ToolEntry:
         tool.dms_only,
         tool.is_offered,
         tool.guidance,
+        tool.approval,
     )
 
 
@@ -64,6 +66,8 @@ def _classes(source: str) -> dict[str, type[Tool]]:
         is_tool = isinstance(tool, type) and issubclass(tool, Tool) and not isabstract(tool)
         if not (is_tool and getattr(tool, "description", None)):
             raise BotworkerError(f"{id} is not a botworker.Tool with a `description` and a `run`")
+        if tool.approval not in APPROVALS:
+            raise BotworkerError(f"the `approval` of {id} must be one of {', '.join(APPROVALS)}")
     return classes
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
-from botworker.core.bot import Bot
+from botworker.core.bot import Approval, Bot
 from botworker.core.errors import BotworkerError
 from botworker.core.turn import Turn
 
@@ -50,6 +50,8 @@ class Tool(ABC):
     """True if running a call twice does no harm. It is then run again after a crash."""
     admins_only: ClassVar[bool] = False
     dms_only: ClassVar[bool] = False
+    approval: ClassVar[Approval] = "none"
+    """`member` if the asker must confirm each call, or `moderator` if a moderator must."""
 
     @abstractmethod
     def run(self, arguments: Any, context: ToolContext) -> Any:

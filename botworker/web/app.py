@@ -8,6 +8,7 @@ from fastapi.staticfiles import StaticFiles
 from botworker.web import account, entrance, reference
 from botworker.web.admin import api as admin_api
 from botworker.web.admin import (
+    approvals,
     costs,
     handovers,
     open_work,
@@ -41,6 +42,7 @@ def create_app() -> FastAPI:
     admin = (
         turns,
         posts,
+        approvals,
         handovers,
         open_work,
         places,

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from botworker import database
 from botworker.core.event import Role
 from botworker.staff import handovers
+from botworker.staff.approvals.records import count_for_staff
 
 EVERYONE = frozenset(Role)
 STAFF = frozenset({Role.MODERATOR, Role.ADMIN})
@@ -28,6 +29,7 @@ LINKS = (
     Link("/admin/bots", "Bots", ADMINS),
     Link("/admin/knowledge", "Knowledge", ADMINS),
     Link("/admin/turns", "Turns", ADMINS),
+    Link("/admin/approvals", "Approvals", STAFF, count_for_staff),
     Link("/admin/handovers", "Handovers", STAFF, handovers.count_open),
     Link("/admin/places", "Places", ADMINS),
     Link("/admin/costs", "Costs", ADMINS),

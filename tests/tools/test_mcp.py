@@ -46,6 +46,10 @@ def odd(**more):
     return {"command": sys.executable, "args": [ODD]} | more
 
 
+def freely(name):
+    return {"name": name, "approval": "none"}
+
+
 def result_of(site, bot, tool, **arguments):
     bot.model.then(use(tool, **arguments), Say("Done."))
     assert site.ask(site.user(), bot, "go").reply == "Done."
@@ -79,7 +83,7 @@ def test_a_bot_reads_a_repository_and_the_time_and_has_only_what_it_names(site, 
 def test_a_child_gets_its_own_secret_and_none_of_ours_and_no_result_shows_it(site):
     serve(site, odd=odd(env={"LOGIN": "${ODD_LOGIN}"}))
 
-    seen = result_of(site, site.bot(tools=["odd"]), "odd__environment")
+    seen = result_of(site, site.bot(tools=[freely("odd")]), "odd__environment")
 
     assert "LOGIN=[redacted]" in seen
     assert not any(word in seen for word in ("OPENAI", "DATABASE_URL", "ODD_LOGIN", OPENAI_KEY))
@@ -88,7 +92,7 @@ def test_a_child_gets_its_own_secret_and_none_of_ours_and_no_result_shows_it(sit
 
 def test_a_server_that_dies_is_restarted_and_one_that_hangs_is_cut_off(site):
     serve(site, odd=odd())
-    bot, other = site.bot(tools=["odd.*"]), site.bot()
+    bot, other = site.bot(tools=[freely("odd.*")]), site.bot()
     first = psutil.Process(int(result_of(site, bot, "odd__pid")))
     first.kill()
     second = int(result_of(site, bot, "odd__pid"))
@@ -107,7 +111,7 @@ def test_a_server_that_dies_is_restarted_and_one_that_hangs_is_cut_off(site):
 
 def test_a_busy_server_that_takes_one_call_at_a_time_finishes_them_all(site, tmp_path):
     serve(site, odd=odd())
-    bot, file = site.bot(tools=["odd"]), tmp_path / "served"
+    bot, file = site.bot(tools=[freely("odd")]), tmp_path / "served"
     pid = result_of(site, bot, "odd__pid")
     calls = [("odd__work", {"file": str(file), "seconds": 0.7})] * 8  # Together over the limit.
     bot.model.then(Say("", calls=calls), Say("Done."))
@@ -150,7 +154,7 @@ def http_server(port):
 
 
 def test_a_server_over_http_gets_its_header_and_may_restart(site):
-    port, bot = free_port(), site.bot(tools=["far.*"])
+    port, bot = free_port(), site.bot(tools=[freely("far.*")])
     headers = {"Authorization": "Bearer ${env:ODD_LOGIN}"}
     serve(site, far={"type": "http", "url": f"http://127.0.0.1:{port}/mcp", "headers": headers})
 

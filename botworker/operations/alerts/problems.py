@@ -21,6 +21,8 @@ from botworker.operations.advice import own_model, step_problems, tool_problems
 from botworker.operations.services import check_redis, disk_problem
 from botworker.providers.circuits import failing_models
 from botworker.providers.selection import choices_of, select_model, workers_settings
+from botworker.staff.approvals.notices import link_to
+from botworker.staff.approvals.records import unseen_by_staff
 from botworker.staff.handovers import list_handovers
 from botworker.tools.call_queue import queue_problems
 from config.models import ModelSettings
@@ -83,6 +85,9 @@ def site_problems(db: Connection) -> Iterator[Problem]:
     for call in list_handovers(db, only_open=True):
         link = f"{public_url()}/admin/handovers/{call.id}"
         yield Problem(f"handover:{call.id}", f"@{call.bot} has called for a person: {link}")
+    for request in unseen_by_staff(db):
+        message = f"@{request.bot} waits for a moderator's yes: {link_to(request)}"
+        yield Problem(f"approval:{request.id}", message)
     for bot in bots:
         for kind, activity in installed_activities().items():
             is_on = bot["activities"].get(kind, {}).get("is_enabled")

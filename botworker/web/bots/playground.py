@@ -16,6 +16,7 @@ from botworker.middleware.steps.regex_filter import RegexFilterConfig, RegexFilt
 from botworker.network import previews
 from botworker.operations import questions
 from botworker.operations.playground import try_draft
+from botworker.staff.approvals.records import State, requests_of_turn
 from botworker.web.access import Admin
 from botworker.web.bots import form, steps
 from botworker.web.pages import RowId, render
@@ -59,6 +60,7 @@ def start_trial(viewer: Admin, trial: Trial) -> dict[str, str]:
             kind=trial.activity,
             history=[vars(said) for said in trial.history],
             room_id=trial.room_id,
+            is_watched=True,
         )
     return {"url": f"/admin/api/bot-editor/playground/{turn_id}"}
 
@@ -67,9 +69,12 @@ def start_trial(viewer: Admin, trial: Trial) -> dict[str, str]:
 def trial_result(
     request: Request, _: Admin, turn_id: Annotated[int, Path(ge=1, lt=2**63)]
 ) -> Response:
-    """A piece of the page, or 202 with the answer so far until the turn has ended."""
+    """A piece of the page, or 202 until then, with the answer so far or the calls to decide."""
     with database.connect() as db:
         turn = get_turn(db, turn_id)
+        asked = requests_of_turn(db, turn_id) if turn["state"] == "paused" else []
+    if waiting := [one for one in asked if one.state == State.PENDING]:
+        return render(request, "bots/asked.html", status=202, waiting=waiting)
     if turn["state"] != "done":
         return PlainTextResponse(previews.text_so_far(turn_id), 202)
     trace = turn["trace"] or {}

@@ -5,7 +5,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from botworker.core.bot import TOOL_FLAGS
+from botworker import database
+from botworker.bots.store import list_bots
+from botworker.core.bot import TOOL_FLAGS, Approval, bot_in
 from botworker.tools import catalog
 from botworker.web.access import Admin
 from botworker.web.pages import render
@@ -16,6 +18,7 @@ router = APIRouter()
 class ToolDescription(BaseModel):
     name: str
     description: str
+    approval: Approval = Field(description="Whose yes it needs, unless a bot says otherwise.")
 
 
 class ToolSource(BaseModel):
@@ -36,13 +39,26 @@ def tool_rows(
     request: Request, _: Admin, shown: Annotated[list[str] | None, Query()] = None
 ) -> Response:
     """A piece of the page, without the tools that it has `shown` already."""
-    return render(request, "bots/tools.html", sources=catalog.survey(), shown=shown or ())
+    sources, shown = catalog.survey(), shown or []
+    with database.connect() as db:
+        # Only a path that a saved bot has is imported, since a GET must not choose code to load.
+        saved = [grant for bot in list_bots(db) for grant in bot_in(bot)[1].grants]
+    by_path = {grant.name for grant in saved if ":" in grant.name and grant.name in shown}
+    known = [*sources, *map(catalog.load, by_path)]
+    rules = {tool.id: tool.approval for source in known for tool in source.tools}
+    return render(request, "bots/tools.html", sources=sources, shown=shown, rules=rules)
 
 
 def read_tools(values: dict[str, list[str]]) -> list[dict[str, Any]]:
-    """The ticked rows of the form. Each checkbox has the tool's name as its value."""
+    """The ticked rows of the form. Each checkbox has the tool's name as its value.
+
+    The value of a row's approval is the rule, a space and the name.
+    """
+    chosen = (value.partition(" ") for value in values.get("tools.approval", ()))
+    rules = {name: rule for rule, _, name in chosen}
     return [
-        {"name": name} | {flag: name in values.get(f"tools.{flag}", ()) for flag in TOOL_FLAGS}
+        {"name": name, "approval": rules.get(name)}
+        | {flag: name in values.get(f"tools.{flag}", ()) for flag in TOOL_FLAGS}
         for name in dict.fromkeys(name.strip() for name in values.get("tools", ()))
         if name
     ]

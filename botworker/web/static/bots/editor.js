@@ -1,6 +1,7 @@
 // Saving the bot. The page stays put on an error, so nothing typed is lost.
 
 import { labelFields, manageList } from "./lists.js";
+import { showApprovalRules } from "./approvals.js";
 import { enableTrying } from "./trying.js";
 
 const [form, conflict, unsaved] = ["bot", "conflict", "unsaved"].map((id) => document.getElementById(id));
@@ -132,5 +133,6 @@ async function loadTools() {
   // The server has escaped every value in this piece.
   if (response?.ok) place.innerHTML = await response.text();
   else place.textContent = "The other tools could not be listed. Saving keeps those that are ticked.";
+  showApprovalRules(place.closest("section"));
 }
 loadTools();

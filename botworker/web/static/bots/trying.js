@@ -11,7 +11,8 @@ export function enableTrying({ post, say, onSubmit }) {
 
   /** Puts the piece of page at `url` into `place` once it is ready. Until then it shows what there is. */
   async function follow(url, place, source) {
-    const started = Date.now(), waiting = text("p", "Running…"), written = text("pre", "");
+    let started = Date.now(), shown = "";
+    const waiting = text("p", "Running…"), written = text("pre", "");
     written.ariaHidden = "true";
     place.replaceChildren();
     while (url) {
@@ -21,12 +22,20 @@ export function enableTrying({ post, say, onSubmit }) {
         place.innerHTML = response.ok ? await response.text() : "";
         return response.ok || say(source, (await response.json()).error);
       }
+      if (response.headers.get("Content-Type").startsWith("text/html")) {
+        // The turn waits for the admin's yes. The server has escaped every value in this piece.
+        const asked = await response.text();
+        if (asked !== shown) place.innerHTML = shown = asked;
+        await new Promise((resolve) => setTimeout(resolve, 300));
+        started = Date.now();
+        continue;
+      }
       written.textContent = await response.text();
       written.hidden = !written.textContent;
       const isSlow = written.hidden && Date.now() - started > SLOW_MS;
       const words = isSlow ? "Still waiting, for the model or for a free worker." : "Running…";
       if (waiting.textContent !== words) waiting.textContent = words;
-      if (!waiting.isConnected) place.append(waiting, written);
+      if (!waiting.isConnected) place.replaceChildren(waiting, written);
       written.scrollTop = written.scrollHeight;
       await new Promise((resolve) => setTimeout(resolve, isSlow ? 1000 : 150));
     }
@@ -52,6 +61,16 @@ export function enableTrying({ post, say, onSubmit }) {
   });
   playground.elements.activity.addEventListener("change", ({ target }) => {
     byId("sample-hint").textContent = target.selectedOptions[0].dataset.hint;
+  });
+  result.addEventListener("click", async ({ target }) => {
+    if (!target.dataset.decide) return;
+    const buttons = target.parentElement.querySelectorAll("button");
+    for (const button of buttons) button.disabled = true;
+    const headers = { "X-CSRF-Token": document.querySelector("meta[name=csrf]").content };
+    const response = await fetch(target.dataset.decide, { method: "POST", headers }).catch(() => null);
+    if (response?.ok) return;
+    for (const button of buttons) button.disabled = false;
+    say(playground, (await response?.json())?.error ?? "The server did not answer.");
   });
   byId("start-over").addEventListener("click", () => {
     showHistory([]);

@@ -10,6 +10,7 @@ export function choicesElement({ id, choices }) {
     button.addEventListener("click", async () => {
       for (const one of buttons) one.disabled = true;
       answer.textContent = await api("choices", { message_id: id, command, subject }).then((pressed) => pressed.answer, (error) => error.message);
+      answer.textContent = answer.textContent.replaceAll("`", ""); // It is shown as plain text.
       for (const one of buttons) one.disabled = false;
       button.focus();
     });
