@@ -771,6 +771,33 @@ CREATE TABLE botworker.installation (
     CONSTRAINT installation_only_row_check CHECK (only_row)
 );
 
+CREATE TABLE botworker.knowledge_answers (
+    id integer NOT NULL,
+    base_id integer NOT NULL,
+    question text NOT NULL,
+    answer text NOT NULL,
+    person text,
+    author text,
+    asked_by text,
+    link text,
+    is_draft boolean DEFAULT false NOT NULL,
+    key text,
+    review_because text,
+    vectors bytea,
+    embedded_with text,
+    revision uuid DEFAULT gen_random_uuid() NOT NULL,
+    updated_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+ALTER TABLE botworker.knowledge_answers ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.knowledge_answers_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
 CREATE TABLE botworker.knowledge_bases (
     id integer NOT NULL,
     name text NOT NULL,
@@ -795,6 +822,14 @@ ALTER TABLE botworker.knowledge_bases ALTER COLUMN id ADD GENERATED ALWAYS AS ID
     CACHE 1
 );
 
+CREATE TABLE botworker.knowledge_citations (
+    turn_id bigint NOT NULL,
+    bot_id integer NOT NULL,
+    base text NOT NULL,
+    document text NOT NULL,
+    created_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
 CREATE TABLE botworker.knowledge_documents (
     source_id integer NOT NULL,
     name text NOT NULL,
@@ -811,7 +846,31 @@ CREATE TABLE botworker.knowledge_gaps (
     base text NOT NULL,
     person text,
     question text NOT NULL,
-    created_at timestamp with time zone DEFAULT now() NOT NULL
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    id bigint NOT NULL,
+    turn_id bigint,
+    bot_id integer,
+    activity text,
+    event jsonb,
+    is_private boolean DEFAULT true NOT NULL,
+    is_rated_down boolean DEFAULT false NOT NULL,
+    group_id bigint,
+    vector bytea,
+    embedded_with text,
+    closest real,
+    checked_with text,
+    closed_as text,
+    answer_id integer,
+    CONSTRAINT knowledge_gaps_closed_as_check CHECK ((closed_as = ANY (ARRAY['answered'::text, 'covered'::text, 'dismissed'::text])))
+);
+
+ALTER TABLE botworker.knowledge_gaps ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.knowledge_gaps_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
 );
 
 CREATE TABLE botworker.knowledge_sources (
@@ -1560,14 +1619,29 @@ ALTER TABLE ONLY botworker.inheritances
 ALTER TABLE ONLY botworker.installation
     ADD CONSTRAINT installation_pkey PRIMARY KEY (only_row);
 
+ALTER TABLE ONLY botworker.knowledge_answers
+    ADD CONSTRAINT knowledge_answers_base_id_key_key UNIQUE (base_id, key);
+
+ALTER TABLE ONLY botworker.knowledge_answers
+    ADD CONSTRAINT knowledge_answers_pkey PRIMARY KEY (id);
+
 ALTER TABLE ONLY botworker.knowledge_bases
     ADD CONSTRAINT knowledge_bases_name_key UNIQUE (name);
 
 ALTER TABLE ONLY botworker.knowledge_bases
     ADD CONSTRAINT knowledge_bases_pkey PRIMARY KEY (id);
 
+ALTER TABLE ONLY botworker.knowledge_citations
+    ADD CONSTRAINT knowledge_citations_pkey PRIMARY KEY (turn_id, base, document);
+
 ALTER TABLE ONLY botworker.knowledge_documents
     ADD CONSTRAINT knowledge_documents_pkey PRIMARY KEY (source_id, name);
+
+ALTER TABLE ONLY botworker.knowledge_gaps
+    ADD CONSTRAINT knowledge_gaps_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY botworker.knowledge_gaps
+    ADD CONSTRAINT knowledge_gaps_turn_id_base_key UNIQUE (turn_id, base);
 
 ALTER TABLE ONLY botworker.knowledge_sources
     ADD CONSTRAINT knowledge_sources_base_id_kind_location_key UNIQUE (base_id, kind, location);
@@ -1750,6 +1824,12 @@ CREATE INDEX inbound_commands_open ON botworker.inbound_messages USING btree (bo
 
 CREATE UNIQUE INDEX incidents_open_once ON botworker.incidents USING btree (scope, key) WHERE (resolved_at IS NULL);
 
+CREATE INDEX knowledge_citations_by_bot ON botworker.knowledge_citations USING btree (bot_id, created_at) INCLUDE (base, document);
+
+CREATE INDEX knowledge_gaps_by_answer ON botworker.knowledge_gaps USING btree (answer_id) WHERE (answer_id IS NOT NULL);
+
+CREATE INDEX knowledge_gaps_open ON botworker.knowledge_gaps USING btree (base, group_id) WHERE (closed_as IS NULL);
+
 CREATE INDEX login_attempts_by_address ON botworker.login_attempts USING btree (address, created_at);
 
 CREATE INDEX offers_by_place ON botworker.offers USING btree (place);
@@ -1893,8 +1973,14 @@ ALTER TABLE ONLY botworker.attempts
 ALTER TABLE ONLY botworker.exchanges
     ADD CONSTRAINT exchanges_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;
 
+ALTER TABLE ONLY botworker.knowledge_answers
+    ADD CONSTRAINT knowledge_answers_base_id_fkey FOREIGN KEY (base_id) REFERENCES botworker.knowledge_bases(id) ON DELETE CASCADE;
+
 ALTER TABLE ONLY botworker.knowledge_documents
     ADD CONSTRAINT knowledge_documents_source_id_fkey FOREIGN KEY (source_id) REFERENCES botworker.knowledge_sources(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY botworker.knowledge_gaps
+    ADD CONSTRAINT knowledge_gaps_answer_id_fkey FOREIGN KEY (answer_id) REFERENCES botworker.knowledge_answers(id) ON DELETE SET NULL;
 
 ALTER TABLE ONLY botworker.knowledge_sources
     ADD CONSTRAINT knowledge_sources_base_id_fkey FOREIGN KEY (base_id) REFERENCES botworker.knowledge_bases(id) ON DELETE CASCADE;

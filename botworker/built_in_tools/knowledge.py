@@ -7,11 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from botworker import database
 from botworker.core.errors import BotworkerError
 from botworker.knowledge.bases.copies import index_of
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.gaps import record_gap
 from botworker.knowledge.search import search
 from botworker.tools.tool import Tool, ToolContext, ToolError
 from config.settings import settings
@@ -40,9 +38,6 @@ class Knowledge(Tool):
             found = [vars(hit.chunk) for hit in search(index, arguments.query).hits]
         except BotworkerError as error:
             raise ToolError(str(error)) from None
-        if not (found or context.is_trial):
-            with database.connect() as db:
-                record_gap(db, base=base, person=context.person, question=arguments.query)
         # A result that was cut in its middle could not be read again for its links.
         while len(found) > 1 and len(json.dumps(found)) > settings().tool_result_chars:
             found.pop()

@@ -16,6 +16,17 @@ _MUTABLE: dict[str, tuple[type, ...]] = {
 }
 
 
+@dataclass(frozen=True)
+class Cited:
+    """A passage that an answer drew on."""
+
+    base: str
+    """A knowledge base's name, or an index file's path."""
+    document: str
+    heading: str
+    link: str
+
+
 @dataclass(kw_only=True, slots=True)
 class BotContext:
     """Passed from step to step. The first five fields can be changed; the rest are read-only."""
@@ -34,8 +45,10 @@ class BotContext:
     activity_config: Mapping[str, Any] = field(default_factory=dict)
     needs_care: bool = False
     """The guardrails see signs of distress, so a stock reply would be out of place."""
-    unanswered: dict[str, str] = field(default_factory=dict)
-    """By knowledge base, the question for which it had nothing. The operator gets a list."""
+    searched: dict[str, str] = field(default_factory=dict)
+    """By knowledge base, the question that was looked up in it."""
+    cited: list[Cited] = field(default_factory=list)
+    """The passages that the response drew on. With none, what was searched for is a gap."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _MUTABLE:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from botworker.core.bot import DEFAULT_SETTINGS, Bot, BotSettings
 from botworker.core.chat import Incoming
-from botworker.core.context import BotContext
+from botworker.core.context import BotContext, Cited
 from botworker.core.errors import BotworkerError
 from botworker.core.event import Person, Place
 
@@ -157,6 +157,8 @@ class Ending:
     is_from_model: bool = False
     heard: str | None = None
     """What the steps left of the message, which is all that may be remembered of it."""
+    passages: tuple[Cited, ...] = ()
+    """What the reply drew on in the bot's documents. An "I do not know" draws on none."""
 
     def writing(self, write: Callable[[Connection], None]) -> "Ending":
         return replace(self, writes=(*self.writes, write))

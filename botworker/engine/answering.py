@@ -18,7 +18,7 @@ from botworker.engine.preview import Preview
 from botworker.engine.spending import OutOfMoney
 from botworker.engine.tool_loop import ToolLoop
 from botworker.engine.toolbox import Toolbox
-from botworker.knowledge.citations import with_sources, without_sources
+from botworker.knowledge.citations import as_cited, drawn_on, with_sources, without_sources
 from botworker.middleware.pipeline import Pipeline, leaves_answers_alone
 from botworker.providers.answer import SILENCE, without_attribution, without_reasoning
 from botworker.providers.completion import Stop
@@ -80,7 +80,12 @@ class Answering:
         if loop and ending.outcome is Outcome.FAILED:
             return loop.with_account(ending)
         if ending.reply and (searched := list(passages_in(turn.trace.get("tools", ())))):
-            ending = replace(ending, reply=with_sources(ending.reply, searched, are_numbered=False))
+            reply, question = ending.reply, context.incoming_message
+            used = drawn_on(reply, searched, question, are_numbered=False)
+            context.cited.extend(as_cited(turn.settings.knowledge or "", used))
+            ending = replace(
+                ending, reply=with_sources(reply, searched, question, are_numbered=False)
+            )
         return files.with_notes(ending, lost_images=answer.lost_images)
 
     def noting_tool_calls(self, ending: Ending) -> Ending:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from botworker.activities.posts import origin_of
 from botworker.conversations.quotations import without_quote
 from botworker.core.context import BotContext
 from botworker.core.errors import BotworkerError
@@ -11,6 +12,7 @@ from botworker.core.turn import Ending, Outcome, Turn, failure
 from botworker.engine.answering import Answering
 from botworker.engine.screening import too_long
 from botworker.engine.variables import filled_in, stable_start
+from botworker.knowledge.citations import record_citations
 from botworker.knowledge.gaps import record_gap
 from botworker.middleware.entries import steps_of
 from botworker.middleware.pipeline import Pipeline
@@ -52,7 +54,7 @@ class Responder:
 
         # What is remembered, along with the reply.
         ending = replace(ending, heard=pipeline.left_of_message(context))
-        return _noting_gaps(turn, context, self._answering.noting_tool_calls(ending))
+        return _noting_knowledge(turn, context, self._answering.noting_tool_calls(ending))
 
     def end_preview(self) -> None:
         """Once the reply is posted, or there will be none."""
@@ -79,13 +81,24 @@ def _why_steps_ended(pipeline: Pipeline) -> str:
     return f"step {len(pipeline.traces)} ({last.name}) {did}"
 
 
-def _noting_gaps(turn: Turn, context: BotContext, ending: Ending) -> Ending:
-    # What someone in crisis wrote does not belong in a list of topics for the docs.
-    if ending.outcome is not Outcome.REPLIED or turn.is_unasked or turn.in_crisis:
+def _noting_knowledge(turn: Turn, context: BotContext, ending: Ending) -> Ending:
+    """Either the documents that the reply drew on, or the question as a gap in them."""
+    if ending.outcome is not Outcome.REPLIED:
         return ending
-    for base, asked in context.unanswered.items():
-        question = without_quote(asked) or asked
+    if passages := tuple(dict.fromkeys(context.cited)):
+        record = partial(record_citations, turn=turn, passages=passages)
+        return replace(ending, passages=passages).writing(record)
+    if turn.is_unasked or _had_another_source(turn):
+        return ending
+    for base, asked in context.searched.items():
+        question, origin = without_quote(asked) or asked, origin_of(turn)
         ending = ending.writing(
-            partial(record_gap, base=base, person=turn.sender, question=question)
+            partial(record_gap, turn=turn, origin=origin, base=base, question=question)
         )
     return ending
+
+
+def _had_another_source(turn: Turn) -> bool:
+    """A question about a member's file, or one that a tool answered, was not for the documents."""
+    used = {call["name"] for call in turn.trace.get("tools", ()) if call["status"] == "ok"}
+    return bool(turn.incoming.attachments or used - {"knowledge", "handover"})

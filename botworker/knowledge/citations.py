@@ -1,11 +1,16 @@
-"""Listing under an answer the sections that it used. Each link comes from our own records."""
+"""Which passages an answer drew on, and the list of them. Each link comes from our own records."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
+from sqlalchemy import Connection, text
+
+from botworker.core.context import Cited
+from botworker.core.turn import Turn
+from botworker.knowledge.admissions import admits_not_knowing
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.terms import words_in
+from botworker.knowledge.terms import stems_in
 
 HEADING = "\n\nSources:\n"
 # For a model that cites nothing: how much of its answer a passage must hold to count as used.
@@ -16,18 +21,39 @@ _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 # Not `items[1]`, and not a Markdown link.
 _MARKER = re.compile(r"(?<![A-Za-z0-9_)])\[(\d{1,2}(?:, ?\d{1,2})*)\](?!\()")
 _OUR_LIST = re.compile(rf"{HEADING}(?:- [^\n]*\n?)+\Z")
+_RECORD = text("""
+    INSERT INTO botworker.knowledge_citations (turn_id, bot_id, base, document)
+    VALUES (:turn_id, :bot_id, :base, :document) ON CONFLICT DO NOTHING
+""")
 
 
-def with_sources(answer: str, passages: Sequence[Chunk], *, are_numbered: bool = True) -> str:
-    """A numbered passage counts as used if the answer has its number in square brackets."""
+def drawn_on(
+    answer: str, passages: Sequence[Chunk], question: str, *, are_numbered: bool = True
+) -> list[Chunk]:
+    """Those whose number the answer has in square brackets, or else those that it echoes.
+
+    An "I do not know" draws on none, whatever it says about the passages that it was given.
+    """
     body = without_sources(answer)
-    written = ",".join(_MARKER.findall(_CODE.sub("", body))) if are_numbered else ""
-    numbers = sorted({n for n in map(int, re.findall(r"\d+", written)) if 0 < n <= len(passages)})
+    if admits_not_knowing(body, question):
+        return []
+    numbers = _marked(body, len(passages)) if are_numbered else []
+    return [passages[number - 1] for number in numbers] or _echoed(body, passages)
+
+
+def with_sources(
+    answer: str, passages: Sequence[Chunk], question: str = "", *, are_numbered: bool = True
+) -> str:
+    """The answer with a list of the passages that it drew on."""
+    body = without_sources(answer)
+    numbers = _marked(body, len(passages)) if are_numbered else []
+    if not (used := drawn_on(body, passages, question, are_numbered=are_numbered)):
+        return _without_marks(answer) if numbers else answer
     marks: dict[str, str] = {}
     for number in numbers:
         line = source_line(passages[number - 1])
         marks[line] = marks.get(line, "") + f"[{number}] "
-    lines = [marks[line] + line for line in marks] or map(source_line, _echoed(body, passages))
+    lines = [marks[line] + line for line in marks] or map(source_line, filter(is_linked, used))
     listed = answer[len(body) + len(HEADING) :].splitlines() if body != answer else []
     listed += [f"- {line}" for line in dict.fromkeys(lines) if f"- {line}" not in listed]
     return body + HEADING + "\n".join(listed) if listed else answer
@@ -38,15 +64,33 @@ def without_sources(answer: str) -> str:
     return _OUR_LIST.sub("", answer)
 
 
+def as_cited(base: str, passages: Iterable[Chunk]) -> tuple[Cited, ...]:
+    return tuple(Cited(base, one.source, one.heading, one.link) for one in passages)
+
+
+def record_citations(db: Connection, turn: Turn, passages: Iterable[Cited]) -> None:
+    whose = {"turn_id": turn.id, "bot_id": turn.bot.id}
+    db.execute(_RECORD, [whose | {"base": one.base, "document": one.document} for one in passages])
+
+
+def _marked(answer: str, count: int) -> list[int]:
+    written = ",".join(_MARKER.findall(_CODE.sub("", answer)))
+    return sorted({n for n in map(int, re.findall(r"\d+", written)) if 0 < n <= count})
+
+
+def _without_marks(answer: str) -> str:
+    """With no list under the answer, they would point at nothing."""
+    code_or_mark = rf"(?s)({_CODE.pattern})| ?{_MARKER.pattern}"
+    return re.sub(code_or_mark, lambda found: found[1] or "", answer)
+
+
 def _echoed(answer: str, passages: Sequence[Chunk]) -> list[Chunk]:
-    said = _stems(answer)
-    shared = {one: len(said & _stems(one.embedded_text)) for one in passages if is_linked(one)}
-    enough = max(MIN_SHARED_WORDS, MIN_SHARE * len(said), 0.8 * max(shared.values(), default=0))
+    said = stems_in(answer)
+    shared = {one: len(said & stems_in(one.embedded_text)) for one in passages}
+    # "Forty." has only one word to share.
+    fewest = min(MIN_SHARED_WORDS, max(len(said), 1))
+    enough = max(fewest, MIN_SHARE * len(said), 0.8 * max(shared.values(), default=0))
     return [one for one, count in shared.items() if count >= enough][:2]
-
-
-def _stems(text: str) -> set[str]:
-    return {word[:5] for word in words_in(text, most=2000)}
 
 
 def is_linked(passage: Chunk) -> bool:

@@ -34,6 +34,11 @@ def words_in(question: str, most: int = MAX_TERMS) -> list[str]:
     return [word for word in words if word not in _STOP_WORDS][:most]
 
 
+def stems_in(text: str) -> set[str]:
+    """Crude, but it takes "reserve" for "reservation" in any language."""
+    return {word[:5] for word in words_in(text, most=2000)}
+
+
 def names_in(question: str) -> list[str]:
     """The words that look like identifiers, which an embedding blurs."""
     words = _WORD.findall(searchable(question))

@@ -70,6 +70,7 @@ def keep_house() -> None:
         retention,
     )
     _prune("botworker.knowledge_gaps", "created_at < now() - :age", retention)
+    _prune("botworker.knowledge_citations", "created_at < now() - :age", timedelta(days=366))
     # A guest cannot ask for erasure, and many never come back.
     guests = "person LIKE 'widget:%' AND updated_at < now() - :age"
     _prune("botworker.threads", guests, retention)

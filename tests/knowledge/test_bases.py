@@ -112,6 +112,8 @@ def test_a_bot_cites_searches_and_lists_what_it_could_not_find(site, base, docs)
     assert NOTHING_FITS not in bot.model.calls[0].system
     gaps = json.loads(site.cli("knowledge", "unanswered", name, "--json").stdout)
     assert [(gap["times"], "arwhal" in gap["question"]) for gap in gaps] == [(2, True), (1, False)]
+    cited = "SELECT array_agg(document ORDER BY turn_id) FROM botworker.knowledge_citations"
+    assert site.value(f"{cited} WHERE base = '{name}'") == ["boats.html", "fees.html"]
 
 
 def test_beat_refreshes_alerts_and_takes_over_from_a_refresh_that_died(own_site, docs):

@@ -166,7 +166,8 @@ def change_base(db: Connection, name: str, changes: BaseChanges) -> Base:
 def delete_base(db: Connection, name: str) -> None:
     base = get_base(db, name)
     db.execute(text("DELETE FROM botworker.knowledge_bases WHERE id = :id"), vars(base))
-    db.execute(text("DELETE FROM botworker.knowledge_gaps WHERE base = :name"), vars(base))
+    for table in ("knowledge_gaps", "knowledge_citations"):
+        db.execute(text(f"DELETE FROM botworker.{table} WHERE base = :name"), vars(base))
 
 
 def add_source(db: Connection, name: str, new: NewSource) -> Base:

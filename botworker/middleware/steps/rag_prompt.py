@@ -20,7 +20,7 @@ from botworker.knowledge import own_docs
 from botworker.knowledge.bases import copies, store
 from botworker.knowledge.bases.locations import check_base_url, published_at
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.citations import with_sources, without_sources
+from botworker.knowledge.citations import as_cited, drawn_on, with_sources, without_sources
 from botworker.knowledge.conversation import is_small_talk
 from botworker.knowledge.index import Index, shared_index
 from botworker.knowledge.quoting import (
@@ -42,7 +42,8 @@ LOCAL_TOP_K = 2
 COPY_WAIT_SECONDS = 2
 INTRODUCTION = "Passages from the knowledge base, each after its source:"
 HOW_TO_CITE = (
-    "Mark what you take from a passage with its number, as in [1]. Write no list of sources."
+    "Mark what you take from a passage with its number, as in [1]. Write no list of sources. "
+    "If the passages do not answer the question, begin by saying so, and mark none."
 )
 NOTHING_FITS = (
     "Nothing in the knowledge base fits this message. If it asks about what the knowledge base "
@@ -95,9 +96,11 @@ class RagPromptInjectorMiddleware(Middleware):
         try:
             if question.strip() and question != ONLY_FILES:
                 passages = self._passages(ctx, question)
+                ctx.searched[self._base] = question
                 self._tell_the_model(ctx, question, passages)
                 if self._quotes(ctx) and (passages or not is_small_talk(question)):
                     ctx.response = as_quotation(passages) if passages else NOTHING_TO_QUOTE
+                    ctx.cited.extend(as_cited(self._base, passages[:1]))
                     return
         except (BotworkerError, OSError) as error:
             is_missing = isinstance(error, NotFound)
@@ -111,10 +114,17 @@ class RagPromptInjectorMiddleware(Middleware):
             if said["role"] == "assistant":
                 said["content"] = without_sources(said["content"])
         next()
-        if passages and ctx.response and self._would_quote(ctx):
+        if not (passages and ctx.response):
+            return
+        ctx.cited.extend(as_cited(self._base, drawn_on(ctx.response, passages, question)))
+        if self._would_quote(ctx):
             ctx.response = as_own_words(ctx.response, passages)
-        elif passages and ctx.response and self.config.citations:
-            ctx.response = with_sources(ctx.response, passages)
+        elif self.config.citations:
+            ctx.response = with_sources(ctx.response, passages, question)
+
+    @property
+    def _base(self) -> str:
+        return self.config.base.lower() or self.config.db_path
 
     def _quotes(self, ctx: BotContext) -> bool:
         return self._would_quote(ctx) and not ctx.needs_care
@@ -133,7 +143,6 @@ class RagPromptInjectorMiddleware(Middleware):
         self.logger.debug("nothing_relevant")
         if not is_small_talk(question):
             self.config.inject(ctx, NOTHING_FITS)
-            ctx.unanswered[self.config.base.lower() or self.config.db_path] = question
 
     def _passages(self, ctx: BotContext, question: str) -> list[Chunk]:
         config = self.config
