@@ -50,13 +50,13 @@ MEMBERS = """
 # Moderators and admins. None may show a DM that was not handed over, a prompt, a key,
 # a pipeline or a token.
 STAFF = """
-GET /admin/api/approvals
-GET /admin/api/approvals/{id}
-POST /admin/api/approvals/{id}/approve
-POST /admin/api/approvals/{id}/deny
-GET /admin/approvals
-GET /admin/approvals/{id}
-POST /admin/approvals/{id}
+    GET /admin/api/approvals
+    GET /admin/api/approvals/{id}
+    POST /admin/api/approvals/{id}/approve
+    POST /admin/api/approvals/{id}/deny
+    GET /admin/approvals
+    GET /admin/approvals/{id}
+    POST /admin/approvals/{id}
     GET /admin/api/handovers
     POST /admin/api/handovers/{id}/answers
     POST /admin/api/handovers/{id}/end
