@@ -6,16 +6,22 @@ from collections import Counter, defaultdict
 APOLOGY = "Sorry, something went wrong"
 
 
-def audit(messages, bot_user_id):
-    """Each question is "USER-NUMBER", and the fake answers it with "re: USER-NUMBER"."""
-    asked, answered = defaultdict(list), defaultdict(list)
+def audit(messages, bot_user_id, *, waits_for_people=False):
+    """Each question is "USER-NUMBER", and the fake answers it with "re: USER-NUMBER".
+
+    A bot that `waits_for_people` also posts about its requests, and may answer in any order.
+    """
+    asked, answered, notices = defaultdict(list), defaultdict(list), []
     for message in messages:
         if message.to_user_id == bot_user_id:
             asked[message.from_user_id].append(message.body)
         elif message.from_user_id == bot_user_id:
-            answered[message.to_user_id].append(message.body)
+            if waits_for_people and message.body.startswith("Request "):
+                notices.append((message.room_id, message.body))
+            else:
+                answered[message.to_user_id].append(message.body)
 
-    found = Counter(lost=0, doubled=0, out_of_order=0, apologies=0)
+    found = Counter(lost=0, doubled=len(notices) - len(set(notices)), out_of_order=0, apologies=0)
     for user, questions in asked.items():
         answers = [body.removeprefix("re: ") for body in answered[user] if APOLOGY not in body]
         apologies = len(answered[user]) - len(answers)
@@ -24,7 +30,8 @@ def audit(messages, bot_user_id):
         found["apologies"] += apologies
         found["lost"] += max(unanswered - apologies, 0)
         found["doubled"] += len(answers) - len(distinct) + max(apologies - unanswered, 0)
-        found["out_of_order"] += distinct != [q for q in questions if q in distinct]
+        is_in_order = distinct == [q for q in questions if q in distinct]
+        found["out_of_order"] += not (is_in_order or waits_for_people)
     return dict(found)
 
 

@@ -7,14 +7,17 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psycopg
 
 from benchmarks.audit import audit, slowest_resumption
+from benchmarks.moderation import Moderation
 from benchmarks.stack import migrated_site
 from tests.support.provider import Fail, Raw, Say, use
 from tests.tools.custom_tools import NOTE, lines_in
+from tests.web.conftest import Web
 
 ANSWER = Say(delay=0.1, pace=0.05)
 BREAKS = ("cut", "end", "error") * 3
@@ -24,18 +27,33 @@ PAID_ANSWER = Say(delay=0.2, output_tokens=1000)
 BOT_CAP, MEMBER_CAP, SITE_CAP = 0.55, 0.25, 1.55
 PROMISES = ("lost", "doubled", "out_of_order", "over_budget")
 PROMISES += ("ran_twice", "paid_twice", "skipped_unsaid")
+PROMISES += ("ran_without_yes", "ran_twice_on_one_yes", "yes_lost")
 
 # Loaded by Python at start-up, to show that the audit can fail.
-WITHOUT_FENCING = """
-from botworker.engine import finish, lease
+WITHOUT = {
+    "fencing": """
+from botworker import turns
+from botworker.engine import lease
 lease.WATCH_SECONDS = 10**6
-finish._DONE._sql = finish._DONE._sql.replace("AND token = %(token)s", "")
-"""
-WITHOUT_JOURNAL = """
+turns._FINISH._sql = turns._FINISH._sql.replace("AND token = %(token)s", "")
+""",
+    "journal": """
 from botworker.engine.journal import Journal
 Journal.stored_answer = Journal.stored_result = lambda *_: None
 Journal.begin = lambda self, indexes: set(indexes)
-"""
+""",
+    "approval": """
+from botworker.engine import toolbox
+toolbox.verdicts_on = lambda *_: toolbox.Verdicts()
+""",
+    "record-of-calls": """
+from botworker.engine.journal import Journal
+Journal.stored_result = Journal.was_started = lambda *_: None
+Journal.begin = lambda self, indexes: set(indexes)
+""",
+}
+# Which messages also go to the bot whose calls need a yes. So few keep within a member's limits.
+APPROVALS_EVERY = 13
 
 
 class Errands:
@@ -196,8 +214,7 @@ def run(
     conversations,
     rate=30,
     lease=15,
-    fencing=True,
-    journal=True,
+    without=(),
     only=None,
     tools_every=2,
 ):
@@ -210,11 +227,11 @@ def run(
             "BOTWORKER_WEEKLY_BUDGET_USD": str(SITE_CAP),
             "AI_PRICE_OPENAI_FREE_OUTPUT_PER_MILLION_USD": "0",
             "AI_PRICE_OPENAI_FREE_TOOLS_OUTPUT_PER_MILLION_USD": "0",
+            "AI_PRICE_OPENAI_FREE_CAREFUL_OUTPUT_PER_MILLION_USD": "0",
             "AI_PRICE_ANTHROPIC_FREE_TOO_OUTPUT_PER_MILLION_USD": "0",
         }
-        if not (fencing and journal):
-            patch = WITHOUT_JOURNAL if fencing else WITHOUT_FENCING
-            (site.folder / "sitecustomize.py").write_text(patch)
+        if without:
+            (site.folder / "sitecustomize.py").write_text("".join(map(WITHOUT.get, without)))
             site.env["PYTHONPATH"] = f"{site.folder}:{Path(__file__).parents[1]}"
         bot = site.bot(model="free")
         # A fifth of the messages also go to a bot that has the first one's model as its fallback.
@@ -229,14 +246,21 @@ def run(
             one.model.always(PAID_ANSWER if one in paid else ANSWER)
         handy, errands = site.bot(model="free-tools", tools=[NOTE]), Errands(site.folder / "runs")
         handy.model.always(errands)
+        needs_a_yes, staff = {"name": NOTE, "approval": "moderator"}, f"local:{site.room()}"
+        careful = site.bot(model="free-careful", tools=[needs_a_yes], staff_place=staff)
+        careful.model.always(moderation := Moderation(site.folder / "approved-runs", seed))
+        web = Web(site)
+        deciding = partial(moderation.decide_until_over, web.moderator().http)
+        (moderator := threading.Thread(target=deciding, daemon=True)).start()
         users = [site.user() for _ in range(conversations)]
         faults = Faults(site, postgres, redis, bot.model, covered.model, lease).all(chance)
 
+        every = {bot: 1, covered: 5, handy: tools_every, careful: APPROVALS_EVERY}
         sender = threading.Thread(
             target=send_all,
             args=(
                 site,
-                {bot: 1, covered: 5, handy: tools_every} | dict.fromkeys(paid, conversations),
+                every | dict.fromkeys(paid, conversations),
                 users,
                 messages,
                 rate,
@@ -253,19 +277,24 @@ def run(
             ends.append(time.time())
         sender.join()
 
-        replies = "SELECT count(*) FROM chat_messages WHERE from_user_id IN (%s, %s, %s)"
-        audited = bot.user_id, covered.user_id, handy.user_id
-        expected = sum(len(range(0, messages, every)) for every in (1, 5, tools_every))
+        replies = "SELECT count(*) FROM chat_messages WHERE from_user_id = ANY(%s)"
+        replies += " AND NOT starts_with(body, 'Request ')"
+        audited = [one.user_id for one in every]
+        expected = sum(len(range(0, messages, step)) for step in every.values())
         deadline = time.monotonic() + 180
-        while site.value(replies, *audited) < expected and time.monotonic() < deadline:
+        while site.value(replies, audited) < expected and time.monotonic() < deadline:
             time.sleep(0.5)
         time.sleep(3)  # Room for a double to show.
+        moderation.is_over.set()
+        moderator.join()
+        web.close()
         rows = site.sql("SELECT * FROM chat_messages ORDER BY id")
-        audits = [audit(rows, user_id) for user_id in audited]
+        audits = [audit(rows, one.user_id, waits_for_people=one is careful) for one in every]
         found = {key: sum(one[key] for one in audits) for key in audits[0]}
         return (
             found
             | errands.audit(site, handy)
+            | moderation.audit()
             | {
                 "over_budget": caps_passed(*(one.model.calls for one in paid)),
                 "faults": len(ends),
@@ -279,8 +308,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--messages", type=int, default=5000)
-    parser.add_argument("--without-fencing", action="store_true", help="the audit must then fail")
-    parser.add_argument("--without-journal", action="store_true", help="the audit must then fail")
+    for part in WITHOUT:
+        into_list = {"action": "append_const", "const": part, "dest": "without"}
+        parser.add_argument(f"--without-{part}", **into_list, help="the audit must then fail")
     parser.add_argument("--rate", type=int, default=30, help="messages a second")
     parser.add_argument("--tools-every", type=int, default=2, help="which also go to the tools bot")
     options = parser.parse_args()
@@ -289,8 +319,7 @@ def main():
         messages=options.messages,
         conversations=200,
         rate=options.rate,
-        fencing=not options.without_fencing,
-        journal=not options.without_journal,
+        without=options.without,
         tools_every=options.tools_every,
     )
     print(f"seed {options.seed}: {found}")

@@ -13,7 +13,7 @@ from botworker.core.text import redacted, shortened, storable
 from botworker.core.turn import Turn
 from botworker.engine.journal import CallRecord, Journal, ModelAnswer
 from botworker.engine.slots import slot_for
-from botworker.engine.tool_approvals import Verdicts, verdicts_on
+from botworker.engine.tool_approvals import Verdicts, guidance_for, verdicts_on
 from botworker.engine.tool_calls import INTERRUPTED, ReadyCall, ToolCalls, not_run, unknown
 from botworker.middleware.entries import steps_of
 from botworker.middleware.filters import filtered_tool_result
@@ -62,6 +62,8 @@ class Toolbox:
     def offered_in(self, prompt: Prompt) -> Prompt:
         lines = [GUIDANCE] if self._tools else []
         lines += (tool.guidance(self._context) for tool in self._tools.values())
+        if guarded := [name for name, tool in self._tools.items() if tool.approval != "none"]:
+            lines.append(guidance_for(self._turn, guarded))
         if self._problems:
             lines.append(f"These tools are unavailable just now: {', '.join(self._problems)}.")
             self._turn.trace["unavailable_tools"] = self._problems

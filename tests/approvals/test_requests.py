@@ -65,6 +65,7 @@ def test_a_call_waits_while_the_member_talks_on_and_runs_once_after_a_yes(scene,
     assert request.arguments in to_staff
     assert "The moderators see your name" in to_member
     assert site.ask(scene.member, scene.bot, "hello").reply == "re: hello"
+    assert f"Request {request.id}: {NOTE}" in str(scene.bot.model.calls[-1].body)
     assert not site.sql("SELECT FROM botworker.reservations WHERE bot_id = %s", scene.bot.id)
     retry_turn(db, request.turn_id)  # "Try now" is no yes.
     wait_until_it_has_looked_again(scene, request)

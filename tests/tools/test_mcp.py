@@ -80,6 +80,21 @@ def test_a_bot_reads_a_repository_and_the_time_and_has_only_what_it_names(site, 
     assert wrong.startswith("Bad arguments: $.max_count")
 
 
+def test_a_tool_that_is_not_marked_as_read_only_needs_a_moderator(site, tmp_path):
+    serve(site, odd=odd(), time={"command": "mcp-server-time"})
+    bot, file = site.bot(tools=["odd.work", "time.convert_time"]), tmp_path / "worked"
+    bot.model.then(use("odd__work", file=str(file), seconds=0))
+    message = site.send(site.user(), bot, "go")
+    pending = "SELECT id FROM botworker.approvals WHERE bot_id = %s"
+    [request] = wait_for(lambda: site.sql(pending, bot.id), "a request")
+
+    report = " ".join(site.cli("doctor", bot.username, ok=False).stdout.split())
+    assert "approval moderator: odd.work" in report
+    assert ("approval none: time.convert_time" in report, file.exists()) == (True, False)
+    site.cli("approvals", "approve", request.id)
+    assert (site.turn_for(bot, message).outcome, len(lines_in(file))) == ("replied", 1)
+
+
 def test_a_child_gets_its_own_secret_and_none_of_ours_and_no_result_shows_it(site):
     serve(site, odd=odd(env={"LOGIN": "${ODD_LOGIN}"}))
 

@@ -12,6 +12,7 @@ from botworker.activities.posts import Origin
 from botworker.core.bot import Approval
 from botworker.core.errors import NotFound
 from botworker.core.event import Person, Role
+from botworker.core.turn import Turn
 
 
 class State(StrEnum):
@@ -109,6 +110,14 @@ def get_request(db: Connection, id: int, viewer: Person | None = None) -> Reques
 
 def requests_of_turn(db: Connection, turn_id: int) -> list[Request]:
     return requests_where(db, "turn_id = :id ORDER BY id", id=turn_id)
+
+
+def pending_for(db: Connection, turn: Turn) -> list[Request]:
+    """What the turn's member has asked its bot for earlier, before the same audience."""
+    theirs = """quota = :person AND created_at > now() - interval '1 day' AND state = 'pending'
+        AND bot_id = :bot_id AND place = :place AND turn_id <> :turn_id ORDER BY id"""
+    here = {"bot_id": turn.bot.id, "place": turn.audience, "turn_id": turn.id}
+    return requests_where(db, theirs, person=turn.sender, **here)
 
 
 def list_requests(
