@@ -61,9 +61,9 @@ def test_a_call_waits_while_the_member_talks_on_and_runs_once_after_a_yes(scene,
     request = scene.ask("**all** of `it`")
 
     [to_staff], [to_member] = scene.told("Request", staff=True), scene.told("Request")
-    assert scene.member.username in to_staff
-    assert request.arguments in to_staff
-    assert "The moderators see your name" in to_member
+    # Any member can read the staff room, so it gets nothing of a DM.
+    assert (scene.member.username in to_staff, "all" in to_staff) == (False, False)
+    assert ("The moderators see your" in to_member, request.arguments in to_member) == (True, True)
     assert site.ask(scene.member, scene.bot, "hello").reply == "re: hello"
     assert f"Request {request.id}: {NOTE}" in str(scene.bot.model.calls[-1].body)
     assert not site.sql("SELECT FROM botworker.reservations WHERE bot_id = %s", scene.bot.id)
@@ -93,6 +93,11 @@ def test_of_deciders_at_once_one_counts(scene):
 def test_a_no_runs_nothing_and_the_model_cannot_ask_again(scene):
     request = scene.ask(room=scene.site.room())
     scene.bot.model.then(scene.call(), Say("Sorry."))
+    [asked] = scene.told(request.arguments, staff=True)
+    assert (scene.member.username in asked, f"message-{request.message_id}" in asked) == (
+        True,
+        True,
+    )
 
     say(request, State.DENIED, "Not on\na Friday")
 
@@ -228,7 +233,8 @@ def test_a_new_chat_or_a_stop_closes_it(site, db, tmp_path):
 
 
 def test_erasure_takes_the_request_and_its_copy_in_the_staff_room(scene, site, db):
-    request, who = scene.ask("my secret"), Subject(str(asker(scene)), scene.member.user_id, True)
+    request = scene.ask("my secret", room=site.room())
+    who = Subject(str(asker(scene)), scene.member.user_id, True)
     scene.told("my secret", staff=True)
     assert "my secret" in export_subject(db, who)["approvals"][0]["arguments"]
 

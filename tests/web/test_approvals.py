@@ -18,7 +18,7 @@ def look_at(page, name):
 
 def test_a_moderator_decides_by_a_button_in_the_chat_and_on_the_page(web, site, open_as, tmp_path):
     scene, trap = Scene(site, tmp_path, member=web.person()), "<b>x</b> ``` [a](http://b.example)"
-    first, second = scene.ask(trap), scene.ask("second " + "x" * 200)
+    first, second = scene.ask(trap, room=site.room()), scene.ask("x" * 200, room=site.room())
     staff_room = f"/chat?room_id={scene.staff_room}"
 
     own = open_as(scene.member, staff_room)

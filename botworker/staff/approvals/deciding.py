@@ -78,8 +78,8 @@ def _by_command(db: Connection, command: StaffCommand, state: State) -> str:
     if not (is_own or is_in_staff_place or is_at_origin or place.is_dm or place.platform == LOCAL):
         raise NotAllowed(NOT_HERE.format(id=request.id))
     request = _record(db, request, person, state, command.text)
-    # The answer to a typed command is for the whole staff place, and that to a button for one.
-    is_heard = is_in_staff_place and command.how is How.TYPED
+    # The whole staff place sees the answer to a command, unless that came from a button.
+    is_heard = is_in_staff_place and command.how is not How.BUTTON
     notices.announce_outcome(db, request, to_asker=not is_own, to_staff=not is_heard)
     return notices.outcome_of(request)
 

@@ -1,18 +1,23 @@
 """What the asker and the moderators are told about a request. Each notice is posted once."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection, text
 
 from botworker.activities.posts import post_back
-from botworker.core.event import Choice
+from botworker.core.event import LOCAL, Choice
 from botworker.staff.approvals.arguments import code_blocks, code_span
 from botworker.staff.approvals.records import COLUMNS, Request, State
-from botworker.staff.place import tell_staff
+from botworker.staff.place import staff_place_of, tell_staff
 from config.settings import public_url
 
 TO_STAFF = "Request {id}: {asker} asks in {place} to run {tool} with these arguments:"
 TO_STAFF_UNASKED = "Request {id}: for {place}, I would like to run {tool} with these arguments:"
+TO_OPEN_ROOM = (
+    "Request {id}: someone asks in a private chat to run {tool}. "
+    "Every member can read this room, so the name and the arguments are only on its page."
+)
 ASKED_AT = "The message: <{link}>"
 DETAILS = "In the web app: <{link}>"
 CONFIRM = "Request {id}: shall I run {tool} with these arguments?"
@@ -56,10 +61,14 @@ def announce_request(db: Connection, request: Request, *, is_private: bool) -> N
         return
     waits = _with_arguments(WAITS_IN_PRIVATE, request) if is_private else [_filled(WAITS, request)]
     _tell_asker(db, request, "asker", waits, [withdraw])
+    details, place = DETAILS.format(link=link_to(request)), staff_place_of(db, request.bot_id)
+    if is_private and place and place.platform == LOCAL and not place.is_dm:
+        _tell_staff(db, request, "staff", [f"{_filled(TO_OPEN_ROOM, request)}\n{details}"])
+        return
     posts = _with_arguments(TO_STAFF if request.person else TO_STAFF_UNASKED, request)
     if not is_private and request.origin and (link := request.origin.event.link):
         posts[-1] += "\n" + ASKED_AT.format(link=link)
-    posts[-1] += "\n" + DETAILS.format(link=link_to(request))
+    posts[-1] += "\n" + details
     approve = Choice("Approve", "approve", request.id, "✅")
     _tell_staff(db, request, "staff", posts, [approve, Choice("Deny", "deny", request.id, "❌")])
 
@@ -68,11 +77,13 @@ def announce_outcome(
     db: Connection, request: Request, *, to_asker: bool = True, to_staff: bool = True
 ) -> None:
     """After a yes, the asker gets the answer itself."""
-    words, name = [outcome_of(request)], request.state
+    name = request.state
     if to_asker and request.state != State.APPROVED:
-        _tell_asker(db, request, f"asker:{name}", words)
+        _tell_asker(db, request, f"asker:{name}", [outcome_of(request)])
     if to_staff and request.is_for_staff:
-        _tell_staff(db, request, f"staff:{name}", words)
+        # The reason is for the asker, and may repeat what the staff place has not been shown.
+        shown = replace(request, reason=None) if name == State.DENIED else request
+        _tell_staff(db, request, f"staff:{name}", [outcome_of(shown)])
 
 
 def announce_cancelled(db: Connection) -> None:

@@ -25,7 +25,10 @@ export function enableTrying({ post, say, onSubmit }) {
       if (response.headers.get("Content-Type").startsWith("text/html")) {
         // The turn waits for the admin's yes. The server has escaped every value in this piece.
         const asked = await response.text();
-        if (asked !== shown) place.innerHTML = shown = asked;
+        if (asked !== shown) {
+          place.innerHTML = shown = asked;
+          place.querySelector("[data-decide]").scrollIntoView({ block: "nearest" });
+        }
         await new Promise((resolve) => setTimeout(resolve, 300));
         started = Date.now();
         continue;
