@@ -14,6 +14,7 @@ QUEUES = (CHAT_QUEUE, SCHEDULED_QUEUE, UPKEEP_QUEUE)
 RUN_TURN = "botworker.run_turn"
 REFRESH_BOTS = "botworker.refresh_bots"
 KEEP_HOUSE = "botworker.keep_house"
+POLL_FEED = "botworker.poll_feed"
 
 # Redis keeps one list per queue and priority, under these prefixes. Lower is served first.
 FIRST, BACKLOG = 0, 9

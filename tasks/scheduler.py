@@ -3,13 +3,18 @@
 from functools import cached_property
 from typing import Any
 
+import structlog
 from celery.beat import Scheduler
 
 from botworker import database
+from botworker.activities.announcements.feed_clock import LEASE_SECONDS, FeedClock
 from botworker.built_in_tools.reminders import fire_due_reminders
 from botworker.engine.schedules.sync import outdate_all
 from botworker.engine.schedules.tick import BATCH, tick
 from botworker.knowledge.bases.schedule import Refresher
+from tasks.application import POLL_FEED
+
+log = structlog.get_logger()
 
 TICK_SECONDS = 0.5
 
@@ -29,6 +34,18 @@ class DatabaseScheduler(Scheduler):
     def _refresher(self) -> Refresher:
         return Refresher()
 
+    @cached_property
+    def _feeds(self) -> FeedClock:
+        return FeedClock()
+
+    def _hand_out_feeds(self) -> None:
+        for feed_id in self._feeds.due():
+            try:
+                self.app.send_task(POLL_FEED, [feed_id], expires=LEASE_SECONDS, retry=False)
+            except Exception as error:  # Redis is away. The feed is due again when its lease ends.
+                log.warning("feed_not_handed_out", cause=type(error).__name__)
+                return
+
     def tick(self, *args: Any, **kwargs: Any) -> float:
         with database.outage_logged():
             if not self._has_read_all:
@@ -39,5 +56,6 @@ class DatabaseScheduler(Scheduler):
                 pass
             fire_due_reminders()
             self._refresher.tick()
+            self._hand_out_feeds()
             return min(super().tick(*args, **kwargs), TICK_SECONDS)
         return 4 * TICK_SECONDS

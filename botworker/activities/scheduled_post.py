@@ -177,7 +177,11 @@ class ScheduledPost(ScheduledActivity):
         return respond(context)
 
     def deliver(self, db: Connection, turn: Turn, text: str) -> int | None:
-        return door.say(db, turn, self.schedule_of(turn).destination, text)
+        post: PostSchedule = self.schedule_of(turn)
+        # In a digest, a member's words could lead the model to ping.
+        own_words = post.text or ("" if post.digest else post.prompt or "")
+        extras = door.Extras(pings=door.pings_in(own_words))
+        return door.say(db, turn, post.destination, text, extras=extras)
 
     def check_entry(self, db: Connection, schedule: PostSchedule) -> None:
         places = {schedule.destination_key: schedule.destination}

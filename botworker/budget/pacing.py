@@ -23,8 +23,8 @@ _COUNT_IN = text("""
     SET posted_at = clock_timestamp(), is_rehearsal = excluded.is_rehearsal
 """)
 _WAITING = text(f"""
-    SELECT count(*) FROM botworker.turns
-    WHERE state = 'ready' AND queue = 'scheduled' AND bot_id = :bot_id AND due_at > now()
+    SELECT DISTINCT bot_id FROM botworker.turns
+    WHERE state IN ('ready', 'queued', 'running') AND queue = 'scheduled'
         AND reason ^@ '{WAITS_FOR_LIMIT}'
 """)
 
@@ -43,5 +43,6 @@ def count_post(turn: Turn) -> None:
         db.execute(_COUNT_IN, values)
 
 
-def is_holding_back(db: Connection, bot_id: int) -> bool:
-    return bool(db.scalar(_WAITING, {"bot_id": bot_id}))
+def bots_holding_back(db: Connection) -> set[int]:
+    """Those with a post that waits for the limit."""
+    return set(db.scalars(_WAITING))

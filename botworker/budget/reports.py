@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from botworker.budget.caps import this_week
+from botworker.budget.share import shares
 
 Record = dict[str, Any]
 
@@ -110,15 +111,18 @@ def exempt_members(db: Connection) -> list[Record]:
     return [dict(row) for row in db.execute(_EXEMPT).mappings()]
 
 
-def budgets(bots: list[Record]) -> list[Record]:
+def budgets(db: Connection, bots: list[Record]) -> list[Record]:
     """This week's standing of bots as the store gives them, the nearest to its limit first."""
     start, now = datetime.combine(this_week(), time(), UTC), datetime.now(UTC)
+    bots = sorted(bots, key=lambda bot: bot["username"].lower())
     found = [
         {"bot_id": bot["id"], "bot": bot["username"]}
         | {"budget_usd": bot["weekly_budget_usd"], "spent_usd": bot["weekly_spend_usd"]}
         | {key: bot[key] for key in ("is_spent", "message_needs_usd", "budget_problem")}
         | forecast(bot["weekly_spend_usd"], bot["weekly_budget_usd"], start, now)
-        for bot in sorted(bots, key=lambda bot: bot["username"].lower())
+        | {"unasked_budget_usd": share.cap.limit, "unasked_spent_usd": share.cap.spent}
+        | {"unasked_problem": share.problem}
+        for bot, share in zip(bots, shares(db, bots), strict=True)
     ]
     return sorted(found, key=lambda b: -b["spent_usd"] / b["budget_usd"] if b["budget_usd"] else 1)
 

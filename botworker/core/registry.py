@@ -25,6 +25,8 @@ _BUILT_IN = (
     "botworker.platforms.irc.platform:ACTIVITY",
     "botworker.platforms.direct.widget:WidgetChat",
     "botworker.activities.scheduled_post:ScheduledPost",
+    "botworker.activities.announcements.webhook:Webhook",
+    "botworker.activities.announcements.feed:Feed",
 )
 # These make turns for any bot, and have no switch and no config of their own.
 _BUILT_IN_FOR_EVERY_BOT = (

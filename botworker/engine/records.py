@@ -41,6 +41,7 @@ _TURNS = """
 _MATCHES = """
     id > (SELECT max(id) - 50000 FROM botworker.turns) AND strpos(lower(concat_ws(' ',
         reason, sender, event ->> 'username', event ->> 'channel_name', event ->> 'schedule',
+        event ->> 'entry',
         (SELECT concat_ws(' ', left(body, 16000),
                 (SELECT username FROM users WHERE id = from_user_id),
                 (SELECT name FROM chat_rooms WHERE id = room_id))

@@ -12,6 +12,8 @@ from botworker.activities.checkup import checkup_of
 from botworker.bots import store
 from botworker.bots.masking import scrubbed
 from botworker.budget.caps import Scope
+from botworker.budget.pacing import bots_holding_back
+from botworker.budget.share import shares
 from botworker.conversations.wording import check_wording
 from botworker.core.bot import APPROVALS, BOT_FIELDS, Bot, bot_in
 from botworker.core.errors import BotworkerError, Invalid
@@ -166,6 +168,7 @@ def _bot(
     yield from (("problem", problem) for problem in tool_problems(record, sources))
     yield from _approvals(record, sources)
     yield from _model_and_budget(record, models)
+    yield from _unasked_work(db, record)
     real_turns = (turn for turn in list_turns(db, bot_id=bot.id) if turn["mode"] == Mode.NORMAL)
     if turn := next(real_turns, None):
         if turn["outcome"] == Outcome.FAILED:
@@ -254,6 +257,17 @@ def _pipelines(record: store.Record) -> Remarks:
                     "activity has; steps in the bot's own `middleware` run for all of them"
                 ),
             )
+
+
+def _unasked_work(db: Connection, record: store.Record) -> Remarks:
+    [share] = shares(db, [record])
+    if share.problem:
+        yield "warning", share.problem
+    elif share.cap.spent:
+        yield "ok", str(share.cap)
+    if record["id"] in bots_holding_back(db):
+        limit = record["unasked_posts_per_hour"]
+        yield "warning", f"posts wait for its limit of {limit} an hour (unasked_posts_per_hour)"
 
 
 def _model_and_budget(record: store.Record, models: ModelSettings) -> Remarks:

@@ -76,6 +76,10 @@ def keep_house() -> None:
     _prune("botworker.threads", guests, retention)
     _prune_attachments()
     _prune("botworker.unasked_posts", "posted_at < now() - :age", timedelta(hours=1))
+    # A sender may repeat a delivery for days. Only one that was accepted could post twice.
+    deliveries, old = "botworker.hook_deliveries", "received_at < now() - :age"
+    _prune(deliveries, old, max(retention, timedelta(days=30)))
+    _prune(deliveries, f"result <> 'accepted' AND {old}", timedelta(days=3))
     _prune("botworker.losses", "week < now() - :age", timedelta(days=14))
     # No bot has asked that model since, so it says nothing about the present.
     _prune("botworker.circuits", "next_try_at < now() - :age", timedelta(days=1))

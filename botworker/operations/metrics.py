@@ -85,7 +85,7 @@ def _usage(db: Connection) -> Iterator[Metric]:
 def _budgets(db: Connection) -> Iterator[Metric]:
     spent = _gauge("week_spend_usd", "Spent since Sunday 00:00 UTC.", "bot")
     budget = _gauge("week_budget_usd", "The weekly budget.", "bot")
-    for bot in reports.budgets(list_bots(db)):
+    for bot in reports.budgets(db, list_bots(db)):
         spent.add_metric([bot["bot"]], float(bot["spent_usd"]))
         budget.add_metric([bot["bot"]], float(bot["budget_usd"]))
     yield from (spent, budget)

@@ -29,6 +29,8 @@ _SETTLE = f"""
     UPDATE botworker.inbound_messages SET awaits_answer = false WHERE awaits_answer;
     UPDATE botworker.reminders SET has_fired = true WHERE due_at <= now();
     UPDATE botworker.schedules SET next_at = NULL WHERE next_at <= now();
+    UPDATE botworker.feeds SET stage = 'restored', conditions = '{{}}', lease_until = NULL,
+        due_at = now();
     DELETE FROM botworker.schedule_changes;
     INSERT INTO botworker.schedule_changes SELECT id FROM ai_bots;
     SELECT setval(ids, nextval(ids) + {TURN_IDS_SKIPPED})
@@ -86,6 +88,20 @@ _ADD_USAGE = """
     SET calls = excluded.calls, spent = excluded.spent, estimated = excluded.estimated
     WHERE known.calls < excluded.calls
 """
+_ADD_DELIVERIES = """
+    INSERT INTO botworker.hook_deliveries
+    SELECT * FROM json_populate_recordset(NULL::botworker.hook_deliveries, CAST(:rows AS json))
+    ON CONFLICT (bot_id, name, key) DO UPDATE
+    SET result = excluded.result, received_at = excluded.received_at
+"""
+_ADD_FEED_MARKS = """
+    WITH resumed AS (
+        UPDATE botworker.feeds SET stage = 'reading' WHERE id = ANY(:feeds) RETURNING id
+    )
+    INSERT INTO botworker.feed_marks
+    SELECT * FROM json_populate_recordset(NULL::botworker.feed_marks, CAST(:rows AS json))
+    WHERE feed_id IN (TABLE resumed) ON CONFLICT DO NOTHING
+"""
 _SEQUENCES = text("""
     SELECT format('%I.%I', schemaname, sequencename), last_value FROM pg_sequences
     WHERE last_value IS NOT NULL
@@ -124,9 +140,20 @@ def carry_over(old: Connection, db: Connection) -> bool:
         keys = old.scalars(text("SELECT key FROM botworker.reminders WHERE NOT has_fired")).all()
         still_due = text("UPDATE botworker.reminders SET has_fired = key <> ALL(:keys)")
         db.execute(still_due, {"keys": list(keys)})
+    if _has(old, "feeds"):
+        _carry_over_announcements(old, db)
     for name, last in old.execute(_SEQUENCES).all():  # So that no id means two things.
         db.execute(_ADVANCE, {"name": name, "last": last})
     return True
+
+
+def _carry_over_announcements(old: Connection, db: Connection) -> None:
+    """With what was posted since the backup known, feeds go on where they were."""
+    accepted = "SELECT to_jsonb(d) FROM botworker.hook_deliveries d WHERE result = 'accepted'"
+    db.execute(text(_ADD_DELIVERIES), {"rows": _rows(old, accepted)})
+    feeds = old.scalars(text("SELECT id FROM botworker.feeds WHERE stage = 'reading'")).all()
+    marks = _rows(old, "SELECT to_jsonb(m) FROM botworker.feed_marks m")
+    db.execute(text(_ADD_FEED_MARKS), {"feeds": list(feeds), "rows": marks})
 
 
 def _erase_again(db: Connection, erasures: str) -> None:

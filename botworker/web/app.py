@@ -5,7 +5,7 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from botworker.web import account, entrance, reference
+from botworker.web import account, entrance, hooks, reference
 from botworker.web.admin import api as admin_api
 from botworker.web.admin import (
     approvals,
@@ -55,7 +55,7 @@ def create_app() -> FastAPI:
         admin_api,
     )
     chat = (chat_api, attachments, finding, completions, widget)
-    for module in (entrance, account, *bots, *knowledge, *chat, *admin, reference):
+    for module in (entrance, account, *bots, *knowledge, *chat, *admin, hooks, reference):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     return app

@@ -60,7 +60,7 @@ class Guard:
         try:
             # These routes use no cookie, so another site can do nothing in a member's name.
             is_open = scope["method"] in SAFE_METHODS or scope["path"].startswith(
-                ("/widget/", "/v1/")
+                ("/widget/", "/v1/", "/hooks/")
             )
             if not is_open and _is_cross_site(headers):
                 raise _Refused(403, "Requests from other sites are refused.")
@@ -68,7 +68,9 @@ class Guard:
                 body = b""
             else:
                 body = await _read_body(headers, receive)
-            if len(body) <= SMALL_BODY_BYTES:
+            if scope["path"].startswith("/hooks/"):
+                _check_text(scope, headers, b"")  # Its body is parsed once its sender is known.
+            elif len(body) <= SMALL_BODY_BYTES:
                 _check_text(scope, headers, body)
             else:
                 await anyio.to_thread.run_sync(

@@ -11,6 +11,8 @@ from sqlalchemy import Connection, text
 from botworker.activities.checkup import checkup_of
 from botworker.bots.store import Record, list_bots
 from botworker.budget.caps import Cap, Scope, site_cap, standings, this_week
+from botworker.budget.pacing import bots_holding_back
+from botworker.budget.share import shares
 from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError
 from botworker.core.registry import installed_activities
@@ -77,6 +79,7 @@ def site_problems(db: Connection) -> Iterator[Problem]:
     bots, models = [bot for bot in list_bots(db) if bot["is_active"]], workers_settings(db)
     yield from _processes(db)
     yield from _budgets(db, bots, models)
+    yield from _unasked_work(db, bots)
     yield from _models(db, bots, models)
     for name, problem, has_missing in db.execute(_FAILED_REFRESHES):
         advice = f". {PRUNE_ADVICE.format(name)}" if has_missing else ""
@@ -157,6 +160,17 @@ def _budgets(db: Connection, bots: list[Record], models: ModelSettings) -> Itera
             yield Problem(f"small:{bot['id']}", f"{name} has too small a budget: {standing}.")
         elif standing.blocked_by:
             yield Problem(f"100%:{own}", f"{name} has used 100% of its budget: {standing}.")
+
+
+def _unasked_work(db: Connection, bots: list[Record]) -> Iterator[Problem]:
+    holding_back = bots_holding_back(db)
+    for bot, share in zip(bots, shares(db, bots), strict=True):
+        name, own = f"@{bot['username']}", f"{bot['id']}:{this_week()}"
+        if share.problem:
+            yield Problem(f"unasked:{own}", f"{name}: {share.problem}.")
+        if bot["id"] in holding_back:
+            message = f"{name} has had posts waiting for an hour. Raise unasked_posts_per_hour."
+            yield Problem(f"pace:{bot['id']}", message, 3600)
 
 
 def _is_nearly_spent(cap: Cap) -> bool:

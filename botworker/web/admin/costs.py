@@ -54,6 +54,9 @@ class Budget(BaseModel):
     is_spent: bool = Field(description="An ordinary message does not fit under one of the caps.")
     message_needs_usd: float = Field(description="What an ordinary message must reserve.")
     budget_problem: str | None
+    unasked_budget_usd: float = Field(description="The share for what nobody asked for.")
+    unasked_spent_usd: float
+    unasked_problem: str | None
     projected_usd: float
     runs_out_at: datetime | None = Field(description="Null if it lasts the week, or is spent.")
     resets_at: datetime
@@ -164,7 +167,9 @@ def _report(db: Connection, since: date, bot_id: int | None) -> dict[str, Any]:
     return {
         "days": reports.spend_by_day(db, since, bot_id),
         "models": reports.usage_by_model(db, since, bot_id),
-        "budgets": reports.budgets([bot for bot in list_bots(db) if bot_id in (None, bot["id"])]),
+        "budgets": reports.budgets(
+            db, [bot for bot in list_bots(db) if bot_id in (None, bot["id"])]
+        ),
         "site": site and {"budget_usd": site.limit, "spent_usd": site.spent},
         "platforms": reports.spend_by_platform(db, since, bot_id),
         "members": reports.spend_by_member(db, since, bot_id),

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 
 from botworker import database
+from botworker.activities.announcements.deliveries import latest_deliveries
 from botworker.bots import store
 from botworker.bots.directory import Directory
 from botworker.bots.masking import masked
@@ -105,6 +106,7 @@ def _editor(request: Request, bot: store.Record) -> Response:
         directory = Directory.load(db)
         reports = activity_reports(db, [bot] if bot.get("id") else [])
         rehearsed = rehearsed_posts(db, bot) if bot.get("id") else []
+        deliveries = latest_deliveries(db, bot["id"]) if bot.get("id") else []
         models, bases = workers_settings(db), tuple(base_names(db))
     usable = tuple(usable_providers(models))
     choices = {"provider": usable, "knowledge": bases}
@@ -113,6 +115,7 @@ def _editor(request: Request, bot: store.Record) -> Response:
         "bots/edit.html",
         reports=reports,
         rehearsed=rehearsed,
+        deliveries=deliveries,
         bot=bot,
         directory=directory,
         warnings=warnings_for(bot, models) if bot.get("id") else [],

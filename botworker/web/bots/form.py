@@ -79,6 +79,11 @@ def sections() -> list[Section]:
     return list(_sections())
 
 
+def _place_in_row(control: Control) -> tuple[bool, bool]:
+    """The name comes first, and the controls that take a whole line last."""
+    return control.key != "name", control.kind in ("prose", "json")
+
+
 def _sections() -> Iterator[Section]:
     for kind, activity in configurable_activities().items():
         lists: dict[str, Iterable[Control]] = {}
@@ -86,7 +91,7 @@ def _sections() -> Iterator[Section]:
             lists["schedules"] = sorted(controls_of(activity.Entry), key=lambda c: c.key != "name")
         for key, entry in entry_lists(activity.Config).items():
             if key != "middleware":
-                lists[key] = sorted(controls_of(entry), key=lambda c: c.key != "name")
+                lists[key] = sorted(controls_of(entry), key=_place_in_row)
         if "middleware" in activity.Config.model_fields:
             lists["middleware"] = STEP
         is_local = "local_chat" in (kind, activity.listens_to)

@@ -1,0 +1,1 @@
+"""Posting what happens elsewhere: the events of webhooks, and the items of feeds."""
