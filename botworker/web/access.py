@@ -16,7 +16,7 @@ from botworker.web import navigation
 from botworker.web.guard import SAFE_METHODS
 
 COOKIE = "botworker_session"
-API_PATHS = ("/api/", "/admin/api/", "/metrics", "/openapi.json", "/readyz", "/widget/")
+API_PATHS = ("/api/", "/admin/api/", "/metrics", "/openapi.json", "/readyz", "/widget/", "/hooks/")
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 

@@ -13,6 +13,7 @@ ANYONE = """
 
 # A session counts for nothing: these want a token, a listed origin or a signature.
 OWN_KEY = """
+    POST /hooks/{bot}/{name}
     POST /v1/chat/completions
     GET /v1/models
     GET /v1/models/{name}

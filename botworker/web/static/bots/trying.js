@@ -63,7 +63,7 @@ export function enableTrying({ post, say, onSubmit }) {
     if (message.value === trial.message) message.value = "";
   });
   playground.elements.activity.addEventListener("change", ({ target }) => {
-    byId("sample-hint").textContent = target.selectedOptions[0].dataset.hint;
+    target.closest(".field").querySelector(".hint").textContent = target.selectedOptions[0].dataset.hint;
   });
   result.addEventListener("click", async ({ target }) => {
     if (!target.dataset.decide) return;
