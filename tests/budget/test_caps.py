@@ -1,10 +1,14 @@
 """The caps for a member and for the site, and what members and operators are told."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
 
+from botworker.budget import ledger
 from botworker.core.money import usd
 from botworker.engine.spending import (
     BUDGET_NOTICE,
@@ -149,3 +153,26 @@ def test_three_workers_and_a_crash_pass_neither_a_members_cap_nor_the_sites(own_
     assert len(capped.model.calls) <= 3
     assert Decimal("1.44") < sum(map(site.spent, (capped, *others))) <= Decimal("1.55")
     assert sum(len(bot.model.calls) for bot in (capped, *others)) <= 15
+
+
+def test_racing_unasked_calls_leave_members_their_part_of_the_bots_and_the_sites_week(site, db):
+    def granted(bot, share, **caps):
+        request = ledger.Request(bot.id, "openai", "m", Decimal(10), seconds=600, **caps)
+        if share:
+            request = replace(request, person="unasked", unasked_share=share)
+
+        def reserve(_):
+            with suppress(ledger.BudgetHeld, ledger.BudgetSpent):
+                return ledger.reserve(request)
+
+        with ThreadPoolExecutor(4) as pool:
+            return len(list(filter(None, pool.map(reserve, range(12)))))
+
+    first, second = site.bot(), site.bot()
+    try:
+        assert granted(first, Decimal("0.5")) == 5
+        # Other tests have spent a little of this site's week.
+        assert granted(second, Decimal("0.5"), site_cap=Decimal(158)) == 2
+        assert granted(first, None) == 5
+    finally:
+        site.sql("DELETE FROM botworker.reservations WHERE bot_id IN (%s, %s)", first.id, second.id)

@@ -3,6 +3,7 @@ import threading
 import pytest
 
 from botworker import database
+from botworker.activities.announcements.deliveries import receive
 from botworker.activities.threaded import NO_TEXT_HINT
 from botworker.bots.store import get_bot
 from botworker.engine.schedules.records import run_now
@@ -363,3 +364,23 @@ def test_a_forum_post_is_context_and_finds_knowledge_until_its_author_is_erased(
     assert [call.text.count("Who lends it out?") for call in bot.model.calls] == [1, 1, 0]
     parents = dict(site.sql("SELECT place, parent FROM botworker.place_parents"))
     assert parents[parents[f"discord:{post}"]] == f"discord:{app.guild_id}"
+
+
+def test_only_the_operators_own_words_ping_a_role(site, db, bot, app, monkeypatch):
+    monkeypatch.setenv("HOOK_SECRET", "secret")
+    role, entry = f"<@&{app.role_id}>", {"place": f"discord:{app.channel}"}
+    hook = entry | {"secret_env": "HOOK_SECRET"}
+    hooks = [hook | {"name": "theirs", "text": "{{a}}"}, hook | {"name": "own", "text": role}]
+    site.configure(bot, {"hooks": hooks}, "webhook")
+    schedule = entry | {"name": "call", "cron": "@yearly", "text": f"Hello, {role}"}
+    site.configure(bot, {"schedules": [schedule]}, "scheduled_post")
+
+    for count, name in enumerate(("theirs", "own"), 1):
+        body = f'{{"a": "{role} @everyone"}}'.encode()
+        receive(bot.username, name, {"authorization": "Bearer secret"}, body)
+        app.texts(count)
+    with database.transaction() as transaction:
+        run_now(transaction, get_bot(db, bot.username), "call")
+
+    assert app.texts(3)[1:] == [role, f"Hello, {role}"]
+    assert [bool(post.pings) for post in app.posts] == [False, True, True]
