@@ -71,7 +71,7 @@ def is_overheard(payload: Any) -> bool:
 
 
 def event_of(turn: Turn) -> ChatEvent:
-    """What the turn is for. It has no text, which `message` gives."""
+    """What the turn is for. Its text, its title and its files come from `message`."""
     return chats_by_type()[turn.event["via"]].event_of(turn.event)
 
 

@@ -167,7 +167,9 @@ def post_to(
     post |= {"pings": list(pings)} if pings else {}
     person = f"{place.platform}:{place.user}" if place.is_dm else None
     if reply_to:  # With them as its sender, their erasure finds the turn.
-        post["reply_to"] = {k: v for k, v in reply_to.payload.items() if k != "files"}
+        post["reply_to"] = {
+            k: v for k, v in reply_to.payload.items() if k not in ("files", "title")
+        }
         person = person or str(reply_to.person)
     return _create(db, bot_id, key, {"post": post}, place, about or person, text)
 

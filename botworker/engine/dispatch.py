@@ -106,9 +106,12 @@ def _not_chat(
             _turn(row, CommandActivity.type, Addressee(bot_id, f"command:{sender}", sender)) | via
             for bot_id in chat.commanded(db, event, roster)
         ]
+    # With the person as its sender, their erasure finds the turn. Titles and files stay with the
+    # message, since they must go when it does.
+    added = via["added"] | dict.fromkeys(row.payload.keys() & {"title", "files"})
+    unasked = {"added": added, "queue": SCHEDULED_QUEUE, "sender": sender}
     return [
-        # Nobody waits for it. With the person as its sender, their erasure finds the turn.
-        _turn(row, watcher.activity, addressee) | via | {"queue": SCHEDULED_QUEUE, "sender": sender}
+        _turn(row, watcher.activity, addressee) | unasked
         for watcher in _watching.of(event)
         if (heard := chat.heard_by(event, watcher.bot, roster))
         for addressee in _route(installed_activities()[watcher.activity], heard, roster)

@@ -69,6 +69,10 @@ _ERASURES = (
     DELETE FROM sse_events WHERE payload ->> 'id' IN (SELECT CAST(id AS text) FROM gone)
     """,
     """
+    UPDATE botworker.overheard SET event = event - 'title' - 'title_by'
+    WHERE platform || ':' || (event ->> 'title_by') = :person
+    """,
+    """
     UPDATE botworker.inbound_messages SET quote = NULL
     WHERE platform || ':' || (quote ->> 0) = :person
     """,

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from botworker import database
+from botworker.activities.interests import interests_in
 from botworker.activities.scheduled_post import PostSchedule, ScheduledPost
 from botworker.core.errors import Invalid
 from botworker.database.heartbeats import process_name
@@ -17,10 +18,10 @@ from botworker.platforms.platform import Platform
 
 LEASE_SECONDS = 10
 
-_ENABLED = text(f"""
+_ENABLED = text("""
     SELECT a.activity_type, b.id, u.username, a.config_json,
-        (SELECT config_json FROM ai_bot_activities
-         WHERE bot_id = b.id AND activity_type = '{ScheduledPost.type}' AND is_enabled) AS posts
+        (SELECT jsonb_object_agg(activity_type, config_json) FROM ai_bot_activities
+         WHERE bot_id = b.id AND is_enabled) AS configs
     FROM ai_bot_activities a JOIN ai_bots b ON b.id = a.bot_id JOIN users u ON u.id = b.user_id
     WHERE a.activity_type = ANY(:activities) AND a.is_enabled AND b.is_active ORDER BY b.id
 """)
@@ -48,7 +49,7 @@ def enabled_accounts() -> list[Account]:
     with database.connect() as db:
         rows = db.execute(_ENABLED, {"activities": list(platforms)}).all()
     accounts: list[Account] = []
-    for kind, bot_id, username, stored, posts in rows:
+    for kind, bot_id, username, stored, configs in rows:
         platform = platforms[kind]
         account = Account(platform.name, bot_id, username, platform.Config.parse({}))
         try:
@@ -57,8 +58,10 @@ def enabled_accounts() -> list[Account]:
             problem = _token_problem(account, accounts)
         except Invalid as error:
             problem = f"bad config_json: {error}"
+        digests = _digests(platform, configs.get(ScheduledPost.type))
+        wanted = [one for _, one in interests_in(configs) if one.place.platform == platform.name]
         accounts.append(
-            replace(account, digest_channels=_digests(platform, posts), problem=problem)
+            replace(account, digest_channels=digests, problem=problem, interests=tuple(wanted))
         )
     return accounts
 

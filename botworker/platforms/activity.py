@@ -8,21 +8,24 @@ from typing import Any, ClassVar
 from sqlalchemy import Connection, text
 
 from botworker import database
+from botworker.activities import offers
 from botworker.activities.activity import Addressee
 from botworker.activities.chat import RETRYING_NOTICE, ChatActivity
 from botworker.activities.door import PLAIN, Extras
+from botworker.activities.interests import interests_in
 from botworker.bots.roster import Roster
 from botworker.conversations import threads
 from botworker.conversations.commands import Command
 from botworker.core.bot import Bot
 from botworker.core.chat import ONLY_FILES, ChatMessage, Incoming
 from botworker.core.errors import Invalid
-from botworker.core.event import ChatEvent, Event, Place, Role
+from botworker.core.event import ChatEvent, Event, Kind, Place
 from botworker.core.registry import chat_activities
 from botworker.core.text import as_name
 from botworker.core.turn import RETRYABLE, Ending, Outcome, Turn
 from botworker.platforms import files, inbound, outbox
 from botworker.platforms.config import PlatformConfig, event_of
+from botworker.platforms.hearing.side import PlatformHearing
 from botworker.platforms.places.acceptance import refusal
 from botworker.platforms.places.requests import turned_away
 from botworker.platforms.platform import Platform
@@ -35,9 +38,14 @@ SHARED_NOTICE = (
 _IS_ENABLED = text("""
     SELECT is_enabled FROM ai_bot_activities WHERE bot_id = :bot_id AND activity_type = :activity
 """)
+_ENABLED_CONFIGS = text("""
+    SELECT jsonb_object_agg(activity_type, config_json) FROM ai_bot_activities
+    WHERE bot_id = :bot_id AND is_enabled
+""")
+_WRITTEN = (None, Kind.MESSAGE, Kind.EDIT)
 
 
-class PlatformChat(ChatActivity):
+class PlatformChat(PlatformHearing, ChatActivity):
     platform: ClassVar[Platform]
     Config: ClassVar[type[PlatformConfig]]
 
@@ -54,9 +62,7 @@ class PlatformChat(ChatActivity):
         message = inbound.message_of(db, self.platform_name, turn)
         if message is None:
             return Ending(Outcome.SKIPPED, "the message's text is no longer kept")
-        ids, person = files.ids_of(turn), event.person
-        if not person.is_anonymous and person.id in config.as_for(turn.event).admin_user_ids:
-            person = replace(person, role=Role.ADMIN)
+        ids, person = files.ids_of(turn), self.with_role(db, turn.bot, config, event)
         return Incoming(
             message.text or (ONLY_FILES if ids else ""),
             person,
@@ -123,7 +129,12 @@ class PlatformChat(ChatActivity):
             super().deliver(db, turn, SHARED_NOTICE if is_shared else CONFIRM_NOTICE)
 
     def find_place(self, db: Connection, place: Place) -> Place:
-        if place.is_dm or not re.search(self.Config.id_pattern, place.channel or ""):
+        if place.is_dm:
+            user = self.Config.usual_spelling(self.Config.id_in(f"@{place.user}"))
+            if not (len(user) < 190 and re.fullmatch(self.Config.person_pattern, user)):
+                raise Invalid({"": f"{user[:50]!r} is not a person's id on {self.label}"})
+            return replace(place, user=user)
+        if not re.search(self.Config.id_pattern, place.channel or ""):
             written = str(place).partition(":")[2]
             raise Invalid({"": f"{written!r} is not a channel's id on {self.label}"})
         return replace(place, channel=self.platform.channel_id(place.channel or ""))
@@ -133,17 +144,35 @@ class PlatformChat(ChatActivity):
     ) -> str | None:
         if not db.scalar(_IS_ENABLED, {"bot_id": bot.id, "activity": self.type}):
             return f"the bot needs the {self.type} activity to post on {self.label}"
-        where = origin.payload if origin else {"channel_id": place.channel}
+        where: Mapping[str, Any] = origin.payload if origin else {"channel_id": place.channel}
+        if place.is_dm and not origin:
+            where = {"is_dm": True, "user_id": place.user}
         refused = refusal(db, self.platform_name, bot.id, where)
         return refused.reason if refused else None
 
     def can_send_now(self, db: Connection, bot: Bot, place: Place) -> bool:
-        return outbox.is_flowing(db, self.platform_name, bot.id, place.channel or "")
+        return outbox.is_flowing(db, self.platform_name, bot.id, _channel_of(place))
 
     def write(
         self, db: Connection, turn: Turn, place: Place, text: str, extras: Extras = PLAIN
     ) -> None:
-        outbox.enqueue(db, self.platform, turn.id, turn.bot.id, place.channel or "", text)
+        choosing, channel = self.platform.abilities.choosing, _channel_of(place)
+        if extras.choices and choosing != "buttons":
+            text = offers.with_directions(text, extras.choices, can_react=choosing == "reactions")
+        event = extras.reply_to.payload if extras.reply_to else turn.event
+        is_a_message_here = event.get("channel_id") == channel and event.get("kind") in _WRITTEN
+        answers = event if extras.reply_to else None
+        outbox.enqueue(
+            db,
+            self.platform,
+            turn.id,
+            turn.bot.id,
+            channel,
+            text,
+            answers=answers if is_a_message_here else {},
+            choices=extras.choices if choosing == "buttons" else (),
+            pings=extras.pings,
+        )
 
     def said_since(
         self, db: Connection, bot: Bot, channel: str, since: int, limit: int
@@ -161,6 +190,9 @@ class PlatformChat(ChatActivity):
         for key, ids in parsed:
             if key.startswith(("allowed_", "blocked_")) and ids:
                 yield f"{key}: {', '.join(ids)}"
+        wanted = interests_in(db.scalar(_ENABLED_CONFIGS, {"bot_id": bot.id}) or {})
+        here = [one for _, one in wanted if one.place.platform == self.platform_name]
+        yield from self.platform.lacks_for({kind for one in here for kind in one.kinds})
 
     def trouble(self, db: Connection, bot_id: int) -> str | None:
         report = outbox.gateway_report(db, self.platform_name, bot_id)
@@ -175,6 +207,11 @@ class PlatformChat(ChatActivity):
         if not (report and report.account_id):
             return {}
         return self.platform.facts(report.account_id) | {"unsent messages": str(report.unsent)}
+
+
+def _channel_of(place: Place) -> str:
+    """Only a DM that a member has written in has a channel that we know."""
+    return place.channel or f"@{place.user}"
 
 
 def activity_for(platform: Platform) -> type[PlatformChat]:

@@ -8,9 +8,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from botworker.activities.chat_config import ChatConfig
-from botworker.core.event import ChatEvent, Person, Place
+from botworker.core.event import ChatEvent, Interest, Kind, Person, Place, Role
 from config.models import lowered
 from config.settings import live_secret
+
+_TEXTS = ("link", "reply_to", "reply_to_user", "thread", "title", "emoji")
+_WIDER = ("current_id", "parent_id", "guild_id")
 
 
 def _no_other_secret(name: str) -> str:
@@ -39,6 +42,7 @@ class PlatformConfig(ChatConfig):
     id_pattern: ClassVar[str] = r"^\S+$"
     place_pattern: ClassVar[str] = r"\S+"
     """The id of a server, a channel or a person."""
+    person_pattern: ClassVar[str] = r"\S+"
 
     memory: Annotated[Literal["thread"], BeforeValidator(lowered)] = "thread"
     open_to_anyone: bool = Field(
@@ -50,6 +54,12 @@ class PlatformConfig(ChatConfig):
     allowed_user_ids: tuple[Id, ...] = id_list("Only for these users")
     blocked_user_ids: tuple[Id, ...] = id_list("Blocked users")
     admin_user_ids: tuple[Id, ...] = id_list("Admins, for tools")
+    moderator_user_ids: tuple[Id, ...] = id_list("Moderators")
+    trust_room_moderators: bool = Field(
+        False,
+        title="Trust a place's own moderators",
+        description="In the places that you have accepted, they are the bot's moderators too.",
+    )
 
     @classmethod
     def usual_spelling(cls, written: str) -> str:
@@ -57,11 +67,16 @@ class PlatformConfig(ChatConfig):
         return written
 
     @classmethod
+    def id_in(cls, written: str) -> str:
+        """The id of a channel, or of the person in `@ID`."""
+        return written.removeprefix("@")
+
+    @classmethod
     def ids_around(cls, event: Mapping[str, Any]) -> list[str]:
         """The ids of the places that a conversation is in, the narrowest first."""
         if event.get("is_dm"):
             return [event["user_id"]]
-        wider = (event.get(key) for key in ("current_id", "parent_id", "guild_id"))
+        wider = (event.get(key) for key in _WIDER)
         return [cls.usual_spelling(event["channel_id"]), *filter(None, wider)]
 
     @property
@@ -70,7 +85,7 @@ class PlatformConfig(ChatConfig):
 
     @property
     def named_people(self) -> set[str]:
-        return {*self.allowed_user_ids, *self.admin_user_ids}
+        return {*self.allowed_user_ids, *self.admin_user_ids, *self.moderator_user_ids}
 
     def as_for(self, event: Mapping[str, Any]) -> Self:
         """With people's ids spelt as that event's are, where servers differ in this."""
@@ -93,6 +108,19 @@ class PlatformConfig(ChatConfig):
         variable = getattr(self, "token_env", "")
         return f"{variable} is not set; put the bot's token into .env"
 
+    def role_of(self, event: ChatEvent) -> Role:
+        """As far as this config names them."""
+        config, id = self.as_for(event.payload), event.person.id
+        if event.person.is_anonymous:
+            return Role.MEMBER
+        if id in config.admin_user_ids:
+            return Role.ADMIN
+        return Role.MODERATOR if id in config.moderator_user_ids else Role.MEMBER
+
+    def reason_to_block(self, event: Mapping[str, Any]) -> str | None:
+        is_blocked = self.blocked_user_ids and self.as_for(event).blocks(event["user_id"])
+        return f"user {event['user_id']} is in blocked_user_ids" if is_blocked else None
+
     def reason_to_ignore(self, event: ChatEvent) -> str | None:
         if self.allowed_user_ids and event.person.id not in self.allowed_user_ids:
             return f"user {event.person.id} is not in allowed_user_ids"
@@ -106,7 +134,11 @@ class PlatformConfig(ChatConfig):
         )
 
     def reason_to_avoid(self, place: Place) -> str | None:
-        if self.allowed_channel_ids and place.channel not in self.allowed_channel_ids:
+        if (
+            self.allowed_channel_ids
+            and not place.is_dm
+            and place.channel not in self.allowed_channel_ids
+        ):
             return f"channel {place.channel} is not in allowed_channel_ids"
         return None
 
@@ -121,6 +153,22 @@ class Account:
     config: Any
     digest_channels: frozenset[str] = frozenset()
     problem: str | None = None
+    interests: tuple[Interest, ...] = ()
+
+    def wants(self, event: Mapping[str, Any], kind: Kind) -> bool:
+        return any(kind in one.kinds for one in self.interests_at(event))
+
+    def keeps_for(self, event: Mapping[str, Any]) -> float:
+        """For how many seconds a message there is needed."""
+        reading = (i for i in self.interests_at(event) if {Kind.MESSAGE, Kind.EDIT} & {*i.kinds})
+        return max((one.keep_seconds for one in reading), default=0)
+
+    def interests_at(self, event: Mapping[str, Any]) -> list[Interest]:
+        if not self.interests or event["is_dm"]:
+            return []
+        ids = (event.get(key) for key in ("channel_id", *_WIDER))
+        around = set(filter(None, ids))
+        return [one for one in self.interests if one.place.channel in around]
 
     def keeps_talk_in(self, channel_id: str) -> bool:
         """Whether what people write there is stored, for a digest or as context."""
@@ -135,4 +183,24 @@ def event_of(platform: str, payload: Mapping[str, Any], key: str = "", text: str
     )
     place = Place(platform, payload.get("channel_id"), person.id if is_dm else None)
     is_hidden = not is_dm and bool(payload.get("command", {}).get("private"))
-    return ChatEvent(key, payload, text, person, place, is_hidden)
+    kind = Kind(payload.get("kind", Kind.ADDRESSED))
+    texts: dict[str, Any] = {name: payload.get(name) for name in _TEXTS}
+    is_about_another = kind in (Kind.REACTION, Kind.REACTION_REMOVED, Kind.BUTTON)
+    message_id = payload.get("reply_to" if is_about_another else "id")
+    return ChatEvent(
+        key,
+        payload,
+        text,
+        person,
+        place,
+        is_hidden,
+        kind,
+        payload.get("bot_id"),
+        None if kind in (Kind.JOIN, Kind.SOLVED) else message_id,
+        within=tuple(Place(platform, id) for name in _WIDER if (id := payload.get(name))),
+        mentions=tuple(payload.get("mentions") or ()),
+        files=tuple(file["name"] for file in payload.get("files") or ()),
+        opens_thread=bool(payload.get("opens_thread")),
+        addresses_bot=bool(payload.get("addresses_bot")),
+        **texts,
+    )

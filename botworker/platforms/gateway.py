@@ -52,7 +52,8 @@ class Link:
         self.account, connection, asked_at = account, self.connection, time.monotonic()
         if connection:
             connection.account = account
-        problem = self._problem or (connection.problem if connection else None)
+        faults = (connection.problem, *connection.missing_rights) if connection else ()
+        problem = self._problem or "; ".join(filter(None, faults)) or None
         # Where only one may listen, the lease comes first. Elsewhere it is for one that can send.
         is_trying = self._platform.abilities.listens_alone and not self._has_given_up
         leases = self.is_logged_in or (is_trying and account.problem is None)

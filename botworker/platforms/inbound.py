@@ -5,6 +5,10 @@ else its platform needs to answer. A thread inside a channel names that as `pare
 the platform's own command has `command`, with `action`, `mode` and `private`. A channel that has
 moved keeps its first id, and has the present one as `current_id`. The text is stored
 apart from the event, so that it neither shows with the turn nor stays as long.
+
+Where the platform has them, a message also has `link`, `reply_to`, `reply_to_link`,
+`replies_to_bot`, `thread` and `is_room_moderator`. One for `overhear` has the other fields of a
+`ChatEvent` too, and `title_by` with its title.
 """
 
 import asyncio
@@ -19,18 +23,22 @@ from sqlalchemy import Connection, text
 from botworker import database, turns
 from botworker.accounts.erasures import was_erased_since
 from botworker.core.chat import ChatMessage
-from botworker.core.event import Event
+from botworker.core.event import Event, Kind
 from botworker.core.registry import installed_activities
 from botworker.core.text import storable
 from botworker.core.turn import Turn
 from botworker.platforms.config import Account, event_of
+from botworker.platforms.hearing import orders, store
+from botworker.platforms.hearing.admission import is_past, reason_not_to_hear, without_person
 from botworker.platforms.places.acceptance import refusal
+from botworker.staff import commands
 from config.settings import settings
 
 log = structlog.get_logger()
 
 MAX_HELD = 10_000
 MAX_WAIT_SECONDS = 3
+MAX_BATCH = 200
 
 _ADD_MESSAGE = text("""
     INSERT INTO botworker.inbound_messages
@@ -61,9 +69,6 @@ _SAID_SINCE = text("""
     ORDER BY id DESC LIMIT :limit
 """)
 
-_RESTORED_SINCE = database.Statement(
-    "SELECT true FROM botworker.installation WHERE restored_at >= :moment"
-)
 _ADD_MEMBER = text("""
     INSERT INTO botworker.place_members (bot_id, person, place) VALUES (:bot_id, :person, :place)
     ON CONFLICT DO NOTHING
@@ -103,6 +108,8 @@ class Inbound:
 
     def __init__(self) -> None:
         self.queue: asyncio.Queue[_Entry] = asyncio.Queue(MAX_HELD)
+        self._batch: list[store.Noticed] | None = None
+        """That of the last entry in the queue, while more can be added to it."""
 
     def add_message(
         self,
@@ -114,53 +121,79 @@ class Inbound:
         quote: Quote | None = None,
         *,
         sent_at: datetime | None = None,
+        is_addressed: bool = True,
     ) -> None:
         """A message for the bot. It is in line at once, but is written only `after` a task.
 
-        A platform that can deliver old messages says when each was sent.
+        A platform that can deliver old messages says when each was sent. A message that does not
+        address the bot, but `looks_like_command`, counts only if it is one of this bot's.
         """
-        row = _row(account, event, words)
-        row["reply_token"] = reply_token
-        row["awaits_answer"] = "command" in event
-        is_quotable = quote and quote.user_id not in account.config.blocked_user_ids
-        row["quote"] = json.dumps(_storable(quote)) if is_quotable else None
-        payload = _storable(event) | {"bot_id": account.bot_id}
+        event, person = cleaned(event), f"{account.platform}:{event['user_id']}"
 
         def write(db: Connection) -> None:
-            if _is_past(db, row["person"], sent_at):
+            if is_past(db, person, sent_at):
                 # Asking about the sender has left a trace of someone who may have been erased.
-                if sent_at and was_erased_since(db, row["person"], sent_at):
-                    db.execute(_FORGET_MEMBER, row)
-            elif db.execute(_ADD_MESSAGE, row).rowcount:
-                chat = installed_activities()[f"{account.platform}_chat"]
-                chat.submit(db, Event(event["id"], payload, ""))
+                if sent_at and was_erased_since(db, person, sent_at):
+                    db.execute(_FORGET_MEMBER, {"bot_id": account.bot_id, "person": person})
+                return
+            order = "command" not in event and orders.in_message(
+                db, account, event, words, is_addressed=is_addressed
+            )
+            if order and not reason_not_to_hear(
+                db, account.platform, account.bot_id, account.config, event
+            ):
+                store_message(db, account, event | {"order": order}, words, quote=quote)
+            elif is_addressed:
+                store_message(db, account, event, words, reply_token=reply_token, quote=quote)
 
-        self._add(write, after)
+        self.add(write, after)
 
     def overhear(
         self, account: Account, event: dict[str, Any], words: str, sent_at: datetime | None = None
     ) -> None:
-        """Any message in a channel. It is kept only for a digest, or as context."""
-        config, channel = account.config.as_for(event), event["channel_id"]
+        """Any message in a channel. It is kept only for an activity, a digest, or as context."""
+        if words.strip() or event.get("files"):
+            self.notice(account, Kind.MESSAGE, event, words, sent_at)
+        config, channel = account.config, event["channel_id"]
         if event["is_dm"] or not (words.strip() and account.keeps_talk_in(channel)):
             return
         row = _row(account, event, words)
-        is_digested = channel in account.digest_channels
+        # A digest covers everyone who is not blocked, whoever the bot answers.
+        where = without_person(event) if channel in account.digest_channels else event
 
         def write(db: Connection) -> None:
-            # A digest covers everyone who is not blocked, whoever the bot answers.
-            where = (
-                {key: event[key] for key in event.keys() - {"user_id"}} if is_digested else event
-            )
             is_refused = refusal(db, account.platform, account.bot_id, where)
-            if not (is_refused or _is_past(db, row["person"], sent_at)):
+            if not (is_refused or is_past(db, row["person"], sent_at)):
                 db.execute(_ADD_TO_CHANNEL, row)
 
-        if event["user_id"] not in config.blocked_user_ids:
-            self._add(write)
+        if not config.reason_to_block(event):
+            self.add(write)
+
+    def notice(
+        self,
+        account: Account,
+        kind: Kind,
+        event: Mapping[str, Any],
+        words: str = "",
+        sent_at: datetime | None = None,
+    ) -> None:
+        """Pass on what an activity wants, and keep its messages up to date."""
+        is_needed = account.wants(event, kind) or account.keeps_for(event)
+        if not is_needed or account.config.reason_to_block(event):
+            return
+        more = {"kind": kind} | ({"addresses_bot": True} if looks_like_command(words) else {})
+        one = store.Noticed(account, cleaned({**event, **more}), storable(words), sent_at)
+        if self._batch is None or len(self._batch) >= MAX_BATCH:
+            batch: list[store.Noticed] = []
+            self.add(lambda db: store.write(db, batch))
+            self._batch = batch
+        self._batch.append(one)
 
     def note_member(self, account: Account, user_id: str, is_in: Mapping[str, bool]) -> None:
         """Which of these places the user is in, by their ids."""
+        self.add(self.membership(account, user_id, is_in))
+
+    def membership(self, account: Account, user_id: str, is_in: Mapping[str, bool]) -> Write:
         person = {"bot_id": account.bot_id, "person": f"{account.platform}:{user_id}"}
 
         def write(db: Connection) -> None:
@@ -168,12 +201,12 @@ class Inbound:
                 values = person | {"place": f"{account.platform}:{id}"}
                 db.execute(_ADD_MEMBER if is_member else _DROP_MEMBER, values)
 
-        self._add(write)
+        return write
 
     def note_parents(self, account: Account, parents: Mapping[str, str]) -> None:
         """For each channel's id, that of the place whose acceptance covers it."""
         values = {"platform": account.platform, "parents": json.dumps(parents)}
-        self._add(lambda db: db.execute(_ADD_PARENTS, values))
+        self.add(lambda db: db.execute(_ADD_PARENTS, values))
 
     def change(
         self,
@@ -191,7 +224,7 @@ class Inbound:
             values = {"platform": account.platform, "bot_id": account.bot_id, "keys": list(ids)}
             values |= {"text": storable(words), "by": by and f"{account.platform}:{by}"}
             statement = _EDIT_IN_CHANNEL if words.strip() else _DROP_FROM_CHANNEL
-            self._add(lambda db: db.execute(statement, values))
+            self.add(lambda db: db.execute(statement, values))
 
     async def position(self, account: Account, account_id: str) -> Any:
         """What `checkpoint` last stored for that account. None before its first connection."""
@@ -210,11 +243,14 @@ class Inbound:
     async def _await(self, write: Write) -> None:
         done = asyncio.Event()
         await self.queue.put((write, None, done))
+        self._batch = None
         await done.wait()
 
     async def write_forever(self) -> None:
         while True:
             write, after, done = await self.queue.get()
+            if self.queue.empty():
+                self._batch = None
             if after:
                 await asyncio.wait([after], timeout=MAX_WAIT_SECONDS)
             while not await asyncio.to_thread(_committed, write):
@@ -223,22 +259,36 @@ class Inbound:
             if done:
                 done.set()
 
-    def _add(self, write: Write, after: asyncio.Task[None] | None = None) -> None:
+    def add(self, write: Write, after: asyncio.Task[None] | None = None) -> None:
+        self._batch = None
         try:
             self.queue.put_nowait((write, after, None))
         except asyncio.QueueFull:
             log.error("event_dropped", cause=f"{MAX_HELD} events are waiting for Postgres")
 
 
-def _is_past(db: Connection, person: str, sent_at: datetime | None) -> bool:
-    """Whether a message is older than its sender's erasure, or than the last restore.
+def looks_like_command(words: str) -> bool:
+    return commands.parse(words) is not None
 
-    A restored database does not know which of those were answered after its backup was taken.
-    """
-    return sent_at is not None and (
-        bool(_RESTORED_SINCE.first(db, {"moment": sent_at}))
-        or was_erased_since(db, person, sent_at)
-    )
+
+def store_message(
+    db: Connection,
+    account: Account,
+    event: dict[str, Any],
+    words: str,
+    *,
+    reply_token: str | None = None,
+    quote: Quote | None = None,
+) -> None:
+    """Make a turn of it, unless it has been stored before."""
+    row = _row(account, event, words)
+    row["reply_token"] = reply_token
+    row["awaits_answer"] = "command" in event
+    is_quotable = quote and quote.user_id not in account.config.blocked_user_ids
+    row["quote"] = json.dumps(cleaned(quote)) if is_quotable else None
+    if db.execute(_ADD_MESSAGE, row).rowcount:
+        chat = installed_activities()[f"{account.platform}_chat"]
+        chat.submit(db, Event(event["id"], event | {"bot_id": account.bot_id}, ""))
 
 
 def _row(account: Account, event: dict[str, Any], words: str) -> dict[str, Any]:
@@ -255,11 +305,11 @@ def _place(account: Account) -> dict[str, Any]:
     return {"platform": account.platform, "bot_id": account.bot_id}
 
 
-def _storable(value: Any) -> Any:
+def cleaned(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _storable(item) for key, item in value.items()}
+        return {key: cleaned(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_storable(item) for item in value]
+        return [cleaned(item) for item in value]
     return storable(value) if isinstance(value, str) else value
 
 
@@ -283,7 +333,7 @@ def message_of(db: Connection, platform: str, turn: Turn) -> Any:
 
 def drop_text(db: Connection, platform: str, turn: Turn) -> None:
     _DROP_TEXT.all(db, _key(platform, turn))
-    if "files" in turn.event:  # A reference may hold the key to its file.
+    if turn.event.get("files"):  # A reference may hold the key to its file.
         turns.drop_from_event(db, turn.id, "files")
 
 

@@ -1,20 +1,25 @@
 """Replies on their way to a platform. Workers put them in, and the gateway works through them."""
 
 import hashlib
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import Connection, text
 
 from botworker import database, turns
+from botworker.core.event import Choice
 from botworker.core.turn import Outcome
 from botworker.platforms.platform import Platform
 
 NO_ANSWER = "I have no answer to that right now."
 
 _ENQUEUE = database.Statement("""
-    INSERT INTO botworker.outbox (platform, turn_id, bot_id, channel_id, part, content, nonce)
-    VALUES (:platform, :turn_id, :bot_id, :channel_id, :part, :content, :nonce)
+    INSERT INTO botworker.outbox
+        (platform, turn_id, bot_id, channel_id, part, content, nonce, extras)
+    VALUES (:platform, :turn_id, :bot_id, :channel_id, :part, :content, :nonce,
+        CAST(:extras AS jsonb))
 """)
 
 # For a query with the inbound message as `m`. A token lasts 15 minutes.
@@ -87,16 +92,34 @@ _PUT_OFF = text("""
 
 
 def enqueue(
-    db: Connection, platform: Platform, turn_id: int, bot_id: int, channel_id: str, reply: str
+    db: Connection,
+    platform: Platform,
+    turn_id: int,
+    bot_id: int,
+    channel_id: str,
+    reply: str,
+    *,
+    answers: Mapping[str, Any] | None = None,
+    choices: Sequence[Choice] = (),
+    pings: Sequence[str] = (),
 ) -> None:
-    """Put a reply into the outbox, in the transaction that ends its turn."""
-    row = {
+    """Put a reply into the outbox, in the transaction that ends its turn.
+
+    `answers` is the event that it answers, if that is not the turn's own. An empty one is none.
+    """
+    row: dict[str, Any] = {
         "platform": platform.name,
         "turn_id": turn_id,
         "bot_id": bot_id,
         "channel_id": channel_id,
     }
-    for part, content in enumerate(platform.parts_of(reply)):
+    contents = platform.parts_of(reply)
+    for part, content in enumerate(contents):
+        extras: dict[str, Any] = {} if answers is None else {"event": answers}
+        extras |= {"pings": named} if (named := [one for one in pings if one in content]) else {}
+        if choices and part == len(contents) - 1:
+            extras["choices"] = list(map(asdict, choices))
+        row |= {"extras": json.dumps(extras) if extras else None}
         nonce = hashlib.sha256(f"{channel_id} {turn_id} {part} {content}".encode()).hexdigest()[:25]
         _ENQUEUE.all(db, row | {"part": part, "content": content, "nonce": nonce})
 

@@ -5,11 +5,12 @@ only in the gateway, so only that process imports the platform's library.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from botworker.core.errors import BotworkerError
+from botworker.core.event import Choice, Kind
 from botworker.platforms.config import Account, PlatformConfig
 from botworker.platforms.inbound import Inbound
 from botworker.platforms.splitting import split_message
@@ -30,6 +31,10 @@ class Abilities:
     """Only one process at a time may be connected for a bot."""
     seconds_between_edits: float = 1.2
     """How often the previews in one channel may change."""
+    choosing: Literal["buttons", "reactions", "typing"] = "typing"
+    """The best way in which a member can take one of a post's choices."""
+    whispers: bool = False
+    """A DM reaches anyone who has just written, so the answer to a command can be one."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Part:
     """One message of a reply, within the platform's length."""
 
     channel_id: str
+    """Or `@ID`, for a DM to that person."""
     number: int
     content: str
     nonce: str
@@ -44,6 +50,10 @@ class Part:
     """What the reply answers, as the connection gave it to `Inbound`. A schedule's has no `id`."""
     reply_token: str | None = None
     """What came with the event to answer it by, while that is fresh."""
+    choices: Sequence[Choice] = ()
+    """The buttons below it."""
+    pings: Sequence[str] = ()
+    """The mentions in it that may alert people, as they are written."""
 
 
 class PlatformError(BotworkerError):
@@ -59,6 +69,8 @@ class Connection(ABC):
 
     problem: str | None = None
     """Something that the operator should mend, although the connection works."""
+    missing_rights: Sequence[str] = ()
+    """Why it cannot hear all that the bot's activities want."""
 
     def __init__(self, account: Account, inbound: Inbound) -> None:
         self.account, self.inbound = account, inbound
@@ -120,6 +132,10 @@ class Platform(ABC):
     def facts(self, account_id: str) -> dict[str, str]:
         """What an operator should see beside a bot that has logged in, such as a link."""
         return {}
+
+    def lacks_for(self, kinds: Collection[Kind]) -> Iterator[str]:
+        """The settings without which the bot is not told of such events."""
+        return iter(())
 
     def digest_needs(self) -> str | None:
         """A setting without which the bot cannot read a channel's other messages."""

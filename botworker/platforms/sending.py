@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 import structlog
 
 from botworker import database
+from botworker.core.event import Choice
 from botworker.network import previews
 from botworker.platforms import outbox
 from botworker.platforms.platform import Connection, Part, Platform, PlatformError
@@ -108,7 +109,17 @@ class Sender:
 
     async def _attempt(self, connection: Connection, row: Any) -> Callable[[], None]:
         """Send a part, and return how to record what became of it."""
-        part = Part(row.channel_id, row.part, row.content, row.nonce, row.event, row.reply_token)
+        extras = row.extras or {}
+        part = Part(
+            row.channel_id,
+            row.part,
+            row.content,
+            row.nonce,
+            extras.get("event", row.event),
+            row.reply_token,
+            [Choice(**one) for one in extras.get("choices", ())],
+            extras.get("pings", ()),
+        )
         try:
             message_id = None
             if row.part == 0 and self._platform.abilities.edits:

@@ -34,6 +34,8 @@ def site(request, new_database, migrated, provider, tmp_path_factory):
             configure(site, bot)
             site.env |= bot.driver.env
         site.env["BOTWORKER_RATE_LIMIT"] = "0"
+        if prepare := getattr(request.module, "prepare", None):
+            prepare(site)
         *_, site.gateway = site.start("listener", "worker", "gateway")
         yield site
         assert "Traceback" not in site.logs()

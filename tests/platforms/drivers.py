@@ -21,6 +21,7 @@ class DiscordDriver:
         self._app = server.application()
         self.config, self.env = {"token_env": variable}, server.env | {variable: self._app.token}
         self.env["DISCORD_ENABLE_MESSAGE_CONTENT_INTENT"] = "true"
+        self.env["DISCORD_ENABLE_MEMBERS_INTENT"] = "true"
         self.channel, self.secret = self._app.channel, self._app.token
 
     def wait_until_connected(self):
@@ -29,8 +30,34 @@ class DiscordDriver:
     @contextmanager
     def member(self):
         user = person()
-        self._app.members[user["id"]] = user
+        self._app.join(user)
         yield user
+
+    def rejoin(self, member):
+        self._app.join(member)
+
+    def promote(self, member):
+        self._app.roles_of[member["id"]].append(self._app.staff_role)
+
+    def edit(self, member, message, text):
+        self._app.edit(message, text)
+
+    def delete(self, member, message):
+        self._app.delete(message)
+
+    def react(self, member, id, emoji):
+        """Returns how to take it back."""
+        self._app.react(member, id, emoji)
+        return lambda: self._app.react(member, id, emoji, remove=True)
+
+    def reply(self, member, id, text):
+        self._app.say(member, text, reply_to=self._post(id))
+
+    def choose(self, member, id):
+        self._app.press(member, self._post(id))
+
+    def _post(self, id):
+        return next(post for post in self._app.posts if post.id == id)
 
     def leave(self, member):
         del self._app.members[member["id"]]
@@ -46,11 +73,14 @@ class DiscordDriver:
         self._app.dm(member, text)
 
     def say(self, member, text, *, mention):
-        self._app.say(member, f"{self._app.mention} {text}" if mention else text)
+        return self._app.say(member, f"{self._app.mention} {text}" if mention else text)
 
     def posts(self):
         """(id, whether it is in the channel, text) for each of the bot's messages."""
-        return [(p.id, p.channel_id == self.channel, p.content) for p in self._app.posts]
+        return [
+            (p.id, p.channel_id == self.channel and not p.is_ephemeral, p.content)
+            for p in self._app.posts
+        ]
 
 
 class TelegramDriver:
@@ -68,7 +98,31 @@ class TelegramDriver:
     def member(self):
         user = telegram_member()
         self.app.members.add(user["id"])
+        self.app.chats.add(user["id"])  # They have opened the chat with the bot.
+        self.rejoin(user)
         yield user
+
+    def rejoin(self, member):
+        self.app.write(member, "", in_group=True, new_chat_members=[member])
+
+    def promote(self, member):
+        self.app.admins.add(member["id"])
+
+    def edit(self, member, message, text):
+        self.app.update("edited_message", message | {"text": text})
+
+    def react(self, member, id, emoji):
+        self.app.react(member, int(id), emoji)
+        return lambda: self.app.react(member, int(id), emoji, remove=True)
+
+    def reply(self, member, id, text):
+        self.app.write(member, text, in_group=True, reply_to_message=self._post(id))
+
+    def choose(self, member, id):
+        self.app.press(member, self._post(id))
+
+    def _post(self, id):
+        return next(post for post in self.app.posts if post["message_id"] == int(id))
 
     def leave(self, member):
         self.app.members.remove(member["id"])
@@ -81,13 +135,14 @@ class TelegramDriver:
 
     def say(self, member, text, *, mention):
         handle = f"@{self.app.user['username']} " if mention else ""
-        self.app.write(member, handle + text, in_group=True)
+        return self.app.write(member, handle + text, in_group=True)
 
     def posts(self):
         def shown(post):  # The address of a link travels beside the text.
             return " ".join([post["text"], *(e["url"] for e in post["entities"] if e.get("url"))])
 
-        return [(str(p["message_id"]), p["chat_id"] < 0, shown(p)) for p in self.app.posts]
+        posts = [(str(p["message_id"]), p["chat_id"] < 0, shown(p)) for p in self.app.posts]
+        return posts + [("", False, text) for text in self.app.alerts]
 
 
 class IrcDriver:
@@ -116,6 +171,17 @@ class IrcDriver:
     def leave(self, member):
         member.send(f"PART {self.channel}")
         member.hears("PART")
+
+    def rejoin(self, member):
+        member.send(f"PART {self.channel}", f"JOIN {self.channel}")
+
+    def promote(self, member):
+        self.watcher.send(f"MODE {self.channel} +lo 99 {member.nick}")
+        member.hears("MODE")
+
+    def choose(self, member, id):
+        typed = re.search("!.*", "\n".join(text for _, _, text in self.posts()))[0]
+        self.say(member, typed, mention=False)
 
     def id_of(self, member):
         return member.nick
@@ -167,6 +233,36 @@ class MatrixDriver:
     def leave(self, member):
         member.call("POST", f"rooms/{self.channel}/leave", {})
 
+    def rejoin(self, member):
+        member.call("PUT", f"profile/{member.id}/displayname", {"displayname": "Renamed"})
+        self.leave(member)
+        member.call("POST", f"join/{self.channel}", {})
+
+    def promote(self, member):
+        path = f"rooms/{self.channel}/state/m.room.power_levels"
+        levels = self.owner.call("GET", path)
+        self.owner.call("PUT", path, levels | {"users": levels["users"] | {member.id: 50}})
+
+    def edit(self, member, message, text):
+        new = {"m.new_content": {"msgtype": "m.text", "body": text}}
+        relation = {"m.relates_to": {"rel_type": "m.replace", "event_id": message}}
+        member.write(self.channel, f"* {text}", **new, **relation)
+
+    def delete(self, member, message):
+        member.call("PUT", f"rooms/{self.channel}/redact/{message}/{fresh_name('r')}", {})
+
+    def react(self, member, id, emoji):
+        relation = {"m.relates_to": {"rel_type": "m.annotation", "event_id": id, "key": emoji}}
+        path = f"rooms/{self.channel}/send/m.reaction/{fresh_name('r')}"
+        made = member.call("PUT", path, relation)["event_id"]
+        return lambda: self.delete(member, made)
+
+    def reply(self, member, id, text):
+        member.write(self.channel, text, **{"m.relates_to": {"m.in_reply_to": {"event_id": id}}})
+
+    def choose(self, member, id):
+        self.react(member, id, "✅")
+
     def id_of(self, member):
         return member.id
 
@@ -175,7 +271,7 @@ class MatrixDriver:
 
     def say(self, member, text, *, mention):
         named = {"m.mentions": {"user_ids": [self.bot.id] if mention else []}}
-        member.write(self.channel, f"{self.bot.id}: {text}" if mention else text, **named)
+        return member.write(self.channel, f"{self.bot.id}: {text}" if mention else text, **named)
 
     def posts(self):
         return [

@@ -7,10 +7,12 @@ import threading
 import time
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from tests.support.waiting import wait_for
 
 MESSAGE_CONTENT = 1 << 15
+_NEEDS = {"GUILD_MEMBER_ADD": 1 << 1, "MESSAGE_REACTION_ADD": 1 << 10}
 _INTENT_FOR = {"server": 1 << 9, "dm": 1 << 12}
 _AT = "2026-01-01T00:00:00+00:00"
 _MEMBER = {"roles": [], "joined_at": _AT, "flags": 0}
@@ -92,6 +94,7 @@ class Application:
         self.dms = defaultdict(snowflake)
         self.connections, self.identifies = [], 0
         self.can_read_history = True
+        self.staff_role, self.roles_of = snowflake(), defaultdict(list)
         self.members = {}
         """The people in the server, by id."""
         self.commands, self.interactions = [], {}
@@ -133,7 +136,7 @@ class Application:
                     self.user, reply_to.content, id=reply_to.id, **where
                 ),
             }
-        return self._write(user, content, member=_MEMBER, **fields)
+        return self._write(user, content, member=self._roles(user), **fields)
 
     def use(self, user, path="fun utility chat", *, in_dm=False, fields=None, **options):
         """Use a slash command."""
@@ -172,6 +175,8 @@ class Application:
     def dispatch(self, name, event):
         async def to_all():
             for connection in list(self.connections):
+                if _NEEDS.get(name, 0) & ~connection.intents:
+                    continue
                 if name != "MESSAGE_CREATE":
                     await connection.dispatch(name, event)
                 elif connection.intents & _INTENT_FOR["server" if "guild_id" in event else "dm"]:
@@ -198,7 +203,40 @@ class Application:
         } | fields
 
     def member(self, id):
-        return _MEMBER | {"user": self.members[id]}
+        return self._roles(self.members[id]) | {"user": self.members[id]}
+
+    def _roles(self, user):
+        return _MEMBER | {"roles": self.roles_of[user["id"]]}
+
+    def join(self, user, **fields):
+        self.members[user["id"]] = user
+        now = {"joined_at": datetime.now(UTC).isoformat(), "guild_id": self.guild_id}
+        self.dispatch("GUILD_MEMBER_ADD", self.member(user["id"]) | now | fields)
+
+    def edit(self, message, content):
+        message |= {"content": content, "edited_timestamp": _AT}
+        self.dispatch("MESSAGE_UPDATE", message)
+
+    def delete(self, message):
+        self.written[message["channel_id"]].remove(message)
+        self.dispatch("MESSAGE_DELETE", {k: message[k] for k in ("id", "channel_id", "guild_id")})
+
+    def close_post(self, id, forum):
+        thread = self.guild()["threads"][0] | {"guild_id": self.guild_id}
+        thread["thread_metadata"]["archived"] = True
+        self.dispatch("THREAD_UPDATE", thread | {"id": id, "parent_id": forum})
+
+    def react(self, user, message_id, emoji, *, remove=False):
+        event = {"user_id": user["id"], "channel_id": self.channel, "guild_id": self.guild_id}
+        event |= {"message_id": message_id, "emoji": {"id": None, "name": emoji}, "type": 0}
+        event |= {} if remove else {"member": self._roles(user) | {"user": user}}
+        self.dispatch(f"MESSAGE_REACTION_{'REMOVE' if remove else 'ADD'}", event)
+
+    def press(self, user, post, number=0):
+        data = post.body["components"][0]["components"][number]["custom_id"]
+        shown = self.message(self.user, post.content, id=post.id, channel_id=post.channel_id)
+        fields = {"type": 3, "data": {"custom_id": data, "component_type": 2}, "message": shown}
+        return self.use(user, fields=fields | {"member": self._roles(user) | {"user": user}})
 
     def open_forum_post(self, user, title, content, **fields):
         """Returns the id of the new thread, which its first message has too."""
@@ -216,12 +254,17 @@ class Application:
         thread = {"id": self.thread, "parent_id": self.channel, "owner_id": self.id, "type": 11}
         thread |= {"name": "aside", "message_count": 0, "member_count": 1}
         role = {"id": self.role_id, "name": "bot", "managed": True, "tags": {"bot_id": self.id}}
+        staff = {"id": self.staff_role, "name": "staff", "permissions": str(1 << 13)}
         return {
             "id": self.guild_id,
             "name": "server",
             "unavailable": False,
             "member_count": 2,
-            "roles": [{"id": self.guild_id, "name": "@everyone", "permissions": "1024"}, role],
+            "roles": [
+                {"id": self.guild_id, "name": "@everyone", "permissions": "1024"},
+                role,
+                staff,
+            ],
             "members": [_MEMBER | {"user": self.user, "roles": [self.role_id]}],
             "channels": [
                 channel | {"id": one, "last_message_id": (self.written[one] or [{}])[-1].get("id")}

@@ -268,6 +268,8 @@ def message(app, body, channel):
     if channel not in (app.channel, app.other_channel, app.thread, *app.dms.values(), *app.written):
         raise _refusal(Refuse(404))
     _check_content(body)
+    for button in (one for row in body.get("components", ()) for one in row["components"]):
+        _require(len(button["custom_id"]) <= 100 and len(button["label"]) <= 80)
     if "message_reference" in body and not app.can_read_history:
         raise Rejected(400, 160002, "Cannot reply without permission to read message history")
     if reference := body.get("message_reference"):  # Discord takes an id as a number too.
@@ -331,7 +333,7 @@ def defer(app, body, id, token):
         raise Rejected(400, 40060, "Interaction has already been acknowledged.")
     if id != use.id or time.monotonic() > use.created_at + 3:
         raise Rejected(404, 10062, "Unknown interaction")
-    _require(body["type"] in (4, 5))
+    _require(body["type"] in (4, 5, 6))
     use.is_acknowledged = True
     use.is_ephemeral = bool(body.get("data", {}).get("flags", 0) & _EPHEMERAL)
     if body["type"] == 4:

@@ -35,6 +35,7 @@ class TelegramBot:
         self.poll, self.is_polled, self.chats = None, False, {self.group}
         self.failures, self.members, self.migrated = deque(), set(), {}
         self.delivered = None
+        self.admins, self.presses, self.alerts = set(), set(), []
         self._sent_at = defaultdict(list)
 
     def write(self, sender, text, *, in_group=False, **fields):
@@ -49,6 +50,32 @@ class TelegramBot:
         self.chats.add(chat["id"])
         self.updates.append({"update_id": next(_ids), "message": message})
         return message
+
+    def update(self, kind, content):
+        self.updates.append({"update_id": next(_ids), kind: content})
+
+    def react(self, user, message_id, emoji, *, remove=False):
+        lists = [[], [{"type": "emoji", "emoji": emoji}]][:: -1 if remove else 1]
+        reaction = dict(zip(("old_reaction", "new_reaction"), lists, strict=True))
+        reaction |= {"chat": {"id": self.group, "type": "supergroup"}, "message_id": message_id}
+        self.update("message_reaction", reaction | {"user": user, "date": int(time.time())})
+
+    def press(self, user, post, number=0):
+        data = post["reply_markup"]["inline_keyboard"][0][number]["callback_data"]
+        message = post | {"chat": {"id": post["chat_id"], "type": "supergroup"}}
+        self.presses.add(id := str(next(_ids)))
+        self.update("callback_query", {"id": id, "from": user, "message": message, "data": data})
+
+    async def answer_callback_query(self, callback_query_id, text="", show_alert=False):
+        if callback_query_id not in self.presses or len(text) > 200:
+            raise Rejected(400, "Bad Request: query is too old, or the text is too long")
+        self.presses.remove(callback_query_id)
+        self.alerts.append(text)
+        return True
+
+    async def get_chat_administrators(self, chat_id):
+        self._check_chat(int(chat_id))
+        return [{"status": "administrator", "user": {"id": id}} for id in self.admins]
 
     def become_supergroup(self, owner):
         old, new = self.group, -next(_ids)
@@ -80,6 +107,8 @@ class TelegramBot:
             await asyncio.sleep(0.02)
             if self.poll is not mine:
                 raise Rejected(409, "Conflict: terminated by other getUpdates request")
+        if allowed_updates:
+            self.updates[:] = [one for one in self.updates if one.keys() & set(allowed_updates)]
         self.delivered = self.updates[:limit][-1]["update_id"] if self.updates else None
         return self.updates[:limit]
 

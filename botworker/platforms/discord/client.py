@@ -13,12 +13,15 @@ import structlog
 
 from botworker import database
 from botworker.platforms.config import event_of
+from botworker.platforms.discord import messages
 from botworker.platforms.discord.catch_up import missed_messages, position_now
 from botworker.platforms.discord.command import options_of
 from botworker.platforms.discord.config import discord_settings
+from botworker.platforms.discord.happenings import DiscordHappenings
 from botworker.platforms.discord.messages import file_of, payload_of, quoted_in, with_names
 from botworker.platforms.discord.openings import Openings
 from botworker.platforms.discord.pacing import Pacer
+from botworker.platforms.inbound import looks_like_command
 from botworker.platforms.places.members import Members
 from botworker.platforms.platform import Connection
 
@@ -35,11 +38,14 @@ class BotClient(discord.Client):
     def __init__(self, connection: Connection) -> None:
         intents = discord.Intents(guilds=True, guild_messages=True, dm_messages=True)
         intents.message_content = discord_settings().enable_message_content_intent
+        intents.members = discord_settings().enable_members_intent
+        intents.reactions = True
         self.pacer = Pacer()
         super().__init__(
             intents=intents,
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
+            chunk_guilds_at_startup=False,
             guild_ready_timeout=0.5,
             http_trace=self.pacer.trace,
         )
@@ -48,6 +54,7 @@ class BotClient(discord.Client):
         self._caught_up, self._is_connected = asyncio.Event(), False
         self._sessions = 0
         self._members, self._openings = Members(connection), Openings()
+        self.happenings = DiscordHappenings(connection, self, self._members)
         self._author_locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
     async def setup_hook(self) -> None:
@@ -101,20 +108,24 @@ class BotClient(discord.Client):
         if message.author.bot or message.webhook_id or message.type not in _WRITTEN:
             return
         account, guild, sent_at = self._owner.account, message.guild, message.created_at
-        event = payload_of(message.id, message.author, message.channel, guild, guild and guild.id)
-        self._inbound.overhear(account, event, message.clean_content, sent_at)
-        if guild and not self._is_addressed(message):
+        event, is_addressed = messages.event_of(message), not guild or self._is_addressed(message)
+        details = messages.details_of(message) | {"addresses_bot": is_addressed}
+        self._inbound.overhear(account, event | details, message.clean_content, sent_at)
+        if not (is_addressed or looks_like_command(message.content)):
             return
         ours = "|".join(map(str, self._own_ids(message)))
         words = with_names(re.sub(rf"<@[!&]?({ours})>", "", message.content).strip(), message)
         async with self._in_order_for(message.author):
             await self._members.look_up(event)
+            event |= await self.happenings.rank_of(message.author, guild)
             quote, its_files = quoted_in(message)
-            if quote is None:
+            if quote is None and not looks_like_command(words):
                 quote, its_files = await self._openings.quote_for(message)
             if files := [file_of(attachment) for attachment in message.attachments or its_files]:
                 event = event | {"files": files}
-            self._inbound.add_message(account, event, words, quote=quote, sent_at=sent_at)
+            self._inbound.add_message(
+                account, event, words, quote=quote, sent_at=sent_at, is_addressed=is_addressed
+            )
 
     def _in_order_for(self, author: discord.abc.User) -> asyncio.Lock:
         """While we ask Discord about one message, its author's next must not overtake it."""
@@ -135,14 +146,38 @@ class BotClient(discord.Client):
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         self._changed(event.channel_id, {event.message_id}, event.message.clean_content)
+        self.happenings.edited(event.message)
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
         self._changed(event.channel_id, {event.message_id}, "")
+        self.happenings.deleted(event.guild_id, event.channel_id, {event.message_id})
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
         self._changed(event.channel_id, event.message_ids, "")
+        self.happenings.deleted(event.guild_id, event.channel_id, event.message_ids)
+
+    async def on_raw_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
+        self.happenings.thread_changed(event)
+
+    async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
+        self.happenings.thread_deleted(event)
+
+    async def on_member_join(self, member: discord.Member) -> None:
+        self.happenings.joined(member)
+
+    async def on_member_update(self, before: discord.Member, after: discord.Member) -> None:
+        if before.pending:
+            self.happenings.joined(after, was_pending=True)
+
+    async def on_raw_reaction_add(self, event: discord.RawReactionActionEvent) -> None:
+        await self.happenings.reacted(event)
+
+    async def on_raw_reaction_remove(self, event: discord.RawReactionActionEvent) -> None:
+        await self.happenings.unreacted(event)
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
+        if interaction.type is discord.InteractionType.component:
+            await self.happenings.pressed(interaction)
         if interaction.type is not discord.InteractionType.application_command:
             return
         account = self._owner.account
@@ -163,6 +198,7 @@ class BotClient(discord.Client):
         await self._caught_up.wait()  # Or it would overtake the messages that wait for this.
         async with self._in_order_for(interaction.user):
             await self._members.look_up(event)
+            event |= await self.happenings.rank_of(interaction.user, interaction.guild)
             self._inbound.add_message(account, event, words, interaction.token, after=deferral)
         await deferral
 

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from botworker.core.event import ChatEvent
+from botworker.core.event import ChatEvent, Role
 from botworker.platforms.config import PlatformConfig, TokenVariable, id_list
 from config.settings import read_settings
 
@@ -18,6 +18,7 @@ class DiscordSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="DISCORD_", env_ignore_empty=True, frozen=True)
 
     enable_message_content_intent: bool = False
+    enable_members_intent: bool = False
     api_base: str | None = None
     gateway_url: str | None = None
 
@@ -31,12 +32,15 @@ class DiscordConfig(PlatformConfig):
     connection_keys: ClassVar[frozenset[str]] = frozenset({"token_env", "command"})
     id_pattern: ClassVar[str] = _SNOWFLAKE
     place_pattern: ClassVar[str] = _SNOWFLAKE
+    person_pattern: ClassVar[str] = _SNOWFLAKE
 
     token_env: TokenVariable = "DISCORD_TOKEN"
     allowed_channel_ids: tuple[Snowflake, ...] = id_list("Only in these channels")
     blocked_user_ids: tuple[Snowflake, ...] = id_list("Blocked users")
     allowed_user_ids: tuple[Snowflake, ...] = id_list("Only for these users")
     admin_user_ids: tuple[Snowflake, ...] = id_list("Admins, for tools")
+    moderator_user_ids: tuple[Snowflake, ...] = id_list("Moderators")
+    moderator_role_ids: tuple[Snowflake, ...] = id_list("Moderators' roles")
     allowed_guild_ids: tuple[Snowflake, ...] = id_list("Only in these servers")
     command: str = Field(
         "/fun utility chat",
@@ -53,8 +57,13 @@ class DiscordConfig(PlatformConfig):
     def named_places(self) -> set[str]:
         return super().named_places | set(self.allowed_guild_ids)
 
+    def role_of(self, event: ChatEvent) -> Role:
+        role, held = super().role_of(event), event.payload.get("role_ids", ())
+        has_role = not set(self.moderator_role_ids).isdisjoint(held)
+        return Role.MODERATOR if has_role and role is Role.MEMBER else role
+
     def reason_to_ignore(self, event: ChatEvent) -> str | None:
-        server = event.payload["guild_id"]
+        server = event.payload.get("guild_id")
         if server and self.allowed_guild_ids and server not in self.allowed_guild_ids:
             return f"server {server} is not in allowed_guild_ids"
         return super().reason_to_ignore(event)

@@ -20,6 +20,7 @@ from botworker.platforms.config import Account
 from botworker.platforms.discord import command
 from botworker.platforms.discord.client import NETWORK_ERRORS, BotClient
 from botworker.platforms.discord.config import discord_settings
+from botworker.platforms.discord.happenings import BUTTON_PREFIX
 from botworker.platforms.inbound import Inbound
 from botworker.platforms.platform import Connection, Part, PlatformError
 
@@ -36,8 +37,8 @@ _NO_LINK_PREVIEWS = 1 << 2
 _WEBHOOK = "/webhooks/{webhook_id}/{webhook_token}"
 _BAD_TOKEN = "Discord rejects {}. Reset the token in the developer portal, and put it into .env"
 _REFUSED_INTENT = (
-    "Discord refuses the Message Content intent. Switch it on in the developer portal under Bot, "
-    "Privileged Gateway Intents, or unset DISCORD_ENABLE_MESSAGE_CONTENT_INTENT; then restart"
+    "Discord refuses the {} intent. Switch it on in the developer portal under Bot, "
+    "Privileged Gateway Intents, or unset {}; then restart"
 )
 
 
@@ -56,7 +57,7 @@ class DiscordConnection(Connection):
                 logged_in(str(client.application_id))
                 await client.connect()
         except discord.PrivilegedIntentsRequired:
-            raise PlatformError(_REFUSED_INTENT, is_permanent=True) from None
+            raise PlatformError(_refused_intent(), is_permanent=True) from None
         except (discord.LoginFailure, discord.ConnectionClosed) as error:
             code = getattr(error, "code", _AUTHENTICATION_FAILED)
             if code == _AUTHENTICATION_FAILED:
@@ -72,8 +73,10 @@ class DiscordConnection(Connection):
             if message_id := await self._answer_command(part):
                 return message_id
             channel = await self._channel_for(part)
-            send = partial(channel.send, part.content, nonce=part.nonce, suppress_embeds=True)
-            if part.number == 0 and part.event.get("guild_id") and "command" not in part.event:
+            more = {"nonce": part.nonce, "suppress_embeds": True} | _extras_of(part)
+            send = partial(channel.send, part.content, **more)
+            is_to_a_message = part.event.get("guild_id") and not _is_interaction(part)
+            if part.number == 0 and is_to_a_message:
                 question = discord.MessageReference(
                     message_id=int(part.event["id"]),
                     channel_id=channel.id,
@@ -128,6 +131,7 @@ class DiscordConnection(Connection):
     async def upkeep(self, state: Mapping[str, Any]) -> Mapping[str, Any]:
         path, client = self.account.config.command_path, self._client
         await client.keep_position()
+        self.missing_rights = list(client.happenings.missing_rights())
         if (definition := (path, tuple(wording().modes))) != self._registered:
             try:
                 await command.register(
@@ -145,10 +149,12 @@ class DiscordConnection(Connection):
 
     async def _channel_for(self, part: Part) -> discord.PartialMessageable:
         """A private answer that can no longer go to its command goes to the member's DMs."""
-        channel_id = int(part.channel_id)
-        if part.event.get("command", {}).get("private") and part.event["guild_id"]:
-            channel_id = (await self._client.create_dm(discord.Object(part.event["user_id"]))).id
-        return self._client.get_partial_messageable(channel_id)
+        id = part.channel_id
+        if _is_private(part) and part.event["guild_id"]:
+            id = f"@{part.event['user_id']}"
+        if id.startswith("@"):
+            id = str((await self._client.create_dm(discord.Object(id[1:]))).id)
+        return self._client.get_partial_messageable(int(id))
 
     async def _answer_command(self, part: Part) -> str | None:
         """None if the part answers no command, or if the command's token no longer works.
@@ -164,15 +170,46 @@ class DiscordConnection(Connection):
         body: dict[str, Any] = {"content": part.content, "allowed_mentions": {"parse": []}}
         body["flags"] = _NO_LINK_PREVIEWS
         route = Route("PATCH", _WEBHOOK + "/messages/@original", **ids)
-        if part.number > 0:
+        if part.number > 0 or "button" in part.event:  # A button's original is the post itself.
             route = Route("POST", _WEBHOOK, **ids)
-            body["flags"] |= _EPHEMERAL if part.event["command"]["private"] else 0
+            body["flags"] |= _EPHEMERAL if _is_private(part) else 0
         try:
             return str((await self._client.http.request(route, json=body))["id"])
         except discord.HTTPException as error:
             if error.status not in (401, 404):
                 raise
             return None
+
+
+def _is_interaction(part: Part) -> bool:
+    return "command" in part.event or "button" in part.event
+
+
+def _is_private(part: Part) -> bool:
+    return "button" in part.event or bool(part.event.get("command", {}).get("private"))
+
+
+def _extras_of(part: Part) -> dict[str, Any]:
+    extras: dict[str, Any] = {}
+    if roles := [discord.Object(one[3:-1]) for one in part.pings if one.startswith("<@&")]:
+        extras["allowed_mentions"] = discord.AllowedMentions(roles=roles)
+    if part.choices:
+        view = extras["view"] = discord.ui.View(timeout=None)
+        for one in part.choices:
+            data = f"{BUTTON_PREFIX}{one.command}:{one.subject}"
+            view.add_item(discord.ui.Button(label=one.label[:80], custom_id=data))
+        view.stop()  # Or the library would keep it. A press is understood from its data alone.
+    return extras
+
+
+def _refused_intent() -> str:
+    """Discord does not say which one it is."""
+    asked = {}
+    if discord_settings().enable_message_content_intent:
+        asked["Message Content"] = "DISCORD_ENABLE_MESSAGE_CONTENT_INTENT"
+    if discord_settings().enable_members_intent:
+        asked["Server Members"] = "DISCORD_ENABLE_MEMBERS_INTENT"
+    return _REFUSED_INTENT.format(" or the ".join(asked), " or ".join(asked.values()))
 
 
 @contextmanager

@@ -16,18 +16,53 @@ _EMOJI = re.compile(r"<a?(:\w+:)[0-9]{1,20}>")
 def payload_of(
     event_id: int, author: discord.abc.User, channel: Any, guild: Any, guild_id: int | None
 ) -> dict[str, Any]:
-    parent_id = channel.parent_id if isinstance(channel, discord.Thread) else None
-    return {
+    return place_of(channel, guild_id) | {
         "id": str(event_id),
         "user_id": str(author.id),
         "username": author.display_name,
+        "guild_name": getattr(guild, "name", None),
+    }
+
+
+def place_of(channel: Any, guild_id: int | None) -> dict[str, Any]:
+    parent_id = channel.parent_id if isinstance(channel, discord.Thread) else None
+    return {
         "channel_id": str(channel.id),
         "channel_name": storable(getattr(channel, "name", None) or ""),
         "parent_id": str(parent_id) if parent_id else None,
         "guild_id": str(guild_id) if guild_id else None,
-        "guild_name": getattr(guild, "name", None),
         "is_dm": guild_id is None,
     }
+
+
+def event_of(message: discord.Message) -> dict[str, Any]:
+    guild, channel, reference = message.guild, message.channel, message.reference
+    guild_id = guild.id if guild else None
+    event = payload_of(message.id, message.author, channel, guild, guild_id)
+    event["link"] = link_to(guild_id, channel.id, message.id)
+    if message.type is discord.MessageType.reply and reference and reference.message_id:
+        event["reply_to"] = str(reference.message_id)
+        event["reply_to_link"] = link_to(guild_id, channel.id, reference.message_id)
+        event["replies_to_bot"] = isinstance(reference.resolved, discord.Message) and (
+            reference.resolved.author.bot
+        )
+    return event
+
+
+def details_of(message: discord.Message) -> dict[str, Any]:
+    """What only an activity that overhears the message is told."""
+    details: dict[str, Any] = {"mentions": [str(one.id) for one in message.mentions]}
+    details["files"] = [file_of(attachment) for attachment in message.attachments]
+    if isinstance(earlier := message.reference and message.reference.resolved, discord.Message):
+        details["reply_to_user"] = str(earlier.author.id)
+    if isinstance(thread := message.channel, discord.Thread):
+        details |= {"thread": str(thread.id), "opens_thread": message.id == thread.id}
+        details |= {"title": thread.name, "title_by": str(thread.owner_id), "channel_name": ""}
+    return details
+
+
+def link_to(guild_id: int | None, channel_id: int, message_id: int) -> str:
+    return f"https://discord.com/channels/{guild_id or '@me'}/{channel_id}/{message_id}"
 
 
 def quoted_in(message: discord.Message) -> tuple[Quote | None, list[discord.Attachment]]:

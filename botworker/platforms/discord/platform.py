@@ -1,7 +1,9 @@
 """What Discord can do."""
 
+from collections.abc import Collection, Iterator
 from typing import Any
 
+from botworker.core.event import Kind
 from botworker.platforms.activity import activity_for
 from botworker.platforms.config import Account
 from botworker.platforms.discord.config import DiscordConfig, discord_settings
@@ -11,6 +13,10 @@ from botworker.platforms.platform import Abilities, Connection, Platform
 # View Channels, Send Messages, Read Message History, and Send Messages in Threads.
 PERMISSIONS = 1 << 10 | 1 << 11 | 1 << 16 | 1 << 38
 
+_NEEDS = (
+    "it cannot {what}: switch on the {intent} intent in the developer portal, and set {setting}"
+)
+
 
 class Discord(Platform):
     name = "discord"
@@ -18,7 +24,13 @@ class Discord(Platform):
     Config = DiscordConfig
     # Counting an emoji twice is the safe reading of Discord's limit.
     abilities = Abilities(
-        2000, "utf-16-le", "markdown", edits=True, idempotent_send=True, catch_up=True
+        2000,
+        "utf-16-le",
+        "markdown",
+        edits=True,
+        idempotent_send=True,
+        catch_up=True,
+        choosing="buttons",
     )
 
     def connect(self, account: Account, inbound: Inbound) -> Connection:
@@ -37,6 +49,13 @@ class Discord(Platform):
             f"&scope=bot+applications.commands&permissions={PERMISSIONS}"
         )
         return {"invite link": link}
+
+    def lacks_for(self, kinds: Collection[Kind]) -> Iterator[str]:
+        if (Kind.MESSAGE in kinds or Kind.EDIT in kinds) and (setting := self.digest_needs()):
+            yield _NEEDS.format(what="read channels", intent="Message Content", setting=setting)
+        if Kind.JOIN in kinds and not discord_settings().enable_members_intent:
+            setting = "DISCORD_ENABLE_MEMBERS_INTENT"
+            yield _NEEDS.format(what="see joins", intent="Server Members", setting=setting)
 
     def digest_needs(self) -> str | None:
         can_read = discord_settings().enable_message_content_intent

@@ -22,7 +22,7 @@ _SAME_SIGNS = {
     "rfc1459-strict": str.maketrans("[]\\", "{}|"),
 }
 USUAL_CASEMAPPING = "rfc1459"
-_PEOPLE = ("allowed_user_ids", "blocked_user_ids", "admin_user_ids")
+_PEOPLE = ("allowed_user_ids", "blocked_user_ids", "admin_user_ids", "moderator_user_ids")
 
 
 def folded(name: str, casemapping: str = USUAL_CASEMAPPING) -> str:
@@ -53,6 +53,7 @@ class IrcConfig(PlatformConfig):
         {"host", "port", "tls", "nick", "account", "password_env"}
     )
     id_pattern: ClassVar[str] = _CHANNEL
+    person_pattern: ClassVar[str] = f"~?{_NAME}"
 
     host: str = Field(
         "", pattern=r"^[\w.:-]*$", title="Server", description="As in irc.libera.chat."
@@ -77,6 +78,7 @@ class IrcConfig(PlatformConfig):
     allowed_user_ids: tuple[User, ...] = id_list("Only for these users", "Accounts")
     blocked_user_ids: tuple[User, ...] = id_list("Blocked users", "Accounts, ~nick or *!*@host")
     admin_user_ids: tuple[User, ...] = id_list("Admins, for tools", "Accounts")
+    moderator_user_ids: tuple[User, ...] = id_list("Moderators", "Accounts")
 
     _as_written: dict[str, tuple[str, ...]] = PrivateAttr()
 
@@ -122,9 +124,14 @@ class IrcConfig(PlatformConfig):
             return f"{self.password_env} is not set; put the password into .env"
         return None
 
+    def reason_to_block(self, event: Mapping[str, Any]) -> str | None:
+        if not self.blocked_user_ids:
+            return None
+        for mask in (one for one in self.as_for(event).blocked_user_ids if "@" in one):
+            if fnmatchcase(event.get("mask", ""), mask.replace("[", "[[]")):
+                return f"{mask} is in blocked_user_ids"
+        return super().reason_to_block(event)
+
     def reason_to_ignore(self, event: ChatEvent) -> str | None:
         config = self.as_for(event.payload)
-        for mask in (one for one in config.blocked_user_ids if "@" in one):
-            if fnmatchcase(event.payload["mask"], mask.replace("[", "[[]")):
-                return f"{mask} is in blocked_user_ids"
-        return PlatformConfig.reason_to_ignore(config, event)
+        return self.reason_to_block(event.payload) or PlatformConfig.reason_to_ignore(config, event)

@@ -6,18 +6,21 @@ import ssl
 import time
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
 import irctokens
 
+from botworker.core.event import Kind
 from botworker.core.text import explanation
 from botworker.platforms.config import Account
-from botworker.platforms.inbound import Inbound
+from botworker.platforms.hearing.happenings import Happenings
+from botworker.platforms.inbound import Inbound, looks_like_command
 from botworker.platforms.irc import lines
 from botworker.platforms.irc.config import USUAL_CASEMAPPING, channel_id, folded
+from botworker.platforms.irc.people import People, account_in
 from botworker.platforms.platform import Connection, Part, PlatformError
 
 BURST_LINES = 5
@@ -26,7 +29,7 @@ ANSWER_SECONDS = 30
 REJOIN_SECONDS = 60
 MAX_LINE_BYTES = 380
 
-_CAPABILITIES = {"account-tag", "echo-message", "message-tags"}
+_CAPABILITIES = {"account-tag", "echo-message", "extended-join", "message-tags", "multi-prefix"}
 _NICK_IS_TAKEN = {"433", "436", "437"}
 _LOGIN_FAILED = {"902", "904", "905"}
 _CANNOT_JOIN = {"403", "405", "471", "473", "474", "475", "477", "489"}
@@ -53,6 +56,8 @@ class IrcConnection(Connection):
         self._one_at_a_time, self._sending = asyncio.Lock(), _Sending("")
         self._paid_until = 0.0
         self._is_registered, self._casemapping = False, USUAL_CASEMAPPING
+        self._people, self._report = People(self._folded), Happenings(self, has_buttons=False)
+        self._greets_in: set[str] = set()
 
     async def listen(self, logged_in: Callable[[str], None]) -> None:
         config = self.account.config
@@ -137,6 +142,7 @@ class IrcConnection(Connection):
     def _follow(self, line: irctokens.Line) -> None:
         nick = self._folded(line.hostmask.nickname) if line.source else ""
         is_us, params = nick == self._folded(self._nick), [*map(self._folded, line.params), "", ""]
+        self._people.follow(line)
         match line.command:
             case "PRIVMSG" if is_us:
                 self._sending.message_id = (line.tags or {}).get("msgid")
@@ -150,8 +156,12 @@ class IrcConnection(Connection):
             case "JOIN":
                 self._present[params[0]].add(nick)
                 self._refusals.pop(params[0], None)
+                if not (is_us or "bot" in (line.tags or {})):
+                    self._report.joined(self._event_of(line), None, also_known_as=[f"~{nick}"])
             case "353":
-                self._present[params[2]] |= {one.lstrip("~&@%+") for one in params[3].split()}
+                listed = {one.lstrip("~&@%+") for one in params[3].split()}
+                self._present[params[2]] |= listed
+                self._note_present(params[2], listed)
             case "PART" | "KICK":
                 gone = params[1] if line.command == "KICK" else nick
                 self._present[params[0]].discard(gone)
@@ -159,22 +169,21 @@ class IrcConnection(Connection):
                     del self._present[params[0]]
             case "NICK" | "QUIT":
                 self._nick = line.params[0] if is_us and line.command == "NICK" else self._nick
-                for nicks in (nicks for nicks in self._present.values() if nick in nicks):
-                    nicks.remove(nick)
-                    nicks |= {params[0]} if line.command == "NICK" else set()
+                for channel, nicks in self._present.items():
+                    if nick in nicks:
+                        nicks.remove(nick)
+                        if line.command == "NICK":
+                            nicks.add(params[0])
+                            self._note_present(channel, [params[0]])
             case code if code in _CANNOT_SEND and params[1] == self._sending.target:
                 self._sending.refusal = line.params[-1]
             case code if code in _CANNOT_JOIN and params[1] in self._tried:
                 self._refusals[params[1]] = f"cannot join {params[1]}: {line.params[-1]}"
 
-    def _receive(self, line: irctokens.Line) -> None:
-        (target, text), tags, sender = line.params, line.tags or {}, line.hostmask
-        is_dm = self._folded(target) == self._folded(self._nick)
-        if text.startswith("\x01") or "bot" in tags or not (is_dm or target[0] in "#&"):
-            return
-        account = tags.get("account")
-        event = {
-            "id": tags.get("msgid") or uuid4().hex,
+    def _event_of(self, line: irctokens.Line, *, is_dm: bool = False) -> dict[str, Any]:
+        target, sender, account = line.params[0], line.hostmask, account_in(line)
+        return {
+            "id": (line.tags or {}).get("msgid") or uuid4().hex,
             # Anyone can take a nick, so one without an account is marked, and is no account's name.
             "user_id": self._folded(account or f"~{sender.nickname}"),
             "is_anonymous": not account,
@@ -185,18 +194,36 @@ class IrcConnection(Connection):
             "channel_name": "" if is_dm else target,
             "is_dm": is_dm,
         }
-        self.inbound.overhear(self.account, event, text := lines.plain(text))
+
+    def _note_present(self, channel: str, nicks: Iterable[str]) -> None:
+        """So that it is no join when they come back, as after a netsplit."""
+        self._report.seen(channel_id(channel), [f"~{nick}" for nick in nicks])
+
+    def _receive(self, line: irctokens.Line) -> None:
+        (target, text), tags, sender = line.params, line.tags or {}, line.hostmask
+        is_dm = self._folded(target) == self._folded(self._nick)
+        if text.startswith("\x01") or "bot" in tags or not (is_dm or target[0] in "#&"):
+            return
+        event, text = self._event_of(line, is_dm=is_dm), lines.plain(text)
         ours = rf"(?<![\w/.-])@?{re.escape(self._nick)}(?![\w-])"
+        is_addressed = is_dm or bool(re.search(ours, text, re.IGNORECASE))
+        present = self._present.get(self._folded(target), ())
+        named = [nick for nick in lines.nicks_in(text) if self._folded(nick) in present]
+        heard = event | {"mentions": named, "addresses_bot": is_addressed}
+        self.inbound.overhear(self.account, heard, text)
         if is_dm and not self.account.config.open_to_anyone:
             nick, channels = self._folded(sender.nickname), self.account.config.channels
             is_in = {
                 channel_id(c): nick in self._present.get(self._folded(c), ()) for c in channels
             }
             self.inbound.note_member(self.account, str(event["user_id"]), is_in)
-        if is_dm or re.search(ours, text, re.IGNORECASE):
+        if is_addressed or looks_like_command(text):
+            if self.account.config.trust_room_moderators:
+                event["is_room_moderator"] = self._people.is_moderator(target, sender.nickname)
             words = re.sub(rf"^{ours}[:,]?", "", text, flags=re.IGNORECASE).strip()
             # An IRC client takes a line that starts with a slash for itself.
-            self.inbound.add_message(self.account, event, re.sub(r"^!chat\b", "/chat", words))
+            words = re.sub(r"^!chat\b", "/chat", words)
+            self.inbound.add_message(self.account, event, words, is_addressed=is_addressed)
 
     async def send(self, part: Part) -> str:
         target = self._folded(written := self._name_for(part))
@@ -228,9 +255,17 @@ class IrcConnection(Connection):
         """The nick or the channel as it was written, since an id may be another name here."""
         if written := part.event.get("username" if part.event.get("is_dm") else "channel_name"):
             return str(written)
+        if part.channel_id.startswith("@"):
+            return self._nick_of(part.channel_id[1:])
         wanted = channel_id(part.channel_id)
         ours = (one for one in self.account.config.channels if channel_id(one) == wanted)
         return next(ours, part.channel_id)
+
+    def _nick_of(self, user_id: str) -> str:
+        nick = user_id[1:] if user_id.startswith("~") else self._people.nick_of(user_id)
+        if not any(nick in nicks for nicks in self._present.values()):
+            raise PlatformError(f"{user_id} is in none of the bot's channels", is_permanent=True)
+        return str(nick)
 
     def _folded(self, name: str) -> str:
         return folded(name, self._casemapping)
@@ -241,6 +276,12 @@ class IrcConnection(Connection):
 
     async def upkeep(self, state: Mapping[str, Any]) -> Mapping[str, Any]:
         self._join_channels()
+        self._people.forget_all_but(set().union(*self._present.values()))
+        greets_in = {i.place.channel or "" for i in self.account.interests if Kind.JOIN in i.kinds}
+        if greets_in != self._greets_in:
+            self._greets_in = greets_in
+            for channel, nicks in self._present.items():
+                self._note_present(channel, nicks)
         wanted = self.account.config.nick
         if self._folded(self._nick) != self._folded(wanted) and self._is_due(wanted):
             self._write("NICK", wanted)

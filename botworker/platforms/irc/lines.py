@@ -45,6 +45,11 @@ def plain(line: str) -> str:
     return _FORMATTING.sub("", line)
 
 
+def nicks_in(line: str) -> list[str]:
+    """The words that could be nicks."""
+    return _NICK.findall(line)
+
+
 def without_mass_pings(line: str, present: Collection[str], *, allowed: int = MAX_PINGS) -> str:
     """A client alerts its user to their nick. An invisible space inside it stops that."""
     present = set(map(folded, present))

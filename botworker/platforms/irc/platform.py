@@ -20,6 +20,7 @@ class Irc(Platform):
         idempotent_send=False,
         catch_up=False,
         listens_alone=True,
+        whispers=True,
     )
 
     def connect(self, account: Account, inbound: Inbound) -> Connection:

@@ -65,7 +65,7 @@ def event_of(payload: Mapping[str, Any], key: str = "", text: str = "") -> ChatE
         place,
         kind=Kind(payload.get("kind", Kind.ADDRESSED)),
         message_id=str(id) if id else None,
-        link=f"{public_url()}/?room_id={room}#message-{id}" if room and id else None,
+        link=f"{public_url()}/chat?room_id={room}#message-{id}" if room and id else None,
         mentions=tuple(_MENTION.findall(text)),
     )
 

@@ -119,6 +119,8 @@ class MatrixConnection(Connection):
                 self._unjoined.remove(room)
 
     async def send(self, part: Part) -> str:
+        if part.channel_id.startswith("@"):
+            part = replace(part, channel_id=await self._rooms.direct_chat_with(part.channel_id[1:]))
         asked_in = part.event.get("current_id", part.channel_id)
         if asked_in != self._rooms.moves.current(part.channel_id):
             part = replace(part, event={})  # A message cannot refer to one in another room.

@@ -3,6 +3,7 @@
 import json
 import re
 from typing import Any
+from urllib.parse import quote
 
 from botworker.platforms.local.markup import safe_html
 from botworker.platforms.platform import Part
@@ -74,6 +75,16 @@ def mentions(content: Content, user_id: str) -> bool:
     return bool(re.search(rf"{re.escape(user_id)}(?![\w-]|\.\w)", written))
 
 
+def mentioned_in(content: Content) -> list[str]:
+    named = field(content, "m.mentions", "user_ids")
+    return [one for one in named[:50] if isinstance(one, str)] if isinstance(named, list) else []
+
+
+def link_to(room_id: str, event_id: str, own_id: str) -> str:
+    room, event, server = (quote(one) for one in (room_id, event_id, own_id.partition(":")[2]))
+    return f"https://matrix.to/#/{room}/{event}?via={server}"
+
+
 def without_address(words: str, user_id: str, name: str | None) -> str:
     names = "|".join(re.escape(one) for one in (user_id, name and f"@{name}", name) if one)
     return re.sub(rf"^\s*({names})(?!\w)[:,]?", "", words, flags=re.IGNORECASE).strip()
@@ -87,7 +98,10 @@ def new_message(part: Part) -> Content:
         relation = {"m.in_reply_to": {"event_id": part.event["id"]}}
     if root := part.event.get("thread"):
         relation |= {"rel_type": "m.thread", "event_id": root, "is_falling_back": True}
-    return _text(part.content) | ({"m.relates_to": relation} if relation else {})
+    pings: Content = {"m.mentions": {"room": True}} if "@room" in part.pings else {}
+    # Clients alert nobody to a notice.
+    pings |= {"msgtype": "m.text"} if pings else {}
+    return _text(part.content) | pings | ({"m.relates_to": relation} if relation else {})
 
 
 def edit_of(message_id: str, markdown: str) -> Content:

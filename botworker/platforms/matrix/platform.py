@@ -16,6 +16,7 @@ class MatrixConfig(PlatformConfig):
     connection_keys: ClassVar[frozenset[str]] = frozenset({"token_env", "homeserver"})
     id_pattern: ClassVar[str] = r"^!\S+$"
     place_pattern: ClassVar[str] = r"!\S+|@\S+:\S+"
+    person_pattern: ClassVar[str] = r"@\S+:\S+"
 
     homeserver: str = Field(
         "",
@@ -27,6 +28,11 @@ class MatrixConfig(PlatformConfig):
     allowed_servers: tuple[Id, ...] = id_list(
         "Invitations from these servers", "With none, only the bot's own; * for any. Names"
     )
+
+    @classmethod
+    def id_in(cls, written: str) -> str:
+        """A person's id starts with an @ itself, so one or two may be written."""
+        return re.sub("^@+", "@", written)
 
     @property
     def login(self) -> Hashable:
@@ -60,6 +66,7 @@ class Matrix(Platform):
         catch_up=True,
         listens_alone=True,
         seconds_between_edits=3,
+        choosing="reactions",
     )
 
     def connect(self, account: Account, inbound: Inbound) -> Connection:

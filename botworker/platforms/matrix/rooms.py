@@ -7,7 +7,7 @@ from typing import Any
 import nio
 
 from botworker.platforms.matrix.messages import field
-from botworker.platforms.matrix.responses import request
+from botworker.platforms.matrix.responses import checked, request
 from botworker.platforms.moves import Moves
 from botworker.platforms.platform import Connection, PlatformError
 
@@ -21,6 +21,34 @@ class Rooms:
         """The rooms that an upgrade points to and that we are not in yet, each with the old one."""
         self._via: dict[str, str] = {}
         """For those that we have yet to try to join, a server that is in them."""
+        self._creators: dict[str, set[str]] = {}
+        self._opened: dict[str, str] = {}
+        """By person, the direct chats that we have made and that no sync has brought yet."""
+
+    async def direct_chat_with(self, user_id: str) -> str:
+        rooms = self._client.rooms
+        self._opened = {user: id for user, id in self._opened.items() if id not in rooms}
+        for id in sorted(self.direct & rooms.keys()):
+            if user_id in rooms[id].users and rooms[id].member_count <= 2:
+                return str(id)
+        if user_id not in self._opened:
+            made = await self._client.room_create(is_direct=True, invite=[user_id])
+            self._opened[user_id] = checked(made, may_be_refused=True).room_id
+            self.direct.add(self._opened[user_id])
+        return self._opened[user_id]
+
+    async def is_moderator(self, room: nio.MatrixRoom, user_id: str) -> bool:
+        """Whether they may kick. From version 12 on, a room's creators may, and are not listed."""
+        if room.power_levels.get_user_level(user_id) >= max(room.power_levels.defaults.kick, 1):
+            return True
+        if room.room_id not in self._creators:
+            path = "rooms", room.room_id, "state", "m.room.create"
+            made = await request(self._client, "GET", *path, format="event")
+            version = str(field(made, "content", "room_version"))
+            others = field(made, "content", "additional_creators") or ()
+            is_recent = version.isdecimal() and int(version) >= 12
+            self._creators[room.room_id] = {made["sender"], *others} if is_recent else set()
+        return user_id in self._creators[room.room_id]
 
     def load(self, position: Mapping[str, Any]) -> None:
         self.direct = set(position.get("direct", ()))

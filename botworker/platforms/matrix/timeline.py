@@ -8,7 +8,8 @@ from typing import Any
 import nio
 import structlog
 
-from botworker.platforms.inbound import Quote
+from botworker.platforms.hearing.happenings import Happenings
+from botworker.platforms.inbound import Quote, looks_like_command
 from botworker.platforms.matrix import messages
 from botworker.platforms.matrix.messages import field
 from botworker.platforms.matrix.responses import checked
@@ -30,6 +31,7 @@ class Timeline:
     def __init__(self, owner: Connection, client: nio.AsyncClient, rooms: Rooms) -> None:
         self._owner, self._client, self._rooms = owner, client, rooms
         self._members = Members(owner)
+        self._report = Happenings(owner, has_buttons=False)
         self._thread_roots: dict[str, str] = {}
         """Who wrote each message on which a thread was lately written."""
         self.locked: list[tuple[str, nio.MegolmEvent, float]] = []
@@ -98,47 +100,101 @@ class Timeline:
             "channel_id": channel,
             "channel_name": room.name or "",
             "is_dm": room_id in self._rooms.direct and room.member_count <= 2,
+            "link": self._link_to(room, event.event_id),
         }
         facts |= {} if channel == room_id else {"current_id": room_id}
         if isinstance(event := self._opened(room_id, event), nio.MegolmEvent):
             return await self._wait_for_key(facts, event, deadline)
         if isinstance(event, nio.RedactionEvent):
+            self._report.unreacted(event.redacts)
+            self._report.deleted(facts, [] if facts["is_dm"] else [event.redacts])
             return inbound.change(account, channel, [event.redacts], "")
-        content = field(event.source, "content")
-        if field(event.source, "type") != "m.room.message" or not isinstance(content, dict):
+        if isinstance(event, nio.RoomMemberEvent):
+            return self._follow_member(facts, event, sent_at)
+        content, kind = field(event.source, "content"), field(event.source, "type")
+        if kind == "m.reaction":
+            return await self._reacted(room, facts, content, sent_at)
+        if kind != "m.room.message" or not isinstance(content, dict):
             return None
         if edited := messages.related(content, "m.replace"):
             words = messages.text_of(content.get("m.new_content"))
+            if messages.is_written_by_a_person(content):
+                original = facts | {"id": edited, "link": self._link_to(room, edited)}
+                self._report.edited(original, words, sent_at)
             return inbound.change(account, channel, [edited], words, by=facts["user_id"])
         if messages.is_written_by_a_person(content):
-            inbound.overhear(account, facts, messages.text_of(content), sent_at)
             await self._pass_on(room, facts, content, sent_at)
         return None
+
+    def _follow_member(self, facts: dict[str, Any], event: Any, sent_at: datetime) -> None:
+        """A new name or picture arrives as a join too."""
+        if event.membership == "join" and event.prev_membership in (None, "invite", "knock"):
+            self._report.joined(facts | {"link": None}, sent_at)
+        elif event.prev_membership == "join" and event.membership != "join":
+            self._report.seen(facts["channel_id"], [event.state_key])
+
+    async def _reacted(
+        self, room: nio.MatrixRoom, facts: dict[str, Any], content: Any, sent_at: datetime
+    ) -> None:
+        target = messages.related(content, "m.annotation")
+        if not (target and isinstance(emoji := field(content, "m.relates_to", "key"), str)):
+            return
+        link = self._link_to(room, target)
+        event = facts | {"emoji": emoji, "reply_to": target, "reply_to_link": link, "link": link}
+        if self._report.minds(event):
+            about = None
+            if self._report.needs_text_for(event):
+                about, _ = await self._earlier(room, target)
+            await self._members.look_up(event)
+            event |= await self._rank_in(room, facts)
+            self._report.reacted(facts["id"], event, about, sent_at)
 
     async def _pass_on(
         self, room: nio.MatrixRoom, facts: dict[str, Any], content: Any, sent_at: datetime
     ) -> None:
-        own_id, quote, files = self._client.user_id, None, messages.files_in(content)
-        root = messages.related(content, "m.thread")
+        account, inbound, own_id = self._owner.account, self._owner.inbound, self._client.user_id
+        root, reply_to = messages.related(content, "m.thread"), messages.replied_to(content)
         is_on_ours = root is not None and await self._writer_of(room.room_id, root) == own_id
-        if earlier_id := messages.replied_to(content) or (root if is_on_ours else None):
-            found = await self._client.room_get_event(room.room_id, earlier_id)
-            if earlier := self._opened(room.room_id, getattr(found, "event", None)):
-                said = field(earlier.source, "content")
-                name = room.user_name(earlier.sender) or earlier.sender
-                quote = Quote(earlier.sender, name, messages.text_of(said))
-                files = files or messages.files_in(said if isinstance(said, dict) else {})
+        event, files = facts | {"thread": root}, messages.files_in(content)
+        quote, said = None, dict[str, Any]()
+        if earlier_id := reply_to or (root if is_on_ours else None):
+            quote, said = await self._earlier(room, earlier_id)
+            event |= {"reply_to": earlier_id, "reply_to_link": self._link_to(room, earlier_id)}
+            event |= {"replies_to_bot": said.get("msgtype") == "m.notice"}
         is_reply = is_on_ours or (quote is not None and quote.user_id == own_id)
-        if facts["is_dm"] or is_reply or messages.mentions(content, own_id):
+        is_addressed = facts["is_dm"] or is_reply or messages.mentions(content, own_id)
+        details = {"files": files, "mentions": messages.mentioned_in(content)}
+        heard = event | details | {"addresses_bot": is_addressed}
+        heard["reply_to_user"] = quote and quote.user_id
+        inbound.overhear(account, heard, words := messages.text_of(content), sent_at)
+        if is_addressed or looks_like_command(words):
             name = None if facts["is_dm"] else room.user_name(own_id)
-            words = messages.without_address(messages.text_of(content), own_id, name)
-            event = facts | {"thread": root}
-            event |= {"files": files} if files else {}
+            words = messages.without_address(words, own_id, name)
+            event |= {"files": files} if (files := files or messages.files_in(said)) else {}
             # A Matrix client takes a line that starts with a slash for itself.
             words = f"/{words[1:]}" if words.split()[:1] == ["!chat"] else words
             await self._members.look_up(event)
-            account, inbound = self._owner.account, self._owner.inbound
-            inbound.add_message(account, event, words, quote=quote, sent_at=sent_at)
+            event |= await self._rank_in(room, facts)
+            inbound.add_message(
+                account, event, words, quote=quote, sent_at=sent_at, is_addressed=is_addressed
+            )
+
+    async def _earlier(self, room: nio.MatrixRoom, id: str) -> tuple[Quote | None, dict[str, Any]]:
+        """A message as a quote, and its content."""
+        found = await self._client.room_get_event(room.room_id, id)
+        if not (earlier := self._opened(room.room_id, getattr(found, "event", None))):
+            return None, {}
+        said, name = field(earlier.source, "content"), room.user_name(earlier.sender)
+        quote = Quote(earlier.sender, name or earlier.sender, messages.text_of(said))
+        return quote, said if isinstance(said, dict) else {}
+
+    async def _rank_in(self, room: nio.MatrixRoom, facts: dict[str, Any]) -> dict[str, Any]:
+        if facts["is_dm"] or not self._owner.account.config.trust_room_moderators:
+            return {}
+        return {"is_room_moderator": await self._rooms.is_moderator(room, facts["user_id"])}
+
+    def _link_to(self, room: nio.MatrixRoom, event_id: str) -> str:
+        return messages.link_to(room.room_id, event_id, self._client.user_id)
 
     async def _writer_of(self, room_id: str, event_id: str) -> str | None:
         if event_id not in self._thread_roots:

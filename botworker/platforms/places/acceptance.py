@@ -53,11 +53,18 @@ class Refusal:
     """What the operator would have to accept, unless something else stands in the way."""
 
 
-def refusal(db: Connection, platform: str, bot_id: int, where: Mapping[str, Any]) -> Refusal | None:
+def refusal(
+    db: Connection,
+    platform: str,
+    bot_id: int,
+    where: Mapping[str, Any],
+    *,
+    if_accepted: bool = False,
+) -> Refusal | None:
     """None if the bot may answer in that conversation now, or post there unasked.
 
     `where` is a member's event, in which case blocks and allow lists count too. For a post to a
-    channel it is `{"channel_id": ID}`.
+    channel it is `{"channel_id": ID}`. With `if_accepted`, it is not enough to be open to anyone.
     """
     ids = _config_class(platform).ids_around(where)
     places = [f"{platform}:{id}" for id in ids]
@@ -70,7 +77,7 @@ def refusal(db: Connection, platform: str, bot_id: int, where: Mapping[str, Any]
     for place in found.around:
         if place in verdicts:
             return None if verdicts[place] else Refusal(f"{place} is denied", place)
-    if config.open_to_anyone or any(map(verdicts.get, found.joined)):
+    if (config.open_to_anyone and not if_accepted) or any(map(verdicts.get, found.joined)):
         return None
     return Refusal(f"{found.around[-1]} is not an accepted place", found.around[-1])
 
@@ -106,7 +113,7 @@ def _own_config(platform: str, found: Any) -> PlatformConfig:
 def _named(platform: str, config: PlatformConfig, found: Any, own_ids: set[str]) -> set[str]:
     """The platform's own activity has bare ids. Elsewhere in a config they are `PLATFORM:ID`."""
     elsewhere = (
-        config.usual_spelling(written.partition(":")[2])
+        config.usual_spelling(config.id_in(written.partition(":")[2]))
         for written in _strings_in([found.activities, found.settings])
         if written.startswith(f"{platform}:") and len(written.split()) == 1
     )

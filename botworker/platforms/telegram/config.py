@@ -26,10 +26,12 @@ def api_base() -> str:
 class TelegramConfig(PlatformConfig):
     id_pattern: ClassVar[str] = r"^-?[0-9]{1,20}(/[0-9]{1,20})?$"
     place_pattern: ClassVar[str] = id_pattern
+    person_pattern: ClassVar[str] = "[0-9]{1,20}"
 
     token_env: TokenVariable = "TELEGRAM_TOKEN"
 
     @classmethod
     def ids_around(cls, event: Mapping[str, Any]) -> list[str]:
         """A topic is `GROUP/TOPIC`."""
-        return [*super().ids_around(event), event["channel_id"].partition("/")[0]]
+        group = [] if event.get("is_dm") else [event["channel_id"].partition("/")[0]]
+        return [*super().ids_around(event), *group]

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,21 +11,24 @@ import httpx2
 
 from botworker.core.text import explanation
 from botworker.platforms.config import Account
-from botworker.platforms.inbound import Inbound
+from botworker.platforms.inbound import Inbound, looks_like_command
 from botworker.platforms.moves import Moves
 from botworker.platforms.places.members import Members
 from botworker.platforms.platform import Connection, Part, PlatformError
 from botworker.platforms.telegram import messages, pieces
 from botworker.platforms.telegram.config import api_base
+from botworker.platforms.telegram.happenings import TelegramHappenings, is_member
 
 POLL_SECONDS = 25
 # Telegram allows a message a second in a chat, 20 a minute in a group, and 30 a second in all.
 PRIVATE_SECONDS, GROUP_SECONDS, OVERALL_SECONDS = 1.05, 3.05, 1 / 25
 MAX_RETRY_AFTER = 120
 PAGE = 100
+RIGHTS_SECONDS = 60
+MAX_ALERT_CHARS = 200
 PIECE_SECONDS, MOST_PIECE_WAITS = 1, 10
 
-_KINDS = ["message", "edited_message"]
+_KINDS = ["message", "edited_message", "callback_query", "message_reaction", "chat_member"]
 _BAD_TOKEN = "Telegram rejects {}. Get the token from @BotFather, and put it into .env"
 _PRIVACY = (
     "privacy mode is on, so in groups the bot gets only commands and replies. Turn it off with "
@@ -39,22 +43,21 @@ class TelegramConnection(Connection):
         self._free_at: dict[str, float] = {}
         self._all_free_at = 0.0
         self._members, self._moves = Members(self), Moves(self)
+        self._happenings = TelegramHappenings(self, self._call, self._moves, self._members)
+        self._me: dict[str, Any] = {}
+        self._next_look = 0.0
 
     async def listen(self, logged_in: Callable[[str], None]) -> None:
         async with self._http:
-            me = await self._call("getMe")
-            config, position = (
-                self.account.config,
-                await self.inbound.position(self.account, str(me["id"])),
-            )
+            me = self._me = await self._call("getMe")
+            position = await self.inbound.position(self.account, str(me["id"]))
             self._moves.stored = position["moves"] if isinstance(position, dict) else {}
             if position is None:
                 # What waited before the first connection is not answered. This drops it.
                 for last in await self._call("getUpdates", offset=-1):
                     await self._call("getUpdates", offset=last["update_id"] + 1, limit=1)
                 await self._checkpoint(me)
-            if config.allowed_channel_ids or config.channel_context or self.account.digest_channels:
-                self.problem = None if me.get("can_read_all_group_messages") else _PRIVACY
+            self._check_privacy()
             logged_in(me["username"])
             offset = None
             while True:
@@ -65,6 +68,21 @@ class TelegramConnection(Connection):
                 offset = updates[-1]["update_id"] + 1 if updates else None
                 if updates:
                     await self._checkpoint(me)
+
+    def _check_privacy(self) -> None:
+        account, config = self.account, self.account.config
+        reads_groups = config.allowed_channel_ids or config.channel_context
+        is_needed = reads_groups or account.digest_channels or account.interests
+        is_lacking = is_needed and not self._me.get("can_read_all_group_messages")
+        self.problem = _PRIVACY if is_lacking else None
+
+    async def upkeep(self, state: Mapping[str, Any]) -> Mapping[str, Any]:
+        self._check_privacy()
+        if time.monotonic() > self._next_look:
+            self._next_look = time.monotonic() + RIGHTS_SECONDS
+            lacking = self._happenings.missing_rights(self._me["id"])
+            self.missing_rights = [one async for one in lacking]
+        return state
 
     async def _checkpoint(self, me: dict[str, Any]) -> None:
         await self.inbound.checkpoint(self.account, str(me["id"]), {"moves": self._moves.stored})
@@ -85,6 +103,8 @@ class TelegramConnection(Connection):
         return updates
 
     async def _receive(self, me: dict[str, Any], group: list[pieces.Update]) -> None:
+        if await self._happenings.take(group[0]):
+            return None
         account, inbound = self.account, self.inbound
         parts = [one.get("message") or one.get("edited_message") or {} for one in group]
         message = parts[0]
@@ -97,15 +117,19 @@ class TelegramConnection(Connection):
         if not sender or (sender["is_bot"] and "sender_chat" not in message):
             return None
         chat, sent_at = self._moves.first(str(message["chat"]["id"])), messages.sent_at(message)
-        event = messages.payload_of(message, chat)
+        event = messages.payload_of(message, chat) | messages.reply_in(message)
+        words, files = messages.words_for(me, parts), messages.files_in(parts)
+        is_addressed = words is not None
         if "edited_message" in group[0]:
             text = messages.text_of(message)
+            self._happenings.report.edited(event | messages.details_of(message), text, sent_at)
             return inbound.change(account, event["channel_id"], [event["id"]], text)
         for part in parts:  # Each can be edited by itself.
-            inbound.overhear(
-                account, messages.payload_of(part, chat), messages.text_of(part), sent_at
-            )
-        words, files = messages.words_for(me, parts), messages.files_in(parts)
+            heard = messages.payload_of(part, chat) | messages.details_of(part)
+            heard["addresses_bot"] = is_addressed
+            inbound.overhear(account, heard, messages.text_of(part), sent_at)
+        if words is None and looks_like_command(messages.joined_text(parts)):
+            words = messages.joined_text(parts)
         if words is not None and (messages.joined_text(parts) or files or "sticker" in message):
             if not (event["is_dm"] or account.config.open_to_anyone):
                 # Unless the bot is a group's admin, Telegram may not say later who is in it.
@@ -113,8 +137,14 @@ class TelegramConnection(Connection):
             await self._members.look_up(event)
             words = "" if "forward_origin" in message else words
             event = event | ({"files": files} if files else {})
+            event |= await self._happenings.rank_of(message)
             inbound.add_message(
-                account, event, words, quote=messages.quote_in(parts), sent_at=sent_at
+                account,
+                event,
+                words,
+                quote=messages.quote_in(parts),
+                sent_at=sent_at,
+                is_addressed=is_addressed,
             )
         return None
 
@@ -123,11 +153,18 @@ class TelegramConnection(Connection):
             return None
         chat = place_id.partition("/")[0]
         found = await self._call("getChatMember", chat_id=chat, user_id=int(user_id))
-        return found["status"] not in ("left", "kicked") and found.get("is_member", True)
+        return is_member(found)
 
     async def send(self, part: Part) -> str:
-        chat, _, topic = part.channel_id.partition("/")
+        if "button" in part.event and await self._answer_press(part):
+            return ""
+        chat, _, topic = part.channel_id.removeprefix("@").partition("/")
         more: dict[str, Any] = {"message_thread_id": int(topic) if topic else None}
+        if buttons := [
+            {"text": one.label, "callback_data": f"{one.command}:{one.subject}"}
+            for one in part.choices
+        ]:
+            more["reply_markup"] = {"inline_keyboard": [buttons]}
         # A supergroup numbers its messages anew, so an id from before it would name another.
         is_from_here = part.event.get("current_id", chat) == self._moves.current(chat)
         if (
@@ -139,6 +176,16 @@ class TelegramConnection(Connection):
             question = {"message_id": part.event["message_id"], "allow_sending_without_reply": True}
             more["reply_parameters"] = question
         return str((await self._write("sendMessage", chat, part.content, **more))["message_id"])
+
+    async def _answer_press(self, part: Part) -> bool:
+        """With an alert that only its presser sees. False if it is too long or too late."""
+        if part.reply_token and part.number == 0:
+            words = messages.formatted(part.content)["text"]
+            alert = {"text": words, "show_alert": True} if len(words) <= MAX_ALERT_CHARS else {}
+            with suppress(PlatformError):
+                await self._call("answerCallbackQuery", callback_query_id=part.reply_token, **alert)
+                return bool(alert)
+        return False
 
     async def edit(self, part: Part, message_id: str) -> None:
         chat = part.channel_id.partition("/")[0]

@@ -33,7 +33,43 @@ def payload_of(message: Message, first_chat_id: str) -> dict[str, Any]:
         "channel_name": chat.get("title", ""),
         "parent_id": first_chat_id if topic else None,
         "is_dm": chat["type"] == "private",
+        "link": link_to(chat, message["message_id"]),
     }
+
+
+def reply_in(message: Message) -> dict[str, Any]:
+    if "message_id" not in (earlier := _replied_to(message)):
+        return {}
+    id, chat = earlier["message_id"], message["chat"]
+    return {
+        "reply_to": f"{chat['id']}:{id}",
+        "reply_to_as_sent": str(id),
+        "reply_to_link": link_to(chat, id),
+        "replies_to_bot": bool(_sender_of(earlier).get("is_bot")),
+    }
+
+
+def details_of(message: Message) -> dict[str, Any]:
+    """What only an activity that overhears the message is told."""
+    named = [str(one["user"]["id"]) for one in _entities_of(message) if "user" in one]
+    handles = [handle[1:] for handle in _HANDLE.findall(text_of(message))]
+    details = reply_in(message) | {"mentions": named + handles, "files": _file_in(message)}
+    if author := _sender_of(_replied_to(message)):
+        details["reply_to_user"] = str(author["id"])
+    if message.get("is_topic_message"):
+        opening = message.get("reply_to_message", {})
+        details["thread"] = str(message["message_thread_id"])
+        if topic := opening.get("forum_topic_created"):
+            details |= {"title": topic["name"], "title_by": str(_sender_of(opening).get("id"))}
+    return details
+
+
+def link_to(chat: Message, message_id: int) -> str | None:
+    """Only a supergroup's messages have links."""
+    if chat["type"] != "supergroup":
+        return None
+    name = chat.get("username") or f"c/{str(chat['id']).removeprefix('-100')}"
+    return f"https://t.me/{name}/{message_id}"
 
 
 def sent_at(message: Message) -> datetime:

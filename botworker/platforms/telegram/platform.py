@@ -26,6 +26,7 @@ class Telegram(Platform):
         catch_up=True,
         listens_alone=True,
         seconds_between_edits=3,
+        choosing="buttons",
     )
 
     def connect(self, account: Account, inbound: Inbound) -> Connection:

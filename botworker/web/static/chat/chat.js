@@ -156,6 +156,8 @@ async function loadPage() {
     loading.before = page.next_before;
     byId("older").hidden = !page.next_before;
     add(page.messages, Boolean(before));
+    const linked = !before && location.hash.match(/^#message-(\d+)$/)?.[1];
+    if (linked) log.querySelector(`[data-id="${linked}"]`)?.scrollIntoView({ block: "center" });
   } catch (error) {
     if (loading === view) complain(error.message);
   } finally {

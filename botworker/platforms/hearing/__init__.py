@@ -1,0 +1,1 @@
+"""What happens on an outside platform besides messages to a bot."""

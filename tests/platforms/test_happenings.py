@@ -1,0 +1,110 @@
+"""What every outside platform must do besides answering: overhearing, choices and roles."""
+
+import json
+
+import pytest
+from sqlalchemy import create_engine
+
+from botworker.activities.posts import post_to
+from botworker.core.event import Choice, Place
+from tests.operations.test_personal_data import tables_holding
+from tests.platforms.conftest import configure
+from tests.platforms.drivers import DRIVERS
+from tests.support import listening_plugin
+from tests.support.waiting import wait_for
+
+PLATFORMS = list(DRIVERS)
+
+
+def prepare(site):
+    site.env |= listening_plugin.install(site.folder)
+    for bot in site.bots:
+        bot.place = f"{site.platform.name}:{bot.driver.channel}"
+        configure(site, bot, open_to_anyone=False, trust_room_moderators=True)
+        site.configure(bot, {"places": [bot.place]}, "ears")
+
+
+@pytest.fixture
+def post(site):
+    engine = create_engine("postgresql+psycopg://", creator=site.connect)
+
+    def post(bot, place, text, **more):
+        with engine.begin() as db:
+            post_to(db, bot.id, place, text, key=text, why="a test", **more)
+
+    yield post
+    engine.dispose()
+
+
+def heard(site, bot):
+    return [turn.reason for turn in site.turns(bot) if turn.activity == "ears" and turn.outcome]
+
+
+def said(bot, words):
+    """The id of the bot's post with these words, and whether it is in the channel."""
+    found = wait_for(lambda: [one for one in bot.driver.posts() if words in one[2]], words, 30)
+    assert len(found) == 1
+    return found[0][:2]
+
+
+def test_an_activity_hears_a_channel_and_reads_it_back(site, bot, alice, post):
+    driver, expected = bot.driver, []
+
+    def hears(reason):
+        expected.append(reason)
+        wait_for(lambda: reason in heard(site, bot), reason, 30)
+
+    hears("join")
+    driver.rejoin(alice)
+    driver.say(alice, "chatter about quinces", mention=False)
+    first = driver.say(alice, "first", mention=False)
+    hears("message first")
+    recap = "chatter about quinces, first, recap"
+    if hasattr(driver, "edit"):
+        driver.edit(alice, first, "changed")
+        hears("edit changed")
+        recap = "chatter about quinces, changed, recap"
+    if hasattr(driver, "delete"):
+        driver.delete(alice, first)
+        hears("deletion")
+        recap = "chatter about quinces, recap"
+    driver.say(alice, "recap", mention=False)
+    hears("recap")
+
+    assert said(bot, recap)[1]
+    assert heard(site, bot) == expected
+    post(bot, Place(site.platform.name, user=driver.id_of(alice)), "Welcome")
+    assert not said(bot, "Welcome")[1]
+    site.cli("users", "erase", f"{site.platform.name}:{driver.id_of(alice)}", "--yes")
+    assert not tables_holding(site, "quinces")
+
+
+def test_choices_and_commands_reach_their_handler_with_the_present_role(site, bot, alice, post):
+    driver = bot.driver
+    post(bot, Place.parse(bot.place), "Well?", choices=[Choice("Yes", "pick", 7, "✅")])
+    id, _ = said(bot, "Well?")
+    recorded = "SELECT 1 FROM botworker.outbox WHERE bot_id = %s"
+    wait_for(lambda: not site.sql(recorded, bot.id), "the post to be recorded")
+
+    driver.say(alice, "!pick 8 for another bot", mention=False)
+    driver.choose(alice, id)
+    how = {"buttons": "button", "reactions": "reaction", "typing": "typed"}
+    way = how[site.platform.abilities.choosing]
+    assert said(bot, f"pick 7 {way} member")[1] == (way == "reaction")
+    driver.promote(alice)
+    setting = json.dumps({"staff_place": bot.place})
+    site.sql(
+        "INSERT INTO botworker.bot_settings (bot_id, settings) VALUES (%s, %s)", bot.id, setting
+    )
+    driver.say(alice, "!pick 9 why not", mention=False)
+    assert said(bot, "pick 9 typed moderator why not")[1]
+    if hasattr(driver, "react"):
+        driver.reply(alice, id, "2 weeks")
+        said(bot, "tell 7 reply moderator 2 weeks")
+        driver.react(alice, id, "🔥")()
+        said(bot, "like None removal")
+        said(bot, "like None reaction moderator")
+        wait_for(lambda: "reaction_removed 🔥" in heard(site, bot), "the removal")
+
+    assert not any("another bot" in text for _, _, text in driver.posts())
+    assert bot.model.calls == []
