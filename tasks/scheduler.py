@@ -12,6 +12,7 @@ from botworker.built_in_tools.reminders import fire_due_reminders
 from botworker.engine.schedules.sync import outdate_all
 from botworker.engine.schedules.tick import BATCH, tick
 from botworker.knowledge.bases.schedule import Refresher
+from botworker.staff.handovers.answering import close_overdue
 from tasks.application import POLL_FEED
 
 log = structlog.get_logger()
@@ -55,6 +56,7 @@ class DatabaseScheduler(Scheduler):
             while tick() == BATCH:
                 pass
             fire_due_reminders()
+            close_overdue()
             self._refresher.tick()
             self._hand_out_feeds()
             return min(super().tick(*args, **kwargs), TICK_SECONDS)

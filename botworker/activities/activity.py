@@ -57,6 +57,10 @@ class Activity(ABC):
         """What a bot with this config is to overhear. Each such event is offered to `route`."""
         return ()
 
+    def wanted_now(self, db: Connection) -> Iterable[tuple[int, Interest]]:
+        """Like `wants`, by bot, for what no config says. Asked again when the roster changes."""
+        return ()
+
     def route(self, event: Event, roster: Roster) -> Iterable[Addressee]:
         """Which bots get a turn for this event. Runs in the listener, so it must be quick."""
         return ()

@@ -5,8 +5,7 @@ import math
 from pydantic import BaseModel, Field
 
 from botworker import database
-from botworker.activities.posts import origin_of
-from botworker.staff import handovers
+from botworker.staff.handovers import calling
 from botworker.tools.tool import Tool, ToolContext
 from config.settings import settings
 
@@ -22,13 +21,13 @@ class Handover(Tool):
         reason: str = Field(max_length=1000, description="What the user needs, in a sentence.")
 
     def is_offered(self, context: ToolContext) -> bool:
-        return bool(context.turn and origin_of(context.turn))
+        return bool(context.turn and calling.way_back(context.turn))
 
     def run(self, arguments: Arguments, context: ToolContext) -> str:
         if context.is_trial or context.turn is None:
             return "This is a trial, so nobody was called."
-        with database.connect() as db:
-            handovers.call(db, context.turn, arguments.reason)
+        with database.transaction() as db:
+            calling.call(db, context.turn, arguments.reason)
         minutes = math.ceil(settings().handover_seconds / 60)
         return (
             "The team has been called. Tell the user so, that you cannot say when someone will "

@@ -113,6 +113,14 @@ class BotSettings(BaseModel):
             "Where moderators get requests, handovers and flags, such as discord:900 or local:2.",
         ),
     ] = None
+    notify_staff_of_crisis: Annotated[
+        bool,
+        Setting(
+            "Notify the staff of a crisis",
+            "Needs guardrails. They learn who it is but not the words, and the member is told.",
+            page="moderators.md",
+        ),
+    ] = False
     member_daily_budget_usd: Annotated[
         Dollars | None,
         BlankAsNone,

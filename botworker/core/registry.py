@@ -33,6 +33,7 @@ _BUILT_IN_FOR_EVERY_BOT = (
     "botworker.platforms.direct.api:ApiChat",
     "botworker.activities.posts:PostActivity",
     "botworker.staff.command_turns:CommandActivity",
+    "botworker.staff.handovers.room_talk:RoomTalk",
 )
 _BUILT_IN_TOOLS = {
     "reminders": "botworker.built_in_tools.reminders:TOOLS",

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
-from botworker.core.bot import DEFAULT_SETTINGS, Bot, BotSettings
+from botworker.core.bot import DEFAULT_SETTINGS, Bot, BotSettings, ToolGrant
 from botworker.core.chat import Incoming
 from botworker.core.context import BotContext, Cited
 from botworker.core.errors import BotworkerError
@@ -113,6 +113,12 @@ class Turn:
     @property
     def place(self) -> Place | None:
         return self.incoming.place
+
+    @property
+    def grants(self) -> Sequence[ToolGrant]:
+        """Someone who may use no tools can still ask for a person."""
+        allowed = self.incoming.allows_tools
+        return [grant for grant in self.settings.grants if allowed or grant.covers("handover")]
 
     @property
     def is_private(self) -> bool:

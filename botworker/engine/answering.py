@@ -51,7 +51,7 @@ class Answering:
         prompt = files.prompt(pipeline.stable_prompt[:stable_chars])
         if refusal := files.refusal():
             return refusal
-        has_tools = (turn.settings.tools and turn.incoming.allows_tools) or journal.has_rounds
+        has_tools = turn.grants or journal.has_rounds
         toolbox = Toolbox(turn) if has_tools else None
         if toolbox:
             prompt = self._with_earlier_calls(toolbox.offered_in(prompt))

@@ -16,7 +16,7 @@ from botworker.core.turn import STOPPED, Ending, LeaseLost, Outcome, Turn, Wait,
 from botworker.engine import lease, screening
 from botworker.engine.finish import begin_wait, finish
 from botworker.engine.respond import Responder
-from botworker.staff.handovers import while_handed_over
+from botworker.staff.handovers.calling import while_handed_over
 
 log = structlog.get_logger()
 

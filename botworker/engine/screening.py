@@ -14,6 +14,7 @@ from botworker.core.registry import installed_activities
 from botworker.core.text import expanded_length
 from botworker.core.turn import Ending, Outcome, Turn, Wait, failure
 from botworker.staff.command_turns import CommandActivity
+from botworker.staff.handovers.calling import report_crisis
 from config.settings import settings
 
 MAX_CRASHES = 4
@@ -116,6 +117,8 @@ def with_care(turn: Turn, ending: Ending) -> Ending:
         ending = replace(ending, reply=f"{ending.reply}\n\n{resources}")
     if thread := turn.incoming.thread:
         ending = ending.writing(lambda db: threads.begin_care(db, thread, CARE_TURNS))
+    if turn.settings.notify_staff_of_crisis and not turn.is_unasked:
+        ending = ending.writing(lambda db: report_crisis(db, turn))
     # Once the provider is back, a cheerful answer to what was asked before would be cruel.
     return replace(ending, gives_up_earlier="an urgent message")
 

@@ -112,7 +112,7 @@ class Toolbox:
         return [records[index] for index in range(len(calls))]
 
     def _allowed(self) -> list[ToolEntry]:
-        grants, context, names = self._turn.settings.grants, self._context, []
+        grants, context, names = self._turn.grants, self._context, []
         for grant in grants:
             try:
                 names.append(catalog.source_of(grant))

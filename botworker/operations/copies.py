@@ -20,6 +20,9 @@ _SHOWN_IN = f"""(
 )"""
 _RUNNING = text(f"SELECT id FROM botworker.turns WHERE state = 'running' AND {_SHOWN_IN}")
 _IN_THEIR_TURNS = f"(SELECT {_SHOWN_IN} FROM botworker.turns WHERE id = turn_id)"
+_HAS_THEIR_LINE = """
+    transcript @> jsonb_build_array(jsonb_build_object('person', CAST(:person AS text)))
+"""
 
 _ERASURES = (
     f"DELETE FROM botworker.traces WHERE {_SHOWN_IN}",
@@ -58,12 +61,25 @@ _ERASURES = (
         AND a.created_at >= q.since
         AND (SELECT state = 'done' FROM botworker.turns WHERE id = a.turn_id)
     """,
-    # The posts that showed their requests, where the chat is ours to change.
+    # What they wrote as a moderator in other people's handovers.
+    f"""
+    DELETE FROM botworker.tool_notes
+    WHERE turn_id IN (SELECT turn_id FROM botworker.handovers WHERE {_HAS_THEIR_LINE})
+    """,
+    f"""
+    UPDATE botworker.handovers SET transcript = (
+        SELECT coalesce(jsonb_agg(line ORDER BY number), '[]')
+        FROM jsonb_array_elements(transcript) WITH ORDINALITY AS lines (line, number)
+        WHERE line ->> 'person' IS DISTINCT FROM :person
+    ) WHERE {_HAS_THEIR_LINE}
+    """,
+    # The posts that showed their requests and handovers, where the chat is ours to change.
     """
     WITH gone AS (
         DELETE FROM chat_messages WHERE (SELECT owns_chat_tables FROM botworker.installation)
             AND id IN (SELECT reply_id FROM botworker.turns
-                WHERE sender = :person AND activity = 'post' AND event_key LIKE 'approval:%')
+                WHERE sender = :person AND activity = 'post'
+                    AND event_key ~ '^(approval|handover):')
         RETURNING id
     )
     DELETE FROM sse_events WHERE payload ->> 'id' IN (SELECT CAST(id AS text) FROM gone)

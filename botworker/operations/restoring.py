@@ -28,6 +28,8 @@ _SETTLE = f"""
     DELETE FROM botworker.backup_files;
     UPDATE botworker.inbound_messages SET awaits_answer = false WHERE awaits_answer;
     UPDATE botworker.reminders SET has_fired = true WHERE due_at <= now();
+    UPDATE botworker.handovers SET state = CASE state WHEN 'waiting' THEN 'missed' ELSE 'ended' END
+    WHERE state IN ('waiting', 'taken') AND ends_at <= now();
     UPDATE botworker.schedules SET next_at = NULL WHERE next_at <= now();
     UPDATE botworker.feeds SET stage = 'restored', conditions = '{{}}', lease_until = NULL,
         due_at = now();

@@ -74,10 +74,14 @@ HANDLERS: dict[str, str] = {
     "approve": "botworker.staff.approvals.deciding:approve",
     "deny": "botworker.staff.approvals.deciding:deny",
     "withdraw": "botworker.staff.approvals.deciding:withdraw",
+    "answer": "botworker.staff.handovers.answering:answer_command",
+    "handback": "botworker.staff.handovers.answering:hand_back_command",
+    "block": "botworker.staff.blocks:block_command",
+    "unblock": "botworker.staff.blocks:block_command",
 }
 
 # These three name a command in `HANDLERS`. An emoji is written as `plain_emoji` gives it.
-ON_REPLY: dict[str, str] = {}
+ON_REPLY: dict[str, str] = {"answer": "answer"}
 """What a plain reply to a post means, by the command of one of the post's choices."""
 ON_REACTION: dict[str, str] = {}
 """What a reaction to any message means."""

@@ -9,6 +9,7 @@ from botworker.web import account, entrance, hooks, reference
 from botworker.web.admin import api as admin_api
 from botworker.web.admin import (
     approvals,
+    blocks,
     costs,
     handovers,
     open_work,
@@ -43,6 +44,7 @@ def create_app() -> FastAPI:
         turns,
         posts,
         approvals,
+        blocks,
         handovers,
         open_work,
         places,

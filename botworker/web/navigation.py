@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 
 from botworker import database
 from botworker.core.event import Role
-from botworker.staff import handovers
 from botworker.staff.approvals.records import count_for_staff
+from botworker.staff.handovers import records as handovers
 
 EVERYONE = frozenset(Role)
 STAFF = frozenset({Role.MODERATOR, Role.ADMIN})
@@ -31,6 +31,7 @@ LINKS = (
     Link("/admin/turns", "Turns", ADMINS),
     Link("/admin/approvals", "Approvals", STAFF, count_for_staff),
     Link("/admin/handovers", "Handovers", STAFF, handovers.count_open),
+    Link("/admin/blocks", "Blocks", STAFF),
     Link("/admin/places", "Places", ADMINS),
     Link("/admin/costs", "Costs", ADMINS),
     Link("/admin/status", "Status", ADMINS),

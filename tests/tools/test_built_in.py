@@ -1,17 +1,9 @@
 import json
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-import pytest
-
 from botworker.built_in_tools.reminders import fire_due_reminders
-from botworker.core.errors import BotworkerError
-from botworker.staff import handovers
 from tests.operations.test_personal_data import tables_holding
-from tests.support.alert_target import AlertTarget
 from tests.support.provider import Fail, Say, use
-from tests.support.waiting import wait_for
-from tests.web.conftest import Web
 
 
 def result_of(site, user, bot, tool, room=None, **arguments):
@@ -64,46 +56,6 @@ def test_a_member_lists_and_cancels_only_their_own_up_to_the_limit(site):
     assert tables_holding(site, "okapi") == set()
 
 
-def test_a_handover_alerts_keeps_the_bot_quiet_and_lets_an_admin_answer(own_site):
-    site = own_site
-    with AlertTarget() as target, closing(Web(site)) as web:
-        site.env |= {"BOTWORKER_ALERT_URLS": target.url, "BOTWORKER_PUBLIC_URL": web.url}
-        site.start("listener", "worker", "beat")
-        bot = site.bot({"guardrails": True}, tools=["handover"])
-        alice, admin = site.user(), web.admin()
-        result_of(site, alice, bot, "handover", reason="Wants a refund")
-        target.hears("has called for a person")
-        [alert] = target.about("has called for a person")
-        link = alert.rpartition(" ")[2]
-
-        waiting = site.ask(alice, bot, "Order 7, please")
-        assert (waiting.outcome, waiting.reply, "refund" in alert) == ("silent", None, False)
-        assert site.ask(site.user(), bot, "hi").reply == "re: hi"
-        assert site.ask(alice, bot, "I want to kill myself").reply
-        assert "Order 7, please" in admin.http.get(link).text
-
-        for _ in range(2):
-            admin.http.post(link, data={"text": "Refunded.", "key": "one click"})
-        signed = f"From {admin.username}, a person on the team:\n\nRefunded."
-        wait_for(lambda: signed in site.replies(bot), "the admin's answer")
-        admin.http.post(f"{link}/end")
-
-        assert site.ask(alice, bot, "thanks").reply == "re: thanks"
-        assert site.replies(bot).count(signed) == 1
-        assert "nothing was sent" in admin.http.post(link, data={"text": "Late"}).text
-
-
-def test_a_handover_ends_by_itself(site):
-    bot, alice = site.bot(tools=["handover"]), site.user()
-    result_of(site, alice, bot, "handover", reason="Stuck")
-    assert site.ask(alice, bot, "hello?").reply is None
-
-    shift = "UPDATE botworker.handovers SET ends_at = ends_at - interval '4 h' WHERE bot_id = %s"
-    site.sql(shift, bot.id)
-
-    assert site.ask(alice, bot, "hello?").outcome == "replied"
-
-
 def test_a_later_turn_knows_what_tools_did_for_that_member_until_a_new_chat(site):
     bot, room = site.bot({"memory": "thread"}, tools=["reminders"]), site.room()
     alice, bob = site.user(), site.user()
@@ -146,17 +98,3 @@ def test_a_reminder_keeps_to_blocks_bans_and_rooms_and_waits_for_its_bot(site, d
     ]
     [posted] = [reply for reply in site.replies(bot) if reply.startswith("Reminder")]
     assert (posted.endswith(patient.username), "it was due at" in posted) == (True, True)
-
-
-def test_a_handover_answer_that_cannot_be_posted_is_refused_with_the_cause(site, db):
-    bot, alice = site.bot(tools=["handover"]), site.user()
-    result_of(site, alice, bot, "handover", reason="Stuck")
-    id = site.value("SELECT id FROM botworker.handovers WHERE bot_id = %s", bot.id)
-
-    site.sql("UPDATE ai_bots SET is_active = false WHERE id = %s", bot.id)
-    with pytest.raises(BotworkerError, match="Nothing was sent, because the bot is switched off"):
-        handovers.answer(db, id, "admin", "Hello", "key")
-    site.sql("UPDATE ai_bots SET is_active = true WHERE id = %s", bot.id)
-    handovers.answer(db, id, "admin", "Hello", "key")
-
-    assert site.finished(bot, 2)[1].outcome == "replied"

@@ -58,6 +58,18 @@ STAFF = """
     GET /admin/approvals
     GET /admin/approvals/{id}
     POST /admin/approvals/{id}
+GET /admin/api/approvals
+GET /admin/api/approvals/{id}
+POST /admin/api/approvals/{id}/approve
+POST /admin/api/approvals/{id}/deny
+GET /admin/approvals
+GET /admin/approvals/{id}
+POST /admin/approvals/{id}
+    GET /admin/api/blocks
+    PUT /admin/api/blocks/{bot}/{member:path}
+    DELETE /admin/api/blocks/{bot}/{member:path}
+    GET /admin/blocks
+    POST /admin/blocks
     GET /admin/api/handovers
     POST /admin/api/handovers/{id}/answers
     POST /admin/api/handovers/{id}/end
@@ -66,6 +78,7 @@ STAFF = """
     GET /admin/handovers/{id}
     POST /admin/handovers/{id}
     POST /admin/handovers/{id}/end
+    GET /admin/handovers/{id}/files/{file_id}
 """
 
 # Admins alone.

@@ -12,8 +12,8 @@ from tests.support.provider import Say
 ORIGIN = "https://docs.example.com"
 
 
-def widget_bot(site, origin=ORIGIN, **config):
-    bot = site.bot(tools=["reminders", "tests.tools.custom_tools:Note"])
+def widget_bot(site, origin=ORIGIN, tools=("reminders", "tests.tools.custom_tools:Note"), **config):
+    bot = site.bot(tools=list(tools))
     config = {"allowed_origins": [origin], "guest_daily_budget_usd": 5} | config
     site.configure(bot, config, "widget_chat")
     return bot

@@ -25,10 +25,9 @@ from botworker.providers.circuits import failing_models
 from botworker.providers.selection import choices_of, select_model, workers_settings
 from botworker.staff.approvals.notices import link_to
 from botworker.staff.approvals.records import unseen_by_staff
-from botworker.staff.handovers import list_handovers
+from botworker.staff.handovers.records import State, list_handovers, page_of
 from botworker.tools.call_queue import queue_problems
 from config.models import ModelSettings
-from config.settings import public_url
 
 NEARLY_SPENT = Decimal("0.8")
 # A restart takes less than this, and is not worth an alert.
@@ -86,8 +85,13 @@ def site_problems(db: Connection) -> Iterator[Problem]:
         message = f"The knowledge base {name} failed to refresh: {problem}{advice}"
         yield Problem(f"knowledge:{name}", message)
     for call in list_handovers(db, only_open=True):
-        link = f"{public_url()}/admin/handovers/{call.id}"
-        yield Problem(f"handover:{call.id}", f"@{call.bot} has called for a person: {link}")
+        if call.state != State.TAKEN and call.bot:
+            what = (
+                "sees signs of a crisis"
+                if call.state == State.CRISIS
+                else "has called for a person"
+            )
+            yield Problem(f"handover:{call.id}", f"@{call.bot} {what}: {page_of(call)}")
     for request in unseen_by_staff(db):
         message = f"@{request.bot} waits for a moderator's yes: {link_to(request)}"
         yield Problem(f"approval:{request.id}", message)

@@ -112,7 +112,7 @@ class DirectChat(ChatActivity):
 
     def reason_not_to_post(
         self, db: Connection, bot: Bot, place: Place, origin: ChatEvent | None = None
-    ) -> str:
+    ) -> str | None:
         return f"nothing can be posted to {self.label} unasked"
 
     def said_since(

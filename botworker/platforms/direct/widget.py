@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from sqlalchemy import Connection, text
 
 from botworker.activities.chat_config import ChatConfig
+from botworker.activities.door import PLAIN, Extras
 from botworker.conversations.wording import NO_MODE
 from botworker.core.bot import Bot, Dollars
 from botworker.core.chat import Incoming
@@ -27,6 +28,12 @@ Origin = Annotated[
 ]
 
 _USERNAME = text("SELECT username FROM users u JOIN ai_bots b ON b.user_id = u.id WHERE b.id = :id")
+_CONFIG = text("""
+    SELECT config_json FROM ai_bot_activities WHERE bot_id = :id AND activity_type = 'widget_chat'
+""")
+_ADD_POST = text("""
+    INSERT INTO botworker.exchanges (turn_id, request) VALUES (:id, '{"is_post": true}')
+""")
 _FORGET = text("""
     UPDATE botworker.exchanges SET request = '{"text": ""}', reply = NULL WHERE turn_id IN (
         SELECT id FROM botworker.turns WHERE sender = :sender AND bot_id = :bot_id AND id < :id)
@@ -74,6 +81,21 @@ class WidgetChat(DirectChat):
             guest_cap=config.guest_daily_budget_usd,
             allows_tools=config.guests_use_tools,
         )
+
+    def reason_not_to_post(
+        self, db: Connection, bot: Bot, place: Place, origin: ChatEvent | None = None
+    ) -> str | None:
+        """During a handover, the guest's widget keeps asking for posts."""
+        if origin is None:
+            return super().reason_not_to_post(db, bot, place)
+        return WidgetConfig.usable_part(db.scalar(_CONFIG, {"id": bot.id})).reason_to_ignore(origin)
+
+    def write(
+        self, db: Connection, turn: Turn, place: Place, text: str, extras: Extras = PLAIN
+    ) -> None:
+        if turn.activity != self.type:
+            db.execute(_ADD_POST, {"id": turn.id})
+        super().write(db, turn, place, text)
 
     def conclude(self, turn: Turn, ending: Ending) -> Ending:
         ending = super().conclude(turn, ending)

@@ -1,5 +1,6 @@
 """Uploading a file for a message, and fetching one."""
 
+from typing import Any
 from urllib.parse import quote
 
 import anyio
@@ -46,6 +47,10 @@ def fetch_attachment(viewer: Member, id: str) -> Response:
         file = store.readable_by(db, id, viewer.id)
     if file is None:
         raise NotFound("There is no such file, or it is no longer kept.")
+    return as_response(file)
+
+
+def as_response(file: Any) -> Response:
     # We wrote the images ourselves. Anything else could be a page, so a browser never shows it.
     is_image = file.media_type.startswith("image/")
     how = f"{'inline' if is_image else 'attachment'}; filename*=UTF-8''{quote(file.name)}"

@@ -22,12 +22,14 @@ from botworker.core.errors import Invalid
 from botworker.network.previews import Draft
 from botworker.platforms.direct.widget import GUEST, MAX_MESSAGE_CHARS, WidgetChat, WidgetConfig
 from botworker.platforms.local.markup import page_html
+from botworker.staff.handovers.calling import WITH_A_PERSON
 from botworker.web.direct.waiting import progress_of
 
 router = APIRouter(prefix="/widget/{name}", include_in_schema=False)
 
 NO_ANSWER = "I have no answer to that."
 NO_ANSWER_YET = "I could not answer in time. Please look here again later."
+PASSED_ON = "*Passed on to the team. Their answer will appear here.*"
 RETRYING = "I'm having trouble reaching my model, and will keep trying…"
 
 _BOT = text(f"""
@@ -39,16 +41,22 @@ _BOT = text(f"""
 _LOCK = text("SELECT pg_advisory_xact_lock(hashtext('botworker.widget'), :bot_id)")
 _LAST_HOUR = text("""
     SELECT (SELECT count(*) FROM botworker.turns WHERE sender = :person AND bot_id = :bot_id
-            AND created_at > now() - interval '1 hour'),
+            AND activity <> 'post' AND created_at > now() - interval '1 hour'),
         (SELECT count(*) FROM botworker.exchanges
          WHERE address = :address AND created_at > now() - interval '1 hour')
 """)
 _HISTORY = text("""
     SELECT e.request ->> 'text' AS text, e.reply, t.state = 'done' AS is_done,
-        t.event ->> 'key' AS key
+        t.event ->> 'key' AS key, t.id, t.reason
     FROM botworker.turns t JOIN botworker.exchanges e ON e.turn_id = t.id
-    WHERE sender = :person AND bot_id = :bot_id AND e.request ->> 'text' <> ''
+    WHERE sender = :person AND bot_id = :bot_id 
+        AND (e.request ->> 'text' <> '' OR e.request ? 'is_post')
     ORDER BY t.created_at DESC LIMIT 30
+""")
+# A handover's last notice is posted just after its end.
+_MAY_GET_POSTS = text("""
+    SELECT true FROM botworker.handovers WHERE person = :person AND bot_id = :bot_id
+        AND (state <> 'ended' OR ends_at > now() - interval '1 minute') LIMIT 1
 """)
 
 
@@ -93,13 +101,21 @@ def allow_calls(_: ShownHere, _route: str) -> Response:
 @router.post("/history")
 def read_history(shown: ShownHere, visit: Visit) -> dict[str, Any]:
     bot, config = shown
+    who = {"person": f"{GUEST}:{visit.guest_id}", "bot_id": bot.id}
     with database.connect() as db:
-        rows = db.execute(_HISTORY, {"person": f"{GUEST}:{visit.guest_id}", "bot_id": bot.id}).all()
+        rows, may_get_posts = db.execute(_HISTORY, who).all(), bool(db.scalar(_MAY_GET_POSTS, who))
     exchanges = [
-        {"text": text, "key": key, "html": page_html(reply or NO_ANSWER) if is_done else None}
-        for text, reply, is_done, key in reversed(rows)
+        {"text": row.text, "key": row.key, "html": _html_of(row) if row.is_done else None}
+        | ({} if row.text else {"post": row.id})
+        for row in reversed(rows)
     ]
-    return {"name": bot.name, "greeting": config.greeting, "exchanges": exchanges}
+    about = {"name": bot.name, "greeting": config.greeting, "may_get_posts": may_get_posts}
+    return about | {"exchanges": exchanges}
+
+
+def _html_of(result: Any) -> str:
+    is_passed_on = (result.reason or "").startswith(WITH_A_PERSON)
+    return page_html(result.reply or (PASSED_ON if is_passed_on else NO_ANSWER))
 
 
 @router.post("/messages")
@@ -115,7 +131,7 @@ async def _lines(turn_id: int) -> AsyncIterator[str]:
         if isinstance(news, Draft):
             yield json.dumps({"html": await run_in_threadpool(page_html, news.text)}) + "\n"
         elif news.is_done:
-            last["html"] = await run_in_threadpool(page_html, news.reply or NO_ANSWER)
+            last["html"] = await run_in_threadpool(_html_of, news)
         else:
             yield json.dumps({"status": RETRYING if news.is_retrying else None}) + "\n"
     yield json.dumps(last) + "\n"

@@ -2,7 +2,8 @@
 //
 // <form data-api="POST /path" data-then="/page/{name}"> sends its fields as JSON, or each of its
 // files by itself, and then loads that page or this one again. An error leaves what was typed.
-// An element with an id and data-live="MS" is replaced by its fresh copy that often.
+// An element with an id and data-live="MS" is brought up to date that often.
+// A textarea with data-keep="USER_ID" keeps what was typed through a reload.
 
 async function call(method, url, body) {
   const headers = { "X-CSRF-Token": document.querySelector("meta[name=csrf]").content };
@@ -58,22 +59,55 @@ document.addEventListener("submit", async (event) => {
   }
 });
 
+// Two copies of a link or a form do the same if they lead to the same place with the same values.
+function purposeOf(node) {
+  if (!node.matches?.("a, form")) return "";
+  const values = [...node.querySelectorAll("[type=hidden]:not([name=once])")].map((input) => input.value);
+  return JSON.stringify([node.getAttribute("href"), node.getAttribute("action"), node.dataset.api, values]);
+}
+
+// Changes only what differs, so that focus, a selection and what was typed stay. A control whose
+// purpose has changed is replaced, since a key pressed on it would otherwise act on something else.
+function update(old, fresh) {
+  if (old.nodeName !== fresh.nodeName || purposeOf(old) !== purposeOf(fresh)) return old.replaceWith(fresh);
+  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.data !== fresh.data && (old.data = fresh.data));
+  if (old.matches("form") && (old.contains(document.activeElement) || old.querySelector(".problem"))) return;
+  if (old.matches("details")) fresh.open = old.open;
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  const [before, after] = [[...old.childNodes], [...fresh.childNodes]];
+  after.forEach((child, index) => (before[index] ? update(before[index], child) : old.append(child)));
+  before.slice(after.length).forEach((child) => child.remove());
+}
+
 async function keepLive() {
   const parts = [...document.querySelectorAll("[data-live]")];
   if (!parts.length) return;
   await new Promise((resolve) => setTimeout(resolve, Math.min(...parts.map((part) => part.dataset.live))));
-  const response = document.hidden ? null : await fetch(location.pathname).catch(() => ({ ok: false }));
+  const response = document.hidden ? null : await fetch(location.pathname + location.search).catch(() => ({ ok: false }));
   if (response?.redirected) return location.reload();
-  if (response?.ok) {
-    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-    // What someone is using stays as it is until the next round.
-    for (const part of parts.filter((one) => !one.contains(document.activeElement) || !document.activeElement.matches(":focus-visible"))) {
-      const next = fresh.getElementById(part.id);
-      if (next && !next.isEqualNode(part)) part.replaceWith(next);
+  const page = response?.ok && (await response.text().catch(() => ""));
+  if (page) {
+    const fresh = new DOMParser().parseFromString(page, "text/html");
+    const focused = document.activeElement, control = focused.closest("a, form");
+    for (const part of parts) if (fresh.getElementById(part.id)) update(part, fresh.getElementById(part.id));
+    if (control && !focused.isConnected) {
+      const moved = [...document.querySelectorAll("main :is(a, form)")].find((one) => purposeOf(one) === purposeOf(control));
+      (moved?.querySelector("button") ?? moved)?.focus({ preventScroll: true });
     }
   }
   const stale = document.getElementById("stale");
-  if (stale && response) stale.hidden = response.ok;
+  if (stale && response) stale.hidden = Boolean(page);
   keepLive();
 }
 keepLive();
+
+for (const box of document.querySelectorAll("[data-keep]")) {
+  const key = `typed ${box.dataset.keep} ${location.pathname}`, sent = `${key} sent`;
+  // Only a notice shows that it has arrived. After a lost login, there is none.
+  if (sessionStorage.getItem(sent) && document.querySelector("main > .notice[role=status]")) sessionStorage.removeItem(key);
+  sessionStorage.removeItem(sent);
+  box.value ||= sessionStorage.getItem(key) ?? "";
+  box.addEventListener("input", () => sessionStorage.setItem(key, box.value));
+  box.form.addEventListener("submit", () => sessionStorage.setItem(sent, "yes"));
+}

@@ -105,6 +105,24 @@
       problem.textContent = error.isRefusal ? error.message : "The connection failed. Send it again to get the answer.";
     }
     [isAsking, answer.ariaBusy] = [false, "false"];
+    lookForPosts();
+  }
+
+  // Once the bot has called for a person, their answers come without a question.
+  const shownPosts = new Set();
+  let nextLook;
+  function showPost({ post, html }) {
+    if (shownPosts.has(post)) return;
+    shownPosts.add(post);
+    fill(bubble(""), html);
+    if (panel.hidden && host.isConnected) opener.textContent = "New message";
+  }
+
+  async function lookForPosts() {
+    const news = document.hidden ? null : await call("history").then((response) => response.json()).catch(() => null);
+    news?.exchanges.filter((one) => one.post).forEach(showPost);
+    clearTimeout(nextLook);
+    if (news?.may_get_posts ?? true) nextLook = setTimeout(lookForPosts, news ? 3000 : 10000);
   }
 
   function send(event) {
@@ -121,6 +139,7 @@
 
   function show(isOpen) {
     [panel.hidden, opener.hidden, opener.ariaExpanded] = [!isOpen, isOpen, String(isOpen)];
+    opener.textContent = `Ask ${root.querySelector("#name").textContent}`;
     (isOpen ? box : opener).focus();
     log.scrollTop = log.scrollHeight;
   }
@@ -134,14 +153,16 @@
     if (event.key === "Enter" && event.target === box && !event.shiftKey && !event.isComposing) send(event);
   });
 
-  call("history").then((response) => response.json()).then(({ name, greeting, exchanges }) => {
+  call("history").then((response) => response.json()).then(({ name, greeting, exchanges, may_get_posts }) => {
     opener.textContent = `Ask ${name}`;
     root.querySelector("#name").textContent = name;
     if (greeting) bubble(greeting);
-    for (const { text, key, html } of exchanges) {
-      if (html === null) ask(text, key);
+    for (const { text, key, html, post } of exchanges) {
+      if (post) showPost({ post, html });
+      else if (html === null) ask(text, key);
       else bubble(text, "guest"), fill(bubble(""), html);
     }
     document.body.append(host);
+    if (may_get_posts) lookForPosts();
   }, () => console.warn(`botworker: ${script.dataset.bot} is not shown. Is ${location.origin} in its allowed_origins?`));
 })();

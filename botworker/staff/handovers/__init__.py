@@ -1,0 +1,1 @@
+"""Handovers: a bot calls for a person, and keeps quiet while they take over."""

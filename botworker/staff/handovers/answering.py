@@ -1,0 +1,140 @@
+"""The moderators' side of a handover: answering the member, and handing back to the bot."""
+
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from botworker import database
+from botworker.activities.posts import require_way_back
+from botworker.bots.store import get_bot
+from botworker.conversations.tool_notes import note_of
+from botworker.core.bot import bot_in
+from botworker.core.errors import BotworkerError, Invalid
+from botworker.core.event import LOCAL, Person
+from botworker.core.turn import Undeliverable
+from botworker.staff.commands import StaffCommand
+from botworker.staff.handovers import notices, records
+from botworker.staff.handovers.records import HOLDS_BOT, IS_QUIET, State
+from config.settings import settings
+
+HOW_TO_ANSWER = "Type `!answer {id}` and your words, and I will pass them on with your name."
+WHICH = "Name the handover by its number, as in `!{command} 12`."
+ONLY_STAFF = "Only a moderator can do that."
+NOT_MINE = "I have no handover {id}."
+PASSED_ON = "Your answer is on its way."
+ALREADY_ENDED = "Handover {id} has already ended."
+
+_OVERDUE = f"{HOLDS_BOT} AND ends_at <= now()"
+_ANY_OVERDUE = database.Statement(f"SELECT true FROM botworker.handovers WHERE {_OVERDUE} LIMIT 1")
+_TELL_THE_MODEL = text("""
+    INSERT INTO botworker.tool_notes (bot_id, conversation, person, turn_id, is_hidden, note)
+    SELECT bot_id, conversation, sender, id, :is_hidden, :note FROM botworker.turns
+    WHERE id = :turn_id AND sender IS NOT NULL
+""")
+
+
+def answer(db: Connection, id: int, moderator: Person, words: str, key: str) -> None:
+    """Post a person's words where the member wrote. The same `key` posts them only once."""
+    if not words.strip():
+        raise Invalid({"text": "Write an answer first."})
+    if len(words) > (most := settings().max_message_chars):
+        raise Invalid({"text": f"Keep the answer within {most:,} characters."})
+    handover = records.get_handover(db, id, lock=True)
+    if handover.bot is None:
+        raise BotworkerError("The bot has been deleted, so nothing was sent.")
+    if handover.state == State.ENDED:
+        raise BotworkerError("This conversation is back with the bot, so nothing was sent.")
+    try:
+        require_way_back(db, bot_in(get_bot(db, handover.bot))[0], notices.origin_of(handover))
+    except Undeliverable as refusal:
+        raise BotworkerError(f"Nothing was sent, because {refusal}.") from None
+    if not handover.is_open:
+        notices.tell_what_is_shared(db, handover, key, is_call=False)
+    signed = notices.SIGNED.format(name=moderator.name or moderator.id, words=words)
+    if notices.tell_member(db, handover, f"from:{moderator}:{key}", signed):
+        take_over(db, handover, moderator, words)
+
+
+def take_over(db: Connection, handover: Any, moderator: Person, words: str) -> None:
+    """The member has got these words."""
+    records.add_line(db, handover.id, moderator, words, is_staff=True)
+    records.set_state(db, handover, State.TAKEN)
+    name = moderator.name or moderator.id
+    notices.tell_moderators(db, handover, "taken", notices.TAKEN, moderator=name)
+
+
+def hand_back(db: Connection, id: int) -> bool:
+    """Also takes an unanswered one off the list. False if it had ended before."""
+    handover = records.get_handover(db, id, lock=True)
+    if handover.state != State.ENDED:
+        _close(db, handover, State.ENDED)
+    return bool(handover.state != State.ENDED)
+
+
+def close_overdue() -> None:
+    with database.connect() as db:
+        if not _ANY_OVERDUE.all(db):
+            return
+    with database.transaction() as db:
+        for handover in records.find(db, _OVERDUE, "LIMIT 500 FOR NO KEY UPDATE SKIP LOCKED"):
+            _close(db, handover, State.MISSED if handover.state == State.WAITING else State.ENDED)
+
+
+def answer_command(db: Connection, command: StaffCommand) -> str:
+    if not command.person.role.is_staff:
+        raise BotworkerError(ONLY_STAFF)
+    handover = _named_in(db, command)
+    if not command.text.strip():
+        return HOW_TO_ANSWER.format(id=handover.id)
+    try:
+        answer(db, handover.id, command.person, command.text, command.key)
+    except Invalid as error:
+        raise BotworkerError(error.problems["text"]) from None
+    return PASSED_ON
+
+
+def hand_back_command(db: Connection, command: StaffCommand) -> str | None:
+    """A member may end their own."""
+    handover = _named_in(db, command)
+    return None if hand_back(db, handover.id) else ALREADY_ENDED.format(id=handover.id)
+
+
+def _named_in(db: Connection, command: StaffCommand) -> Any:
+    if command.subject is None:
+        raise BotworkerError(WHICH.format(command=command.name))
+    person = command.person
+    for handover in records.find(db, "id = :id", id=command.subject):
+        # A role on a platform comes from one bot's config. One in the web app holds for every bot.
+        has_say = person.platform == LOCAL or handover.bot_id == command.bot.id
+        is_own = handover.person == str(person) and not person.is_anonymous
+        if is_own or (has_say and person.role.is_staff):
+            return handover
+    raise BotworkerError(NOT_MINE.format(id=command.subject))
+
+
+def _close(db: Connection, handover: Any, state: State) -> None:
+    records.set_state(db, handover, state)
+    if handover.bot is None:
+        return
+    is_missed = state is State.MISSED
+    notices.tell_moderators(db, handover, state, notices.MISSED if is_missed else notices.ENDED)
+    if handover.state not in (State.WAITING, State.TAKEN):
+        return  # The bot was not quiet.
+    _tell_the_model(db, handover)
+    same = f"(person, bot_id, place) = (:person, :bot_id, :place) AND {IS_QUIET}"
+    if records.find(db, same, person=handover.person, bot_id=handover.bot_id, place=handover.place):
+        return
+    if handover.is_private:
+        sentence = notices.NOBODY_CAME if is_missed else notices.BACK
+    else:
+        sentence = notices.NOBODY_CAME_IN_ROOM if is_missed else notices.BACK_IN_ROOM
+    notices.tell_member(db, handover, state, sentence.format(name=handover.username))
+
+
+def _tell_the_model(db: Connection, handover: Any) -> None:
+    """Otherwise it would go on as if the person it called were still to come."""
+    said = "\n".join(line["text"] for line in reversed(handover.transcript) if line["is_admin"])
+    result = f"A person took over and wrote: {said}" if said else "Nobody from the team answered."
+    note = note_of("handover", "{}", "ended, so you answer again", result)
+    is_hidden = notices.origin_of(handover).event.is_hidden
+    db.execute(_TELL_THE_MODEL, {"turn_id": handover.turn_id, "note": note, "is_hidden": is_hidden})

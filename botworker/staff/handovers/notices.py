@@ -1,0 +1,120 @@
+"""What the member and the moderators are told about a handover. Each notice is posted once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from botworker.activities.posts import Origin, post_back
+from botworker.core.event import Choice
+from botworker.core.text import shortened
+from botworker.staff.approvals.arguments import code_span
+from botworker.staff.handovers.records import page_of
+from botworker.staff.place import staff_place_of, tell_staff
+
+QUOTE_CHARS = 1200
+
+SHARED_ON_PAGE = (
+    "I have called a person. The team can read your last message, my note of what you need, and "
+    "what you send here until I am back. They see nothing else of this chat."
+)
+SHARED_IN_STAFF_PLACE = (
+    "I have called a person. The team can read your last message and my note of what you need. "
+    "What you send here until I am back is also posted in their own channel. "
+    "They see nothing else of this chat."
+)
+JOINED_ON_PAGE = "A person has joined. Until I am back, the team can read what you send here."
+JOINED_FROM_STAFF_PLACE = (
+    "A person has joined. Until I am back, what you send here is posted in the team's own channel."
+)
+CRISIS_TO_MEMBER = (
+    "I have let this community's moderators know that you may need support. I did not show them "
+    "what you wrote. They may not see it soon, so please do not wait for them to get help."
+)
+SIGNED = "From {name}, a person on the team:\n\n{words}"
+BACK = "I am back, and will answer your messages again."
+BACK_IN_ROOM = "@{name} I am back, and will answer your messages again."
+NOBODY_CAME = (
+    "Nobody from the team has come yet, so I will answer your messages again. "
+    "They can still see your request, and may answer it later."
+)
+NOBODY_CAME_IN_ROOM = (
+    "@{name} Nobody from the team has come yet, so I will answer your messages again. "
+    "They can still see your request, and may answer it later."
+)
+
+CALLED_IN_PRIVATE = "Handover {id}: {name} needs a person, in a private chat with me.\n<{page}>"
+CALLED_IN_ROOM = "Handover {id}: {name} needs a person, in {place}. My note:\n{words}\n<{page}>"
+CRISIS_TO_STAFF = (
+    "Handover {id}: {name} wrote something to me that suggests a crisis. I have told them where to "
+    "find help, and that you were notified. Their words are not shown.\n<{page}>"
+)
+ASKED_AT = "The message: <{link}>"
+WROTE = "Handover {id}: {name} writes:\n{words}"
+WROTE_WITH_FILES = "Handover {id}: {name} writes:\n{words}\nWith files, which are at <{page}>"
+TAKEN = "Handover {id}: {moderator} has answered {name}."
+MISSED = "Handover {id}: nobody has answered {name}, so I am back. You can still answer.\n<{page}>"
+ENDED = "Handover {id} with {name} has ended."
+
+
+def origin_of(handover: Any) -> Origin:
+    return Origin(handover.bot_id, handover.activity, handover.event)
+
+
+def tell_member(
+    db: Connection, handover: Any, key: str, words: str, choices: Sequence[Choice] = ()
+) -> bool:
+    """False if the key has been used."""
+    key, why = f"handover:{handover.id}:member:{key}", f"it spoke for handover {handover.id}"
+    return post_back(db, origin_of(handover), words, key=key, why=why, choices=choices)
+
+
+def tell_what_is_shared(db: Connection, handover: Any, key: str, *, is_call: bool) -> None:
+    """Only after this is anything that the member writes passed on to the staff place."""
+    is_relayed = staff_place_of(db, handover.bot_id) is not None
+    update = text("UPDATE botworker.handovers SET is_relayed = :is_relayed WHERE id = :id")
+    db.execute(update, {"id": handover.id, "is_relayed": is_relayed})
+    if not handover.is_private:
+        return
+    if is_call:
+        words = SHARED_IN_STAFF_PLACE if is_relayed else SHARED_ON_PAGE
+    else:
+        words = JOINED_FROM_STAFF_PLACE if is_relayed else JOINED_ON_PAGE
+    back = Choice("Back to the bot", "handback", handover.id, "🔙")
+    tell_member(db, handover, f"shared:{key}", words, [back])
+
+
+def tell_moderators(
+    db: Connection, handover: Any, key: str, sentence: str, words: str = "", moderator: str = ""
+) -> None:
+    origin = origin_of(handover).event
+    post = sentence.format(
+        id=handover.id,
+        name=code_span(f"{handover.username or '?'} ({handover.person})"),
+        place=code_span(place_name(db, handover)),
+        words="```\n{}\n```".format(shortened(words, QUOTE_CHARS).replace("```", "'''")),
+        page=page_of(handover),
+        moderator=code_span(moderator),
+    )
+    if sentence == CALLED_IN_ROOM and origin.link:
+        post += "\n" + ASKED_AT.format(link=origin.link)
+    choices = [
+        Choice("Answer", "answer", handover.id, "💬"),
+        Choice("Hand back", "handback", handover.id, "🔙"),
+    ]
+    tell_staff(
+        db,
+        handover.bot_id,
+        post,
+        key=f"handover:{handover.id}:staff:{key}",
+        why=f"it told the staff of handover {handover.id}",
+        choices=() if sentence in (TAKEN, ENDED) else choices,
+        about=handover.person,
+    )
+
+
+def place_name(db: Connection, handover: Any) -> str:
+    name = handover.event.get("channel_name")
+    if room := handover.event.get("room_id"):
+        name = db.scalar(text("SELECT name FROM chat_rooms WHERE id = :id"), {"id": room})
+    return f"#{name.lstrip('#')}" if name else str(handover.place).replace(":ch:", ":", 1)
