@@ -15,6 +15,7 @@ from botworker.core.text import expanded_length
 from botworker.core.turn import Ending, Outcome, Turn, Wait, failure
 from botworker.staff.command_turns import CommandActivity
 from botworker.staff.handovers.calling import report_crisis
+from botworker.staff.handovers.room_talk import RoomTalk
 from config.settings import settings
 
 MAX_CRASHES = 4
@@ -34,7 +35,7 @@ def switched_off(turn: Turn) -> Ending | None:
         return given_up  # A post waits until its bot is on again.
     if not turn.bot.is_active:
         return Ending(Outcome.SKIPPED, "the bot is inactive (is_active is off)")
-    if turn.activity == CommandActivity.type:
+    if turn.activity in (CommandActivity.type, RoomTalk.type):
         return given_up
     if turn.is_enabled is None:
         return Ending(Outcome.SKIPPED, f"the bot has no {turn.activity} activity")

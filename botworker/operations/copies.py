@@ -78,8 +78,8 @@ _ERASURES = (
     WITH gone AS (
         DELETE FROM chat_messages WHERE (SELECT owns_chat_tables FROM botworker.installation)
             AND id IN (SELECT reply_id FROM botworker.turns
-                WHERE sender = :person AND activity = 'post'
-                    AND event_key ~ '^(approval|handover):')
+                WHERE activity = 'post' AND event_key ~ '^(approval|handover):'
+                    AND (sender = :person OR strpos(event_key, ':from:' || :person || ':') > 0))
         RETURNING id
     )
     DELETE FROM sse_events WHERE payload ->> 'id' IN (SELECT CAST(id AS text) FROM gone)

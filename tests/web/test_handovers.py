@@ -69,12 +69,12 @@ def test_a_dm_is_answered_from_the_staff_place_which_sees_only_what_the_member_k
     assert "nothing was sent" in mod.http.post(f"/admin/handovers/{id}", data={"text": "Hi"}).text
 
     site.cli("users", "erase", mod.username, "--yes")
-    assert not {t for t in tables_holding(site, "numbat") if "handover" in t or "tool_notes" in t}
+    assert tables_holding(site, "numbat") == set()
     site.cli("users", "erase", alice.username, "--yes")
     assert tables_holding(site, "wombat") == set()
 
 
-def test_in_a_room_nobody_needs_to_mention_the_bot(web, site):
+def test_in_a_room_nobody_needs_to_mention_the_bot(web, site, db):
     room, alice, bob, mod = site.room(), site.user(), site.user(), web.moderator()
     bot = site.bot(tools=["handover"])
     id = hand_over(site, alice, bot, room)
@@ -94,7 +94,7 @@ def test_in_a_room_nobody_needs_to_mention_the_bot(web, site):
     wait_for(lambda: not site.value(watched, room), "the room to be left alone")
 
 
-def test_one_that_nobody_answered_stays_and_can_be_answered(web, site):
+def test_one_that_nobody_answered_stays_and_can_be_answered(web, site, db):
     bot, alice, mod = site.bot(tools=["handover"]), site.user(), web.moderator()
     id = hand_over(site, alice, bot)
     answers = f"/admin/api/handovers/{id}/answers"

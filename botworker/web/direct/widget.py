@@ -49,7 +49,7 @@ _HISTORY = text("""
     SELECT e.request ->> 'text' AS text, e.reply, t.state = 'done' AS is_done,
         t.event ->> 'key' AS key, t.id, t.reason
     FROM botworker.turns t JOIN botworker.exchanges e ON e.turn_id = t.id
-    WHERE sender = :person AND bot_id = :bot_id 
+    WHERE sender = :person AND bot_id = :bot_id
         AND (e.request ->> 'text' <> '' OR e.request ? 'is_post')
     ORDER BY t.created_at DESC LIMIT 30
 """)
