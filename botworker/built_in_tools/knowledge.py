@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from botworker.core.errors import BotworkerError
-from botworker.knowledge.bases.copies import index_of
+from botworker.knowledge.bases.lookup import look_up
+from botworker.knowledge.bases.upload_links import Readers
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.search import search
 from botworker.tools.tool import Tool, ToolContext, ToolError
 from config.settings import settings
 
@@ -18,7 +18,8 @@ from config.settings import settings
 class Knowledge(Tool):
     description = (
         "Search the documentation. Use it when the passages that you have do not answer the "
-        "question. The sources are listed under your answer for you."
+        "question. The sources are listed under your answer for you. Where a saved answer and "
+        "another passage disagree, go by the saved answer."
     )
     repeatable = True
 
@@ -33,9 +34,10 @@ class Knowledge(Tool):
     def run(self, arguments: Arguments, context: ToolContext) -> Any:
         base = (context.turn.settings.knowledge if context.turn else None) or ""
         try:
-            if (index := index_of(base, patience=10)) is None:
-                raise BotworkerError("The knowledge base is still being loaded.")
-            found = [vars(hit.chunk) for hit in search(index, arguments.query).hits]
+            is_local = context.turn is not None and context.turn.is_in_local_chat
+            readers = Readers(context.bot.id, is_local)
+            hits = look_up(base, arguments.query, patience=10, readers=readers).hits
+            found = [vars(hit.chunk) for hit in hits]
         except BotworkerError as error:
             raise ToolError(str(error)) from None
         # A result that was cut in its middle could not be read again for its links.

@@ -7,15 +7,16 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
+from botworker.cli import answers
 from botworker.cli.output import AsJson, console, errors, print_fields, print_json, print_table, say
 from botworker.cli.rag import print_found, report_skipped
 from botworker.cli.session import session
 from botworker.core.errors import BotworkerError
 from botworker.core.stored_config import parse_config
-from botworker.knowledge.bases import copies, store
+from botworker.knowledge.bases import store
+from botworker.knowledge.bases.lookup import look_up
 from botworker.knowledge.bases.uploads import upload_files
-from botworker.knowledge.gaps import list_gaps
-from botworker.knowledge.search import MIN_SIMILARITY, search
+from botworker.knowledge.search import MIN_SIMILARITY
 
 app = typer.Typer(help="Manage the knowledge bases that bots answer from.", no_args_is_help=True)
 
@@ -82,9 +83,9 @@ def edit(name: Name, model: Model = None, refresh_hours: Hours = None) -> None:
 def delete(
     name: Name, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False
 ) -> None:
-    """Delete a base with its uploads."""
+    """Delete a base with its uploads and saved answers."""
     if not yes:
-        typer.confirm(f"Delete {name} with its uploads?", abort=True)
+        typer.confirm(f"Delete {name} with its uploads and saved answers?", abort=True)
     with session() as db:
         store.delete_base(db, name)
     say(f"Deleted {name}.")
@@ -194,20 +195,7 @@ def query(
     as_json: AsJson = False,
 ) -> None:
     """Show the passages that a bot would be given."""
-    if (index := copies.index_of(name)) is None:
-        raise BotworkerError(f"{name} has just changed. Try again.")
-    print_found(search(index, question, top_k, min_similarity), as_json)
+    print_found(look_up(name, question, top_k, min_similarity), as_json)
 
 
-@app.command()
-def unanswered(
-    name: Annotated[str, typer.Argument(help="A base's name, or a step's db_path.")],
-    as_json: AsJson = False,
-) -> None:
-    """List the questions for which nothing fitted, the most frequent first."""
-    with session() as db:
-        gaps = list_gaps(db, name)
-    if as_json:
-        print_json([gap.model_dump() for gap in gaps])
-    else:
-        print_table(("Question", "Times", "Last asked"), (list(vars(g).values()) for g in gaps))
+app.add_typer(answers.app)

@@ -45,6 +45,8 @@ class BotContext:
     activity_config: Mapping[str, Any] = field(default_factory=dict)
     needs_care: bool = False
     """The guardrails see signs of distress, so a stock reply would be out of place."""
+    is_in_local_chat: bool = False
+    """The response goes to the web chat or the board, and not to an outside platform or program."""
     searched: dict[str, str] = field(default_factory=dict)
     """By knowledge base, the question that was looked up in it."""
     cited: list[Cited] = field(default_factory=list)

@@ -12,7 +12,7 @@ from botworker.core.bot import DEFAULT_SETTINGS, Bot, BotSettings, ToolGrant
 from botworker.core.chat import Incoming
 from botworker.core.context import BotContext, Cited
 from botworker.core.errors import BotworkerError
-from botworker.core.event import Person, Place
+from botworker.core.event import LOCAL, Person, Place
 
 CHAT_QUEUE = "chat"
 SCHEDULED_QUEUE = "scheduled"
@@ -124,6 +124,10 @@ class Turn:
     def is_private(self) -> bool:
         """Only its member sees the reply."""
         return bool(self.place and self.place.is_dm) or self.incoming.is_hidden
+
+    @property
+    def is_in_local_chat(self) -> bool:
+        return bool(self.place and self.place.platform == LOCAL)
 
     @property
     def audience(self) -> str:

@@ -39,7 +39,12 @@ class Responder:
             return refused
         stable_chars = stable_start(context.system_prompt)
         system_prompt = filled_in(context.system_prompt, turn)
-        context = replace(context, system_prompt=system_prompt, needs_care=turn.needs_care)
+        context = replace(
+            context,
+            system_prompt=system_prompt,
+            needs_care=turn.needs_care,
+            is_in_local_chat=turn.is_in_local_chat,
+        )
 
         # The steps run in order. If the last one goes on, the model answers.
         pipeline = Pipeline(steps_of(turn, turn.config))

@@ -10,6 +10,10 @@ from botworker.files.blocks import Block, Heading
 # Small enough to be about one thing, which is what a single vector can express.
 CHUNK_CHARS = 800
 HEADING_CHARS = 120
+SAVED_ANSWER = "Saved answer"
+"""With its number, this is the source of a chunk that a moderator has saved."""
+UPLOADED = "upload:"
+"""With its source's number, this is an upload's link until it is known who is to open it."""
 
 # Up to the last space that fits, or else a hard cut. textwrap takes quadratic time on long words.
 _WRAPPED = re.compile(rf"\S.{{0,{CHUNK_CHARS - 1}}}(?=\s|$)|\S{{{CHUNK_CHARS}}}")
@@ -28,6 +32,10 @@ class Chunk:
     @property
     def label(self) -> str:
         return f"{self.source} > {self.heading}" if self.heading else self.source
+
+    @property
+    def is_saved_answer(self) -> bool:
+        return bool(re.fullmatch(f"{SAVED_ANSWER} [0-9]+", self.source))
 
     @property
     def embedded_text(self) -> str:

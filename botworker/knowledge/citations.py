@@ -7,9 +7,10 @@ from urllib.parse import quote
 from sqlalchemy import Connection, text
 
 from botworker.core.context import Cited
+from botworker.core.text import shortened
 from botworker.core.turn import Turn
 from botworker.knowledge.admissions import admits_not_knowing
-from botworker.knowledge.chunks import Chunk
+from botworker.knowledge.chunks import SAVED_ANSWER, Chunk
 from botworker.knowledge.terms import stems_in
 
 HEADING = "\n\nSources:\n"
@@ -53,7 +54,8 @@ def with_sources(
     for number in numbers:
         line = source_line(passages[number - 1])
         marks[line] = marks.get(line, "") + f"[{number}] "
-    lines = [marks[line] + line for line in marks] or map(source_line, filter(is_linked, used))
+    echoed = (one for one in used if is_linked(one) or one.is_saved_answer)
+    lines = [marks[line] + line for line in marks] or map(source_line, echoed)
     listed = answer[len(body) + len(HEADING) :].splitlines() if body != answer else []
     listed += [f"- {line}" for line in dict.fromkeys(lines) if f"- {line}" not in listed]
     return body + HEADING + "\n".join(listed) if listed else answer
@@ -104,7 +106,9 @@ def plain_title(title: str) -> str:
 def source_line(passage: Chunk) -> str:
     trail = passage.heading.split(" > ")
     title = " › ".join(dict.fromkeys([trail[0], trail[-1]]))
-    if not (title and is_linked(passage)) or title.startswith("Page "):
+    if passage.is_saved_answer:
+        title = ": ".join(filter(None, [SAVED_ANSWER, shortened(passage.heading, 80)]))
+    elif not (title and is_linked(passage)) or title.startswith("Page "):
         title = " › ".join(filter(None, [passage.source, title]))
     plain = plain_title(title)
     address = quote(passage.link, safe=":/?#=&%~+,;@!$")

@@ -2,12 +2,12 @@
 
 import json
 import re
-from datetime import datetime
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel
 from sqlalchemy import Connection, text
 
+from botworker.core.mentions import without_mentions_of
+from botworker.core.registry import chats_by_type
 from botworker.core.text import storable
 from botworker.core.turn import Turn
 from botworker.knowledge.conversation import is_small_talk
@@ -32,19 +32,26 @@ _RECORD = text("""
         :is_private)
     ON CONFLICT (turn_id, base) DO NOTHING
 """)
-# Questions that differ only in letter case, spacing or punctuation count as one.
-_LIST = text(r"""
-    SELECT min(question) AS question, count(*) AS times, max(created_at) AS last_asked_at
-    FROM botworker.knowledge_gaps WHERE base = :base
-    GROUP BY lower(regexp_replace(question, '[[:punct:][:space:]]+', '', 'g'))
-    ORDER BY 2 DESC, 3 DESC LIMIT :limit
+# What someone in distress wrote stays off the list here too.
+_RATED = text("""
+    SELECT t.*, u.username, coalesce(
+        (SELECT min(base) FROM botworker.knowledge_citations WHERE turn_id = t.id),
+        (SELECT settings ->> 'knowledge' FROM botworker.bot_settings WHERE bot_id = t.bot_id)
+    ) AS base
+    FROM botworker.turns t JOIN ai_bots b ON b.id = t.bot_id JOIN users u ON u.id = b.user_id
+    WHERE t.id = :turn_id AND outcome = 'replied' AND activity NOT IN ('post', 'command')
+        AND NOT EXISTS (SELECT FROM botworker.threads WHERE person = sender AND care_turns > 0)
 """)
-
-
-class Gap(BaseModel):
-    question: str
-    times: int
-    last_asked_at: datetime
+_RECORD_RATED = text("""
+    INSERT INTO botworker.knowledge_gaps
+        (base, person, question, turn_id, bot_id, is_private, is_rated_down)
+    VALUES (:base, :sender, :question, :id, :bot_id, :is_private, true)
+    ON CONFLICT (turn_id, base) DO NOTHING
+""")
+_WITHDRAW = text("""
+    DELETE FROM botworker.knowledge_gaps
+    WHERE turn_id = :turn_id AND is_rated_down AND closed_as IS NULL
+""")
 
 
 def is_for_the_docs(message: str) -> bool:
@@ -73,6 +80,18 @@ def record_gap(
     db.execute(_RECORD, values)
 
 
-def list_gaps(db: Connection, base: str, limit: int = 100) -> list[Gap]:
-    """The most frequent first."""
-    return [Gap(**row) for row in db.execute(_LIST, {"base": base, "limit": limit}).mappings()]
+def note_rating(db: Connection, turn_id: int, *, is_rated_down: bool) -> None:
+    """Call it when the ratings of a turn's answer change, with whether any is a rating down."""
+    if not is_rated_down:
+        db.execute(_WITHDRAW, {"turn_id": turn_id})
+        return
+    turn = db.execute(_RATED, {"turn_id": turn_id}).first()
+    if not (turn and turn.base and turn.sender):
+        return
+    question = without_mentions_of(turn.text or "", turn.username).strip()
+    if chat := chats_by_type().get(turn.activity) or chats_by_type().get(turn.event.get("via")):
+        event = chat.event_of(turn.event)
+        is_private = event.place.is_dm or event.is_hidden
+        if is_for_the_docs(question):
+            asked = {"question": question[:MAX_QUESTION_CHARS], "is_private": is_private}
+            db.execute(_RECORD_RATED, turn._asdict() | asked)

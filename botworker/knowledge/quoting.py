@@ -15,8 +15,10 @@ from botworker.knowledge.citations import (
 )
 from botworker.knowledge.index import Index
 from botworker.knowledge.search import Hit
+from config.settings import public_url
 
 QUOTING = "This is the closest passage in the documentation:"
+QUOTING_THE_TEAM = "This is the closest answer that the team has given:"
 NOTHING_TO_QUOTE = "I found nothing about that in the documentation. Other words may help."
 OWN_WORDS = "These are my own words, so check any detail in the documentation."
 # About a screenful. A chunk alone often begins after the sentence that says what to do.
@@ -53,9 +55,14 @@ def as_quotation(passages: Sequence[Chunk]) -> str:
     is_markdown = best.source.lower().endswith((".md", ".mdx", ".markdown"))
     text = _unwrapped(best.content) if is_markdown else best.content
 
-    def resolved(link: re.Match[str]) -> str:
-        return f"[{link[1]}]({urljoin(best.link, link[2])})" if is_linked(best) else link[1]
+    # An upload's neighbours are not at addresses beside its own.
+    is_published = is_linked(best) and not best.link.startswith(f"{public_url()}/documents/")
 
+    def resolved(link: re.Match[str]) -> str:
+        return f"[{link[1]}]({urljoin(best.link, link[2])})" if is_published else link[1]
+
+    if best.is_saved_answer:  # Its links lead from no page.
+        return f"{QUOTING_THE_TEAM}\n\n{title}{text}{_sources(passages)}"
     return f"{QUOTING}\n\n{title}{_LINK.sub(resolved, text)}{_sources(passages)}"
 
 
@@ -70,7 +77,7 @@ def without_quotations(history: Sequence[dict[str, str]]) -> list[dict[str, str]
     kept: list[dict[str, str]] = []
     for said in history:
         if said["role"] != "assistant" or not said["content"].startswith(
-            (QUOTING, NOTHING_TO_QUOTE)
+            (QUOTING, QUOTING_THE_TEAM, NOTHING_TO_QUOTE)
         ):
             kept.append(said)
         elif kept and kept[-1]["role"] == "user":

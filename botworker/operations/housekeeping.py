@@ -6,6 +6,7 @@ from sqlalchemy import text
 
 from botworker import database, turns
 from botworker.core.turn import RETRYABLE
+from botworker.knowledge.gap_sorting import sort_all_gaps
 from config.settings import settings
 
 BATCH = 5000
@@ -71,6 +72,9 @@ def keep_house() -> None:
     )
     _prune("botworker.knowledge_gaps", "created_at < now() - :age", retention)
     _prune("botworker.knowledge_citations", "created_at < now() - :age", timedelta(days=366))
+    _prune(
+        "botworker.knowledge_answers", "is_draft AND updated_at < now() - :age", timedelta(days=1)
+    )
     # A guest cannot ask for erasure, and many never come back.
     guests = "person LIKE 'widget:%' AND updated_at < now() - :age"
     _prune("botworker.threads", guests, retention)
@@ -97,6 +101,7 @@ def keep_house() -> None:
             = (key, platform || '_chat', inbound_messages.bot_id))"""
     _prune("botworker.inbound_messages", unread, unanswerable)
     _prune("botworker.processes", "seen_at < now() - :age", timedelta(days=1))
+    sort_all_gaps()
 
 
 def _prune_attachments() -> None:

@@ -61,6 +61,11 @@ _EXPORTS = {
     "unanswered_questions": """
         SELECT base, question, created_at FROM botworker.knowledge_gaps WHERE person = :person
     """,
+    "saved_answers": """
+        SELECT CASE WHEN asked_by = :person THEN question END AS question,
+            CASE WHEN person = :person THEN answer END AS answer, updated_at
+        FROM botworker.knowledge_answers WHERE :person IN (person, asked_by) ORDER BY id
+    """,
     "places": """
         SELECT bot_id, place, state, name FROM botworker.places WHERE :person IN (place, asked_by)
         UNION ALL SELECT bot_id, place, 'member', NULL FROM botworker.place_members
@@ -125,6 +130,19 @@ _ERASURES = {
         WHERE decided_by = :person
     """,
     "unanswered_questions": "DELETE FROM botworker.knowledge_gaps WHERE person = :person",
+    "drafts": """
+        DELETE FROM botworker.knowledge_answers WHERE is_draft AND :person IN (person, asked_by)
+    """,
+    "saved_questions": """
+        UPDATE botworker.knowledge_answers SET asked_by = NULL, question = '', vectors = NULL,
+            revision = gen_random_uuid(), review_because = 'the person who asked it was erased'
+        WHERE asked_by = :person
+    """,
+    "saved_answers": """
+        UPDATE botworker.knowledge_answers SET person = NULL, author = NULL, link = NULL,
+            revision = gen_random_uuid(), review_because = 'its author was erased'
+        WHERE person = :person
+    """,
     # A Telegram group's id is also that of its anonymous admins, and the group stays accepted.
     "places": """
         DELETE FROM botworker.places WHERE place = :person AND coalesce(kind, 'person') = 'person'

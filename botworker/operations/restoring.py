@@ -26,6 +26,8 @@ _SETTLE = f"""
     DELETE FROM botworker.wakes;
     DELETE FROM botworker.processes;
     DELETE FROM botworker.backup_files;
+    DELETE FROM botworker.knowledge_answers WHERE is_draft;
+    UPDATE botworker.knowledge_gaps SET event = NULL WHERE event IS NOT NULL;
     UPDATE botworker.inbound_messages SET awaits_answer = false WHERE awaits_answer;
     UPDATE botworker.reminders SET has_fired = true WHERE due_at <= now();
     UPDATE botworker.handovers SET state = CASE state WHEN 'waiting' THEN 'missed' ELSE 'ended' END

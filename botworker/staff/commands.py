@@ -78,12 +78,17 @@ HANDLERS: dict[str, str] = {
     "handback": "botworker.staff.handovers.answering:hand_back_command",
     "block": "botworker.staff.blocks:block_command",
     "unblock": "botworker.staff.blocks:block_command",
+    "save": "botworker.staff.saving:save",
+    "reword": "botworker.staff.saving:reword",
+    "keep": "botworker.staff.saving:keep",
+    "tell": "botworker.staff.saving:keep_and_tell",
+    "discard": "botworker.staff.saving:discard",
 }
 
 # These three name a command in `HANDLERS`. An emoji is written as `plain_emoji` gives it.
 ON_REPLY: dict[str, str] = {"answer": "answer"}
 """What a plain reply to a post means, by the command of one of the post's choices."""
-ON_REACTION: dict[str, str] = {}
+ON_REACTION: dict[str, str] = {"💾": "save", "✍": "save"}  # Telegram has only the second.
 """What a reaction to any message means."""
 ON_REACTION_TO_BOT: dict[str, str] = {}
 """What a reaction to one of the bot's messages means. Its handler is told of a removal too."""

@@ -29,8 +29,8 @@ from botworker.web.chat import attachments, finding
 from botworker.web.direct import completions, widget
 from botworker.web.failures import add_error_handlers
 from botworker.web.guard import Guard
+from botworker.web.knowledge import answers_api, answers_pages, documents, manual, pages
 from botworker.web.knowledge import api as knowledge_api
-from botworker.web.knowledge import manual, pages
 
 
 def create_app() -> FastAPI:
@@ -39,7 +39,7 @@ def create_app() -> FastAPI:
     app.add_middleware(Guard)
     add_error_handlers(app)
     bots = (bots_api, editor, playground, quality, tools)
-    knowledge = (knowledge_api, pages, manual)
+    knowledge = (knowledge_api, pages, manual, answers_api, answers_pages, documents)
     admin = (
         turns,
         posts,

@@ -50,6 +50,9 @@ class Guard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
+                if headers.get("content-type") == "application/pdf":
+                    # Some browsers apply the policy to their own viewer, which then stays blank.
+                    headers["Content-Security-Policy"] = "frame-ancestors 'none'"
                 if origin := scope.get("state", {}).get("allowed_origin"):
                     headers.update({"Access-Control-Allow-Origin": origin, "Vary": "Origin"})
                 is_asset = scope["path"].startswith("/static/")

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from botworker import database
 from botworker.core.event import Role
+from botworker.knowledge.answers.store import count_to_review
 from botworker.staff.approvals.records import count_for_staff
 from botworker.staff.handovers import records as handovers
 
@@ -28,6 +29,7 @@ LINKS = (
     Link("/chat", "Chat", EVERYONE),
     Link("/admin/bots", "Bots", ADMINS),
     Link("/admin/knowledge", "Knowledge", ADMINS),
+    Link("/admin/answers", "Answers", STAFF, count_to_review),
     Link("/admin/turns", "Turns", ADMINS),
     Link("/admin/approvals", "Approvals", STAFF, count_for_staff),
     Link("/admin/handovers", "Handovers", STAFF, handovers.count_open),

@@ -18,14 +18,16 @@ CREATE TABLE botworker.knowledge_answers (
     asked_by text,
     link text,
     is_draft boolean NOT NULL DEFAULT false,
-    key text,
     review_because text,
     vectors bytea,
     embedded_with text,
     revision uuid NOT NULL DEFAULT gen_random_uuid(),
-    updated_at timestamptz NOT NULL DEFAULT now(),
-    UNIQUE (base_id, key)
+    updated_at timestamptz NOT NULL DEFAULT now()
 );
+CREATE INDEX knowledge_answers_by_base ON botworker.knowledge_answers (base_id);
+
+-- Each host then makes its copy again, with links to the uploads.
+UPDATE botworker.knowledge_bases SET version = gen_random_uuid() WHERE version IS NOT NULL;
 
 -- `bot_id`, `activity` and `event` say where the asker can be told. Earlier releases did not record
 -- where a question was asked, so theirs count as private. `closest` is how near the documents came

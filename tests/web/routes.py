@@ -13,6 +13,7 @@ ANYONE = """
 
 # A session counts for nothing: these want a token, a listed origin or a signature.
 OWN_KEY = """
+    GET /documents/{key}/{name:path}
     POST /hooks/{bot}/{name}
     POST /v1/chat/completions
     GET /v1/models
@@ -73,6 +74,16 @@ POST /admin/approvals/{id}
     GET /admin/api/handovers
     POST /admin/api/handovers/{id}/answers
     POST /admin/api/handovers/{id}/end
+    GET /admin/answers
+    GET /admin/answers/from-handover/{id}
+    GET /admin/api/knowledge/{name}/answers
+    POST /admin/api/knowledge/{name}/answers
+    GET /admin/api/knowledge/{name}/answers.md
+    DELETE /admin/api/knowledge/{name}/answers/{answer_id}
+    PUT /admin/api/knowledge/{name}/answers/{answer_id}
+    POST /admin/api/knowledge/{name}/answers/{answer_id}/tell
+    GET /admin/api/knowledge/{name}/unanswered
+    DELETE /admin/api/knowledge/{name}/unanswered/{gap_id}
     GET /admin/api/open
     GET /admin/handovers
     GET /admin/handovers/{id}
@@ -118,7 +129,6 @@ ADMINS = """
     GET /admin/api/knowledge/{name}/search
     POST /admin/api/knowledge/{name}/sources
     DELETE /admin/api/knowledge/{name}/sources/{source_id}
-    GET /admin/api/knowledge/{name}/unanswered
     POST /admin/api/knowledge/{name}/uploads
     DELETE /admin/api/knowledge/{name}/uploads/{file_name}
     GET /admin/api/places

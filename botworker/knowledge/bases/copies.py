@@ -11,7 +11,7 @@ from sqlalchemy import Connection, text
 
 from botworker import database
 from botworker.core.errors import NotFound
-from botworker.knowledge.chunks import Chunk
+from botworker.knowledge.chunks import UPLOADED, Chunk
 from botworker.knowledge.index import FORMAT, Index, shared_index, write_index
 from config.settings import home
 
@@ -19,7 +19,7 @@ _VERSION = database.Statement(
     "SELECT version, indexed_with FROM botworker.knowledge_bases WHERE name = lower(:name)"
 )
 _DOCUMENTS = text("""
-    SELECT s.base_id, d.name, d.url, d.chunks FROM botworker.knowledge_documents d
+    SELECT s.base_id, s.id, s.kind, d.name, d.url, d.chunks FROM botworker.knowledge_documents d
     JOIN botworker.knowledge_sources s ON s.id = d.source_id
     JOIN botworker.knowledge_bases b ON b.id = s.base_id WHERE b.name = :name ORDER BY s.id, d.name
 """)
@@ -89,6 +89,7 @@ def _entries(db: Connection, name: str) -> Iterator[tuple[Chunk, bytes]]:
     for document in db.execute(_DOCUMENTS, {"name": name}).all():
         keys = {"id": document.base_id, "keys": [one["key"] for one in document.chunks]}
         vectors = {key: value for key, value in db.execute(_VECTORS, keys)}  # noqa: C416
+        url = f"{UPLOADED}{document.id}" if document.kind == "uploads" else document.url
         for one in document.chunks:
-            link = document.url + one["link"] if document.url else ""
+            link = url + one["link"] if url else ""
             yield Chunk(document.name, one["heading"], one["content"], link), vectors[one["key"]]

@@ -25,6 +25,7 @@ from botworker.knowledge.bases.website.crawl import from_website
 from botworker.knowledge.build import BATCH, BeingBuilt, vectors_of
 from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.formats import chunks_in
+from botworker.knowledge.gap_sorting import sort_gaps
 from botworker.knowledge.index import FORMAT
 
 LEASE_SECONDS = 15
@@ -87,13 +88,16 @@ def refresh(name: str, on_progress: Callable[[str], None] = lambda _words: None)
     run = _Refresh(base, on_progress)
     with run.leased():
         try:
-            return run.run()
+            sort_gaps(name.lower())  # So that it is known how close the old documents came.
+            embedded = run.run()
         except Exception as error:
             is_ours = isinstance(error, BotworkerError)
             cause = str(error) if is_ours else f"{type(error).__name__}: {database.cause_of(error)}"
             with database.connect() as db:
                 db.execute(_FINISH, run.key | {"problem": explanation(cause), "has_changed": False})
             return 0
+    sort_gaps(name.lower())
+    return embedded
 
 
 class _Refresh:

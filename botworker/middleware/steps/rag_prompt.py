@@ -17,8 +17,11 @@ from botworker.core.text import as_name
 from botworker.core.turn import Wait
 from botworker.files.paths import permitted_path
 from botworker.knowledge import own_docs
-from botworker.knowledge.bases import copies, store
+from botworker.knowledge.answers.store import list_answers
+from botworker.knowledge.bases import store
 from botworker.knowledge.bases.locations import check_base_url, published_at
+from botworker.knowledge.bases.lookup import BeingCopied, look_up
+from botworker.knowledge.bases.upload_links import Readers
 from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.citations import as_cited, drawn_on, with_sources, without_sources
 from botworker.knowledge.conversation import is_small_talk
@@ -30,7 +33,7 @@ from botworker.knowledge.quoting import (
     widened,
     without_quotations,
 )
-from botworker.knowledge.search import MIN_SIMILARITY, search
+from botworker.knowledge.search import MIN_SIMILARITY, Found, search
 from botworker.middleware.step import Middleware, Next
 from botworker.middleware.steps.injection import InjectionConfig
 from botworker.providers.selection import default_provider
@@ -44,6 +47,10 @@ INTRODUCTION = "Passages from the knowledge base, each after its source:"
 HOW_TO_CITE = (
     "Mark what you take from a passage with its number, as in [1]. Write no list of sources. "
     "If the passages do not answer the question, begin by saying so, and mark none."
+)
+SAVED_ANSWERS_WIN = (
+    "A saved answer was checked by the team to add to the documents or correct them. Where it "
+    "and another passage disagree, go by the saved answer."
 )
 NOTHING_FITS = (
     "Nothing in the knowledge base fits this message. If it asks about what the knowledge base "
@@ -85,6 +92,7 @@ class RagPromptInjectorMiddleware(Middleware):
             with suppress(NotFound), database.connect_for_upkeep() as db:
                 base = store.get_base(db, config.base)
                 is_usable = base.chunks or base.state in ("waiting", "refreshing")
+                is_usable = is_usable or bool(list_answers(db, base.name))
                 return [] if is_usable else [f"the knowledge base {base.name} has no content"]
             return [f"there is no knowledge base {config.base}, so the bot answers without it"]
         if config.db_path == own_docs.NAME or permitted_path("db_path", config.db_path).is_file():
@@ -137,6 +145,7 @@ class RagPromptInjectorMiddleware(Middleware):
         if passages:
             # A small model spends its few words on the numbers. Its sources are found without them.
             how = [HOW_TO_CITE] if self.config.citations and not _is_local(ctx.bot) else []
+            how += [SAVED_ANSWERS_WIN] if any(one.is_saved_answer for one in passages) else []
             shown = (f"[{n}] [{one.label}]\n{one.content}" for n, one in enumerate(passages, 1))
             self.config.inject(ctx, "\n\n".join([*how, INTRODUCTION, *shown]))
             return
@@ -149,8 +158,7 @@ class RagPromptInjectorMiddleware(Middleware):
         is_slow = _is_local(ctx.bot) and not self._quotes(ctx)
         is_few = is_slow and "top_k" not in config.model_fields_set
         top_k = LOCAL_TOP_K if is_few else config.top_k
-        index = self._index()
-        found = search(index, question, top_k, config.min_similarity, earlier=_asked(ctx))
+        found = (self._in_base if config.base else self._in_file)(ctx, question, top_k)
         if found.warning:
             self.logger.warning("searched_without_model", cause=found.warning)
         for hit in found.hits:
@@ -158,10 +166,29 @@ class RagPromptInjectorMiddleware(Middleware):
             self.logger.debug(
                 "hit", source=hit.chunk.label, similarity=similarity, by="+".join(hit.found_by)
             )
-        chunks = [hit.chunk for hit in found.hits]
-        if chunks and self._quotes(ctx):
-            chunks[0] = widened(index, found.hits[0])
-        return [self._linked(chunk) for chunk in chunks]
+        return [self._linked(hit.chunk) for hit in found.hits]
+
+    def _in_base(self, ctx: BotContext, question: str, top_k: int) -> Found:
+        try:
+            return look_up(
+                self.config.base,
+                question,
+                top_k,
+                self.config.min_similarity,
+                earlier=_asked(ctx),
+                patience=COPY_WAIT_SECONDS,
+                readers=Readers(ctx.bot.id, ctx.is_in_local_chat),
+                widens=self._quotes(ctx),
+            )
+        except BeingCopied:
+            raise Wait(f"this worker is copying the knowledge base {self.config.base}", 2) from None
+
+    def _in_file(self, ctx: BotContext, question: str, top_k: int) -> Found:
+        index = self._index()
+        found = search(index, question, top_k, self.config.min_similarity, earlier=_asked(ctx))
+        if found.hits and self._quotes(ctx):
+            found.hits[0] = replace(found.hits[0], chunk=widened(index, found.hits[0]))
+        return found
 
     def _linked(self, chunk: Chunk) -> Chunk:
         own = f"{public_url()}/manual" if self.config.db_path == own_docs.NAME else None
@@ -169,10 +196,6 @@ class RagPromptInjectorMiddleware(Middleware):
         return replace(chunk, link=page + chunk.link) if page else chunk
 
     def _index(self) -> Index:
-        if self.config.base:
-            if index := copies.index_of(self.config.base, COPY_WAIT_SECONDS):
-                return index
-            raise Wait(f"this worker is copying the knowledge base {self.config.base}", 2)
         if self.config.db_path != own_docs.NAME:
             return shared_index(permitted_path("db_path", self.config.db_path))
         if path := own_docs.ready_index():

@@ -8,11 +8,10 @@ from pydantic import BaseModel
 
 from botworker import database
 from botworker.attachments.intake import safe_name
-from botworker.knowledge.bases import copies, store
+from botworker.knowledge.bases import store
+from botworker.knowledge.bases.lookup import BeingCopied, look_up
 from botworker.knowledge.bases.store import Base
 from botworker.knowledge.bases.uploads import upload_files
-from botworker.knowledge.gaps import Gap, list_gaps
-from botworker.knowledge.search import search
 from botworker.web.access import Admin
 from botworker.web.pages import RowId
 from botworker.web.uploads import FILE_FORM, uploaded_file
@@ -58,7 +57,7 @@ def change_base(_: Admin, name: str, changes: store.BaseChanges) -> Base:
 
 @router.delete("/{name}", status_code=204)
 def delete_base(_: Admin, name: str) -> None:
-    """Delete a base with its uploads."""
+    """Delete a base with its uploads and saved answers."""
     with database.transaction() as db:
         store.delete_base(db, name)
 
@@ -123,13 +122,8 @@ def list_documents(
 @router.get("/{name}/search")
 def search_base(_: Admin, name: str, q: Annotated[str, Query(max_length=2000)]) -> list[Passage]:
     """The passages that a bot would be given for a question."""
-    if (index := copies.index_of(name, patience=20)) is None:
-        raise HTTPException(503, "The base is still being loaded. Try again shortly.")
-    return [Passage(**vars(hit.chunk), similarity=hit.similarity) for hit in search(index, q).hits]
-
-
-@router.get("/{name}/unanswered")
-def list_unanswered(_: Admin, name: str) -> list[Gap]:
-    """The 100 most frequent questions for which nothing fitted."""
-    with database.connect() as db:
-        return list_gaps(db, store.get_base(db, name).name)
+    try:
+        hits = look_up(name, q, patience=20).hits
+    except BeingCopied as error:
+        raise HTTPException(503, str(error)) from None
+    return [Passage(**vars(hit.chunk), similarity=hit.similarity) for hit in hits]

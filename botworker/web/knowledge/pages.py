@@ -9,12 +9,13 @@ from botworker.bots.store import list_bots
 from botworker.core.errors import NotFound
 from botworker.database.heartbeats import live_processes
 from botworker.web.access import Admin
-from botworker.web.knowledge import api
+from botworker.web.knowledge import answers_api, api
 from botworker.web.pages import render
 
 router = APIRouter(prefix="/admin/knowledge", include_in_schema=False)
 
 SHOWN_DOCUMENTS = 300
+SHOWN_GAPS = 10
 
 
 @router.get("")
@@ -41,7 +42,7 @@ def base_page(
         has_beat=has_beat,
         bots=bots,
         documents=api.list_documents(viewer, name, SHOWN_DOCUMENTS),
-        gaps=api.list_unanswered(viewer, name),
+        gaps=answers_api.list_unanswered(viewer, name)[:SHOWN_GAPS],
         q=q,
         passages=passages,
     )

@@ -1,0 +1,1 @@
+"""Answers that people have given, which a base keeps beside its documents."""
