@@ -1,6 +1,6 @@
-"""Recall and latency of retrieval on Python's tutorial and FAQ: python -m benchmarks.retrieval
+"""Recall and latency of retrieval on two real manuals: python -m benchmarks.retrieval
 
-It needs Debian's package python3.11-doc.
+It reads Python's tutorial and FAQ and restic's manual, from Debian's python3.11-doc and restic.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +24,15 @@ from botworker.knowledge.embedding import DIMENSIONS, MODELS
 from botworker.knowledge.index import Index, write_index
 from botworker.knowledge.search import search
 
-DOCS = Path("/usr/share/doc/python3.11/html")
-QUESTIONS = YAML(typ="safe").load(Path(__file__).with_name("retrieval_questions.yaml"))
+PYTHON, COLLOQUIAL = (
+    YAML(typ="safe").load(Path(__file__).with_name(f"retrieval_{name}.yaml"))
+    for name in ("questions", "colloquial")
+)
+OFF_TOPIC = {"off_topic": PYTHON["off_topic"] + COLLOQUIAL["off_topic"]}
+MANUALS = {
+    "python": (("python3.11/html/tutorial", "python3.11/html/faq"), PYTHON | OFF_TOPIC),
+    "restic": (("restic/html/0[2-8]*.html", "restic/html/faq.html"), COLLOQUIAL | OFF_TOPIC),
+}
 HALVES = {"tuning": slice(0, None, 2), "held out": slice(1, None, 2)}
 
 
@@ -34,8 +42,8 @@ def is_recalled(index, case):
     return any(hit.chunk.link[1:] in anchors.split() for hit in hits)
 
 
-def report_quality(index, half):
-    for kind, cases in QUESTIONS.items():
+def report_quality(index, questions, half):
+    for kind, cases in questions.items():
         cases = cases[HALVES[half]]
         if kind == "off_topic":
             count, what = sum(bool(search(index, case).hits) for case in cases), "drew passages"
@@ -62,7 +70,7 @@ def report_latency(index, size):
         search(index, question)
         return (time.perf_counter() - started) * 1000
 
-    questions = [question for question, _ in QUESTIONS["standalone"]] * 2
+    questions = [question for question, _ in PYTHON["standalone"]] * 2
     first = timed(questions[0])
     times, started = [timed(question) for question in questions], time.perf_counter()
     with ThreadPoolExecutor(2) as pool:
@@ -79,19 +87,22 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="*", default=[10_000, 100_000])
     parser.add_argument("--halves", nargs="*", choices=HALVES, default=list(HALVES))
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the indexes")
+    parser.add_argument("--models", nargs="*", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--docs", type=Path, default=Path("/usr/share/doc"))
     options = parser.parse_args()
     print(machine())
-    chunks = read_chunks(find_documents([DOCS / "tutorial", DOCS / "faq"]))
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.keep or Path(temporary)
-        for name, model in MODELS.items():
-            if not (file := folder / f"{name}.db").exists():
-                write_index(file, vectors_of(chunks, model).items(), model)
-            print(f"{name}, {len(chunks)} chunks")
+        for name, (manual, (patterns, questions)) in product(options.models, MANUALS.items()):
+            if not (file := folder / f"{manual}.{name}.db").exists():
+                places = [place for pattern in patterns for place in options.docs.glob(pattern)]
+                chunks = read_chunks(find_documents(places))
+                write_index(file, vectors_of(chunks, MODELS[name]).items(), MODELS[name])
             with closing(Index(file)) as index:
+                print(f"{manual}, {name}, {len(index.chunks())} chunks")
                 for half in options.halves:
-                    report_quality(index, half)
-        with closing(Index(folder / "english.db")) as index:
+                    report_quality(index, questions, half)
+        with closing(Index(folder / "python.english.db")) as index:
             for size in options.sizes:
                 write_index(large := Path(temporary, "large.db"), padded(index, size))
                 with closing(Index(large)) as filled:

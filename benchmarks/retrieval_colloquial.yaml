@@ -83,3 +83,45 @@ standalone:
   - [never auto delete the ones i marked important, removing-snapshots-according-to-a-policy]
   - [are my files readable by the hosting company, encryption preparing-a-new-repository]
   - [anyone got it running on a centos server, rhel-centos]
+# What people say in a community's chat that no manual answers. These are tried on both manuals.
+off_topic:
+  - morning all
+  - anyone watching the game tonight
+  - haha that's hilarious
+  - my kid just started school
+  - back from holiday, what did i miss
+  - ugh mondays
+  - welcome aboard!
+  - congrats on the new job
+  - gotta run, dinner is ready
+  - are you a real person
+  - good bot
+  - this community is the best
+  - what music do you all listen to
+  - is anybody here
+  - coffee or tea?
+  - my train is late again
+  - have a great weekend folks
+  - i just adopted a puppy
+  - whats your favourite book
+  - it's snowing here
+  - can you keep a secret
+  - long time no see
+  - i owe you a beer
+  - sorry for the late reply
+  - any tips for sleeping better
+  - where is everyone from
+  - i burnt my toast
+  - whats the meaning of life
+  - that's a good point
+  - no worries
+  - let me try that and get back to you
+  - you rock
+  - who's going to the meetup on friday
+  - my phone screen cracked
+  - how do i grow tomatoes
+  - what should i cook tonight
+  - i passed my exam!!
+  - my boss is driving me nuts
+  - Guten Morgen
+  - Vielen Dank, bis später!

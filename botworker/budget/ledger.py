@@ -47,7 +47,7 @@ _SETTLE = database.Statement("""
             cache_write_tokens, total_tokens, duration_ms, estimated_cost_usd, http_status,
             error_code, error_message, metadata_json)
         SELECT held.created_at, bot.user_id, bot.id, held.provider, left(held.model, 150),
-            'ai_bot', 'generate_text', :status, left(:request_id, 150), :input, :output, :cached,
+            'ai_bot', :operation, :status, left(:request_id, 150), :input, :output, :cached,
             :cache_write, :total, :duration_ms, coalesce(:cost, held.amount), :http_status,
             left(:error_code, 100), :error_message,
             jsonb_build_object('turn_id', held.turn_id, 'reserved_usd', held.amount,
@@ -163,11 +163,12 @@ class Charge:
     error_message: str | None = None
     is_reported: bool = False
     """The cost is the provider's own figure."""
+    operation: str = "generate_text"
 
     @property
     def is_failure(self) -> bool:
         """A call that was stopped is not one, or Stop would be a way round a member's cap."""
-        return self.error_message is not None and self != INTERRUPTED
+        return self.error_message is not None and self.error_code != INTERRUPTED.error_code
 
 
 INTERRUPTED = Charge(

@@ -93,6 +93,12 @@ def price_of(model: Model, overrides: Mapping[str, Decimal]) -> Price:
     return _price(model.provider, model.name, model.base_url, tuple(overrides.items()), hour)
 
 
+def price_of_embeddings(model: Model, overrides: Mapping[str, Decimal]) -> Price:
+    """Such a model writes no tokens, so it needs no price for them."""
+    unused = f"{_setting_prefix(model.provider, model.name)}_OUTPUT_PER_MILLION_USD"
+    return price_of(model, {**overrides, unused: Decimal(0)})
+
+
 def price_advice(provider: str, model: str) -> str:
     prefix = _setting_prefix(provider, model)
     return (

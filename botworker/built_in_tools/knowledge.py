@@ -11,6 +11,8 @@ from botworker.core.errors import BotworkerError
 from botworker.knowledge.bases.lookup import look_up
 from botworker.knowledge.bases.upload_links import Readers
 from botworker.knowledge.chunks import Chunk
+from botworker.knowledge.embedding import paid_by
+from botworker.knowledge.search import search
 from botworker.tools.tool import Tool, ToolContext, ToolError
 from config.settings import settings
 
@@ -38,6 +40,10 @@ class Knowledge(Tool):
             readers = Readers(context.bot.id, is_local)
             hits = look_up(base, arguments.query, patience=10, readers=readers).hits
             found = [vars(hit.chunk) for hit in hits]
+            if (index := index_of(base, patience=10)) is None:
+                raise BotworkerError("The knowledge base is still being loaded.")
+            with paid_by(context.turn):
+                found = [vars(hit.chunk) for hit in search(index, arguments.query).hits]
         except BotworkerError as error:
             raise ToolError(str(error)) from None
         # A result that was cut in its middle could not be read again for its links.

@@ -21,7 +21,10 @@ from botworker.knowledge.search import MIN_SIMILARITY
 app = typer.Typer(help="Manage the knowledge bases that bots answer from.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(help="The base's name.")]
-Model = Annotated[str | None, typer.Option(help="english (the default) or multilingual.")]
+Model = Annotated[
+    str | None, typer.Option(help="auto (the default), english, multilingual or PROVIDER/MODEL.")
+]
+PaidBy = Annotated[str | None, typer.Option(help="The bot that pays for a provider's embeddings.")]
 Hours = Annotated[int | None, typer.Option(help="Hours between refreshes. 0 is only on request.")]
 
 QUEUED = "Beat will read it in a moment, or run `botworker knowledge refresh {}`."
@@ -62,19 +65,26 @@ def show(name: Name, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def create(name: Name, model: Model = None, refresh_hours: Hours = None) -> None:
+def create(
+    name: Name, model: Model = None, paid_by: PaidBy = None, refresh_hours: Hours = None
+) -> None:
     """Create an empty base."""
     new = parse_config(
-        store.NewBase, {"name": name, "model": model, "refresh_hours": refresh_hours}
+        store.NewBase,
+        {"name": name, "model": model, "paid_by": paid_by, "refresh_hours": refresh_hours},
     )
     with session() as db:
         say(f"Created {store.create_base(db, new).name}.")
 
 
 @app.command()
-def edit(name: Name, model: Model = None, refresh_hours: Hours = None) -> None:
+def edit(
+    name: Name, model: Model = None, paid_by: PaidBy = None, refresh_hours: Hours = None
+) -> None:
     """Change a base's embedding model or its schedule."""
-    changes = parse_config(store.BaseChanges, {"model": model, "refresh_hours": refresh_hours})
+    changes = parse_config(
+        store.BaseChanges, {"model": model, "paid_by": paid_by, "refresh_hours": refresh_hours}
+    )
     with session() as db:
         say(f"Saved {store.change_base(db, name, changes).name}.")
 

@@ -13,6 +13,7 @@ from botworker.engine.answering import Answering
 from botworker.engine.screening import too_long
 from botworker.engine.variables import filled_in, stable_start
 from botworker.knowledge.citations import record_citations
+from botworker.knowledge.embedding import paid_by
 from botworker.knowledge.gaps import record_gap
 from botworker.middleware.entries import steps_of
 from botworker.middleware.pipeline import Pipeline
@@ -50,7 +51,8 @@ class Responder:
         pipeline = Pipeline(steps_of(turn, turn.config))
         answer = instead or partial(self._answering.answer, pipeline, stable_chars)
         try:
-            pipeline.run(context, answer, [*guidance, *self._safety_guidance])
+            with paid_by(turn):
+                pipeline.run(context, answer, [*guidance, *self._safety_guidance])
             ending = _ending_of(turn, pipeline, context)
         except BotworkerError as error:
             ending = failure(turn, str(error))

@@ -13,6 +13,7 @@ from botworker.budget.caps import (
     record_system_tokens,
     this_week,
 )
+from botworker.budget.payers import request_of
 from botworker.budget.prices import Price
 from botworker.core.message import Prompt
 from botworker.core.money import usd
@@ -66,25 +67,7 @@ class OutOfMoney(Exception):
 
 
 def request_for(turn: Turn, model: Model, price: Price, prompt: Prompt) -> ledger.Request:
-    person, share = "playground" if turn.is_dry_run else turn.sender, None
-    if turn.is_unasked and not turn.is_dry_run:
-        person = "schedules" if "schedule" in turn.event else "unasked"
-        share = Decimal(turn.settings.unasked_budget_percent) / 100
-    is_members = person is not None and person == turn.sender
-    return ledger.Request(
-        turn.bot.id,
-        model.provider,
-        model.name,
-        price.worst_case(prompt, model.most_output),
-        turn.id,
-        turn.token,
-        person=person or "events",
-        member_cap=turn.settings.member_daily_budget_usd if is_members else None,
-        site_cap=model_settings().botworker_weekly_budget_usd,
-        guest_cap=turn.incoming.guest_cap,
-        unasked_share=share,
-        is_guess=price.is_fallback,
-    )
+    return request_of(turn, model, price, price.worst_case(prompt, model.most_output))
 
 
 def refuse_at_zero(turn: Turn, price: Price) -> None:

@@ -72,15 +72,10 @@ def build_index(
 
 
 def vectors_of(chunks: Sequence[Chunk], model: str = MODEL) -> dict[Chunk, bytes]:
-    """Each chunk's own vector, followed by those of its sentences."""
     # Texts of like length together, because each is padded to the longest in its run.
-    texts = sorted({text for chunk in chunks for text in _texts(chunk)}, key=len)
+    texts = sorted({chunk.embedded_text for chunk in chunks}, key=len)
     rows = dict(zip(texts, embed(texts, model), strict=True))
-    return {chunk: b"".join(rows[text].tobytes() for text in _texts(chunk)) for chunk in chunks}
-
-
-def _texts(chunk: Chunk) -> list[str]:
-    return [chunk.embedded_text, *chunk.sentences]
+    return {chunk: rows[chunk.embedded_text].tobytes() for chunk in chunks}
 
 
 def _existing(path: Path) -> Index:

@@ -3,10 +3,13 @@
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from botworker.core.errors import BotworkerError
 from botworker.core.text import explanation, storable
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from botworker.core.turn import Turn
     from botworker.knowledge.bert import Bert
     from botworker.knowledge.onnx_model import OnnxModel
 
@@ -34,10 +38,44 @@ _SHORT_CHARACTERS = 500
 # their own line, so that a crowd of pastes does not hold up a question or the check for distress.
 _for_short_texts = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "embed-short")
 _for_long_texts = ThreadPoolExecutor(1, "embed-long")
+_paying_turn: ContextVar["Turn | None"] = ContextVar("paying_turn", default=None)
 
 
 class EmbeddingUnavailable(BotworkerError):
-    """The embedding model cannot be downloaded or loaded."""
+    """The embedding model cannot be loaded, or its provider cannot be reached or paid."""
+
+
+@dataclass(frozen=True)
+class Hosted:
+    """A provider's model. As a name it has its base in it, since the base says who pays."""
+
+    provider: str
+    name: str
+    base: str
+
+    @classmethod
+    def named(cls, model: str) -> Self | None:
+        """None for a model that runs here."""
+        choice, _, base = model.partition(" for ")
+        provider, _, name = choice.partition("/")
+        return cls(provider, name, base) if base else None
+
+    @property
+    def choice(self) -> str:
+        return f"{self.provider}/{self.name}"
+
+    def __str__(self) -> str:
+        return f"{self.choice} for {self.base}"
+
+
+@contextmanager
+def paid_by(turn: "Turn | None") -> Iterator[None]:
+    """Within this, a provider's embeddings count against the caps of the turn's bot and member."""
+    token = _paying_turn.set(turn)
+    try:
+        yield
+    finally:
+        _paying_turn.reset(token)
 
 
 def embed(texts: Sequence[str], name: str = MODEL) -> "NDArray[np.float32]":
@@ -46,8 +84,12 @@ def embed(texts: Sequence[str], name: str = MODEL) -> "NDArray[np.float32]":
 
     if not texts:
         return np.empty((0, DIMENSIONS), np.float32)
-    model = _loaders[name].model()
     cut = [storable(text[:_LONGEST_TEXT]) for text in texts]
+    if hosted := Hosted.named(name):
+        from botworker.knowledge.hosted import embed_hosted
+
+        return np.asarray(embed_hosted(cut, hosted, _paying_turn.get()), np.float32)
+    model = _loaders[name].model()
     threads = _for_short_texts if sum(map(len, cut)) <= _SHORT_CHARACTERS else _for_long_texts
     return threads.submit(lambda: np.array(list(model.embed(cut)), np.float32)).result()
 

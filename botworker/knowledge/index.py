@@ -1,11 +1,11 @@
-"""The index file: BinktermPHP's two tables, and in ours more for words, sentences and the model."""
+"""The index file: BinktermPHP's two tables, and in ours more for words and the model."""
 
 import os
 import threading
 from collections.abc import Iterable
 from contextlib import closing, nullcontext
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -15,7 +15,7 @@ import apsw
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.core.text import storable
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.embedding import DIMENSIONS, MODEL
+from botworker.knowledge.embedding import DIMENSIONS, MODEL, EmbeddingUnavailable, Hosted, embed
 from botworker.knowledge.terms import UNSPACED, expression, searchable
 
 FORMAT = 3
@@ -32,9 +32,7 @@ _SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
     CREATE TABLE chunks (
         id INTEGER PRIMARY KEY, source TEXT, heading_context TEXT, content TEXT, link TEXT);
-    CREATE VIRTUAL TABLE chunks_vec USING vec0(embedding FLOAT[{DIMENSIONS}]);
-    CREATE TABLE sentences (chunk_id INTEGER, embedding BLOB);
-    CREATE INDEX sentences_by_chunk ON sentences (chunk_id);
+    CREATE VIRTUAL TABLE chunks_vec USING vec0(embedding FLOAT[{{dimensions}}]);
     CREATE TABLE model (name TEXT);
     {_WORDS};
 """
@@ -62,7 +60,6 @@ class Index:
             raise BadIndex(f"{path} is not a usable index: it lacks chunks or chunks_vec")
         [(version,)] = self._rows("PRAGMA user_version")
         self.is_current_format = version == FORMAT and "model" in tables
-        self.has_sentences = "sentences" in tables
         self.model = self._rows("SELECT name FROM model")[0][0] if self.is_current_format else MODEL
         self.has_our_vectors = version in _SAME_VECTORS and self.model == MODEL
         self._has_words = "chunks_fts" in tables
@@ -75,6 +72,10 @@ class Index:
     def similarities(self, vector: Any) -> tuple[Any, Any]:
         """The ids of all chunks in ascending order, and the cosine of each with a unit vector."""
         ids, matrix, _ = self._load()
+        if not len(ids):
+            return ids, matrix[:, 0]
+        if len(vector) != matrix.shape[1]:
+            raise EmbeddingUnavailable(f"The vectors of {self.model} have changed their length.")
         return ids, matrix @ vector
 
     def matching(self, terms: list[str], operator: str, count: int) -> list[int]:
@@ -93,20 +94,17 @@ class Index:
         return [id_ for (id_,) in self._rows(query, expression(terms, operator), count, on=words)]
 
     def closest_sentences(self, ids: list[int], vector: bytes) -> dict[int, float]:
-        """The cosine of each chunk's closest sentence, the highest first."""
-        if not self.has_sentences:
-            return {}
-        query = f"""
-            SELECT chunk_id, 1 - min(vec_distance_cosine(embedding, ?)) FROM sentences
-            WHERE chunk_id IN ({", ".join("?" * len(ids))}) GROUP BY chunk_id ORDER BY 2 DESC
-        """
-        return dict(self._rows(query, vector, *ids))
+        """The cosine of each chunk's closest sentence. It runs the model, so ask for few."""
+        import numpy as np
+
+        asked = np.frombuffer(vector, np.float32)
+        return {
+            id_: float((embed(chunk.sentences, self.model) @ asked).max(initial=0))
+            for id_, chunk in self.chunks(ids).items()
+        }
 
     def vectors(self, id_: int) -> bytes:
-        """The chunk's vector, then those of its sentences."""
-        rows = self._rows("SELECT embedding FROM chunks_vec WHERE rowid = ?", id_)
-        rows += self._rows("SELECT embedding FROM sentences WHERE chunk_id = ?", id_)
-        return b"".join(vector for (vector,) in rows)
+        return bytes(self._rows("SELECT embedding FROM chunks_vec WHERE rowid = ?", id_)[0][0])
 
     def chunks(self, ids: list[int] | None = None) -> dict[int, Chunk]:
         where = "" if ids is None else f"WHERE id IN ({', '.join('?' * len(ids))})"
@@ -124,10 +122,11 @@ class Index:
         with self._loading:
             if self._loaded is None:
                 rows = sorted(self._rows("SELECT rowid, embedding FROM chunks_vec"))
-                if any(len(vector) != VECTOR_BYTES for _, vector in rows):
+                size = len(rows[0][1]) if rows and Hosted.named(self.model) else VECTOR_BYTES
+                if any(len(vector) != size for _, vector in rows):
                     raise BadIndex(f"{self.path} was built with another embedding model")
                 matrix = np.frombuffer(bytearray().join(row[1] for row in rows), np.float32)
-                matrix = matrix.reshape(-1, DIMENSIONS)
+                matrix = matrix.reshape(-1, size // 4)
                 matrix /= np.sqrt(np.einsum("ij,ij->i", matrix, matrix)).clip(1e-9)[:, None]
                 self._loaded = np.array([row[0] for row in rows]), matrix, self._own_words()
             return self._loaded
@@ -187,20 +186,20 @@ def write_index(path: Path, entries: Iterable[tuple[Chunk, bytes]], model: str =
 
     The caller keeps other writers away.
     """
+    rest = iter(entries)
+    first = list(islice(rest, 1))
+    size = len(first[0][1]) if first and Hosted.named(model) else VECTOR_BYTES
     draft = path.with_name(path.name + ".draft")
     draft.unlink(missing_ok=True)  # Left by a build that was killed.
     try:
         with closing(_connect(draft, apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE)) as db:
             db.pragma("journal_mode", "memory")
             with db:
-                db.execute(_SCHEMA)
+                db.execute(_SCHEMA.format(dimensions=size // 4))
                 db.execute("INSERT INTO model VALUES (?)", (model,))
-                for id_, (chunk, vectors) in enumerate(entries, 1):
-                    starts = range(0, len(vectors), VECTOR_BYTES)
-                    vector, *others = (vectors[at : at + VECTOR_BYTES] for at in starts)
-                    db.executemany(
-                        "INSERT INTO sentences VALUES (?, ?)", [(id_, v) for v in others]
-                    )
+                for id_, (chunk, stored) in enumerate(chain(first, rest), 1):
+                    # Earlier releases stored the vectors of a chunk's sentences after its own.
+                    vector = stored[:size]
                     row = (id_, chunk.source, chunk.heading, chunk.content, chunk.link)
                     db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?, ?)", row)
                     _add_words(db, id_, chunk)

@@ -1,7 +1,6 @@
 """Ranking chunks by meaning and by words, and fusing the two."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,17 +9,20 @@ from typing import Any
 
 from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.conversation import context_for, is_small_talk
-from botworker.knowledge.embedding import MODEL, EmbeddingUnavailable, embed
+from botworker.knowledge.embedding import MODEL, MULTILINGUAL_MODEL, EmbeddingUnavailable, embed
 from botworker.knowledge.index import Index
 from botworker.knowledge.terms import UNSPACED, has_proper_noun, holds_name, names_in, words_in
 
 MIN_SIMILARITY = 0.33
-# Where the words of the question bear it out, this share of that similarity is enough.
+# The English model rates a question in a member's own words lower than the other models do.
+SHARE_IN_ENGLISH = 0.9
+# Where a chunk has every word of the question, this share of that similarity is enough.
 SHARE_WITH_WORDS = 0.8
 CANDIDATES = 20
-# Reciprocal rank fusion: a chunk scores 1 / (RANK_OFFSET + rank) in each ranking that has it.
-# A small offset keeps the first of one ranking ahead of chunks that are middling in two.
-RANK_OFFSET = 2
+# A chunk's score is its similarity, plus this much for being first by words or by a name. Later
+# places earn less: the fourth gets half. So words settle near ties, and do not overrule meaning.
+BONUS = {"words": 0.15, "name": 0.3}
+HALVED_AFTER = 3
 # How many of one section's chunks go before those of other sections.
 PER_SECTION = 2
 # The model's time and memory grow with the square of a text's length. Whoever pastes a long text
@@ -90,7 +92,7 @@ def _hits(
     index: Index, question: str, meaning: "_Meaning | None", top_k: int, min_similarity: float
 ) -> list[Hit]:
     count, words, names = max(CANDIDATES, top_k), words_in(question), names_in(question)
-    if index.model != MODEL and _is_another_language(index, words):
+    if index.model == MULTILINGUAL_MODEL and _is_another_language(index, words):
         words = []
     rankings = {
         "meaning": meaning.nearest(count) if meaning else [],
@@ -103,29 +105,17 @@ def _hits(
     rankings["name"] = [
         id_ for id_ in rankings["name"] if holds_name(chunks[id_].embedded_text, names)
     ]
-    if meaning:
-        closest = max(map(meaning.similarity, rankings["meaning"][:1]), default=-2)
-        is_close = closest >= min_similarity or (
-            closest >= SHARE_WITH_WORDS * min_similarity
-            and (rankings["meaning"][0] in rankings["words"][:2] or index.matching(words, "AND", 1))
-        )
-        # The model may take "Claude" for a person. A chunk with every word asked for settles it.
-        is_spelled_out = (
-            not is_close
-            and min_similarity <= MIN_SIMILARITY
-            and has_proper_noun(question)
-            and index.matching(words, "AND", 1)
-        )
-        if not (is_close or is_spelled_out or rankings["name"]):
-            return []
-        # A chunk's own vector blurs the one sentence in it that answers the question.
-        rankings["sentence"] = list(index.closest_sentences(list(chunks), meaning.vector.tobytes()))
+    if meaning and not (
+        rankings["name"] or _is_relevant(index, question, words, meaning, min_similarity)
+    ):
+        return []
 
-    scores: defaultdict[int, float] = defaultdict(float)
-    for ids in rankings.values():
-        for rank, id_ in enumerate(ids, 1):
-            scores[id_] += 1 / (RANK_OFFSET + rank)
-    best = sorted((id_ for id_ in scores if id_ in chunks), key=lambda id_: -scores[id_])
+    scores = {id_: meaning.similarity(id_) if meaning else 0.0 for id_ in chunks}
+    for way, bonus in BONUS.items():
+        for place, id_ in enumerate(rankings[way]):
+            scores[id_] = scores.get(id_, 0) + bonus * HALVED_AFTER / (HALVED_AFTER + place)
+    found = {id_ for ids in rankings.values() for id_ in ids}
+    best = sorted((id_ for id_ in chunks if id_ in found), key=lambda id_: -scores[id_])
     return [
         Hit(
             id_,
@@ -136,6 +126,19 @@ def _hits(
         )
         for id_ in _varied(best, chunks)[:top_k]
     ]
+
+
+def _is_relevant(
+    index: Index, question: str, words: list[str], meaning: "_Meaning", min_similarity: float
+) -> bool:
+    closest = max(map(meaning.similarity, meaning.nearest(1)), default=-2)
+    is_lenient = min_similarity <= MIN_SIMILARITY
+    if closest >= min_similarity * (SHARE_IN_ENGLISH if is_lenient and index.model == MODEL else 1):
+        return True
+    # The model may take "Claude" for a person. A chunk with every word asked for settles it.
+    is_near = closest >= SHARE_WITH_WORDS * min_similarity
+    could_fit = is_near or (is_lenient and has_proper_noun(question))
+    return could_fit and bool(index.matching(words, "AND", 1))
 
 
 def _is_another_language(index: Index, words: list[str]) -> bool:

@@ -4,7 +4,7 @@ import json
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -80,18 +80,24 @@ class Connection(ABC):
         first_limit = min(seconds, seconds_to_start or seconds)
         timeout = httpx2.Timeout(seconds, connect=min(first_limit, CONNECT_SECONDS))
         per_token = STREAM_BYTES_PER_TOKEN if model.streams else BODY_BYTES_PER_TOKEN
+        with (
+            self.naming_failures(model),
+            self.http.limit(first_limit, max(MAX_BODY_BYTES, per_token * model.most_output)),
+            closing(self.send(model, prompt, timeout)) as response,
+        ):
+            self.http.extend(seconds)
+            completion = self._receive(model, response, on_text)
+        # llama.cpp closes the connection a moment after a stream, and does not announce it.
+        # A call that follows at once would be sent down that connection, and be lost.
+        if model.streams and response.headers.get("server") == "llama.cpp":
+            self.http.hang_up()
+        return completion
+
+    @contextmanager
+    def naming_failures(self, model: Model) -> Iterator[None]:
+        """Turns what the SDK and the network raise into a `ProviderError`."""
         try:
-            with (
-                self.http.limit(first_limit, max(MAX_BODY_BYTES, per_token * model.most_output)),
-                closing(self.send(model, prompt, timeout)) as response,
-            ):
-                self.http.extend(seconds)
-                completion = self._receive(model, response, on_text)
-            # llama.cpp closes the connection a moment after a stream, and does not announce it.
-            # A call that follows at once would be sent down that connection, and be lost.
-            if model.streams and response.headers.get("server") == "llama.cpp":
-                self.http.hang_up()
-            return completion
+            yield
         except self.status_error as error:
             raise failure_in(model, error.response, error.body) from None
         except TooLarge as error:

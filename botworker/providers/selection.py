@@ -192,6 +192,22 @@ def select_model(bot: Bot, settings: ModelSettings, own: BotSettings = DEFAULT_S
     )
 
 
+def select_embedding_model(provider: str, name: str, settings: ModelSettings) -> Model:
+    account = _accounts(settings).get(provider)
+    if account is None:
+        raise NoModel(f"there is no provider named {provider!r}")
+    if account.protocol == "anthropic" or provider == "local":
+        raise NoModel(f"the provider {provider} offers no embeddings")
+    if not _is_usable(provider, account):
+        needed = _REQUIRED.get(provider, f"{provider.upper()}_API_KEY")
+        raise NoModel(f"the provider {provider} needs {needed}")
+    url = str(account.base_url or _VENDOR_URLS[provider]).rstrip("/")
+    if "ollama" in (account.protocol, _better_protocol(provider, account, name, needs_both=False)):
+        url = f"{url.removesuffix('/v1')}/v1"
+    key = account.api_key.get_secret_value() if account.api_key else "none"
+    return Model(provider, name, "openai", url, key, 0, "max_tokens", None)
+
+
 def through_chat(model: Model, *, has_tools: bool) -> Model:
     """The model as Chat Completions takes it."""
     effort = model.reasoning_effort

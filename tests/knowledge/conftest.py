@@ -17,9 +17,9 @@ def docs():
 def base(db):
     """Makes the test's base of one source, and reads it."""
 
-    def make(kind, location, model="english", **more):
+    def make(kind, location, model="english", paid_by=None, **more):
         name = uuid4().hex
-        store.create_base(db, store.NewBase(name=name, model=model))
+        store.create_base(db, store.NewBase(name=name, model=model, paid_by=paid_by))
         store.add_source(db, name, store.NewSource(kind=kind, location=location, **more))
         refresh(name)
         return name

@@ -26,7 +26,7 @@ def test_a_worker_answers_from_an_index_and_notices_a_rebuild(site):
         assert f"[club.md > Meetings]\nWe meet every {day}." in bot.model.calls[-1].system
 
     [hit] = json.loads(site.cli("rag", "query", "meetings", "--db", "club.db", "--json").stdout)
-    assert (hit["source"], hit["found_by"]) == ("club.md", ["meaning", "words", "sentence"])
+    assert (hit["source"], hit["found_by"]) == ("club.md", ["meaning", "words"])
 
 
 def test_a_quoting_bot_replies_with_the_passage_but_not_to_someone_in_distress(site):

@@ -87,6 +87,16 @@ def test_the_multilingual_model_finds_an_english_page_for_a_german_question(db, 
     assert "forty" in best(name, question).content
 
 
+def test_a_base_follows_its_documents_language_unless_a_model_is_named(site, db, base):
+    (folder := site.folder / "verein").mkdir()
+    (folder / "a.md").write_text("# Zeiten\n\nDas Bootshaus öffnet jeden Morgen um acht Uhr.")
+    name, named = base("folder", "verein", model="auto"), base("folder", "verein", model="english")
+
+    assert [store.get_base(db, one).model for one in (name, named)] == ["multilingual", "english"]
+    assert best(name, "Wann macht das Bootshaus auf?").heading == "Zeiten"
+    assert search(copies.index_of(name), "Guten Morgen").hits == []
+
+
 def test_a_bot_cites_searches_and_lists_what_it_could_not_find(site, base, docs):
     name, user = base("website", f"{docs.url}/docs/"), site.user()
     bot = site.bot(knowledge=name, tools=["knowledge"])

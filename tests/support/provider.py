@@ -16,6 +16,7 @@ from functools import partial
 from aiohttp import web
 
 from tests.support import provider_tools
+from tests.support.provider_embeddings import serve_embeddings
 from tests.support.provider_ollama import serve_ollama
 from tests.support.provider_streams import send_stream
 
@@ -174,6 +175,8 @@ class FakeProvider:
         for path in _PROTOCOLS:
             app.router.add_post(path, self._serve)
         app.router.add_post("/api/chat", partial(serve_ollama, models=self.models))
+        embeddings = partial(serve_embeddings, models=self.models, keys=(OPENAI_KEY, SECOND_KEY))
+        app.router.add_post("/v1/embeddings", embeddings)
         self._runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
         )

@@ -27,6 +27,7 @@ from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.formats import chunks_in
 from botworker.knowledge.gap_sorting import sort_gaps
 from botworker.knowledge.index import FORMAT
+from botworker.knowledge.languages import model_for
 
 LEASE_SECONDS = 15
 MAX_CHUNKS = 200_000
@@ -42,7 +43,7 @@ _CLAIM = text(f"""
     SET problem = CASE WHEN token IS NULL THEN problem ELSE 'the last refresh was interrupted' END,
         token = gen_random_uuid(), lease_until = {_LEASE}, due_at = NULL, progress = 'Starting'
     WHERE name = lower(:name) AND (lease_until IS NULL OR lease_until < now())
-    RETURNING id, token, model
+    RETURNING id, token, model, is_model_automatic
 """)
 _RENEW = text(f"""
     UPDATE botworker.knowledge_bases SET lease_until = {_LEASE}, progress = :progress {_OURS}
@@ -56,6 +57,7 @@ _FINISH = text(f"""
             * CASE WHEN CAST(:problem AS text) IS NULL THEN refresh_hours ELSE 1 END END)
     {_OURS}
 """)
+_CHOOSE = text(f"UPDATE botworker.knowledge_bases SET model = :model {_OURS}")
 _SOURCES = text("SELECT * FROM botworker.knowledge_sources WHERE base_id = :id ORDER BY id")
 _DOCUMENTS = text("""
     SELECT source_id, name, digest, url, chunks, chunk_count, skipped_because, missing_because,
@@ -103,6 +105,7 @@ def refresh(name: str, on_progress: Callable[[str], None] = lambda _words: None)
 class _Refresh:
     def __init__(self, base: Any, on_progress: Callable[[str], None]) -> None:
         self.key, self._model = {"id": base.id, "token": base.token}, base.model
+        self._is_model_automatic = base.is_model_automatic
         self._on_progress, self._progress, self._is_lost = on_progress, "Starting", False
 
     @contextmanager
@@ -132,6 +135,8 @@ class _Refresh:
             new[source.id], problems[source.id] = self._read(source, old[source.id])
         # What was kept of a failing source is embedded too, since the model may have changed.
         documents = [row for rows in new.values() for row in rows.values()]
+        if self._is_model_automatic:
+            self._choose_model([one["content"] for row in documents for one in row["chunks"]])
         wanted: dict[str, Chunk] = {}
         for row in documents:
             row["chunks"] = [self._keyed(one, wanted) for one in row["chunks"]]
@@ -175,6 +180,12 @@ class _Refresh:
         if not (are_uploads or any(row["chunks"] for row in new.values())):
             problem = problem or "none of its files holds text that can be read"
         return new, problem and explanation(problem, 400)
+
+    def _choose_model(self, passages: list[str]) -> None:
+        if passages and (model := model_for(passages)) != self._model:
+            self._model = model
+            with database.connect() as db:
+                db.execute(_CHOOSE, self.key | {"model": model})
 
     def _keyed(self, stored: dict[str, str], wanted: dict[str, Chunk]) -> dict[str, str]:
         chunk = Chunk("", stored["heading"], stored["content"])

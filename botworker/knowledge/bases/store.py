@@ -10,11 +10,11 @@ from sqlalchemy import Connection, text
 from botworker.core.bot import BlankAsNone
 from botworker.core.errors import Invalid, NotFound
 from botworker.knowledge.bases.locations import check_location
-from botworker.knowledge.embedding import MODELS
+from botworker.knowledge.bases.models import AUTO, ModelChoice, Payer, columns_for, shown_as
+from botworker.knowledge.embedding import MODEL
 from config.models import lowered
 
 Kind = Literal["folder", "git", "website", "uploads"]
-ModelChoice = Annotated[Literal["english", "multilingual"], BeforeValidator(lowered)]
 Hours = Annotated[int, Field(ge=0, le=8760, description="Between refreshes. 0 is only on request.")]
 
 MAX_UPLOADS = 2000
@@ -23,12 +23,14 @@ PRUNE_ADVICE = "If what is missing is gone for good, run `botworker knowledge pr
 
 class NewBase(BaseModel, extra="forbid"):
     name: Annotated[str, BeforeValidator(lowered)]
-    model: ModelChoice = "english"
+    model: ModelChoice = AUTO
+    paid_by: Payer = None
     refresh_hours: Hours = 24
 
 
 class BaseChanges(BaseModel, extra="forbid"):
     model: ModelChoice | None = None
+    paid_by: Payer = None
     refresh_hours: Hours | None = None
 
 
@@ -53,7 +55,9 @@ class Source(BaseModel):
 class Base(BaseModel):
     id: int
     name: str
-    model: str
+    model: str = Field(description="The one in use.")
+    is_model_automatic: bool = Field(description="It follows the language of the documents.")
+    paid_by: str | None = Field(description="The bot that pays for a provider's embeddings.")
     refresh_hours: int
     state: Literal["empty", "waiting", "refreshing", "ready", "failed"]
     progress: str | None
@@ -85,7 +89,9 @@ _BASES = f"""
             WHEN problem IS NOT NULL THEN 'failed' WHEN totals.chunks = 0 THEN 'empty' ELSE 'ready'
         END AS state,
         ARRAY(SELECT to_json(s) FROM botworker.knowledge_sources s WHERE base_id = b.id ORDER BY id)
-            AS sources
+            AS sources,
+        (SELECT username FROM ai_bots bot JOIN users u ON u.id = user_id WHERE bot.id = b.paid_by)
+            AS payer
     FROM botworker.knowledge_bases b, LATERAL (
         SELECT count(*) - count(skipped_because) AS documents, count(skipped_because) AS skipped,
             coalesce(sum(chunk_count), 0) AS chunks, count(missing_because) AS missing
@@ -98,13 +104,16 @@ _DOCUMENTS = text(f"""
     ORDER BY missing_because IS NULL, skipped_because IS NULL, left_out IS NULL, source_id, d.name
     LIMIT :limit OFFSET :offset
 """)
-_ADD_BASE = text("""
-    INSERT INTO botworker.knowledge_bases (name, model, refresh_hours)
-    VALUES (:name, :model, :refresh_hours) ON CONFLICT DO NOTHING
+_ADD_BASE = text(f"""
+    INSERT INTO botworker.knowledge_bases (name, model, is_model_automatic, paid_by, refresh_hours)
+    VALUES (:name, coalesce(:model, '{MODEL}'), :is_model_automatic, :paid_by, :refresh_hours)
+    ON CONFLICT DO NOTHING
 """)
 # A refresh that is running loses its token, since what it has embedded may be of no use now.
 _CHANGE = text("""
-    UPDATE botworker.knowledge_bases SET model = coalesce(:model, model),
+    UPDATE botworker.knowledge_bases
+    SET model = coalesce(:model, model), paid_by = coalesce(:paid_by, paid_by),
+        is_model_automatic = coalesce(:is_model_automatic, is_model_automatic),
         refresh_hours = coalesce(:refresh_hours, refresh_hours), token = NULL, lease_until = NULL
     WHERE id = :id
 """)
@@ -152,14 +161,16 @@ def list_documents(db: Connection, name: str, limit: int, offset: int = 0) -> li
 def create_base(db: Connection, new: NewBase) -> Base:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,49}", new.name):
         raise Invalid({"name": "use up to 50 letters, digits, - and _"})
-    if not db.execute(_ADD_BASE, vars(new) | {"model": MODELS[new.model]}).rowcount:
+    chosen = columns_for(db, new.name, new.model, new.paid_by)
+    if not db.execute(_ADD_BASE, vars(new) | chosen).rowcount:
         raise Invalid({"name": f"there is already a knowledge base named {new.name!r}"})
     return get_base(db, new.name)
 
 
 def change_base(db: Connection, name: str, changes: BaseChanges) -> Base:
-    values = vars(changes) | {"id": get_base(db, name).id, "model": MODELS.get(changes.model or "")}
-    db.execute(_CHANGE, values)
+    base = get_base(db, name)
+    chosen = columns_for(db, base.name, changes.model, changes.paid_by, bool(base.paid_by))
+    db.execute(_CHANGE, vars(changes) | chosen | {"id": base.id})
     return request_refresh(db, name)
 
 
@@ -221,7 +232,7 @@ def request_refresh(db: Connection, name: str) -> Base:
 
 
 def _base(row: Any) -> Base:
-    short = next((key for key, model in MODELS.items() if model == row["model"]), row["model"])
     is_running = row["state"] == "refreshing"
-    shown = {"model": short, "progress": row["progress"] if is_running else None}
+    shown = {"model": shown_as(row["model"]), "paid_by": row["payer"]}
+    shown["progress"] = row["progress"] if is_running else None
     return Base.model_validate(dict(row) | shown)
