@@ -43,7 +43,10 @@ def with_directions(words: str, choices: Sequence[Choice], *, can_react: bool) -
     """A post for a place that has no buttons."""
     line = REACT_TO_CHOOSE if can_react else TYPE_TO_CHOOSE
     directions = [
-        line.format(label=one.label, emoji=one.emoji, command=f"!{one.command} {one.subject}")
-        for one in choices
+        line.format(label=one.label, emoji=one.emoji, command=_typed(one)) for one in choices
     ]
     return "\n\n".join([words, *directions])
+
+
+def _typed(choice: Choice) -> str:
+    return f"!{choice.command} {choice.subject}" if choice.subject else f"!{choice.command}"

@@ -47,6 +47,10 @@ class BotContext:
     """The guardrails see signs of distress, so a stock reply would be out of place."""
     is_in_local_chat: bool = False
     """The response goes to the web chat or the board, and not to an outside platform or program."""
+    needs_passages: bool = False
+    """Only an answer from the documents will do, so with nothing `found` no model is asked."""
+    found: list[Cited] = field(default_factory=list)
+    """The passages that were put into the prompt."""
     searched: dict[str, str] = field(default_factory=dict)
     """By knowledge base, the question that was looked up in it."""
     cited: list[Cited] = field(default_factory=list)

@@ -25,6 +25,7 @@ _BUILT_IN = (
     "botworker.platforms.irc.platform:ACTIVITY",
     "botworker.platforms.direct.widget:WidgetChat",
     "botworker.activities.scheduled_post:ScheduledPost",
+    "botworker.open_questions.activity:OpenQuestions",
     "botworker.activities.announcements.webhook:Webhook",
     "botworker.activities.announcements.feed:Feed",
 )

@@ -42,6 +42,13 @@ class Answering:
             return STOPPED
         if not context.incoming_message.strip():
             return Ending(Outcome.SILENT, "the steps left nothing of the message")
+        if context.needs_passages and not context.found:
+            why = (
+                "nothing in the documents fits"
+                if context.searched
+                else "it could read no documents"
+            )
+            return Ending(Outcome.SILENT, f"{why}, so the model was not asked")
         if journal.is_empty and turn.is_overtaking and turn.mode is Mode.NORMAL:
             raise Wait("an earlier message is waiting for the provider", 0, passing=Passing.EARLIER)
 

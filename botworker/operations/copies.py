@@ -80,6 +80,8 @@ _ERASURES = (
             AND id IN (SELECT reply_id FROM botworker.turns
                 WHERE activity = 'post' AND event_key ~ '^(approval|handover):'
                     AND (sender = :person OR strpos(event_key, ':from:' || :person || ':') > 0))
+                WHERE sender = :person AND activity = 'post'
+                    AND event_key ~ '^(approval|draft):')
         RETURNING id
     )
     DELETE FROM sse_events WHERE payload ->> 'id' IN (SELECT CAST(id AS text) FROM gone)

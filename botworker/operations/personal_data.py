@@ -58,6 +58,14 @@ _EXPORTS = {
         SELECT id, state, reason, decided_at FROM botworker.approvals
         WHERE decided_by = :person ORDER BY id
     """,
+    "open_questions": """
+        SELECT bot_id, place, message_ids, question, answer, state FROM botworker.open_questions
+        WHERE person = :person ORDER BY id
+    """,
+    "opt_out": """
+        SELECT true AS of_unasked_answers FROM botworker.opt_outs
+        WHERE digest = botworker.digest_of(:person)
+    """,
     "unanswered_questions": """
         SELECT base, question, created_at FROM botworker.knowledge_gaps WHERE person = :person
     """,
@@ -127,6 +135,11 @@ _ERASURES = {
     "approvals": "DELETE FROM botworker.approvals WHERE person = :person",
     "decisions": """
         UPDATE botworker.approvals SET decided_by = NULL, decider_name = NULL, reason = NULL
+        WHERE decided_by = :person
+    """,
+    "open_questions": "DELETE FROM botworker.open_questions WHERE person = :person",
+    "reviews": """
+        UPDATE botworker.open_questions SET decided_by = NULL, decider = NULL
         WHERE decided_by = :person
     """,
     "unanswered_questions": "DELETE FROM botworker.knowledge_gaps WHERE person = :person",

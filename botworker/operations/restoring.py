@@ -106,6 +106,7 @@ _ADD_FEED_MARKS = """
     SELECT * FROM json_populate_recordset(NULL::botworker.feed_marks, CAST(:rows AS json))
     WHERE feed_id IN (TABLE resumed) ON CONFLICT DO NOTHING
 """
+_ADD_OPT_OUTS = "INSERT INTO botworker.opt_outs SELECT unnest(CAST(:digests AS bytea[]))"
 _SEQUENCES = text("""
     SELECT format('%I.%I', schemaname, sequencename), last_value FROM pg_sequences
     WHERE last_value IS NOT NULL
@@ -146,6 +147,10 @@ def carry_over(old: Connection, db: Connection) -> bool:
         db.execute(still_due, {"keys": list(keys)})
     if _has(old, "feeds"):
         _carry_over_announcements(old, db)
+    if _has(old, "opt_outs"):
+        digests = old.scalars(text("SELECT digest FROM botworker.opt_outs")).all()
+        db.execute(text("DELETE FROM botworker.opt_outs"))
+        db.execute(text(_ADD_OPT_OUTS), {"digests": list(digests)})
     for name, last in old.execute(_SEQUENCES).all():  # So that no id means two things.
         db.execute(_ADVANCE, {"name": name, "last": last})
     return True

@@ -83,6 +83,11 @@ HANDLERS: dict[str, str] = {
     "keep": "botworker.staff.saving:keep",
     "tell": "botworker.staff.saving:keep_and_tell",
     "discard": "botworker.staff.saving:discard",
+    "post": "botworker.open_questions.review:post",
+    "edit": "botworker.open_questions.review:edit",
+    "drop": "botworker.open_questions.review:drop",
+    "optout": "botworker.open_questions.opt_outs:opt_out",
+    "optin": "botworker.open_questions.opt_outs:opt_in",
 }
 
 # These three name a command in `HANDLERS`. An emoji is written as `plain_emoji` gives it.

@@ -8,6 +8,8 @@ from sqlalchemy import Connection
 from botworker import database
 from botworker.core.event import Role
 from botworker.knowledge.answers.store import count_to_review
+from botworker.open_questions.records import count_pending
+from botworker.staff import handovers
 from botworker.staff.approvals.records import count_for_staff
 from botworker.staff.handovers import records as handovers
 
@@ -32,6 +34,7 @@ LINKS = (
     Link("/admin/answers", "Answers", STAFF, count_to_review),
     Link("/admin/turns", "Turns", ADMINS),
     Link("/admin/approvals", "Approvals", STAFF, count_for_staff),
+    Link("/admin/drafts", "Drafts", STAFF, count_pending),
     Link("/admin/handovers", "Handovers", STAFF, handovers.count_open),
     Link("/admin/blocks", "Blocks", STAFF),
     Link("/admin/places", "Places", ADMINS),

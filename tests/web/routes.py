@@ -71,6 +71,11 @@ POST /admin/approvals/{id}
     DELETE /admin/api/blocks/{bot}/{member:path}
     GET /admin/blocks
     POST /admin/blocks
+    GET /admin/api/drafts
+    POST /admin/api/drafts/{id}/post
+    POST /admin/api/drafts/{id}/drop
+    GET /admin/drafts
+    POST /admin/drafts/{id}
     GET /admin/api/handovers
     POST /admin/api/handovers/{id}/answers
     POST /admin/api/handovers/{id}/end

@@ -105,6 +105,7 @@ class RagPromptInjectorMiddleware(Middleware):
             if question.strip() and question != ONLY_FILES:
                 passages = self._passages(ctx, question)
                 ctx.searched[self._base] = question
+                ctx.found.extend(as_cited(self._base, passages))
                 self._tell_the_model(ctx, question, passages)
                 if self._quotes(ctx) and (passages or not is_small_talk(question)):
                     ctx.response = as_quotation(passages) if passages else NOTHING_TO_QUOTE

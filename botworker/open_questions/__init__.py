@@ -1,0 +1,1 @@
+"""Answering the questions in a channel that no person has answered."""
