@@ -71,6 +71,8 @@ class Incoming:
     guest_cap: Decimal | None = None
     """What all senders of this one's kind may spend in a day together."""
     allows_tools: bool = True
+    runs_steps: bool = True
+    """False takes the context straight to the model, past the bot's steps and its knowledge."""
 
     @property
     def username(self) -> str | None:

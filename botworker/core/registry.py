@@ -26,6 +26,8 @@ _BUILT_IN = (
     "botworker.platforms.direct.widget:WidgetChat",
     "botworker.activities.scheduled_post:ScheduledPost",
     "botworker.open_questions.activity:OpenQuestions",
+    "botworker.activities.welcome:Welcome",
+    "botworker.staff.flags.watch:Watch",
     "botworker.activities.announcements.webhook:Webhook",
     "botworker.activities.announcements.feed:Feed",
 )

@@ -48,7 +48,7 @@ class Responder:
         )
 
         # The steps run in order. If the last one goes on, the model answers.
-        pipeline = Pipeline(steps_of(turn, turn.config))
+        pipeline = Pipeline(steps_of(turn, turn.config) if turn.incoming.runs_steps else ())
         answer = instead or partial(self._answering.answer, pipeline, stable_chars)
         try:
             with paid_by(turn):

@@ -82,6 +82,8 @@ _ERASURES = (
                     AND (sender = :person OR strpos(event_key, ':from:' || :person || ':') > 0))
                 WHERE sender = :person AND activity = 'post'
                     AND event_key ~ '^(approval|draft):')
+                WHERE sender = :person AND activity = 'post'
+                    AND split_part(event_key, ':', 1) IN ('approval', 'flag'))
         RETURNING id
     )
     DELETE FROM sse_events WHERE payload ->> 'id' IN (SELECT CAST(id AS text) FROM gone)

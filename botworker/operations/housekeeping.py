@@ -61,6 +61,9 @@ def keep_house() -> None:
         timedelta(days=1),
     )
     _prune("botworker.handovers", "ends_at < now() - :age", retention)
+    _prune("botworker.flags", "last_at < now() - :age", retention)
+    for table in ("botworker.flags", "botworker.greetings"):
+        _prune(table, "NOT EXISTS (SELECT FROM ai_bots WHERE id = bot_id)", timedelta(0))
     _prune("botworker.tool_notes", "created_at < now() - :age", retention)
     _prune(
         "botworker.quotations",

@@ -81,6 +81,12 @@ _EXPORTS = {
         UNION ALL SELECT bot_id, place, 'seen', NULL FROM botworker.known_members
         WHERE person = :person
     """,
+    "flagged_messages": """
+        SELECT rule, place, text, m.created_at FROM botworker.flagged_messages m
+        JOIN botworker.flags ON id = flag_id WHERE person = :person ORDER BY m.created_at
+    """,
+    "flag_marks": "SELECT id, is_right, marked_at FROM botworker.flags WHERE marked_by = :person",
+    "greetings": "SELECT bot_id, greeted_at FROM botworker.greetings WHERE person = :person",
     "role": "SELECT 'moderator' AS role FROM botworker.moderators WHERE user_id = :id",
     "tool_notes": "SELECT bot_id, note FROM botworker.tool_notes WHERE person = :person",
     "ratings": "SELECT message_id, is_good, comment FROM botworker.ratings WHERE person = :person",
@@ -164,6 +170,16 @@ _ERASURES = {
         UPDATE botworker.places SET asked_by = NULL, asker_name = NULL WHERE asked_by = :person
     """,
     "joins": "DELETE FROM botworker.known_members WHERE person = :person",
+    "flags": """
+        DELETE FROM botworker.flags WHERE id IN (
+            SELECT flag_id FROM botworker.flagged_messages GROUP BY 1 HAVING every(person = :person)
+        )
+    """,
+    "flagged_messages": "DELETE FROM botworker.flagged_messages WHERE person = :person",
+    "flag_marks": """
+        UPDATE botworker.flags SET marked_by = NULL, marker_name = NULL WHERE marked_by = :person
+    """,
+    "greetings": "DELETE FROM botworker.greetings WHERE person = :person",
     "memberships": "DELETE FROM botworker.place_members WHERE person = :person",
     "tool_notes": "DELETE FROM botworker.tool_notes WHERE person = :person",
     "ratings": "DELETE FROM botworker.ratings WHERE person = :person",

@@ -73,6 +73,8 @@ To refuse, it raises `BotworkerError` with words for that person.
 HANDLERS: dict[str, str] = {
     "approve": "botworker.staff.approvals.deciding:approve",
     "deny": "botworker.staff.approvals.deciding:deny",
+    "right": "botworker.staff.flags.review:mark_by_command",
+    "wrong": "botworker.staff.flags.review:mark_by_command",
     "withdraw": "botworker.staff.approvals.deciding:withdraw",
     "answer": "botworker.staff.handovers.answering:answer_command",
     "handback": "botworker.staff.handovers.answering:hand_back_command",

@@ -12,6 +12,7 @@ from botworker.open_questions.records import count_pending
 from botworker.staff import handovers
 from botworker.staff.approvals.records import count_for_staff
 from botworker.staff.handovers import records as handovers
+from botworker.staff.flags import review
 
 EVERYONE = frozenset(Role)
 STAFF = frozenset({Role.MODERATOR, Role.ADMIN})
@@ -37,6 +38,7 @@ LINKS = (
     Link("/admin/drafts", "Drafts", STAFF, count_pending),
     Link("/admin/handovers", "Handovers", STAFF, handovers.count_open),
     Link("/admin/blocks", "Blocks", STAFF),
+    Link("/admin/flags", "Flags", STAFF, review.count_open),
     Link("/admin/places", "Places", ADMINS),
     Link("/admin/costs", "Costs", ADMINS),
     Link("/admin/status", "Status", ADMINS),

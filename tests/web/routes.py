@@ -76,6 +76,11 @@ POST /admin/approvals/{id}
     POST /admin/api/drafts/{id}/drop
     GET /admin/drafts
     POST /admin/drafts/{id}
+    GET /admin/api/flags
+    POST /admin/api/flags/{id}
+    GET /admin/flags
+    GET /admin/flags/{id}
+    POST /admin/flags/{id}
     GET /admin/api/handovers
     POST /admin/api/handovers/{id}/answers
     POST /admin/api/handovers/{id}/end

@@ -4,6 +4,8 @@ import json
 import re
 import signal
 import sys
+import time
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -57,12 +59,25 @@ def _answer(expression: str, options: int, replacement: str | None, subject: str
     return {"result": None if result is None else result.decode(errors="ignore")}
 
 
+def _answer_any(patterns: list[tuple[str, int]], subjects: list[str]) -> dict[str, Any]:
+    compiled = []
+    for expression, options in patterns:
+        with suppress(pcre2.PatternError):
+            compiled.append(_compile(expression.encode(), options))
+    started = time.process_time()
+    try:
+        found = any(one.search(subject.encode()) for one in compiled for subject in subjects)
+    except pcre2.LibraryError as error:
+        return {"failed": str(error)}
+    return {"found": found, "seconds": time.process_time() - started}
+
+
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Our parent decides when we stop.
     for line in sys.stdin:
         request = json.loads(line)
         # The timer's signal ends this process, even in the middle of a match.
         signal.setitimer(signal.ITIMER_PROF, request.pop("cpu_seconds"))
-        answer = _answer(**request)
+        answer = (_answer_any if "patterns" in request else _answer)(**request)
         signal.setitimer(signal.ITIMER_PROF, 0)
         print(json.dumps(answer), flush=True)

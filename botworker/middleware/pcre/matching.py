@@ -9,7 +9,10 @@ import json
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from botworker.core.errors import BotworkerError
 from botworker.core.text import storable
@@ -46,10 +49,26 @@ def replace(pattern: str, replacement: str | None, subject: str) -> str | None:
         raise BadPattern(answer["invalid"])
     if "failed" in answer:
         raise MatchFailed(f"the pattern was stopped: {answer['failed']}")
-    return answer["result"]
+    result: str | None = answer["result"]
+    return result
 
 
-def _ask(request: dict[str, object]) -> dict[str, str]:
+def any_matches(
+    patterns: Sequence[str], subjects: Sequence[str], cpu_seconds: float
+) -> tuple[bool, float]:
+    """In one trip, with the CPU time that it took. A pattern with a mistake matches nothing."""
+    usable = []
+    for pattern in patterns:
+        with suppress(BadPattern):
+            usable.append(split_pattern(pattern))
+    texts = list(map(storable, subjects))
+    answer = _ask({"patterns": usable, "subjects": texts, "cpu_seconds": cpu_seconds})
+    if "failed" in answer:
+        raise MatchFailed("the patterns were stopped")
+    return answer["found"], answer["seconds"]
+
+
+def _ask(request: dict[str, object]) -> dict[str, Any]:
     with _slots:
         engine = _engine()
         assert engine.stdin

@@ -1,5 +1,7 @@
 """Reading a pattern as PHP writes it: delimiters, then modifiers."""
 
+from functools import lru_cache
+
 from botworker.core.errors import BotworkerError
 
 MAX_PATTERN_CHARS = 10_000
@@ -24,6 +26,7 @@ class BadPattern(BotworkerError):
     """PHP would not compile it either."""
 
 
+@lru_cache(maxsize=256)
 def split_pattern(written: str) -> tuple[str, int]:
     """The expression between the delimiters, and the options for its modifiers."""
     if len(written) > MAX_PATTERN_CHARS:
