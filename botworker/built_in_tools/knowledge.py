@@ -12,7 +12,6 @@ from botworker.knowledge.bases.lookup import look_up
 from botworker.knowledge.bases.upload_links import Readers
 from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.embedding import paid_by
-from botworker.knowledge.search import search
 from botworker.tools.tool import Tool, ToolContext, ToolError
 from config.settings import settings
 
@@ -38,12 +37,9 @@ class Knowledge(Tool):
         try:
             is_local = context.turn is not None and context.turn.is_in_local_chat
             readers = Readers(context.bot.id, is_local)
-            hits = look_up(base, arguments.query, patience=10, readers=readers).hits
-            found = [vars(hit.chunk) for hit in hits]
-            if (index := index_of(base, patience=10)) is None:
-                raise BotworkerError("The knowledge base is still being loaded.")
             with paid_by(context.turn):
-                found = [vars(hit.chunk) for hit in search(index, arguments.query).hits]
+                hits = look_up(base, arguments.query, patience=10, readers=readers).hits
+            found = [vars(hit.chunk) for hit in hits]
         except BotworkerError as error:
             raise ToolError(str(error)) from None
         # A result that was cut in its middle could not be read again for its links.

@@ -78,12 +78,8 @@ _ERASURES = (
     WITH gone AS (
         DELETE FROM chat_messages WHERE (SELECT owns_chat_tables FROM botworker.installation)
             AND id IN (SELECT reply_id FROM botworker.turns
-                WHERE activity = 'post' AND event_key ~ '^(approval|handover):'
+                WHERE activity = 'post' AND event_key ~ '^(approval|handover|draft|flag):'
                     AND (sender = :person OR strpos(event_key, ':from:' || :person || ':') > 0))
-                WHERE sender = :person AND activity = 'post'
-                    AND event_key ~ '^(approval|draft):')
-                WHERE sender = :person AND activity = 'post'
-                    AND split_part(event_key, ':', 1) IN ('approval', 'flag'))
         RETURNING id
     )
     DELETE FROM sse_events WHERE payload ->> 'id' IN (SELECT CAST(id AS text) FROM gone)

@@ -59,13 +59,6 @@ STAFF = """
     GET /admin/approvals
     GET /admin/approvals/{id}
     POST /admin/approvals/{id}
-GET /admin/api/approvals
-GET /admin/api/approvals/{id}
-POST /admin/api/approvals/{id}/approve
-POST /admin/api/approvals/{id}/deny
-GET /admin/approvals
-GET /admin/approvals/{id}
-POST /admin/approvals/{id}
     GET /admin/api/blocks
     PUT /admin/api/blocks/{bot}/{member:path}
     DELETE /admin/api/blocks/{bot}/{member:path}

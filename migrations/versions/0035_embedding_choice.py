@@ -2,8 +2,8 @@
 
 from alembic import op
 
-revision = "0034"
-down_revision = "0033"
+revision = "0035"
+down_revision = "0034"
 
 # The English model was the default, so a base that has it has most likely made no choice.
 CHANGES = """
