@@ -669,7 +669,10 @@ CREATE TABLE botworker.handovers (
     reason text CONSTRAINT escalations_reason_not_null NOT NULL,
     transcript jsonb CONSTRAINT escalations_transcript_not_null NOT NULL,
     created_at timestamp with time zone DEFAULT now() CONSTRAINT escalations_created_at_not_null NOT NULL,
-    ends_at timestamp with time zone CONSTRAINT escalations_ends_at_not_null NOT NULL
+    ends_at timestamp with time zone CONSTRAINT escalations_ends_at_not_null NOT NULL,
+    state text DEFAULT 'waiting'::text NOT NULL,
+    is_relayed boolean DEFAULT false NOT NULL,
+    CONSTRAINT handovers_state_check CHECK ((state = ANY (ARRAY['waiting'::text, 'taken'::text, 'missed'::text, 'crisis'::text, 'ended'::text])))
 );
 
 ALTER TABLE botworker.handovers ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -732,6 +735,51 @@ CREATE TABLE botworker.filtered_messages (
     message_id bigint NOT NULL,
     bot_id integer NOT NULL,
     body text NOT NULL
+);
+
+CREATE TABLE botworker.flagged_messages (
+    flag_id bigint NOT NULL,
+    place text NOT NULL,
+    message_id text NOT NULL,
+    place_name text NOT NULL,
+    person text NOT NULL,
+    username text NOT NULL,
+    link text,
+    text text NOT NULL,
+    digest text NOT NULL,
+    is_edit boolean NOT NULL,
+    created_at timestamp with time zone DEFAULT clock_timestamp() NOT NULL
+);
+
+CREATE TABLE botworker.flags (
+    id bigint NOT NULL,
+    bot_id integer NOT NULL,
+    rule text NOT NULL,
+    is_unsure boolean NOT NULL,
+    is_rehearsal boolean NOT NULL,
+    is_right boolean,
+    marked_by text,
+    marker_name text,
+    marked_at timestamp with time zone,
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    last_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+ALTER TABLE botworker.flags ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.flags_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+CREATE TABLE botworker.greetings (
+    person text NOT NULL,
+    bot_id integer NOT NULL,
+    conversation text NOT NULL,
+    turn_id bigint NOT NULL,
+    greeted_at timestamp with time zone
 );
 
 CREATE TABLE botworker.hook_deliveries (
@@ -826,7 +874,6 @@ CREATE TABLE botworker.knowledge_answers (
     asked_by text,
     link text,
     is_draft boolean DEFAULT false NOT NULL,
-    key text,
     review_because text,
     vectors bytea,
     embedded_with text,
@@ -855,7 +902,9 @@ CREATE TABLE botworker.knowledge_bases (
     lease_until timestamp with time zone,
     progress text,
     refreshed_at timestamp with time zone,
-    problem text
+    problem text,
+    is_model_automatic boolean DEFAULT false NOT NULL,
+    paid_by integer
 );
 
 ALTER TABLE botworker.knowledge_bases ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -1023,6 +1072,37 @@ CREATE TABLE botworker.offers (
     bot_id integer NOT NULL,
     place text NOT NULL,
     choices jsonb NOT NULL
+);
+
+CREATE TABLE botworker.open_questions (
+    id bigint NOT NULL,
+    turn_id bigint NOT NULL,
+    bot_id integer NOT NULL,
+    person text NOT NULL,
+    place text NOT NULL,
+    message_ids text[] NOT NULL,
+    asker text,
+    link text,
+    state text DEFAULT 'taken'::text NOT NULL,
+    question text,
+    answer text,
+    drafted_at timestamp with time zone,
+    decided_by text,
+    decider text,
+    CONSTRAINT open_questions_state_check CHECK ((state = ANY (ARRAY['taken'::text, 'in_review'::text, 'approved'::text, 'dropped'::text])))
+);
+
+ALTER TABLE botworker.open_questions ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.open_questions_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+CREATE TABLE botworker.opt_outs (
+    digest bytea NOT NULL
 );
 
 CREATE TABLE botworker.original (
@@ -1658,6 +1738,15 @@ ALTER TABLE ONLY botworker.feeds
 ALTER TABLE ONLY botworker.filtered_messages
     ADD CONSTRAINT filtered_messages_pkey PRIMARY KEY (message_id, bot_id);
 
+ALTER TABLE ONLY botworker.flagged_messages
+    ADD CONSTRAINT flagged_messages_pkey PRIMARY KEY (flag_id, place, message_id);
+
+ALTER TABLE ONLY botworker.flags
+    ADD CONSTRAINT flags_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY botworker.greetings
+    ADD CONSTRAINT greetings_pkey PRIMARY KEY (person, bot_id, conversation);
+
 ALTER TABLE ONLY botworker.hook_deliveries
     ADD CONSTRAINT hook_deliveries_pkey PRIMARY KEY (bot_id, name, key);
 
@@ -1675,9 +1764,6 @@ ALTER TABLE ONLY botworker.inheritances
 
 ALTER TABLE ONLY botworker.installation
     ADD CONSTRAINT installation_pkey PRIMARY KEY (only_row);
-
-ALTER TABLE ONLY botworker.knowledge_answers
-    ADD CONSTRAINT knowledge_answers_base_id_key_key UNIQUE (base_id, key);
 
 ALTER TABLE ONLY botworker.knowledge_answers
     ADD CONSTRAINT knowledge_answers_pkey PRIMARY KEY (id);
@@ -1741,6 +1827,15 @@ ALTER TABLE ONLY botworker.offers
 
 ALTER TABLE ONLY botworker.turns
     ADD CONSTRAINT once UNIQUE (event_key, activity, bot_id);
+
+ALTER TABLE ONLY botworker.open_questions
+    ADD CONSTRAINT open_questions_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY botworker.open_questions
+    ADD CONSTRAINT open_questions_turn_id_key UNIQUE (turn_id);
+
+ALTER TABLE ONLY botworker.opt_outs
+    ADD CONSTRAINT opt_outs_pkey PRIMARY KEY (digest);
 
 ALTER TABLE ONLY botworker.outbox
     ADD CONSTRAINT outbox_pkey PRIMARY KEY (id);
@@ -1873,15 +1968,23 @@ CREATE INDEX channel_messages_in_order ON botworker.channel_messages USING btree
 
 CREATE INDEX exchanges_by_address ON botworker.exchanges USING btree (address, created_at) WHERE (address IS NOT NULL);
 
+CREATE INDEX flags_by_rule ON botworker.flags USING btree (bot_id, rule, last_at);
+
+CREATE INDEX greetings_in_order ON botworker.greetings USING btree (bot_id, conversation, greeted_at);
+
 CREATE INDEX handovers_by_end ON botworker.handovers USING btree (ends_at);
 
 CREATE INDEX handovers_by_person ON botworker.handovers USING btree (person, bot_id);
+
+CREATE INDEX handovers_open ON botworker.handovers USING btree (state, ends_at) WHERE (state <> 'ended'::text);
 
 CREATE INDEX hook_deliveries_by_time ON botworker.hook_deliveries USING btree (bot_id, name, received_at);
 
 CREATE INDEX inbound_commands_open ON botworker.inbound_messages USING btree (bot_id) WHERE awaits_answer;
 
 CREATE UNIQUE INDEX incidents_open_once ON botworker.incidents USING btree (scope, key) WHERE (resolved_at IS NULL);
+
+CREATE INDEX knowledge_answers_by_base ON botworker.knowledge_answers USING btree (base_id);
 
 CREATE INDEX knowledge_citations_by_bot ON botworker.knowledge_citations USING btree (bot_id, created_at) INCLUDE (base, document);
 
@@ -1892,6 +1995,10 @@ CREATE INDEX knowledge_gaps_open ON botworker.knowledge_gaps USING btree (base, 
 CREATE INDEX login_attempts_by_address ON botworker.login_attempts USING btree (address, created_at);
 
 CREATE INDEX offers_by_place ON botworker.offers USING btree (place);
+
+CREATE INDEX open_questions_by_asker ON botworker.open_questions USING btree (person, place);
+
+CREATE INDEX open_questions_by_draft ON botworker.open_questions USING btree (drafted_at) WHERE (drafted_at IS NOT NULL);
 
 CREATE INDEX outbox_by_turn ON botworker.outbox USING btree (turn_id);
 
@@ -2035,6 +2142,9 @@ ALTER TABLE ONLY botworker.exchanges
 ALTER TABLE ONLY botworker.feed_marks
     ADD CONSTRAINT feed_marks_feed_id_fkey FOREIGN KEY (feed_id) REFERENCES botworker.feeds(id) ON DELETE CASCADE;
 
+ALTER TABLE ONLY botworker.flagged_messages
+    ADD CONSTRAINT flagged_messages_flag_id_fkey FOREIGN KEY (flag_id) REFERENCES botworker.flags(id) ON DELETE CASCADE;
+
 ALTER TABLE ONLY botworker.knowledge_answers
     ADD CONSTRAINT knowledge_answers_base_id_fkey FOREIGN KEY (base_id) REFERENCES botworker.knowledge_bases(id) ON DELETE CASCADE;
 
@@ -2055,6 +2165,9 @@ ALTER TABLE ONLY botworker.knowledge_vectors
 
 ALTER TABLE ONLY botworker.offers
     ADD CONSTRAINT offers_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY botworker.open_questions
+    ADD CONSTRAINT open_questions_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY botworker.outbox
     ADD CONSTRAINT outbox_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES botworker.turns(id) ON DELETE CASCADE;

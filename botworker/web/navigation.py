@@ -10,8 +10,8 @@ from botworker.core.event import Role
 from botworker.knowledge.answers.store import count_to_review
 from botworker.open_questions.records import count_pending
 from botworker.staff.approvals.records import count_for_staff
-from botworker.staff.handovers import records as handovers
 from botworker.staff.flags import review
+from botworker.staff.handovers import records as handovers
 
 EVERYONE = frozenset(Role)
 STAFF = frozenset({Role.MODERATOR, Role.ADMIN})
