@@ -26,3 +26,8 @@ class Directory:
     def user_named(self, name: str) -> int | None:
         wanted = name.removeprefix("@").lower()
         return next((id for id, known in self.users.items() if known.lower() == wanted), None)
+
+    def room_named(self, name: str) -> int | None:
+        """A board's rooms may differ by case alone, so the exact spelling goes first."""
+        alike = [id for id, known in self.rooms.items() if known.lower() == name.lower()]
+        return min(alike, key=lambda id: self.rooms[id] != name, default=None)

@@ -36,12 +36,12 @@ _CountingConstructor.add_constructor(
 )
 
 
-def read_text(file: Path) -> str:
+def read_text(file: Path, limit: int = MAX_FILE_BYTES) -> str:
     try:
         with file.open("rb") as stream:
-            content = stream.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise BotworkerError(f"{file} is larger than {MAX_FILE_BYTES:,} bytes.")
+            content = stream.read(limit + 1)
+        if len(content) > limit:
+            raise BotworkerError(f"{file} is larger than {limit:,} bytes.")
         return content.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
         raise BotworkerError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
@@ -91,15 +91,15 @@ def as_yaml(bots: Iterable[dict[str, Any]]) -> str:
     yaml = YAML()
     yaml.width = 10_000
     output = io.StringIO()
-    yaml.dump_all([_readable(bot) for bot in bots], output)
+    yaml.dump_all([readable(bot) for bot in bots], output)
     return output.getvalue()
 
 
-def _readable(value: Any) -> Any:
+def readable(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _readable(item) for key, item in value.items()}
+        return {key: readable(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_readable(item) for item in value]
+        return [readable(item) for item in value]
     if isinstance(value, Decimal):
         return float(value)
     if isinstance(value, str) and not value.replace("\n", "").isprintable():

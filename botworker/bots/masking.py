@@ -15,7 +15,7 @@ from botworker.core.errors import Invalid
 STARS = "*" * 8
 
 _INTERNAL = ("mask_key", "system_tokens", "inherited_at", "is_named_like_a_member")
-_MASK = re.compile(r"\*{8}[0-9a-f]{8}")
+MASK = re.compile(r"\*{8}[0-9a-f]{8}")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _SECRET_WORD = re.compile(
     r"(api|access|private|secret|auth)?keys?|.*(token|secret|password|passphrase|credential)s?"
@@ -29,13 +29,13 @@ Hide = Callable[[Any], str]
 
 
 def masked(bot: dict[str, Any]) -> dict[str, Any]:
-    shown = bot | _split(_configs(bot), bot["mask_key"])[0]
+    shown = bot | split_secrets(_configs(bot), bot["mask_key"])[0]
     return {key: value for key, value in shown.items() if key not in _INTERNAL}
 
 
 def unmasked(fields: dict[str, Any], saved: dict[str, Any] | None) -> dict[str, Any]:
     """A bot's fields, with each mask replaced by its secret from the `saved` bot."""
-    secrets = _split(_configs(saved), saved["mask_key"])[1] if saved else {}
+    secrets = split_secrets(_configs(saved), saved["mask_key"])[1] if saved else {}
     return fields | {key: _restore(value, secrets, key) for key, value in _configs(fields).items()}
 
 
@@ -43,14 +43,7 @@ def _configs(bot: dict[str, Any]) -> dict[str, Any]:
     return {key: bot[key] for key in ("activities", "middleware") if key in bot}
 
 
-def scrubbed(text: str, config: Any) -> str:
-    """For a message that may quote a config."""
-    for secret in sorted(map(str, _split(config, "")[1].values()), key=len, reverse=True):
-        text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", STARS, text)
-    return text
-
-
-def _split(config: Any, key: str) -> tuple[Any, dict[str, Any]]:
+def split_secrets(config: Any, key: str) -> tuple[Any, dict[str, Any]]:
     """The config with masks, and the secret behind each mask."""
     secrets: dict[str, Any] = {}
 
@@ -60,6 +53,13 @@ def _split(config: Any, key: str) -> tuple[Any, dict[str, Any]]:
         return mask
 
     return _hide(config, hide), secrets
+
+
+def scrubbed(text: str, config: Any) -> str:
+    """For a message that may quote a config."""
+    for secret in sorted(map(str, split_secrets(config, "")[1].values()), key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", STARS, text)
+    return text
 
 
 def _hide(value: Any, hide: Hide, under: str = "") -> Any:
@@ -94,6 +94,6 @@ def _restore(value: Any, secrets: dict[str, Any], path: str) -> Any:
         return [_restore(item, secrets, f"{path}.{index}") for index, item in enumerate(value)]
     if not isinstance(value, str):
         return value
-    if any(mask not in secrets for mask in _MASK.findall(value)):
+    if any(mask not in secrets for mask in MASK.findall(value)):
         raise Invalid({path: "this mask stands for no secret that the bot has; write the secret"})
-    return secrets[value] if value in secrets else _MASK.sub(lambda m: str(secrets[m[0]]), value)
+    return secrets[value] if value in secrets else MASK.sub(lambda m: str(secrets[m[0]]), value)

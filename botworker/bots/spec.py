@@ -120,7 +120,7 @@ SETTINGS = {name: setting_of(one) or Setting(name) for name, one in BotSpec.mode
 
 def parse_spec(fields: Any) -> BotSpec:
     """Check the bot's own fields. Activity configs are checked as they are saved."""
-    _check_shape(fields)
+    check_shape(fields)
     if not isinstance(fields, dict):
         raise Invalid({"": "a bot is a mapping of fields, such as `username: helper`"})
     try:
@@ -182,7 +182,7 @@ def _without_secrets(error: Invalid, config: Any) -> Invalid:
     return Invalid({path: scrubbed(what, config) for path, what in error.problems.items()})
 
 
-def _check_shape(document: Any) -> None:
+def check_shape(document: Any, noun: str = "a bot") -> None:
     # Counts values as it goes, since YAML aliases can make a small file enormous.
     pending: list[tuple[tuple[str, ...], Any]] = [((), document)]
     for _ in range(MAX_VALUES):
@@ -196,4 +196,4 @@ def _check_shape(document: Any) -> None:
         if isinstance(value, dict | list):
             children = value.items() if isinstance(value, dict) else enumerate(value)
             pending += [((*path, str(key)), child) for key, child in children]
-    raise Invalid({"": f"a bot may hold at most {MAX_VALUES:,} values"})
+    raise Invalid({"": f"{noun} may hold at most {MAX_VALUES:,} values"})

@@ -55,7 +55,10 @@ def roll_back(db: Connection, bot: store.Record, number: int) -> store.Record:
 
 
 def diff_of(before: store.Record | None, after: store.Record) -> str:
-    old, new = (_lines(bot) if bot else [] for bot in (before, after))
+    return diff_of_lines(*(_lines(bot) if bot else [] for bot in (before, after)))
+
+
+def diff_of_lines(old: list[str], new: list[str]) -> str:
     changes = list(difflib.unified_diff(old, new, lineterm="", n=2))[3:]
     return "\n".join("…" if line.startswith("@@") else line for line in changes)
 

@@ -26,6 +26,7 @@ _MODULES = {
     "chat": None,
     "post": None,
     "bots": "bots",
+    "site": "site",
     "places": "places",
     "turns": "turns",
     "tools": "tools",

@@ -172,7 +172,7 @@ def apply(
         if diffs[username]:
             say(diffs[username])
         if not dry_run:
-            _warn_about(username)
+            warn_about(username)
 
 
 def _edit_as_file(bot: store.Record) -> store.Record:
@@ -197,10 +197,10 @@ def _confirm(bot: store.Record, done: str, as_json: bool) -> None:
         print_json(masked(bot))
     else:
         say(f"{done} @{bot['username']}.")
-    _warn_about(bot["username"])
+    warn_about(bot["username"])
 
 
-def _warn_about(username: str) -> None:
+def warn_about(username: str) -> None:
     with database.connect() as db:
         for warning in warnings_for(store.get_bot(db, username), workers_settings(db)):
             errors.print(

@@ -89,7 +89,8 @@ def keep_turn(db: Connection, turn_id: int, expected: Expectations) -> None:
     written = db.scalar(_MESSAGE, {"id": turn["event"].get("message_id")}) if is_local else None
     question = (written or "").strip() or last["content"]
     new = NewQuestion(question=question[:16_000], **vars(expected))
-    add_question(db, turn["bot_id"], new, [] if turn["room"] else history, turn["sender"])
+    # Only a question that an operator wrote has no `person`. A digest holds members' words too.
+    add_question(db, turn["bot_id"], new, [] if turn["room"] else history, turn["sender"] or "")
 
 
 def remove_question(db: Connection, bot_id: int, id: int) -> None:

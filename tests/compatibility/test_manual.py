@@ -65,7 +65,21 @@ def test_the_post_goes_out(site, db):
     assert site.replies(bot) == ["Version 2.1 is out."]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks("(?:yaml|json)", page)])
+def test_the_site_files_apply(own_site):
+    for example in blocks("yaml", "site-files.md"):
+        file = own_site.folder / "site" / example.split()[1]
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(example)
+    own_site.sql("INSERT INTO users (username, password_hash) VALUES ('mallory', '!')")
+
+    own_site.cli("site", "apply", "site", HELPER_BUDGET="3")
+
+    assert own_site.value("SELECT weekly_budget_usd FROM ai_bots WHERE name = 'helper'") == 3
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks("(?:yaml|json)", page) and page != "site-files.md"]
+)
 def test_every_bot_file_is_valid(page):
     for example in blocks("json", page):
         json.loads(example)

@@ -91,6 +91,10 @@ _KEEP = text(f"""
         person = :person, author = :author, asked_by = :asked_by, link = :link, {_TOUCHED}
     WHERE id = :kept
 """)
+_KEEP_FOR_REVIEW = text("""
+    UPDATE botworker.knowledge_answers SET is_draft = false, review_because = 'it has no question'
+    WHERE id = :id
+""")
 _CHANGE = text(f"""
     UPDATE botworker.knowledge_answers SET question = :question, answer = :answer,
         asked_by = CASE WHEN question = :question THEN asked_by END, {_TOUCHED}
@@ -150,6 +154,15 @@ def keep_draft(db: Connection, base: str, id: int) -> SavedAnswer:
         raise Invalid({"": f"A base can hold {MAX_ANSWERS:,} saved answers."})
     db.execute(_KEEP, values | {"kept": replaced or id})
     return get_answer(db, base, replaced or id)
+
+
+def add_without_question(db: Connection, base: str, answer: str) -> None:
+    """For one that comes from another site, where its question is in a member's own words."""
+    nameless = Words.model_construct(question="", answer=answer)
+    where = {"base_id": get_base(db, base).id}
+    if db.scalar(_COUNT, where) >= MAX_ANSWERS:
+        raise Invalid({"": f"A base can hold {MAX_ANSWERS:,} saved answers."})
+    db.execute(_KEEP_FOR_REVIEW, {"id": add_draft(db, base, nameless, Credit())})
 
 
 def change_answer(db: Connection, base: str, id: int, changes: Changes) -> SavedAnswer:

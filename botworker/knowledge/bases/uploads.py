@@ -16,19 +16,23 @@ _NAMES = text("""
 
 def upload_files(name: str, files: Mapping[str, bytes]) -> store.Base:
     """Stores all or none. A file replaces one of the same name only if it can be read."""
-    from botworker.knowledge.formats import chunks_in  # Its parsers are slow to import.
-
     with database.connect() as db:
         base = store.get_base(db, name)
         stored = set(db.scalars(_NAMES, {"id": base.id}))
     # With no connection held, since a long PDF takes minutes.
     for file_name in sorted(stored & files.keys()):
-        try:
-            chunks_in(file_name, files[file_name])
-        except BotworkerError as error:
-            problem = f"{file_name} cannot be read, so the earlier one is kept: {error}"
-            raise Invalid({"file": problem}) from None
+        check_replacement(file_name, files[file_name])
     with database.transaction() as db:
         for file_name, content in files.items():
             base = store.upload(db, name, file_name, content)
     return base
+
+
+def check_replacement(file_name: str, content: bytes) -> None:
+    from botworker.knowledge.formats import chunks_in  # Its parsers are slow to import.
+
+    try:
+        chunks_in(file_name, content)
+    except BotworkerError as error:
+        problem = f"{file_name} cannot be read, so the earlier one is kept: {error}"
+        raise Invalid({"file": problem}) from None

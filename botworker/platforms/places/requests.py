@@ -104,12 +104,8 @@ def decide(db: Connection, written: str, *, allow: bool, bot: str | None = None)
     With no `bot`, a place is allowed for the bots that have been asked there, or for all on the
     platform if none has. It is denied for all.
     """
-    (platform, _, id), configs = written.strip().partition(":"), _outside_configs()
-    if platform not in configs:
-        raise BotworkerError(f"Write the place as PLATFORM:ID, with one of {', '.join(configs)}.")
-    if len(id) > 255 or not re.fullmatch(configs[platform].place_pattern, id):
-        raise BotworkerError(f"{id!r} is not the id of a place or a person on {platform}.")
-    place = f"{platform}:{configs[platform].usual_spelling(id)}"
+    place = spelled(written)
+    platform = place.partition(":")[0]
     if not (bots := _bots_on(db, [platform], bot, place)):
         which = f"named {bot!r} " if bot else ""
         raise NotFound(f"There is no bot {which}with the activity {platform}_chat.")
@@ -119,9 +115,29 @@ def decide(db: Connection, written: str, *, allow: bool, bot: str | None = None)
             or [one for one in bots if one.state]
             or bots
         )
-    state = "allowed" if allow else "denied"
-    db.execute(_DECIDE, [{"bot_id": one.id, "place": place, "state": state} for one in bots])
+    record_decision(db, [one.id for one in bots], place, allow=allow)
     return [one.username for one in bots]
+
+
+def spelled(written: str) -> str:
+    """An outside place as it is stored."""
+    (platform, _, id), configs = written.strip().partition(":"), _outside_configs()
+    if platform not in configs:
+        raise BotworkerError(f"Write the place as PLATFORM:ID, with one of {', '.join(configs)}.")
+    if len(id) > 255 or not re.fullmatch(configs[platform].place_pattern, id):
+        raise BotworkerError(f"{id!r} is not the id of a place or a person on {platform}.")
+    return f"{platform}:{configs[platform].usual_spelling(id)}"
+
+
+def record_decision(db: Connection, bot_ids: list[int], place: str, *, allow: bool) -> None:
+    state = "allowed" if allow else "denied"
+    db.execute(_DECIDE, [{"bot_id": id, "place": place, "state": state} for id in bot_ids])
+
+
+def forget(db: Connection, bot_id: int, place: str) -> None:
+    """The place is then neither allowed nor denied."""
+    delete = text("DELETE FROM botworker.places WHERE bot_id = :bot_id AND place = :place")
+    db.execute(delete, {"bot_id": bot_id, "place": place})
 
 
 def _description(event: Mapping[str, Any]) -> dict[str, Any]:

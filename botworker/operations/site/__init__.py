@@ -1,0 +1,1 @@
+"""A site in files: exporting it, and making a site match them."""
