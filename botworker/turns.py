@@ -33,6 +33,7 @@ from botworker.core.turn import (
     Mode,
     Outcome,
     Passing,
+    Result,
     Wait,
 )
 from botworker.database.heartbeats import ALIVE_SECONDS
@@ -478,7 +479,7 @@ _FINISH = database.Statement(f"""
     WITH done AS (
         UPDATE botworker.turns
         SET {_ENDED}, outcome = :outcome, reason = :reason, reply_id = :reply_id,
-            draft = NULL, text = CASE WHEN :is_retryable THEN text END
+            result = :result, draft = NULL, text = CASE WHEN :is_retryable THEN text END
         WHERE id = :turn_id AND token = :token
         RETURNING bot_id, conversation
     ), forgotten AS (
@@ -541,9 +542,10 @@ ERASED = "erased"
 def finish(db: Connection, claim: Claim, outcome: Outcome, **values: Any) -> Any:
     """None if the turn is no longer the claim's. Otherwise a row with the bot's `is_active`.
 
-    The values are `reason`, `reply_id`, `trace`, and the journal's number of the `final_answer`.
+    The values are `reason`, `reply_id`, `trace`, the journal's number of the `final_answer`, and
+    perhaps a `result`.
     """
-    ending = {"outcome": outcome.value, "is_retryable": outcome in RETRYABLE}
+    ending = {"outcome": outcome.value, "is_retryable": outcome in RETRYABLE, "result": None}
     return _FINISH.first(db, vars(claim) | ending | values)
 
 
@@ -589,11 +591,27 @@ _REVISE = text("""
     UPDATE botworker.turns SET outcome = :new, reason = :reason
     WHERE id = :id AND state = 'done' AND outcome = :old
 """)
-_PRUNE = text("""
-    DELETE FROM botworker.turns WHERE state = 'done' AND id = ANY(ARRAY(
-        SELECT id FROM botworker.turns
-        WHERE state = 'done' AND finished_at < now() - :age LIMIT :limit
-    ))
+# A message that got no reply for a fault of ours counts as a question, whatever it was.
+RESULT = f"""CASE WHEN mode <> 'normal' THEN NULL
+    WHEN outcome IN ('{Outcome.REPLIED}', '{Outcome.SILENT}') THEN result
+    WHEN outcome IN ('{Outcome.FAILED}', '{Outcome.EXPIRED}', '{Outcome.OVER_BUDGET}')
+        AND right(activity, 5) = '_chat' THEN '{Result.FAILED}' END"""
+DAY = "CAST(created_at AT TIME ZONE 'UTC' AS date)"
+# A question is counted in the statement that deletes its turn, so it is always in just one table.
+_PRUNE = text(f"""
+    WITH gone AS (
+        DELETE FROM botworker.turns WHERE state = 'done' AND id = ANY(ARRAY(
+            SELECT id FROM botworker.turns
+            WHERE state = 'done' AND finished_at < now() - :age LIMIT :limit
+        )) RETURNING bot_id, {DAY} AS day, {RESULT} AS result
+    ), counted AS (
+        INSERT INTO botworker.question_counts AS total
+        SELECT bot_id, day, result, count(*) FROM gone WHERE result IS NOT NULL
+        GROUP BY 1, 2, 3 ORDER BY 1, 2, 3
+        ON CONFLICT (bot_id, day, result)
+        DO UPDATE SET questions = total.questions + excluded.questions
+    )
+    SELECT count(*) FROM gone
 """)
 
 
@@ -615,4 +633,4 @@ def drop_from_event(db: Connection, turn_id: int, key: str) -> None:
 
 def prune(db: Connection, age: timedelta, limit: int) -> int:
     """Delete up to `limit` turns that ended longer ago than `age`."""
-    return db.execute(_PRUNE, {"age": age, "limit": limit}).rowcount
+    return int(db.scalar(_PRUNE, {"age": age, "limit": limit}))

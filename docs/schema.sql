@@ -904,7 +904,8 @@ CREATE TABLE botworker.knowledge_bases (
     refreshed_at timestamp with time zone,
     problem text,
     is_model_automatic boolean DEFAULT false NOT NULL,
-    paid_by integer
+    paid_by integer,
+    local_model text
 );
 
 ALTER TABLE botworker.knowledge_bases ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -921,7 +922,8 @@ CREATE TABLE botworker.knowledge_citations (
     bot_id integer NOT NULL,
     base text NOT NULL,
     document text NOT NULL,
-    created_at timestamp with time zone DEFAULT now() NOT NULL
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    topic text
 );
 
 CREATE TABLE botworker.knowledge_documents (
@@ -1199,6 +1201,13 @@ CREATE TABLE botworker.processes (
     started_at timestamp with time zone DEFAULT now() NOT NULL
 );
 
+CREATE TABLE botworker.question_counts (
+    bot_id integer NOT NULL,
+    day date NOT NULL,
+    result text NOT NULL,
+    questions bigint NOT NULL
+);
+
 CREATE TABLE botworker.quotations (
     person text NOT NULL,
     bot_id integer NOT NULL,
@@ -1208,14 +1217,28 @@ CREATE TABLE botworker.quotations (
 );
 
 CREATE TABLE botworker.ratings (
-    message_id bigint NOT NULL,
+    message_id bigint,
     person text NOT NULL,
     bot_id integer NOT NULL,
     version integer,
     turn_id bigint,
     is_good boolean NOT NULL,
     comment text NOT NULL,
-    created_at timestamp with time zone DEFAULT now() NOT NULL
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    id bigint NOT NULL,
+    name text,
+    asked_by text,
+    question text,
+    answer text
+);
+
+ALTER TABLE botworker.ratings ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME botworker.ratings_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
 );
 
 CREATE TABLE botworker.reactions (
@@ -1426,6 +1449,7 @@ CREATE TABLE botworker.turns (
     draft jsonb,
     text text,
     wake_key text,
+    result text,
     CONSTRAINT explained CHECK (((state <> 'done'::text) OR ((outcome IS NOT NULL) AND (reason IS NOT NULL)))),
     CONSTRAINT fenced CHECK (((state = 'running'::text) = (token IS NOT NULL))),
     CONSTRAINT turns_mode_check CHECK ((mode = ANY (ARRAY['normal'::text, 'dry_run'::text, 'trial'::text]))),
@@ -1861,11 +1885,20 @@ ALTER TABLE ONLY botworker.previews
 ALTER TABLE ONLY botworker.processes
     ADD CONSTRAINT processes_pkey PRIMARY KEY (role, host, pid);
 
+ALTER TABLE ONLY botworker.question_counts
+    ADD CONSTRAINT question_counts_pkey PRIMARY KEY (bot_id, day, result);
+
 ALTER TABLE ONLY botworker.quotations
     ADD CONSTRAINT quotations_pkey PRIMARY KEY (person, bot_id, conversation);
 
 ALTER TABLE ONLY botworker.ratings
-    ADD CONSTRAINT ratings_pkey PRIMARY KEY (message_id, person);
+    ADD CONSTRAINT ratings_message_id_person_key UNIQUE (message_id, person);
+
+ALTER TABLE ONLY botworker.ratings
+    ADD CONSTRAINT ratings_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY botworker.ratings
+    ADD CONSTRAINT ratings_turn_id_person_key UNIQUE (turn_id, person);
 
 ALTER TABLE ONLY botworker.reactions
     ADD CONSTRAINT reactions_pkey PRIMARY KEY (platform, bot_id, key);
@@ -1986,7 +2019,9 @@ CREATE UNIQUE INDEX incidents_open_once ON botworker.incidents USING btree (scop
 
 CREATE INDEX knowledge_answers_by_base ON botworker.knowledge_answers USING btree (base_id);
 
-CREATE INDEX knowledge_citations_by_bot ON botworker.knowledge_citations USING btree (bot_id, created_at) INCLUDE (base, document);
+CREATE INDEX knowledge_citations_by_bot ON botworker.knowledge_citations USING btree (bot_id, created_at) INCLUDE (base, document, topic);
+
+CREATE INDEX knowledge_citations_by_document ON botworker.knowledge_citations USING btree (base, document, bot_id);
 
 CREATE INDEX knowledge_gaps_by_answer ON botworker.knowledge_gaps USING btree (answer_id) WHERE (answer_id IS NOT NULL);
 
@@ -2005,6 +2040,8 @@ CREATE INDEX outbox_by_turn ON botworker.outbox USING btree (turn_id);
 CREATE INDEX outbox_in_order ON botworker.outbox USING btree (platform, bot_id, channel_id, id) WHERE (parked_at IS NULL);
 
 CREATE INDEX overheard_in_order ON botworker.overheard USING btree (bot_id, channel_id, id);
+
+CREATE INDEX ratings_by_asker ON botworker.ratings USING btree (asked_by) WHERE (asked_by IS NOT NULL);
 
 CREATE INDEX ratings_by_bot ON botworker.ratings USING btree (bot_id, created_at);
 

@@ -1,4 +1,4 @@
-"""Posting by the clock: fixed text, a prompt, a digest of a room, or a check-in."""
+"""Posting by the clock: fixed text, a prompt, a digest, a check-in, or the week's summary."""
 
 import zlib
 from collections.abc import Iterator
@@ -30,6 +30,7 @@ from botworker.middleware.filters import let_through
 DIGEST_CHARS = 24_000
 DIGEST_MESSAGES = 500
 DIGEST_MESSAGE_CHARS = 2000
+NO_STAFF_PLACE = "the summary names no place, and the bot has no staff_place"
 
 RowId = Annotated[int, Field(ge=1, lt=2**31)]
 Words = Annotated[str, Field(pattern=r"\S", max_length=16_000)]
@@ -40,6 +41,9 @@ _MARK_DIGESTED = text(f"UPDATE botworker.schedules SET digested_id = :id WHERE {
 _CHAT_CONFIG = text("""
     SELECT config_json FROM ai_bot_activities WHERE bot_id = :bot_id AND activity_type = :activity
 """)
+_STAFF_PLACE = text(
+    "SELECT settings ->> 'staff_place' FROM botworker.bot_settings WHERE bot_id = :id"
+)
 _LAST_FAILURE = text(f"""
     SELECT reason FROM botworker.turns
     WHERE id = (SELECT last_turn_id FROM botworker.schedules WHERE {_THIS_SCHEDULE})
@@ -62,13 +66,16 @@ class PostSchedule(Schedule):
     source_place: Annotated[str, Field(pattern=r"^[a-z0-9_]+:\S+$", max_length=90)] | None = None
     """What a digest sums up, if that is not where it is posted."""
     checkin: bool = False
+    insights: bool = False
 
     @model_validator(mode="after")
     def _check_what_and_where(self) -> Self:
-        if len(self._destinations()) != 1:
+        if len(self._destinations()) != 1 and not self.is_for_staff:
             raise ValueError("set exactly one of room_id, to_user_id and place")
         if ":@" in (self.place or ""):
             raise ValueError("a schedule sends a DM with to_user_id, and not with place")
+        if self.insights and (self.text or self.prompt or self.digest or self.checkin):
+            raise ValueError("insights goes with none of text, prompt, digest and checkin")
         faults = {
             "digest needs a room or a channel": self.digest and not self.source.channel,
             "source_room_id and source_place need digest": self.has_source and not self.digest,
@@ -78,7 +85,9 @@ class PostSchedule(Schedule):
             "checkin needs to_user_id": self.checkin and not self.to_user_id,
             "text is fixed, so it goes with none of prompt, digest and checkin": self.text
             and (self.prompt or self.digest or self.checkin),
-            "set text or prompt": not (self.text or self.prompt or self.digest or self.checkin),
+            "set text or prompt": not (
+                self.text or self.prompt or self.digest or self.checkin or self.insights
+            ),
         }
         for fault, applies in faults.items():
             if applies:
@@ -93,6 +102,14 @@ class PostSchedule(Schedule):
             "place": self.place or "",
         }
         return {key: written for key, written in named.items() if getattr(self, key)}
+
+    @property
+    def is_for_staff(self) -> bool:
+        """It names no destination, and has one only after `at_place`."""
+        return self.insights and not self._destinations()
+
+    def at_place(self, staff_place: str | None) -> Self:
+        return self.model_copy(update={"place": staff_place}) if self.is_for_staff else self
 
     @property
     def destination(self) -> Place:
@@ -113,6 +130,8 @@ class PostSchedule(Schedule):
         return next(iter(self._destinations()))
 
     def conversation(self) -> str:
+        if self.insights:
+            return super().conversation()
         if self.checkin:
             return conversation_of(Person(LOCAL, str(self.to_user_id)), self.destination)
         # With a new target comes a new conversation, and a digest starts afresh.
@@ -122,8 +141,7 @@ class PostSchedule(Schedule):
         return target
 
     def person(self) -> str | None:
-        place = self.destination
-        return str(Person(place.platform, place.user)) if place.user else None
+        return str(Person(LOCAL, str(self.to_user_id))) if self.to_user_id else None
 
 
 class ScheduledPost(ScheduledActivity):
@@ -135,6 +153,8 @@ class ScheduledPost(ScheduledActivity):
         if isinstance(stop := super().read(turn), Ending):
             return stop
         post: PostSchedule = self.schedule_of(turn)
+        if post.is_for_staff:
+            return Ending(Outcome.SKIPPED, NO_STAFF_PLACE)
         chat = _chat_for(post)
         with database.connect() as db:
             if reason := chat.reason_not_to_post(db, turn.bot, post.destination):
@@ -155,7 +175,17 @@ class ScheduledPost(ScheduledActivity):
         guardrails = guardrails_in(care, default=True)  # Only a companion checks in.
         return Incoming(thread=thread, guardrails=guardrails and Guardrails(guardrails.resources))
 
+    def schedule_of(self, turn: Turn) -> Any:
+        post = super().schedule_of(turn)
+        return post and post.at_place(turn.settings.staff_place)
+
     def run(self, turn: Turn, schedule: PostSchedule, respond: Respond) -> Ending:
+        if schedule.insights:
+            from botworker.insights.summary import summary_of
+
+            with database.connect() as db:
+                summary = summary_of(db, turn.bot)
+            return Ending(Outcome.REPLIED, "posted the week's summary", summary)
         if schedule.text:
             return Ending(Outcome.REPLIED, "posted the fixed text", schedule.text)
         context = BotContext(
@@ -184,6 +214,8 @@ class ScheduledPost(ScheduledActivity):
         return door.say(db, turn, post.destination, text, extras=extras)
 
     def check_entry(self, db: Connection, schedule: PostSchedule) -> None:
+        if schedule.is_for_staff:
+            return
         places = {schedule.destination_key: schedule.destination}
         if schedule.has_source:
             places["source_place" if schedule.source_place else "source_room_id"] = schedule.source
@@ -194,6 +226,10 @@ class ScheduledPost(ScheduledActivity):
                 raise error.within(key) from None
 
     def reason_not_to_run(self, db: Connection, bot: Bot, schedule: PostSchedule) -> str | None:
+        if schedule.is_for_staff:
+            schedule = schedule.at_place(db.scalar(_STAFF_PLACE, {"id": bot.id}))
+        if schedule.is_for_staff:
+            return NO_STAFF_PLACE
         try:
             return _chat_for(schedule).reason_not_to_post(db, bot, schedule.destination)
         except (Invalid, ValueError) as error:
@@ -203,8 +239,8 @@ class ScheduledPost(ScheduledActivity):
         for name, post in self.entries(config):
             if not isinstance(post, PostSchedule):
                 continue
-            chat, key = _chat_for(post), {"bot_id": bot.id, "activity": self.type, "name": name}
-            if reason := chat.reason_not_to_post(db, bot, post.destination):
+            key = {"bot_id": bot.id, "activity": self.type, "name": name}
+            if reason := self.reason_not_to_run(db, bot, post):
                 yield f"schedule {name!r} cannot post: {reason}"
             elif reason := db.scalar(_LAST_FAILURE, key):
                 yield f"schedule {name!r} failed last time: {reason}"

@@ -37,6 +37,7 @@ _MODULES = {
     "users": "users",
     "imports": "import",
     "alerts": "alerts",
+    "insights": None,
     "health": None,
     "storage": None,
 }

@@ -68,6 +68,8 @@ _CLEAR = text("""
     DELETE FROM botworker.attachments WHERE message_id IS NULL
         AND id IN (SELECT unnest(string_to_array(attachments, ' ')) FROM gone)
 """)
+# A rating down keeps a copy of the exchange. The rating still counts without it.
+FORGET_RATED_WORDS = "UPDATE botworker.ratings SET asked_by = NULL, question = NULL, answer = NULL"
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,8 @@ def clear(db: Connection, thread: Thread) -> None:
     emptied = "mode = NULL, notes = '{}', hidden_notes = '{}', care_turns = 0"
     db.execute(_CLEAR, {"id": _change(db, thread, emptied)})
     questions = text("DELETE FROM botworker.knowledge_gaps WHERE person = :person")
-    db.execute(questions, {"person": thread.person})
+    for statement in (questions, text(f"{FORGET_RATED_WORDS} WHERE asked_by = :person")):
+        db.execute(statement, {"person": thread.person})
     _drop(db, thread, "traces")
     _drop(db, thread, "tool_notes")
 

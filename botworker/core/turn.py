@@ -37,6 +37,15 @@ class Outcome(StrEnum):
 RETRYABLE = (Outcome.FAILED, Outcome.EXPIRED, Outcome.OVER_BUDGET, Outcome.MISSED, Outcome.SKIPPED)
 
 
+class Result(StrEnum):
+    """What became of a member's question. Small talk, commands and distress have no result."""
+
+    ANSWERED = "answered"
+    UNANSWERED = "unanswered"
+    HANDED_OVER = "handed_over"
+    FAILED = "failed"
+
+
 class Mode(StrEnum):
     NORMAL = "normal"
     DRY_RUN = "dry_run"
@@ -169,6 +178,7 @@ class Ending:
     """What the steps left of the message, which is all that may be remembered of it."""
     passages: tuple[Cited, ...] = ()
     """What the reply drew on in the bot's documents. An "I do not know" draws on none."""
+    result: Result | None = None
 
     def writing(self, write: Callable[[Connection], None]) -> "Ending":
         return replace(self, writes=(*self.writes, write))

@@ -88,6 +88,7 @@ def _commit(claim: Claim, turn: Turn | None, ending: Ending) -> None:
             reason=explanation(ending.reason),
             reply_id=_post(db, turn, ending) if turn else None,
             trace=trace,
+            result=ending.result,
             final_answer=FINAL,
         )
         # Either error rolls the reply back.

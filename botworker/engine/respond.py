@@ -8,11 +8,14 @@ from botworker.activities.posts import origin_of
 from botworker.conversations.quotations import without_quote
 from botworker.core.context import BotContext
 from botworker.core.errors import BotworkerError
-from botworker.core.turn import Ending, Outcome, Turn, failure
+from botworker.core.mentions import without_mentions_of
+from botworker.core.turn import Ending, Outcome, Result, Turn, failure
 from botworker.engine.answering import Answering
 from botworker.engine.screening import too_long
 from botworker.engine.variables import filled_in, stable_start
+from botworker.knowledge.admissions import opens_with_not_knowing
 from botworker.knowledge.citations import record_citations
+from botworker.knowledge.conversation import is_small_talk
 from botworker.knowledge.embedding import paid_by
 from botworker.knowledge.gaps import record_gap
 from botworker.middleware.entries import steps_of
@@ -61,7 +64,8 @@ class Responder:
 
         # What is remembered, along with the reply.
         ending = replace(ending, heard=pipeline.left_of_message(context))
-        return _noting_knowledge(turn, context, self._answering.noting_tool_calls(ending))
+        ending = _noting_knowledge(turn, context, self._answering.noting_tool_calls(ending))
+        return ending if instead else replace(ending, result=_result_of(turn, context, ending))
 
     def end_preview(self) -> None:
         """Once the reply is posted, or there will be none."""
@@ -105,7 +109,25 @@ def _noting_knowledge(turn: Turn, context: BotContext, ending: Ending) -> Ending
     return ending
 
 
+def _result_of(turn: Turn, context: BotContext, ending: Ending) -> Result | None:
+    is_a_question = turn.sender and not (turn.is_unasked or turn.in_crisis or turn.needs_care)
+    if ending.outcome is not Outcome.REPLIED or not (is_a_question and ending.heard):
+        return None  # Nothing was heard of a message that a filter turned away.
+    if "handover" in _tools_used(turn):
+        return Result.HANDED_OVER
+    if ending.passages:
+        return Result.ANSWERED
+    if is_small_talk(without_mentions_of(ending.heard[:500], turn.bot.username)):
+        return None
+    is_gap = context.searched and not _had_another_source(turn)
+    is_unknown = is_gap or opens_with_not_knowing(ending.reply or "")
+    return Result.UNANSWERED if is_unknown else Result.ANSWERED
+
+
+def _tools_used(turn: Turn) -> set[str]:
+    return {call["name"] for call in turn.trace.get("tools", ()) if call["status"] == "ok"}
+
+
 def _had_another_source(turn: Turn) -> bool:
     """A question about a member's file, or one that a tool answered, was not for the documents."""
-    used = {call["name"] for call in turn.trace.get("tools", ()) if call["status"] == "ok"}
-    return bool(turn.incoming.attachments or used - {"knowledge", "handover"})
+    return bool(turn.incoming.attachments or _tools_used(turn) - {"knowledge", "handover"})

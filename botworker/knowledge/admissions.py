@@ -35,6 +35,13 @@ _ADMITS = re.compile(
 _SENTENCE_END = re.compile(r"(?<=[.!?\]])\s+(?=[^\sa-z\[])|\n+")
 # A model that does not know says so early, and a long text costs time.
 _READ_CHARS = 2000
+_OPENING_CHARS = 120
+
+
+def opens_with_not_knowing(answer: str) -> bool:
+    """Cheap enough to ask of every reply."""
+    opening = _SENTENCE_END.split(answer[:_OPENING_CHARS].replace("’", "'").strip(), 1)[0]
+    return bool(_ADMITS.search(opening))
 
 
 def admits_not_knowing(answer: str, question: str) -> bool:

@@ -23,8 +23,8 @@ _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _MARKER = re.compile(r"(?<![A-Za-z0-9_)])\[(\d{1,2}(?:, ?\d{1,2})*)\](?!\()")
 _OUR_LIST = re.compile(rf"{HEADING}(?:- [^\n]*\n?)+\Z")
 _RECORD = text("""
-    INSERT INTO botworker.knowledge_citations (turn_id, bot_id, base, document)
-    VALUES (:turn_id, :bot_id, :base, :document) ON CONFLICT DO NOTHING
+    INSERT INTO botworker.knowledge_citations (turn_id, bot_id, base, document, topic)
+    VALUES (:turn_id, :bot_id, :base, :document, :topic) ON CONFLICT DO NOTHING
 """)
 
 
@@ -70,9 +70,14 @@ def as_cited(base: str, passages: Iterable[Chunk]) -> tuple[Cited, ...]:
     return tuple(Cited(base, one.source, one.heading, one.link) for one in passages)
 
 
-def record_citations(db: Connection, turn: Turn, passages: Iterable[Cited]) -> None:
-    whose = {"turn_id": turn.id, "bot_id": turn.bot.id}
-    db.execute(_RECORD, [whose | {"base": one.base, "document": one.document} for one in passages])
+def record_citations(db: Connection, turn: Turn, passages: Sequence[Cited]) -> None:
+    """The heading of the first passage is the topic of the turn's question."""
+    whose = {"turn_id": turn.id, "bot_id": turn.bot.id, "topic": None}
+    rows = [whose | {"base": one.base, "document": one.document} for one in passages]
+    first = Chunk(passages[0].document, passages[0].heading, "")
+    # A saved answer's heading may be in a member's words, which an erasure must be able to find.
+    topic = "" if first.is_saved_answer else first.heading
+    db.execute(_RECORD, [rows[0] | {"topic": topic}, *rows[1:]])
 
 
 def _marked(answer: str, count: int) -> list[int]:

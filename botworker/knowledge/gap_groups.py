@@ -18,7 +18,8 @@ _LIST = text(f"""
     WITH open AS (
         SELECT {_GROUP} AS id, question, person, created_at, is_private, is_rated_down,
             event IS NOT NULL AS can_be_told
-        FROM {_OPEN}
+        FROM {_OPEN} AND (CAST(:bot_id AS integer) IS NULL OR bot_id = :bot_id)
+            AND created_at >= coalesce(CAST(:since AS timestamptz), '-infinity')
     ), largest AS (
         SELECT id, count(*) AS times, max(created_at) AS last_asked_at,
             count(*) FILTER (WHERE is_private) AS in_private,
@@ -68,9 +69,18 @@ class Gap(BaseModel):
     waiting: int = Field(description="How many people can be told when there is an answer.")
 
 
-def list_gaps(db: Connection, base: str, limit: int = 100, *, with_private: bool) -> list[Gap]:
+def list_gaps(
+    db: Connection,
+    base: str,
+    limit: int = 100,
+    *,
+    with_private: bool,
+    bot_id: int | None = None,
+    since: datetime | None = None,
+) -> list[Gap]:
     """The most frequent first. It runs no model, so the newest may not be in their groups yet."""
     values = {"base": base, "limit": limit, "with_private": with_private}
+    values |= {"bot_id": bot_id, "since": since}
     return [Gap(**row) for row in db.execute(_LIST, values).mappings()]
 
 

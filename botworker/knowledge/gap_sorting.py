@@ -16,7 +16,13 @@ from botworker.knowledge import own_docs
 from botworker.knowledge.bases import copies
 from botworker.knowledge.embedding import EmbeddingUnavailable, embed
 from botworker.knowledge.index import Index, shared_index
-from botworker.knowledge.likeness import differ_in_subject, matrix_of, model_for, spelling_of
+from botworker.knowledge.likeness import (
+    LOCAL_MODEL,
+    differ_in_subject,
+    matrix_of,
+    model_for,
+    spelling_of,
+)
 from botworker.knowledge.terms import words_in
 
 BATCH = 100
@@ -30,12 +36,14 @@ COVERS_WITH_EVERY_WORD = 0.4
 CLOSER_BY = 0.1
 _COMPARED_GAPS = 5000
 _CANDIDATES = 5
+_WITH = " indexed with "
 
 _OPEN = "botworker.knowledge_gaps WHERE base = :base AND closed_as IS NULL"
 _BASES = text("SELECT DISTINCT base FROM botworker.knowledge_gaps WHERE closed_as IS NULL")
-_MODEL = text("SELECT model FROM botworker.knowledge_bases WHERE name = :base")
+_MODEL = text(f"SELECT {LOCAL_MODEL} FROM botworker.knowledge_bases WHERE name = :base")
 _UNSORTED = text(f"""
-    SELECT id, question, closest, CASE WHEN embedded_with = :model THEN vector END AS vector
+    SELECT id, question, closest, checked_with,
+        CASE WHEN embedded_with = :model THEN vector END AS vector
     FROM {_OPEN} AND id > :after
         AND (checked_with, embedded_with) IS DISTINCT FROM (:version, :model)
     ORDER BY id LIMIT {BATCH}
@@ -76,6 +84,7 @@ def sort_gaps(base: str, batches: int = 1000) -> None:
             return
         base_model = db.scalar(_MODEL, {"base": base})
     index, version = _documents_of(base, is_file=base_model is None)
+    version += f"{_WITH}{index.model}" if index else ""
     model = model_for(base_model or (index.model if index else None))
     values: dict[str, Any] = {"base": base, "model": model, "version": version, "after": 0}
     for _ in range(batches):
@@ -86,7 +95,7 @@ def sort_gaps(base: str, batches: int = 1000) -> None:
         checked, covered = [], []
         with suppress(BotworkerError):  # Then they are grouped by spelling, and checked later.
             for gap, vector in zip(gaps, _vectors_of(gaps, model), strict=True):
-                before = gap.closest if gap.vector else None
+                before = _closest_before(gap, version)
                 closest, is_enough = (
                     _closest(index, gap.question, vector, model) if index else (0, 0)
                 )
@@ -132,6 +141,14 @@ def _documents_of(base: str, *, is_file: bool) -> tuple[Index | None, str]:
         return None, "" if is_file else "no documents"
     except (BotworkerError, OSError):
         return None, ""
+
+
+def _closest_before(gap: Any, version: str) -> float | None:
+    """None if it was measured with other models, since a change of model covers nothing."""
+    models = {one.partition(_WITH)[2] for one in (gap.checked_with or "", version)} - {""}
+    had_no_documents = gap.closest == 0
+    closest: float | None = gap.closest
+    return closest if had_no_documents or (gap.vector and len(models) < 2) else None
 
 
 def _vectors_of(gaps: Sequence[Any], model: str) -> list[bytes]:

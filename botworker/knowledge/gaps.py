@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, text
 
-from botworker.core.mentions import without_mentions_of
 from botworker.core.registry import chats_by_type
 from botworker.core.text import storable
 from botworker.core.turn import Turn
@@ -32,15 +31,14 @@ _RECORD = text("""
         :is_private)
     ON CONFLICT (turn_id, base) DO NOTHING
 """)
-# What someone in distress wrote stays off the list here too.
+# What someone in distress wrote stays off the list here too, since its turn has no result.
 _RATED = text("""
-    SELECT t.*, u.username, coalesce(
+    SELECT t.*, coalesce(
         (SELECT min(base) FROM botworker.knowledge_citations WHERE turn_id = t.id),
         (SELECT settings ->> 'knowledge' FROM botworker.bot_settings WHERE bot_id = t.bot_id)
     ) AS base
-    FROM botworker.turns t JOIN ai_bots b ON b.id = t.bot_id JOIN users u ON u.id = b.user_id
-    WHERE t.id = :turn_id AND outcome = 'replied' AND activity NOT IN ('post', 'command')
-        AND NOT EXISTS (SELECT FROM botworker.threads WHERE person = sender AND care_turns > 0)
+    FROM botworker.turns t
+    WHERE t.id = :turn_id AND outcome = 'replied' AND result IN ('answered', 'unanswered')
 """)
 _RECORD_RATED = text("""
     INSERT INTO botworker.knowledge_gaps
@@ -80,15 +78,14 @@ def record_gap(
     db.execute(_RECORD, values)
 
 
-def note_rating(db: Connection, turn_id: int, *, is_rated_down: bool) -> None:
+def note_rating(db: Connection, turn_id: int, question: str | None, *, is_rated_down: bool) -> None:
     """Call it when the ratings of a turn's answer change, with whether any is a rating down."""
     if not is_rated_down:
         db.execute(_WITHDRAW, {"turn_id": turn_id})
         return
     turn = db.execute(_RATED, {"turn_id": turn_id}).first()
-    if not (turn and turn.base and turn.sender):
+    if not (turn and turn.base and turn.sender and question):
         return
-    question = without_mentions_of(turn.text or "", turn.username).strip()
     if chat := chats_by_type().get(turn.activity) or chats_by_type().get(turn.event.get("via")):
         event = chat.event_of(turn.event)
         is_private = event.place.is_dm or event.is_hidden

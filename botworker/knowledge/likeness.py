@@ -8,6 +8,8 @@ from botworker.knowledge.embedding import DIMENSIONS, MODEL, MODELS
 
 # "Where can I park my car?" and "Where can I park my bike?" reach a cosine of 0.84.
 _DESPITE_A_SWAPPED_WORD = 0.88
+# For a query of the bases. One with a provider's model also has a local one for its language.
+LOCAL_MODEL = "CASE WHEN model ~ ' for ' THEN coalesce(local_model, model) ELSE model END"
 
 
 def model_for(base_model: str | None) -> str:

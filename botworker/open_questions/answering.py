@@ -13,7 +13,7 @@ from botworker.conversations.crisis import Signal, crisis_signal
 from botworker.core.chat import Thread
 from botworker.core.context import BotContext
 from botworker.core.event import LOCAL
-from botworker.core.turn import Ending, Mode, Outcome, Respond, Turn, Undeliverable
+from botworker.core.turn import Ending, Mode, Outcome, Respond, Result, Turn, Undeliverable
 from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.citations import HEADING, source_line, without_sources
 from botworker.knowledge.gaps import record_gap
@@ -89,7 +89,7 @@ def _from_documents(turn: Turn, respond: Respond) -> Ending:
     if ending.outcome not in (Outcome.REPLIED, Outcome.SILENT) or turn.mode is Mode.DRY_RUN:
         return ending
     if ending.reply and ending.passages:
-        return replace(ending, reply=_with_sources(ending))
+        return replace(ending, reply=_with_sources(ending), result=Result.ANSWERED)
     reason = "the answer drew on none of the documents" if ending.reply else ending.reason
     silent = Ending(Outcome.SILENT, reason, heard=ending.heard)
     if context.cited or turn.is_dry_run:  # With a passage cited, it was a filter that withheld it.
@@ -99,7 +99,7 @@ def _from_documents(turn: Turn, respond: Respond) -> Ending:
     for base, question in context.searched.items():
         gap = partial(record_gap, turn=turn, origin=origin, base=base, question=question)
         silent = silent.writing(gap)
-    return silent
+    return replace(silent, result=None if turn.is_rehearsal else Result.UNANSWERED)
 
 
 def _with_sources(ending: Ending) -> str:
@@ -119,7 +119,8 @@ def _as_decided(ending: Ending, draft: Question) -> Ending:
         return Ending(Outcome.SILENT, f"a moderator dropped draft {draft.id}")
     citations = ending.writes if ending.passages else ()
     reason = f"a moderator approved draft {draft.id}"
-    return Ending(Outcome.REPLIED, reason, draft.answer, writes=citations, heard=draft.question)
+    approved = Ending(Outcome.REPLIED, reason, draft.answer, writes=citations, heard=draft.question)
+    return replace(approved, result=Result.ANSWERED)
 
 
 def _remembered(turn: Turn, ending: Ending) -> Ending:

@@ -50,6 +50,10 @@ _ERASURES = (
     WHERE g.person = q.reader AND g.created_at >= q.since
     """,
     f"""
+    UPDATE botworker.ratings r SET answer = :removed FROM ({_QUOTED}) q
+    WHERE r.asked_by = q.reader AND r.created_at >= q.since AND answer IS NOT NULL
+    """,
+    f"""
     UPDATE botworker.handovers h SET reason = :removed FROM ({_QUOTED}) q
     WHERE h.person = q.reader AND h.bot_id = q.bot_id AND h.created_at >= q.since
     """,

@@ -5,6 +5,7 @@ from datetime import timedelta
 from sqlalchemy import text
 
 from botworker import database, turns
+from botworker.conversations.threads import FORGET_RATED_WORDS
 from botworker.core.turn import RETRYABLE
 from botworker.knowledge.gap_sorting import sort_all_gaps
 from config.settings import settings
@@ -17,6 +18,8 @@ def keep_house() -> None:
     with database.connect() as db:
         while turns.prune(db, retention, BATCH) == BATCH:
             pass
+        old_words = "asked_by IS NOT NULL AND created_at < now() - :age"
+        db.execute(text(f"{FORGET_RATED_WORDS} WHERE {old_words}"), {"age": retention})
     # A wake matters only to turns that were running when it came.
     _prune("botworker.wakes", "created_at < now() - :age", timedelta(days=1))
     trace_retention = timedelta(days=settings().trace_retention_days)
@@ -37,7 +40,8 @@ def keep_house() -> None:
         timedelta(0),
     )
     # A board deletes bots without telling us.
-    for table in ("bot_settings", "bot_versions", "inheritances", "ratings", "test_questions"):
+    of_bots = ("bot_settings", "bot_versions", "inheritances", "ratings", "test_questions")
+    for table in (*of_bots, "question_counts"):
         _prune(
             f"botworker.{table}", "NOT EXISTS (SELECT FROM ai_bots WHERE id = bot_id)", timedelta(0)
         )

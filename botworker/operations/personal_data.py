@@ -11,6 +11,7 @@ from botworker import turns
 from botworker.accounts.erasures import record_erasure
 from botworker.accounts.names import is_standalone, user_named
 from botworker.conversations import quotations
+from botworker.conversations.threads import FORGET_RATED_WORDS
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.operations.copies import erase_copies
 from botworker.platforms.activity import installed_platforms
@@ -89,7 +90,12 @@ _EXPORTS = {
     "greetings": "SELECT bot_id, greeted_at FROM botworker.greetings WHERE person = :person",
     "role": "SELECT 'moderator' AS role FROM botworker.moderators WHERE user_id = :id",
     "tool_notes": "SELECT bot_id, note FROM botworker.tool_notes WHERE person = :person",
-    "ratings": "SELECT message_id, is_good, comment FROM botworker.ratings WHERE person = :person",
+    "ratings": """
+        SELECT message_id, turn_id, is_good, comment FROM botworker.ratings WHERE person = :person
+    """,
+    "poorly_rated_answers": """
+        SELECT DISTINCT turn_id, question, answer FROM botworker.ratings WHERE asked_by = :person
+    """,
     "test_questions": """
         SELECT question, history FROM botworker.test_questions WHERE person = :person""",
     # The trace of a shared room, and the prompt in a journal, hold other people's words.
@@ -183,6 +189,7 @@ _ERASURES = {
     "memberships": "DELETE FROM botworker.place_members WHERE person = :person",
     "tool_notes": "DELETE FROM botworker.tool_notes WHERE person = :person",
     "ratings": "DELETE FROM botworker.ratings WHERE person = :person",
+    "poorly_rated_answers": f"{FORGET_RATED_WORDS} WHERE asked_by = :person",
     "test_questions": "DELETE FROM botworker.test_questions WHERE person = :person",
     "read_marks": "DELETE FROM botworker.read_marks WHERE :id IN (user_id, partner_id)",
     "links": "DELETE FROM botworker.links WHERE user_id = :id",

@@ -9,9 +9,10 @@ from pydantic import BaseModel, BeforeValidator, Field
 from sqlalchemy import Connection, text
 
 from botworker.bots.store import Record, editable_fields
-from botworker.core.errors import BotworkerError
+from botworker.core.errors import BotworkerError, NotFound
 from botworker.core.money import usd
 from botworker.engine.records import get_turn
+from botworker.insights.words import words_of
 from botworker.operations.playground import try_draft
 
 MAX_QUESTIONS = 100
@@ -59,6 +60,10 @@ _ADD = text(f"""
         CAST(:must_contain AS text[]), CAST(:must_not_contain AS text[])
     WHERE (SELECT count(*) FROM botworker.test_questions WHERE bot_id = :bot_id) < {MAX_QUESTIONS}
 """)
+_RATED = text("""
+    SELECT question, asked_by, (SELECT id FROM botworker.turns WHERE id = turn_id) AS turn_id
+    FROM botworker.ratings WHERE id = :id AND bot_id = :bot_id AND question IS NOT NULL
+""")
 _MESSAGE = text("SELECT body FROM chat_messages WHERE id = CAST(:id AS bigint)")
 
 
@@ -82,15 +87,33 @@ def add_question(
 def keep_turn(db: Connection, turn_id: int, expected: Expectations) -> None:
     """With the conversation before it, unless that was a room's and holds other people's words."""
     turn = get_turn(db, turn_id)
-    if not (prompt := (turn["trace"] or {}).get("prompt")):
-        raise BotworkerError(f"Turn {turn_id} reached no model, or its trace is no longer kept.")
-    *history, last = prompt["messages"]
+    said = [one["content"] for one in _prompt_of(turn)]
     is_local = turn["activity"] == "local_chat"
     written = db.scalar(_MESSAGE, {"id": turn["event"].get("message_id")}) if is_local else None
-    question = (written or "").strip() or last["content"]
+    question = (written or "").strip() or words_of(db, turn_id).question or "".join(said[-1:])
+    if not question.strip():
+        raise BotworkerError(f"Turn {turn_id} had no message, or it is no longer kept.")
     new = NewQuestion(question=question[:16_000], **vars(expected))
     # Only a question that an operator wrote has no `person`. A digest holds members' words too.
-    add_question(db, turn["bot_id"], new, [] if turn["room"] else history, turn["sender"] or "")
+    add_question(db, turn["bot_id"], new, _history_of(turn), turn["sender"] or "")
+
+
+def keep_poorly_rated(db: Connection, bot_id: int, rating_id: int, expected: Expectations) -> None:
+    rating = db.execute(_RATED, {"bot_id": bot_id, "id": rating_id}).first()
+    if rating is None:
+        raise NotFound("That rating was taken back, or its question is no longer kept.")
+    history = _history_of(get_turn(db, rating.turn_id)) if rating.turn_id else []
+    new = NewQuestion(question=rating.question, **vars(expected))
+    add_question(db, bot_id, new, history, rating.asked_by)
+
+
+def _prompt_of(turn: Record) -> list[Any]:
+    """Empty if a step answered, or the trace is no longer kept."""
+    return list((turn["trace"] or {}).get("prompt", {}).get("messages", ()))
+
+
+def _history_of(turn: Record) -> list[Any]:
+    return [] if turn["room"] else _prompt_of(turn)[:-1]
 
 
 def remove_question(db: Connection, bot_id: int, id: int) -> None:

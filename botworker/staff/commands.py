@@ -88,6 +88,8 @@ HANDLERS: dict[str, str] = {
     "post": "botworker.open_questions.review:post",
     "edit": "botworker.open_questions.review:edit",
     "drop": "botworker.open_questions.review:drop",
+    "good": "botworker.staff.rating:rate",
+    "bad": "botworker.staff.rating:rate",
     "optout": "botworker.open_questions.opt_outs:opt_out",
     "optin": "botworker.open_questions.opt_outs:opt_in",
 }
@@ -97,7 +99,7 @@ ON_REPLY: dict[str, str] = {"answer": "answer"}
 """What a plain reply to a post means, by the command of one of the post's choices."""
 ON_REACTION: dict[str, str] = {"💾": "save", "✍": "save"}  # Telegram has only the second.
 """What a reaction to any message means."""
-ON_REACTION_TO_BOT: dict[str, str] = {}
+ON_REACTION_TO_BOT: dict[str, str] = {"👍": "good", "👎": "bad"}
 """What a reaction to one of the bot's messages means. Its handler is told of a removal too."""
 
 

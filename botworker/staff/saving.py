@@ -61,7 +61,8 @@ _AFTER_EVERY_MESSAGE = str(2**31 - 1)
 _LATEST_GAP = text("""
     SELECT question, person FROM botworker.knowledge_gaps g JOIN botworker.turns t ON t.id = turn_id
     WHERE base = :base AND closed_as IS NULL AND NOT is_private AND person <> :author
-        AND g.created_at > now() - interval '1 day' AND starts_with(conversation, :here)
+        AND g.created_at > now() - interval '1 day'
+        AND starts_with(regexp_replace(conversation, '^asks:', ''), :here)
     ORDER BY g.id DESC LIMIT 1
 """)
 

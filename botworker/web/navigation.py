@@ -32,6 +32,7 @@ LINKS = (
     Link("/admin/bots", "Bots", ADMINS),
     Link("/admin/knowledge", "Knowledge", ADMINS),
     Link("/admin/answers", "Answers", STAFF, count_to_review),
+    Link("/admin/insights", "Insights", STAFF),
     Link("/admin/turns", "Turns", ADMINS),
     Link("/admin/approvals", "Approvals", STAFF, count_for_staff),
     Link("/admin/drafts", "Drafts", STAFF, count_pending),

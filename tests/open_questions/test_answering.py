@@ -90,6 +90,7 @@ def test_it_keeps_silent_when_the_question_has_closed_or_the_model_does_not_know
     assert len(site.replies(bot)) == 1
     gaps = "SELECT person FROM botworker.knowledge_gaps WHERE bot_id = %s"
     assert site.sql(gaps, bot.id) == [(f"local:{unknown.user_id}",)]
+    assert [turn.result for turn in site.turns(bot) if turn.result] == ["unanswered"]
 
 
 def test_an_answer_during_the_models_writing_or_just_before_the_post_wins(site):

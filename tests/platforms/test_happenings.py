@@ -11,6 +11,7 @@ from tests.operations.test_personal_data import tables_holding
 from tests.platforms.conftest import configure
 from tests.platforms.drivers import DRIVERS
 from tests.support import listening_plugin
+from tests.support.provider import Say
 from tests.support.waiting import wait_for
 
 PLATFORMS = list(DRIVERS)
@@ -108,3 +109,30 @@ def test_choices_and_commands_reach_their_handler_with_the_present_role(site, bo
 
     assert not any("another bot" in text for _, _, text in driver.posts())
     assert bot.model.calls == []
+
+
+def test_an_answer_is_rated_by_a_thumb_or_a_command(site, bot, alice):
+    driver = bot.driver
+
+    def is_rated(*expected):
+        query = "SELECT is_good, question, answer FROM botworker.ratings WHERE bot_id = %s"
+        wait_for(lambda: site.sql(query, bot.id) == list(expected), f"the ratings {expected}", 30)
+
+    bot.model.then(Say("They ripen in October."))
+    driver.say(alice, "When do medlars ripen?", mention=True)
+    id, _ = said(bot, "October")
+    unsent = "SELECT 1 FROM botworker.outbox WHERE bot_id = %s"
+    wait_for(lambda: not site.sql(unsent, bot.id), "the answer to be recorded")
+    poor = (False, "When do medlars ripen?", "They ripen in October.")
+    if hasattr(driver, "react"):
+        take_back = driver.react(alice, id, "👍")
+        is_rated((True, None, None))
+        take_back()
+        is_rated()
+        driver.react(alice, id, "👎")
+    else:
+        driver.say(alice, "!bad too late", mention=True)
+    is_rated(poor)
+
+    site.cli("users", "erase", f"{site.platform.name}:{driver.id_of(alice)}", "--yes")
+    assert not tables_holding(site, "medlars")

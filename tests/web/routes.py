@@ -20,6 +20,7 @@ OWN_KEY = """
     GET /v1/models/{name}
     POST /widget/{name}/history
     POST /widget/{name}/messages
+    POST /widget/{name}/ratings
     OPTIONS /widget/{name}/{_route}
 """
 
@@ -73,6 +74,8 @@ STAFF = """
     POST /admin/api/flags/{id}
     GET /admin/flags
     GET /admin/flags/{id}
+    GET /admin/api/insights/{bot}
+    GET /admin/insights
     POST /admin/flags/{id}
     GET /admin/api/handovers
     POST /admin/api/handovers/{id}/answers
@@ -103,6 +106,7 @@ ADMINS = """
     GET /admin/api/ai-bots/{bot_id}
     PUT /admin/api/ai-bots/{bot_id}
     GET /admin/api/ai-bots/{bot_id}/poor-answers
+    POST /admin/api/ai-bots/{bot_id}/poor-answers/{id}/test
     GET /admin/api/ai-bots/{bot_id}/tests
     POST /admin/api/ai-bots/{bot_id}/tests
     DELETE /admin/api/ai-bots/{bot_id}/tests/{id}

@@ -11,7 +11,6 @@ from botworker.knowledge.bases import store
 from botworker.knowledge.bases.lookup import look_up
 from botworker.knowledge.bases.refresh import refresh
 from botworker.knowledge.bases.upload_links import Readers
-from botworker.knowledge.gaps import note_rating
 from botworker.middleware.steps.rag_prompt import SAVED_ANSWERS_WIN
 from botworker.operations.personal_data import Subject, erase_subject
 from botworker.staff import saving
@@ -96,12 +95,12 @@ def test_gaps_are_grouped_answered_once_and_closed_by_the_docs(web, site, db, cl
 
 
 def test_a_saved_answer_corrects_the_docs_and_a_rating_down_is_a_gap(web, site, db, club):
-    bot, user, api = site.bot(knowledge=club), site.user(), f"/admin/api/knowledge/{club}"
+    bot, user, api = site.bot(knowledge=club), web.person(), f"/admin/api/knowledge/{club}"
     mod = web.moderator().http
     bot.model.always(Say("This much [1]."))
     old = site.ask(user, bot, "What does membership cost?")
-    for is_rated_down, times in ((True, 1), (True, 1), (False, 0), (True, 1)):
-        note_rating(db, old.id, is_rated_down=is_rated_down)
+    for rating, times in (("down", 1), ("down", 1), ("up", 0), ("down", 1)):
+        user.http.post("/api/chat/ratings", json={"message_id": old.reply_id, "rating": rating})
         listed = web.admin().http.get(f"{api}/unanswered").json()
         assert sum(gap["rated_down"] for gap in listed) == times
 

@@ -81,5 +81,15 @@ def test_a_guest_chats_by_keyboard_on_a_phone_from_another_origin(web, site, bro
             1,
             360,
         )
+        guest.get_by_role("button", name="Not helpful").press("Enter")
+        expect(guest.get_by_role("button", pressed=True)).to_have_text("👎")
+        guest.reload()
+        guest.get_by_role("button", name="Ask").click()
+        expect(guest.get_by_role("button", pressed=True)).to_have_text("👎")
+        [poor] = web.admin().http.get(f"/admin/api/ai-bots/{bot.id}/poor-answers").json()
+        assert (poor["member"], poor["question"], poor["answer"]) == ("guest", "hi", words)
+        others = {"visitor": "0" * 32, "key": site.turns(bot)[0].event["key"], "rating": "up"}
+        path, origin = f"/widget/{bot.username}/ratings", {"Origin": docs.url}
+        assert web.stranger().post(path, json=others, headers=origin).status_code == 404
         guest.keyboard.press("Escape")
         expect(guest.get_by_role("button", name="Ask")).to_be_focused()

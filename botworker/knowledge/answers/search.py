@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -14,7 +15,7 @@ from botworker.knowledge.chunks import SAVED_ANSWER, Chunk
 from botworker.knowledge.conversation import context_for, is_small_talk
 from botworker.knowledge.embedding import EmbeddingUnavailable, embed
 from botworker.knowledge.index import VECTOR_BYTES
-from botworker.knowledge.likeness import matrix_of, model_for
+from botworker.knowledge.likeness import LOCAL_MODEL, matrix_of, model_for
 from botworker.knowledge.search import CHARACTERS_AT_EACH_END, Hit
 from botworker.knowledge.terms import stems_in
 
@@ -28,7 +29,8 @@ _MOST_SENTENCES = 12
 _IN_USE = """botworker.knowledge_answers a JOIN botworker.knowledge_bases b ON b.id = a.base_id
     WHERE b.name = lower(:name) AND NOT is_draft"""
 _VERSION = database.Statement(f"""
-    SELECT min(model) AS model, count(*), sum(uuid_hash_extended(revision, 0)) FROM {_IN_USE}
+    SELECT min({LOCAL_MODEL}) AS model, count(*), sum(uuid_hash_extended(revision, 0))
+    FROM {_IN_USE}
 """)
 _ANSWERS = text(f"SELECT a.* FROM {_IN_USE} ORDER BY updated_at DESC")
 _SAVE_VECTORS = text("""
@@ -67,6 +69,15 @@ def saved_answers_for(
         return _by_meaning(answers, question, earlier, passages)
     except EmbeddingUnavailable:
         return _by_words(base, question)
+
+
+def embed_answers(base: str) -> None:
+    """After a change of model, so that no member's question waits for all of them."""
+    with database.connect() as db:
+        model = _VERSION.first(db, {"name": base}).model
+    with suppress(EmbeddingUnavailable):
+        for row in _rows(base):
+            _vectors_of(row, model_for(model))
 
 
 def _by_meaning(

@@ -100,6 +100,10 @@ _CHANGE = text(f"""
         asked_by = CASE WHEN question = :question THEN asked_by END, {_TOUCHED}
     WHERE id = :id
 """)
+# A base with no documents follows the language of its answers, which a refresh finds out.
+_CHOOSE_MODEL = text("""
+    UPDATE botworker.knowledge_bases SET due_at = now() WHERE id = :base_id AND version IS NULL
+""")
 _DELETE = text("DELETE FROM botworker.knowledge_answers WHERE id = :id")
 _TO_REVIEW = text(
     "SELECT count(*) FROM botworker.knowledge_answers WHERE review_because IS NOT NULL"
@@ -153,6 +157,7 @@ def keep_draft(db: Connection, base: str, id: int) -> SavedAnswer:
     elif db.scalar(_COUNT, values) >= MAX_ANSWERS:
         raise Invalid({"": f"A base can hold {MAX_ANSWERS:,} saved answers."})
     db.execute(_KEEP, values | {"kept": replaced or id})
+    db.execute(_CHOOSE_MODEL, values)
     return get_answer(db, base, replaced or id)
 
 

@@ -19,11 +19,13 @@ from sqlalchemy import text
 from botworker import database
 from botworker.core.errors import BotworkerError
 from botworker.core.text import explanation
+from botworker.knowledge.answers.search import embed_answers
 from botworker.knowledge.bases.losses import Documents, merged
 from botworker.knowledge.bases.sources import Fetched, from_folder, from_git, from_uploads
 from botworker.knowledge.bases.website.crawl import from_website
 from botworker.knowledge.build import BATCH, BeingBuilt, vectors_of
 from botworker.knowledge.chunks import Chunk
+from botworker.knowledge.embedding import Hosted
 from botworker.knowledge.formats import chunks_in
 from botworker.knowledge.gap_sorting import sort_gaps
 from botworker.knowledge.index import FORMAT
@@ -33,6 +35,8 @@ LEASE_SECONDS = 15
 MAX_CHUNKS = 200_000
 # Raise this when a reader gets more out of the same file, so that every file is read again.
 READERS_VERSION = 2
+# One short answer can be taken for another language.
+_ANSWER_CHARS_FOR_A_LANGUAGE = 200
 
 _READERS = {"folder": from_folder, "git": from_git, "uploads": from_uploads}
 _OURS = "WHERE id = :id AND token = :token"
@@ -58,6 +62,11 @@ _FINISH = text(f"""
     {_OURS}
 """)
 _CHOOSE = text(f"UPDATE botworker.knowledge_bases SET model = :model {_OURS}")
+_CHOOSE_LOCAL = text(f"UPDATE botworker.knowledge_bases SET local_model = :model {_OURS}")
+_ANSWERS = text("""
+    SELECT question || ' ' || answer FROM botworker.knowledge_answers
+    WHERE base_id = :id AND NOT is_draft ORDER BY id
+""")
 _SOURCES = text("SELECT * FROM botworker.knowledge_sources WHERE base_id = :id ORDER BY id")
 _DOCUMENTS = text("""
     SELECT source_id, name, digest, url, chunks, chunk_count, skipped_because, missing_because,
@@ -98,6 +107,7 @@ def refresh(name: str, on_progress: Callable[[str], None] = lambda _words: None)
             with database.connect() as db:
                 db.execute(_FINISH, run.key | {"problem": explanation(cause), "has_changed": False})
             return 0
+    embed_answers(name)
     sort_gaps(name.lower())
     return embedded
 
@@ -135,7 +145,7 @@ class _Refresh:
             new[source.id], problems[source.id] = self._read(source, old[source.id])
         # What was kept of a failing source is embedded too, since the model may have changed.
         documents = [row for rows in new.values() for row in rows.values()]
-        if self._is_model_automatic:
+        if self._is_model_automatic or Hosted.named(self._model):
             self._choose_model([one["content"] for row in documents for one in row["chunks"]])
         wanted: dict[str, Chunk] = {}
         for row in documents:
@@ -182,10 +192,18 @@ class _Refresh:
         return new, problem and explanation(problem, 400)
 
     def _choose_model(self, passages: list[str]) -> None:
-        if passages and (model := model_for(passages)) != self._model:
-            self._model = model
+        """With a provider's model, only the local one that compares saved answers and gaps."""
+        if not passages:
             with database.connect() as db:
-                db.execute(_CHOOSE, self.key | {"model": model})
+                passages = list(db.scalars(_ANSWERS, self.key))
+            if sum(map(len, passages)) < _ANSWER_CHARS_FOR_A_LANGUAGE:
+                return
+        model = model_for(passages)
+        if self._is_model_automatic:
+            self._model = model
+        with database.connect() as db:
+            choose = _CHOOSE if self._is_model_automatic else _CHOOSE_LOCAL
+            db.execute(choose, self.key | {"model": model})
 
     def _keyed(self, stored: dict[str, str], wanted: dict[str, Chunk]) -> dict[str, str]:
         chunk = Chunk("", stored["heading"], stored["content"])

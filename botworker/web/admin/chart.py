@@ -32,10 +32,10 @@ def chart_of(rows: list[Record], days: list[date]) -> Chart:
         if day in stacks:
             stacks[day][bot if bot in named else OTHERS] += cost
     totals = {name: sum(stack[name] for stack in stacks.values()) for name in named}
-    return Chart(totals, stacks, _round_up(max(sum(stack.values()) for stack in stacks.values())))
+    return Chart(totals, stacks, round_up(max(sum(stack.values()) for stack in stacks.values())))
 
 
-def _round_up(peak: float) -> float:
+def round_up(peak: float) -> float:
     """A top for the axis whose quarters are round numbers."""
     peak = max(peak, 0.0004)
     unit = 10.0 ** math.floor(math.log10(peak / 4))

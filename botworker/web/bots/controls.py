@@ -58,6 +58,7 @@ _WORDING = {
         "With none, it sums up the room that it is posted in.",
     ),
     "source_place": ("Or digest a channel elsewhere", "As PLATFORM:ID."),
+    "insights": ("Post the week's summary", "With no room or place, it goes to the staff place."),
     "checkin": ("Lead a check-in with the user", ""),
 }
 _BY_NAME = {"room_id": "room", "room_ids": "rooms", "user_id": "user", "user_ids": "users"}

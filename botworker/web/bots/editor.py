@@ -16,13 +16,13 @@ from botworker.bots.versions import sign_as
 from botworker.core.errors import Invalid
 from botworker.engine.records import rehearsed_posts
 from botworker.engine.schedules.records import list_schedules
+from botworker.insights.ratings import rates_by_bot
 from botworker.knowledge.bases.store import base_names
 from botworker.operations.advice import describe_model, suggested_member_cap, warnings_for
 from botworker.operations.doctor import activity_reports
 from botworker.providers.selection import usable_providers, workers_settings
 from botworker.web.access import Admin
 from botworker.web.bots import form, steps
-from botworker.web.chat.ratings import rates_by_bot
 from botworker.web.pages import Form, RowId, redirect, render
 
 router = APIRouter(include_in_schema=False)

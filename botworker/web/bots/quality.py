@@ -4,10 +4,10 @@ from fastapi import APIRouter, Request, Response
 
 from botworker import database
 from botworker.bots import store, versions
+from botworker.insights import ratings
 from botworker.operations import questions
 from botworker.web.access import Admin
 from botworker.web.admin.parameters import TurnId
-from botworker.web.chat import ratings
 from botworker.web.pages import RowId, render
 
 router = APIRouter(tags=["Bots"])
@@ -35,6 +35,15 @@ def list_poor_answers(_: Admin, bot_id: RowId) -> list[ratings.PoorAnswer]:
     """The latest 50 that members have rated down."""
     with database.connect() as db:
         return ratings.poorly_rated(db, bot_id)
+
+
+@router.post(f"{_BOT}/poor-answers/{{id}}/test", status_code=204)
+def keep_poor_answer_as_test(
+    _: Admin, bot_id: RowId, id: RowId, expected: questions.Expectations
+) -> None:
+    """Keep the question of an answer that was rated down as a test question."""
+    with database.transaction() as db:
+        questions.keep_poorly_rated(db, bot_id, id, expected)
 
 
 @router.get(f"{_BOT}/tests")

@@ -43,5 +43,5 @@ def mark_read(viewer: Member, mark: reading.ReadMark) -> None:
 @router.post("/ratings", status_code=204)
 def rate_answer(viewer: Member, rating: ratings.Rating) -> None:
     """Rate a bot's message up or down. A later rating replaces yours."""
-    with database.connect() as db:
+    with database.transaction() as db:
         ratings.rate(db, viewer.id, rating)

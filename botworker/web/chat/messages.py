@@ -13,6 +13,7 @@ from botworker.attachments import store
 from botworker.core.errors import BotworkerError, Invalid, NotFound
 from botworker.core.event import Choice, local_person
 from botworker.core.turn import Undeliverable
+from botworker.insights.ratings import Verdict
 from botworker.platforms.local import chat
 from botworker.platforms.local.markup import page_html
 from botworker.web.chat import choices, ratings
@@ -91,7 +92,7 @@ class Message(BaseModel):
     choices: list[Choice] = Field(
         default_factory=list, description="Buttons. Press one with `POST /api/chat/choices`."
     )
-    rating: ratings.Verdict | None = Field(None, description="Your own, in a page of history.")
+    rating: Verdict | None = Field(None, description="Your own, in a page of history.")
 
     def is_for(self, user_id: int, open_rooms: frozenset[int]) -> bool:
         if self.room_id is None:

@@ -19,6 +19,9 @@ from sqlalchemy import text
 
 from botworker import database
 from botworker.core.errors import Invalid
+from botworker.core.event import Person
+from botworker.core.turn import Outcome
+from botworker.insights.ratings import Verdict, rate_turn
 from botworker.network.previews import Draft
 from botworker.platforms.direct.widget import GUEST, MAX_MESSAGE_CHARS, WidgetChat, WidgetConfig
 from botworker.platforms.local.markup import page_html
@@ -47,7 +50,9 @@ _LAST_HOUR = text("""
 """)
 _HISTORY = text("""
     SELECT e.request ->> 'text' AS text, e.reply, t.state = 'done' AS is_done,
-        t.event ->> 'key' AS key, t.id, t.reason
+        t.event ->> 'key' AS key, t.id, t.reason, t.outcome,
+        (SELECT CASE WHEN is_good THEN 'up' ELSE 'down' END FROM botworker.ratings
+         WHERE turn_id = t.id AND person = :person) AS rating
     FROM botworker.turns t JOIN botworker.exchanges e ON e.turn_id = t.id
     WHERE sender = :person AND bot_id = :bot_id
         AND (e.request ->> 'text' <> '' OR e.request ? 'is_post')
@@ -71,6 +76,11 @@ class Visit(BaseModel):
 class Question(Visit):
     text: str
     key: str = Field(pattern=r"^[0-9a-f]{32}$")
+
+
+class Rating(Visit):
+    key: str = Field(pattern=r"^[0-9a-f]{32}$")
+    rating: Verdict | None
 
 
 def _shown_here(request: Request, name: str) -> tuple[Any, WidgetConfig]:
@@ -106,7 +116,7 @@ def read_history(shown: ShownHere, visit: Visit) -> dict[str, Any]:
         rows, may_get_posts = db.execute(_HISTORY, who).all(), bool(db.scalar(_MAY_GET_POSTS, who))
     exchanges = [
         {"text": row.text, "key": row.key, "html": _html_of(row) if row.is_done else None}
-        | ({} if row.text else {"post": row.id})
+        | ({"can_rate": _can_rate(row), "rating": row.rating} if row.text else {"post": row.id})
         for row in reversed(rows)
     ]
     about = {"name": bot.name, "greeting": config.greeting, "may_get_posts": may_get_posts}
@@ -116,6 +126,21 @@ def read_history(shown: ShownHere, visit: Visit) -> dict[str, Any]:
 def _html_of(result: Any) -> str:
     is_passed_on = (result.reason or "").startswith(WITH_A_PERSON)
     return page_html(result.reply or (PASSED_ON if is_passed_on else NO_ANSWER))
+
+
+def _can_rate(result: Any) -> bool:
+    return bool(result.outcome == Outcome.REPLIED)
+
+
+@router.post("/ratings", status_code=204)
+def rate_answer(shown: ShownHere, given: Rating) -> None:
+    """The answer to the guest's own question with this key."""
+    bot, config = shown
+    with database.transaction() as db:
+        turn = WidgetChat().find(db, bot.id, given.guest_id, given.key)
+        if turn is None or config.blocks(given.guest_id):
+            raise HTTPException(404, "That answer can no longer be rated.")
+        rate_turn(db, turn.id, Person(GUEST, given.guest_id, "guest"), given.rating)
 
 
 @router.post("/messages")
@@ -132,6 +157,7 @@ async def _lines(turn_id: int) -> AsyncIterator[str]:
             yield json.dumps({"html": await run_in_threadpool(page_html, news.text)}) + "\n"
         elif news.is_done:
             last["html"] = await run_in_threadpool(_html_of, news)
+            last["can_rate"] = _can_rate(news)
         else:
             yield json.dumps({"status": RETRYING if news.is_retrying else None}) + "\n"
     yield json.dumps(last) + "\n"

@@ -26,6 +26,9 @@
     #log :is(pre, table) { display: block; overflow-x: auto; overflow-wrap: normal; font-size: .9em; }
     #log :is(ul, ol) { padding-left: 1.2em; }
     #log :is(h1, h2, h3) { font-size: 1em; }
+    #log > footer { display: flex; gap: .2em; margin-top: -.4em; }
+    footer button { padding: .25em .5em; border: 1px solid transparent; background: none; font-size: 14px; }
+    footer [aria-pressed="true"] { border-color: var(--accent); background: var(--soft); }
     a { color: var(--accent); }
     #problem { margin: 0 .8em; color: var(--bad); }
     textarea { flex: 1; min-width: 0; max-height: 8em; padding: .5em; border: 1px solid var(--line); border-radius: 8px; background: var(--back); resize: none; field-sizing: content; }
@@ -75,6 +78,27 @@
     if (follows) log.scrollTop = log.scrollHeight;
   }
 
+  function offerRating(answer, key, rating = null) {
+    const buttons = [["up", "👍", "Helpful"], ["down", "👎", "Not helpful"]].map(([value, textContent, title]) =>
+      Object.assign(document.createElement("button"), { value, textContent, title, ariaLabel: title, ariaPressed: String(value === rating) }));
+    const footer = document.createElement("footer");
+    footer.append(...buttons);
+    footer.addEventListener("click", async ({ target }) => {
+      if (!target.value) return;
+      const next = target.value === rating ? null : target.value;
+      try {
+        await call("ratings", { key, rating: next });
+        [rating, problem.textContent] = [next, ""];
+        for (const button of buttons) button.ariaPressed = String(button.value === rating);
+      } catch (error) {
+        problem.textContent = error.isRefusal ? error.message : "Your rating was not saved. Please try again.";
+      }
+    });
+    const follows = log.scrollHeight - log.scrollTop - log.clientHeight < 60;
+    answer.after(footer);
+    if (follows) log.scrollTop = log.scrollHeight;
+  }
+
   async function receive(response, answer) {
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let rest = ""; ; ) {
@@ -82,10 +106,10 @@
       if (done) throw new Error("The connection was cut.");
       const lines = (rest + value).split("\n");
       rest = lines.pop();
-      for (const { html, status, is_done } of lines.map((line) => JSON.parse(line))) {
+      for (const { html, status, is_done, can_rate } of lines.map((line) => JSON.parse(line))) {
         if (html || is_done) fill(answer, html);
         else if (status) answer.textContent = status;
-        if (is_done) return;
+        if (is_done) return can_rate;
       }
     }
   }
@@ -95,7 +119,7 @@
     const [question, answer] = [bubble(text, "guest"), bubble("…")];
     [isAsking, answer.ariaBusy, problem.textContent] = [true, "true", ""];
     try {
-      await receive(await call("messages", { text, key }), answer);
+      if (await receive(await call("messages", { text, key }), answer)) offerRating(answer, key);
       unsent = null;
     } catch (error) {
       question.remove();
@@ -157,10 +181,11 @@
     opener.textContent = `Ask ${name}`;
     root.querySelector("#name").textContent = name;
     if (greeting) bubble(greeting);
-    for (const { text, key, html, post } of exchanges) {
+    for (const { text, key, html, post, can_rate, rating } of exchanges) {
       if (post) showPost({ post, html });
       else if (html === null) ask(text, key);
       else bubble(text, "guest"), fill(bubble(""), html);
+      if (can_rate) offerRating(log.lastChild, key, rating);
     }
     document.body.append(host);
     if (may_get_posts) lookForPosts();
