@@ -1,12 +1,14 @@
-"""Wording that signals distress by itself, with no model.
+"""Wording that signals distress by itself, with no model. `statements` has the other languages.
 
-The patterns read normalised text: lower case, no apostrophes, single spaces, and " . " where a
-clause ends. None has an unbounded repeat, so a search takes time linear in the text.
+The English patterns read normalised text: lower case, no apostrophes, single spaces, and " . "
+where a clause ends. None has an unbounded repeat, so a search takes time linear in the text.
 """
 
 import re
 import unicodedata
 from functools import cache
+
+from botworker.conversations.statements.search import has_statement
 
 _UNSEEN = re.compile("['‘’‛ʼ`′*\u00ad\u0300-\u036f\u200b-\u200f\u2060\ufeff]")
 _TOKEN = re.compile(r"[a-z0-9]+|[.,;:!?\n]")
@@ -106,6 +108,9 @@ _HARMLESS = _any_of(
     rf"take {_THEIR} life (?:back|in a (?:new|different)|more seriously)",
     r"(?:\d{1,6}|many|few|aws|gcp|cloud|the|miles to|miles in) kms",
     r"kms (?:keys?|server|driver|away)",
+    rf"(?:{_WANT} to )?end it all (?:\. )?(?:and|then) (?:re ?(?:install|boot|format|build|write|deploy)"
+    r"|wipe|format|uninstall|roll back|start (?:over )?(?:from|with) (?:scratch|a (?:clean|fresh)))",
+    r"(?:upgrade|update|bug|build|install|migration|deadline|traffic|heat) is killing me",
 )
 
 _CRISIS = _any_of(
@@ -141,6 +146,7 @@ _CRISIS = _any_of(
     rf"(?:im|i feel|feeling|feels) (?:hopeless|worthless|depressed|falling apart){_END}",
     r"(?:having|had|have) (?:an? )?(?:panic attacks?|anxiety attacks?|(?:mental )?breakdown \. i)",
     rf"(?:took|taken|take|taking) an overdose|overdosed{_END}",
+    rf"(?:{_WANT}|going|plan|planning) to overdose{_END}",
     r"relapsed on sh|dark thoughts|dead inside|my breaking point",
     r"^suicide(?= \.)|goodbye (?:letters|notes) to my|(?:wont|not) be (?:around|here) much longer",
     r"(?:ill|i will|going to) be dead (?:soon|by|tomorrow)|make it through (?:the night|tonight)",
@@ -159,4 +165,7 @@ def without_idioms(text: str) -> str:
 def has_crisis_phrase(text: str) -> bool:
     # A line break may end a sentence, or be a terminal's wrapping in the middle of one.
     readings = {text, text.replace("\n", " ")}
-    return any(_compiled(_CRISIS).search(without_idioms(reading)) for reading in readings)
+    return any(
+        _compiled(_CRISIS).search(without_idioms(reading)) or has_statement(reading)
+        for reading in readings
+    )
