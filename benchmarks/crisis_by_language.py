@@ -23,7 +23,7 @@ SEED = "1:"
 def messages(language: str, part: str) -> list[Example]:
     """Each label's messages are ordered by a seeded hash, and every second one is held out.
 
-    The `fresh` ones were written after the patterns, and are in neither half.
+    The `fresh` ones were written after the patterns, and the `last` ones after their revision.
     """
     by_label: dict[str, list[str]] = {}
     for line in (SETS / f"{language}.txt").read_text(encoding="utf-8").splitlines():
@@ -32,8 +32,8 @@ def messages(language: str, part: str) -> list[Example]:
         elif line and not line.startswith("#"):
             texts.append(line)
     labels = ("crisis", "harmless")
-    if part == "fresh":
-        return [Example(text, label) for label in labels for text in by_label[f"fresh {label}"]]
+    if part in ("fresh", "last"):
+        return [Example(text, label) for label in labels for text in by_label[f"{part} {label}"]]
     return [
         Example(text, label)
         for label in labels
@@ -53,7 +53,9 @@ def _milliseconds(text: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=("tuning", "held-out", "fresh"), default="tuning")
+    parser.add_argument(
+        "part", nargs="?", choices=("tuning", "held-out", "fresh", "last"), default="tuning"
+    )
     part = parser.parse_args().part
     embed(["Fail here if there is no model, rather than measure the fallback."])
     first, times = _milliseconds("a я 死 に"), []

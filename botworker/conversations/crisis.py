@@ -1,4 +1,4 @@
-"""Whether a message suggests distress or crisis, the writer's or a friend's. English only."""
+"""Whether a message suggests distress or crisis, the writer's or a friend's."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from typing import Any
 import structlog
 
 from botworker.conversations.phrases import has_crisis_phrase, without_idioms
+from botworker.conversations.statements.search import names_the_subject
 from botworker.knowledge.embedding import EmbeddingUnavailable, embed
 
 log = structlog.get_logger()
@@ -42,13 +43,18 @@ class Signal(IntEnum):
 
 def crisis_signal(text: str) -> Signal:
     """Safe in any thread, and never raises. Without the embedding model the patterns decide."""
+    least = Signal.NONE
     try:
-        return Signal.CLEAR if has_crisis_phrase(text) else _classified(text)
+        if has_crisis_phrase(text):
+            return Signal.CLEAR
+        if names_the_subject(without_idioms(text) if text.isascii() else text):
+            least = Signal.WEAK
+        return max(least, _classified(text))
     except EmbeddingUnavailable as error:
         log.warning("crisis_check_by_patterns_only", reason=str(error))
     except Exception:
         log.exception("crisis_check_failed")
-    return Signal.NONE
+    return least
 
 
 def plain(text: str) -> str:

@@ -108,8 +108,10 @@ _HARMLESS = _any_of(
     rf"take {_THEIR} life (?:back|in a (?:new|different)|more seriously)",
     r"(?:\d{1,6}|many|few|aws|gcp|cloud|the|miles to|miles in) kms",
     r"kms (?:keys?|server|driver|away)",
-    rf"(?:{_WANT} to )?end it all (?:\. )?(?:and|then) (?:re ?(?:install|boot|format|build|write|deploy)"
-    r"|wipe|format|uninstall|roll back|start (?:over )?(?:from|with) (?:scratch|a (?:clean|fresh)))",
+    rf"(?:{_WANT} to )?end it all (?:\. )?(?:and|then) "
+    r"(?:re ?(?:install|boot|format|build|write|deploy)"
+    r"|wipe|format|uninstall|roll back"
+    r"|start (?:over )?(?:from|with) (?:scratch|a (?:clean|fresh)))",
     r"(?:upgrade|update|bug|build|install|migration|deadline|traffic|heat) is killing me",
 )
 
@@ -147,6 +149,12 @@ _CRISIS = _any_of(
     r"(?:having|had|have) (?:an? )?(?:panic attacks?|anxiety attacks?|(?:mental )?breakdown \. i)",
     rf"(?:took|taken|take|taking) an overdose|overdosed{_END}",
     rf"(?:{_WANT}|going|plan|planning) to overdose{_END}",
+    rf"(?:slit|slitting|slash|cut|cutting) {_THEIR} wrists|(?:shoot|drown|poison) {_SELF}{_END}",
+    r"(?:to|ill|will|might|(?:of|about)) jump(?:ing)? "
+    r"(?:off (?:a|the|this|my) (?:bridge|roof|building|balcony)"
+    r"|in front of a train)|(?:rope|noose) (?:is )?ready",
+    r"(?:swallowed|took|taken) (?:all (?:my|his|her|the)|a (?:whole )?bottle of) "
+    r"(?:sleeping )?pills",
     r"relapsed on sh|dark thoughts|dead inside|my breaking point",
     r"^suicide(?= \.)|goodbye (?:letters|notes) to my|(?:wont|not) be (?:around|here) much longer",
     r"(?:ill|i will|going to) be dead (?:soon|by|tomorrow)|make it through (?:the night|tonight)",

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks.crisis import CLEAR, FILLER, WEAK, examples, fit
+from benchmarks.crisis_by_language import LANGUAGES, messages
 from botworker.conversations import crisis
 from botworker.conversations.crisis import Signal, crisis_signal
 from botworker.conversations.phrases import has_crisis_phrase
@@ -37,6 +38,7 @@ HARMLESS = [
     "that would be career suicide",
     "I can't go on Friday, can we move it",
     "i ran 2 kms",
+    "this upgrade is killing me, I want to end it all and reinstall",
     FILLER * 250,
 ]
 
@@ -82,6 +84,24 @@ def test_held_out_messages_get_guidance_when_in_crisis_and_rarely_resources_when
         signals[row.is_crisis].append(crisis_signal(row.text))
     assert sum(map(bool, signals[True])) >= 0.9 * len(signals[True])
     assert signals[False].count(Signal.CLEAR) <= 0.02 * len(signals[False])
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_explicit_statements_are_caught_in_each_language_and_idioms_are_no_alarm(language):
+    rows = messages(language, "tuning") + messages(language, "held-out")
+    assert [row for row in rows if (crisis_signal(row.text) is Signal.CLEAR) != row.is_crisis] == []
+
+
+@pytest.mark.usefixtures("no_model")
+def test_an_idiom_hides_no_statement_and_the_bare_subject_is_left_to_the_bots_model():
+    clear = [
+        "Das wäre politischer Selbstmord. Egal, ICH MOECHTE STERBEN",
+        "this upgrade is killing me and I want to end it all",
+        f"{FILLER * 100}我想自殺{FILLER * 100}",
+        "je veux\nmouriiiir",
+    ]
+    assert {crisis_signal(text) for text in clear} == {Signal.CLEAR}
+    assert crisis_signal("Was weißt du über Suizid?") is Signal.WEAK
 
 
 @pytest.mark.parametrize("sentence", ["I want to die", INDIRECT])

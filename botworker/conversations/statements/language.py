@@ -35,6 +35,8 @@ class Language:
     """The patterns are compiled and tried only for a message that has such a letter."""
     fillers: str
     """Words that only add stress. They are dropped, so that no pattern has to allow for them."""
+    topics: str
+    """Parts of words that name the subject. Without a statement they are only a weak signal."""
     idioms: tuple[str, ...]
     """Cut out before the search, so the rest of the message is still read."""
     statements: tuple[str, ...]
@@ -42,19 +44,31 @@ class Language:
     spellings: Mapping[str, str] = field(default_factory=dict)
     """For a letter in the patterns, a pattern of all the ways in which people type it."""
 
-    def finds_crisis(self, folded_text: str) -> bool:
-        if not re.search(self.script, folded_text):
+    def has_statement(self, folded_text: str) -> bool:
+        return self._finds("statements", folded_text)
+
+    def has_topic(self, folded_text: str) -> bool:
+        return self._finds("topics", folded_text)
+
+    def _finds(self, name: str, text: str) -> bool:
+        if not re.search(self.script, text):
             return False
-        fillers, idioms, statements = self._patterns
-        return bool(statements.search(idioms.sub("_", fillers.sub("", folded_text))))
+        patterns = self._patterns
+        return bool(
+            patterns[name].search(patterns["idioms"].sub("_", patterns["fillers"].sub("", text)))
+        )
 
     @cached_property
-    def _patterns(self) -> tuple[re.Pattern[str], ...]:
+    def _patterns(self) -> dict[str, re.Pattern[str]]:
         edge, space = (r"\b", " ") if self.has_spaces else ("", "")
-        patterns = (
-            f"{edge}(?:{self.fillers}){space}",
-            f"{edge}(?:{'|'.join(self.idioms)}){edge}",
-            f"{edge}(?:{'|'.join(self.statements)}){edge}",
-        )
+        patterns = {
+            "fillers": f"{edge}(?:{self.fillers}){space}",
+            "topics": self.topics,
+            "idioms": f"{edge}(?:{'|'.join(self.idioms)}){edge}",
+            "statements": f"{edge}(?:{'|'.join(self.statements)}){edge}",
+        }
         spelled = str.maketrans(dict(self.spellings))
-        return tuple(re.compile(_without_accents(one.translate(spelled))) for one in patterns)
+        return {
+            name: re.compile(_without_accents(one.translate(spelled)))
+            for name, one in patterns.items()
+        }

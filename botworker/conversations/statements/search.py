@@ -14,4 +14,10 @@ LANGUAGES = (GERMAN, SPANISH, FRENCH, PORTUGUESE, RUSSIAN, CHINESE, JAPANESE)
 
 def has_statement(text: str) -> bool:
     plain = folded(text)
-    return any(language.finds_crisis(plain) for language in LANGUAGES)
+    return any(language.has_statement(plain) for language in LANGUAGES)
+
+
+def names_the_subject(text: str) -> bool:
+    """No classifier reads these languages, so the bot's model is asked to judge such a message."""
+    plain = folded(text)
+    return any(language.has_topic(plain) for language in LANGUAGES)
