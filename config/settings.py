@@ -10,10 +10,19 @@ from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from dotenv import dotenv_values
-from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    HttpUrl,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from config.home import Home
+from config.languages import check_language, language_tag
 from config.models import ModelSettings, lowered
 
 SECRET_SUFFIXES = ("_KEY", "_TOKEN", "_PASSWORD", "_PASS", "_SECRET")
@@ -45,6 +54,11 @@ def _url(*schemes: str) -> AfterValidator:
 
 def _path_list(value: object) -> object:
     return [part for part in value.split(os.pathsep) if part] if isinstance(value, str) else value
+
+
+def _known_language(written: str, info: ValidationInfo) -> str:
+    check_language(tag := language_tag(written), info.data.get("root", Path()))
+    return tag
 
 
 FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
@@ -134,6 +148,7 @@ class Settings(BaseSettings):
     admin_password: SecretStr | None = None
     alert_urls: SecretStr | None = None
     public_url: HttpUrl | None = None
+    language: Annotated[str, AfterValidator(_known_language)] | None = None
 
     log_level: Annotated[LogLevel, BeforeValidator(lowered)] = "info"
     log_format: Annotated[Literal["text", "json"], BeforeValidator(lowered)] = "text"

@@ -27,13 +27,16 @@ from botworker.core.chat import ChatMessage, Incoming, Thread
 from botworker.core.context import BotContext
 from botworker.core.errors import Invalid
 from botworker.core.event import ChatEvent
+from botworker.core.language import N_
 from botworker.core.text import attributed
 from botworker.core.turn import Ending, Outcome, Respond, Turn
 from botworker.middleware.entries import steps_of
 from botworker.middleware.filters import let_through
 from config.models import lowered
 
-RETRYING_NOTICE = "I'm having trouble reaching my model. I'll keep trying, and answer when I can."
+RETRYING_NOTICE = N_(
+    "I'm having trouble reaching my model. I'll keep trying, and answer when I can."
+)
 
 
 class ChatActivity(Activity, Outlet, Hearing, Checkup):

@@ -7,10 +7,11 @@ from dataclasses import asdict
 from sqlalchemy import Connection, text
 
 from botworker.core.event import Choice, Place
+from botworker.core.language import N_, tr
 from botworker.core.turn import Turn
 
-TYPE_TO_CHOOSE = "{label}: type `{command}`"
-REACT_TO_CHOOSE = "{label}: react with {emoji} or type `{command}`"
+TYPE_TO_CHOOSE = N_("{label}: type `{command}`")
+REACT_TO_CHOOSE = N_("{label}: react with {emoji} or type `{command}`")
 
 _RECORD = text("""
     INSERT INTO botworker.offers (turn_id, bot_id, place, choices)
@@ -43,7 +44,7 @@ def with_directions(words: str, choices: Sequence[Choice], *, can_react: bool) -
     """A post for a place that has no buttons."""
     line = REACT_TO_CHOOSE if can_react else TYPE_TO_CHOOSE
     directions = [
-        line.format(label=one.label, emoji=one.emoji, command=_typed(one)) for one in choices
+        tr(line, label=one.label, emoji=one.emoji, command=_typed(one)) for one in choices
     ]
     return "\n\n".join([words, *directions])
 

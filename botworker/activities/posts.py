@@ -19,6 +19,7 @@ from botworker.core.bot import Bot, bot_in
 from botworker.core.chat import Incoming
 from botworker.core.errors import Invalid, NotFound
 from botworker.core.event import LOCAL, ChatEvent, Choice, Place
+from botworker.core.language import N_
 from botworker.core.registry import chat_activities, chats_by_type
 from botworker.core.text import storable
 from botworker.core.turn import (
@@ -230,7 +231,7 @@ def _require_way(db: Connection, bot: Bot, place: Place, origin: ChatEvent | Non
     values = {"bot_id": bot.id, "activity": chat.type, "place": str(place)}
     setup = db.execute(_SETUP, values).one()
     if not setup.is_active:
-        raise SwitchedOff("the bot is switched off")
+        raise SwitchedOff(N_("the bot is switched off"))
     if not setup.is_enabled and (origin or place.platform != LOCAL):
         raise SwitchedOff(f"the bot needs the {chat.type} activity to post on {chat.label}")
     reason = chat.reason_not_to_post(db, bot, place, origin)

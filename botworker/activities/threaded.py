@@ -10,14 +10,15 @@ from botworker.conversations.quotations import QUOTE_HEADING
 from botworker.conversations.wording import wording
 from botworker.core.chat import ChatMessage, Thread
 from botworker.core.context import BotContext
+from botworker.core.language import N_, tr
 from botworker.core.text import attributed, quoted, shortened
 from botworker.core.turn import Ending, Outcome, Respond, Turn
 from botworker.middleware.entries import steps_of
 from botworker.middleware.filters import let_through
 
 CHECKIN_MESSAGE = "(Time for a check-in.)"
-NO_TEXT_HINT = "I found no text in that. Write your message in a DM, or after mentioning me."
-NO_IDENTITY = "I keep no conversation or notes for you here, since you are not logged in."
+NO_TEXT_HINT = N_("I found no text in that. Write your message in a DM, or after mentioning me.")
+NO_IDENTITY = N_("I keep no conversation or notes for you here, since you are not logged in.")
 
 QUOTE_CHARS = 4000
 NEARBY_CHARS = 500
@@ -33,10 +34,10 @@ def answer_in_thread(
         command = Command("send", turn.text)  # As in "/chat I want to die".
     quote = _quote_for(turn, command, thread)
     if command == Command("send") and not quote:
-        return Ending(Outcome.REPLIED, "the message has no text", NO_TEXT_HINT)
+        return Ending(Outcome.REPLIED, "the message has no text", tr(NO_TEXT_HINT))
     if turn.person and turn.place and not threads.is_kept_for(turn.person, turn.place):
         if command.action != "send":
-            return Ending(Outcome.REFUSED, "the sender has no account", NO_IDENTITY)
+            return Ending(Outcome.REFUSED, "the sender has no account", tr(NO_IDENTITY))
         return replace(run_command(turn, command, context, thread, respond, quote), writes=())
     if not command.mode:
         return run_command(turn, command, context, thread, respond, quote)

@@ -25,6 +25,7 @@ from botworker.core.chat import Incoming
 from botworker.core.context import BotContext
 from botworker.core.errors import Invalid
 from botworker.core.event import ChatEvent, Event, Interest, Kind, Person, Place
+from botworker.core.language import N_, tr, trn
 from botworker.core.registry import chats_by_type
 from botworker.core.turn import Ending, Outcome, Respond, Turn, Wait
 
@@ -32,10 +33,9 @@ GAP_SECONDS = 20
 GATEWAY_SECONDS = 5
 MOST_NAMES, MOST_AT_ONCE, NAME_CHARS = 40, 1000, 40
 
-DEFAULT_TEXT = "Welcome, {{user}}!"
-NAMELESS = "newcomer"
-ONE_AND_ANOTHER = "{names} and {last}"
-AND_MORE = "{names} and {count} more"
+DEFAULT_TEXT = N_("Welcome, {{user}}!")
+NAMELESS = N_("newcomer")
+ONE_AND_ANOTHER = N_("{names} and {last}")
 WHO_HAS_JOINED = "Who has just joined: {{user}}"
 
 # Spammers join under the address that they advertise, so that a greeting repeats it.
@@ -149,7 +149,7 @@ class Welcome(UnaskedActivity, Checkup):
             )
             ending = respond(context)
         else:
-            words = templates.as_text(config.text or DEFAULT_TEXT, values)
+            words = templates.as_text(config.text or tr(DEFAULT_TEXT), values)
             ending = Ending(Outcome.REPLIED, f"newcomers greeted: {len(names)}", words)
         if ending.outcome not in (Outcome.REPLIED, Outcome.SILENT):
             return ending  # The next in line tries again for the others.
@@ -173,11 +173,14 @@ class Welcome(UnaskedActivity, Checkup):
 def listed(names: Sequence[str]) -> str:
     """The value of `{{user}}`."""
     usable = [" ".join(name.split())[:NAME_CHARS] for name in names if not _ADDRESS.search(name)]
-    shown = list(filter(None, usable))[:MOST_NAMES] or [NAMELESS]
+    shown = list(filter(None, usable))[:MOST_NAMES] or [tr(NAMELESS)]
     if len(names) > len(shown):
-        return AND_MORE.format(names=", ".join(shown), count=len(names) - len(shown))
+        more = len(names) - len(shown)
+        return trn(
+            "{names} and {count} more", "{names} and {count} more", more, names=", ".join(shown)
+        )
     *others, last = shown
-    return ONE_AND_ANOTHER.format(names=", ".join(others), last=last) if others else last
+    return tr(ONE_AND_ANOTHER, names=", ".join(others), last=last) if others else last
 
 
 def _gather(turn: Turn, *, is_settled: bool) -> list[Person]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from botworker.attachments.excerpts import excerpt
 from botworker.core.errors import BotworkerError
+from botworker.core.language import N_
 from botworker.core.text import storable
 from botworker.files.blocks import as_text
 from botworker.files.child import Limits, kind_of, read_in_child
@@ -20,9 +21,9 @@ LIMITS = Limits(seconds=15, pages=100, pictures=MAX_PICTURES)
 # A large image takes 250 MB while it is decoded.
 READ_AT_ONCE = 2
 
-TOO_LARGE = f"it is larger than {MAX_BYTES // 10**6} MB"
-TOO_MANY = f"a message can have at most {MAX_FILES} files"
-UNSUPPORTED = (
+TOO_LARGE = N_("it is larger than {size} MB").format(size=MAX_BYTES // 10**6)
+TOO_MANY = N_("a message can have at most {most} files").format(most=MAX_FILES)
+UNSUPPORTED = N_(
     "only images (PNG, JPEG, GIF, WebP, HEIC, AVIF), text, and PDF, DOCX and XLSX files can be read"
 )
 
@@ -50,7 +51,7 @@ def prepare(content: bytes) -> Prepared:
     if len(content) > MAX_BYTES:
         raise Unusable(TOO_LARGE)
     if not content.strip():
-        raise Unusable("it is empty")
+        raise Unusable(N_("it is empty"))
     try:
         return _readers.submit(_read, content).result()
     except NotText:
@@ -82,10 +83,10 @@ def _with_text(
     left_out: Sequence[str] = (),
 ) -> Prepared:
     if not text.strip():
-        raise Unusable("it holds no text")
+        raise Unusable(N_("it holds no text"))
     if len(text) > MAX_KEPT_CHARS:
-        most = f"{MAX_KEPT_CHARS // 10**6} million"
-        left_out = [*left_out, f"I can search only {most} of its {len(text):,} characters"]
+        clause = N_("I can search only {most} million of its {total:,} characters")
+        left_out = [*left_out, clause.format(most=MAX_KEPT_CHARS // 10**6, total=len(text))]
         text = excerpt(text, (), MAX_KEPT_CHARS)
     return Prepared(media_type, content, text, pictures or None, _joined(left_out))
 

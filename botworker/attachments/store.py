@@ -9,6 +9,7 @@ from sqlalchemy import Connection, text
 
 from botworker.attachments.intake import MAX_FILES, TOO_MANY, Prepared, Unusable, safe_name
 from botworker.core.errors import Invalid
+from botworker.core.language import N_
 
 MAX_FILES_A_DAY = 200
 MAX_BYTES_A_DAY = 200_000_000
@@ -62,7 +63,9 @@ class StoredFile(BaseModel):
 def check_allowance(db: Connection, person: str) -> None:
     if db.scalar(_IS_AT_LIMIT, {"person": person}):
         raise Unusable(
-            f"you can send {MAX_FILES_A_DAY} files or {MAX_BYTES_A_DAY // 10**6} MB a day"
+            N_("you can send {most} files or {size} MB a day").format(
+                most=MAX_FILES_A_DAY, size=MAX_BYTES_A_DAY // 10**6
+            )
         )
 
 

@@ -23,8 +23,9 @@ from botworker.core.setting import Setting, setting_of
 from botworker.core.stored_config import EmptyAsObject
 from botworker.core.text import storable
 from botworker.providers.selection import workers_settings
+from config.languages import check_language
 from config.models import ProviderName
-from config.settings import model_settings
+from config.settings import model_settings, settings
 
 THREAD_CONTEXT_MESSAGES = 20
 MAX_DEPTH = 20
@@ -162,6 +163,14 @@ def check_staff_place(db: Connection, spec: BotSpec, saved: Mapping[str, Any]) -
             spec.staff_place = str(registry.find_place(db, spec.staff_place or ""))
         except Invalid as error:
             raise error.within("staff_place") from None
+
+
+def check_catalogue(spec: BotSpec, saved: Mapping[str, Any]) -> None:
+    if spec.language and spec.language != saved.get("language"):
+        try:
+            check_language(spec.language, settings().root)
+        except ValueError as error:
+            raise Invalid({"language": str(error)}) from None
 
 
 def check_providers(db: Connection, spec: BotSpec, saved: Mapping[str, Any]) -> None:

@@ -14,6 +14,7 @@ from botworker.bots.spec import (
     COLUMNS,
     BotSpec,
     check_activity,
+    check_catalogue,
     check_providers,
     check_settings,
     check_staff_place,
@@ -110,6 +111,7 @@ def create_bot(db: Connection, fields: Any) -> Record:
     spec = spec_with_secrets(fields, None)
     check_providers(db, spec, {})
     check_staff_place(db, spec, {})
+    check_catalogue(spec, {})
     user_id = system_user(db, spec.username)
     if find_bot(db, spec.username):
         raise Invalid({"username": f"there is already a bot named {spec.username!r}"})
@@ -138,6 +140,7 @@ def update_bot(
         raise Invalid({"username": "a bot's username cannot change; add a new bot instead"})
     check_providers(db, spec, bot)
     check_staff_place(db, spec, bot)
+    check_catalogue(spec, bot)
     # Tells the triggers that guard against a board's admin page that this save is ours.
     db.execute(text("SELECT set_config('botworker.is_saving', 'on', true)"))
     db.execute(_UPDATE, spec.model_dump() | {"id": bot["id"]})

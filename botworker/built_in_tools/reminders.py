@@ -8,6 +8,8 @@ from sqlalchemy import text
 
 from botworker import database
 from botworker.activities.posts import Origin, origin_columns, origin_of, post_back
+from botworker.bots.languages import speaking_as
+from botworker.core.language import tr
 from botworker.core.text import storable
 from botworker.tools.tool import Tool, ToolContext, ToolError
 
@@ -125,11 +127,18 @@ def fire_due_reminders() -> None:
             return
     with database.transaction() as db:
         for row in sorted(db.execute(_FIRE), key=lambda row: (row.due_at, row.id)):
-            whose = "" if row.place == row.person else f" for @{row.username}"
-            late = f" (it was due at {_utc(row.due_at)})" if row.lateness > LATE else ""
-            words = f"Reminder{whose}{late}: {row.text}"
+            with speaking_as(db, row.bot_id):
+                words = _announcement(row)
             origin = Origin(row.bot_id, row.activity, row.event)
             post_back(db, origin, words, key=f"reminder:{row.key}", why="a reminder was due")
+
+
+def _announcement(row: Any) -> str:
+    is_private = row.place == row.person
+    title = tr("Reminder") if is_private else tr("Reminder for @{name}", name=row.username)
+    if row.lateness > LATE:
+        title = tr("{reminder} (it was due at {time})", reminder=title, time=_utc(row.due_at))
+    return f"{title}: {row.text}"
 
 
 def _whose(context: ToolContext) -> dict[str, Any]:

@@ -1,12 +1,15 @@
 """The `/chat` commands: reading one from a message, and carrying out those that need no model."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from botworker.conversations import threads
 from botworker.conversations.wording import wording
 from botworker.core.chat import Thread
+from botworker.core.language import N_, tr
 from botworker.core.mentions import without_leading_mentions
 from botworker.core.turn import Ending, Outcome
 
@@ -15,19 +18,20 @@ MAX_NOTE_CHARS = 500
 RECAP_MESSAGES = 6
 RECAP_CHARS = 200
 
-HELP = """\
+HELP = N_("""\
 - `/chat checkin`: I ask how you're doing.
 - `/chat recap`: show my notes and our last messages.
 - `/chat remember TEXT`: save a note.
 - `/chat forget`: erase my notes and turn memory off.
 - `/chat mode NAME`: change my tone ({modes}).
 - `/chat help`: show this list.
-- `new chat`: start again, with no history, mode or notes."""
+- `new chat`: start again, with no history, mode or notes.""")
 
-_CLEAR = re.compile(
-    r"(?:new\s+chat|clear|reset|start\s+over|clear\s+conversation|forget\s+all)[\s.!?…。！？]*",
-    re.IGNORECASE,
-)
+# Translators: Whole messages that erase a conversation, with commas between them. Give as many as
+# you like, but none that could be an everyday answer. The help names the first.
+CLEARING = N_("new chat, clear, reset, start over, clear conversation, forget all")
+_LONGEST_PHRASE = 200
+
 _COMMAND = re.compile(r"/chat(?:\s+(\S+)\s*(.*))?", re.IGNORECASE | re.DOTALL)
 
 
@@ -44,11 +48,23 @@ class Command:
 def parse_command(message: str, bot_name: str) -> Command:
     """Only a whole message clears: "clear skies today" is an ordinary one."""
     words = without_leading_mentions(message, bot_name).strip()
-    if _CLEAR.fullmatch(words):
+    if len(words) <= _LONGEST_PHRASE and _plain(words) in _phrases(f"{CLEARING},{tr(CLEARING)}"):
         return Command("clear")
     if command := _COMMAND.fullmatch(words):
         return Command((command[1] or "help").lower(), command[2] or "")
     return Command("send", message)
+
+
+@lru_cache(maxsize=64)
+def _phrases(listed: str) -> frozenset[str]:
+    return frozenset(filter(None, map(_plain, re.split("[,，、]", listed))))
+
+
+def _plain(phrase: str) -> str:
+    """As it may be typed in a hurry: in any case, and with or without accents and an end mark."""
+    letters = unicodedata.normalize("NFKD", phrase.casefold())
+    bare = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return " ".join(bare.split()).lstrip("¡").rstrip(" .!?。")
 
 
 def with_mode(thread: Thread, default: str) -> Thread:
@@ -60,21 +76,28 @@ def with_mode(thread: Thread, default: str) -> Thread:
 def perform(thread: Thread, command: Command) -> Ending:
     if action := _ACTIONS.get(command.action):
         return action(thread, command.text)
-    reply = f"I don't know that action. These are the ones I have:\n{_help_text()}"
+    reply = tr("I don't know that action. These are the ones I have:") + f"\n{_help_text()}"
     return Ending(Outcome.REFUSED, "unknown /chat action", reply)
 
 
 def remember(thread: Thread, text: str) -> Ending:
     note = " ".join(text.split())
     if len(note) > MAX_NOTE_CHARS:
-        reply = f"I didn't save that: a note can have at most {MAX_NOTE_CHARS} characters."
+        reply = tr(
+            "I didn't save that: a note can have at most {most} characters.", most=MAX_NOTE_CHARS
+        )
         return Ending(Outcome.REFUSED, "the note is too long", reply)
     new = [note] if note and note not in thread.notes else []
     if new and len(thread.notes) >= MAX_NOTES:
-        reply = f"I didn't save that: I can keep {MAX_NOTES} notes. `/chat forget` erases them."
+        reply = tr(
+            "I didn't save that: I can keep {most} notes. `/chat forget` erases them.",
+            most=MAX_NOTES,
+        )
         return Ending(Outcome.REFUSED, "the thread has no room for another note", reply)
     reply = (
-        "I'll remember that." if note else "Memory is on. Save a note with `/chat remember TEXT`."
+        tr("I'll remember that.")
+        if note
+        else tr("Memory is on. Save a note with `/chat remember TEXT`.")
     )
     return Ending(Outcome.REPLIED, "remember", reply).writing(
         lambda db: threads.remember(db, thread, new)
@@ -82,7 +105,8 @@ def remember(thread: Thread, text: str) -> Ending:
 
 
 def _clear(thread: Thread, _text: str) -> Ending:
-    reply = "Started a new conversation." + ("" if thread.memory_enabled else " Memory stays off.")
+    reply = tr("Started a new conversation.")
+    reply += "" if thread.memory_enabled else " " + tr("Memory stays off.")
     # An earlier message that is still waiting would otherwise end up in the new thread.
     cleared = Ending(
         Outcome.REPLIED, "the thread was cleared", reply, gives_up_earlier="a new chat"
@@ -91,7 +115,7 @@ def _clear(thread: Thread, _text: str) -> Ending:
 
 
 def _forget(thread: Thread, _text: str) -> Ending:
-    reply = (
+    reply = tr(
         "I've erased my notes, and memory is off until you use `/chat remember`. "
         "I still see our latest messages; say `new chat` to clear those too."
     )
@@ -100,31 +124,36 @@ def _forget(thread: Thread, _text: str) -> Ending:
 
 def _mode(thread: Thread, text: str) -> Ending:
     mode, modes = text.strip().lower(), wording().modes
-    choices = f"{_mode_sentence(thread)}. You can choose {', '.join(modes)}."
+    choices = tr(
+        "{state}. You can choose {modes}.", state=_mode_sentence(thread), modes=", ".join(modes)
+    )
     if not mode:
         return Ending(Outcome.REPLIED, "mode", choices)
     if mode not in modes:
-        return Ending(Outcome.REFUSED, "unknown mode", f"I don't know that mode. {choices}")
-    reply = f"The mode is now {mode}."
+        return Ending(
+            Outcome.REFUSED, "unknown mode", tr("I don't know that mode.") + f" {choices}"
+        )
+    reply = tr("The mode is now {mode}.", mode=mode)
     return Ending(Outcome.REPLIED, "mode", reply).writing(
         lambda db: threads.set_mode(db, thread, mode)
     )
 
 
 def _recap(thread: Thread, _text: str) -> Ending:
-    speakers = {"user": "You", "assistant": "Me"}
+    speakers = {"user": tr("You"), "assistant": tr("Me")}
     recent = [
         f"{speakers[message['role']]}: {_shortened(message['content'])}"
         for message in thread.history[-RECAP_MESSAGES:]
     ]
-    parts = [f"{_mode_sentence(thread)}, and memory is {'on' if thread.memory_enabled else 'off'}."]
-    for title, lines in (("Notes", thread.notes), ("Latest messages", recent)):
-        parts.append(f"{title}:" + ("".join(f"\n- {line}" for line in lines) or " none."))
+    on, off = N_("{state}, and memory is on."), N_("{state}, and memory is off.")
+    parts = [tr(on if thread.memory_enabled else off, state=_mode_sentence(thread))]
+    for title, lines in ((tr("Notes:"), thread.notes), (tr("Latest messages:"), recent)):
+        parts.append(title + ("".join(f"\n- {line}" for line in lines) or " " + tr("none.")))
     return Ending(Outcome.REPLIED, "recap", "\n\n".join(parts))
 
 
 def _mode_sentence(thread: Thread) -> str:
-    return f"The mode is {thread.mode}" if thread.mode else "No mode is set"
+    return tr("The mode is {mode}", mode=thread.mode) if thread.mode else tr("No mode is set")
 
 
 def _help(_thread: Thread, _text: str) -> Ending:
@@ -132,7 +161,7 @@ def _help(_thread: Thread, _text: str) -> Ending:
 
 
 def _help_text() -> str:
-    return HELP.format(modes=", ".join(wording().modes))
+    return tr(HELP, modes=", ".join(wording().modes))
 
 
 def _shortened(text: str) -> str:

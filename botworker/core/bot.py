@@ -18,6 +18,7 @@ from pydantic import (
 
 from botworker.core.setting import Setting
 from botworker.core.stored_config import EmptyAsObject
+from config.languages import language_tag
 from config.models import ProviderName, lowered
 
 
@@ -103,6 +104,16 @@ class BotSettings(BaseModel):
             "The bot answers from it, and lists its sources.",
             section="answers",
             page="knowledge.md",
+        ),
+    ] = None
+    language: Annotated[
+        Annotated[str, Field(max_length=35), AfterValidator(language_tag)] | None,
+        BlankAsNone,
+        Setting(
+            "Language",
+            "Of its notices, commands and widget, such as de or pt-BR. Empty for the site's.",
+            section="identity",
+            page="languages.md",
         ),
     ] = None
     staff_place: Annotated[

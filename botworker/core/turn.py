@@ -13,11 +13,12 @@ from botworker.core.chat import Incoming
 from botworker.core.context import BotContext, Cited
 from botworker.core.errors import BotworkerError
 from botworker.core.event import LOCAL, Person, Place
+from botworker.core.language import N_, tr
 
 CHAT_QUEUE = "chat"
 SCHEDULED_QUEUE = "scheduled"
 
-APOLOGY = "Sorry, something went wrong and I couldn't answer that."
+APOLOGY = N_("Sorry, something went wrong and I couldn't answer that.")
 
 
 class Outcome(StrEnum):
@@ -204,7 +205,7 @@ class Respond(Protocol):
 
 def failure(turn: Turn, reason: str) -> Ending:
     """The end of a turn that has failed for good, with one apology however often it is retried."""
-    return Ending(Outcome.FAILED, reason, APOLOGY, once=f"apology:{turn.id}")
+    return Ending(Outcome.FAILED, reason, tr(APOLOGY), once=f"apology:{turn.id}")
 
 
 class Passing(Enum):

@@ -8,6 +8,7 @@ from botworker.budget.prices import price_of
 from botworker.built_in_tools.knowledge import passages_in
 from botworker.conversations import tool_notes
 from botworker.core.context import BotContext
+from botworker.core.language import N_, tr
 from botworker.core.message import Prompt
 from botworker.core.registry import chats_by_type
 from botworker.core.turn import STOPPED, Ending, Mode, Outcome, Passing, Turn, Wait, failure
@@ -25,8 +26,10 @@ from botworker.providers.completion import Stop
 from botworker.providers.selection import NoModel, select_model
 from config.settings import model_settings
 
-UNAVAILABLE_NOTICE = "Chat is unavailable right now: the server admin needs to set up an API key."
-DECLINED = "Sorry, I can't help with that."
+UNAVAILABLE_NOTICE = N_(
+    "Chat is unavailable right now: the server admin needs to set up an API key."
+)
+DECLINED = N_("Sorry, I can't help with that.")
 
 
 class Answering:
@@ -77,7 +80,7 @@ class Answering:
             answer = loop.run(prompt) if loop else journal.stored_answer() or call.answer(prompt)
         except NoModel as error:
             once = f"unavailable:{turn.sender}:{datetime.now(UTC):%G-%V}"
-            return Ending(Outcome.FAILED, str(error), UNAVAILABLE_NOTICE, once)
+            return Ending(Outcome.FAILED, str(error), tr(UNAVAILABLE_NOTICE), once)
         except OutOfMoney as error:
             return error.ending(turn, turn.audience)
         if isinstance(answer, Ending):
@@ -139,7 +142,7 @@ def _ending_for(turn: Turn, context: BotContext, answer: ModelAnswer) -> Ending:
     if context.room_id is not None:
         text = without_attribution(text, _own_names(context))
     if answer.stop is Stop.REFUSED:
-        return Ending(Outcome.REPLIED, "the model declined to answer", text or DECLINED)
+        return Ending(Outcome.REPLIED, "the model declined to answer", text or tr(DECLINED))
     if text == SILENCE:
         return Ending(Outcome.SILENT, "the model answered NO_RESPONSE")
     if answer.stop is Stop.CUT_OFF:

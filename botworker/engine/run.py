@@ -11,6 +11,7 @@ from botworker.activities.chat import ChatActivity
 from botworker.activities.unasked import UnaskedActivity
 from botworker.budget import pacing
 from botworker.core.errors import BotworkerError, Invalid
+from botworker.core.language import speaking
 from botworker.core.registry import installed_activities
 from botworker.core.turn import STOPPED, Ending, LeaseLost, Outcome, Turn, Wait, failure
 from botworker.engine import lease, screening
@@ -35,7 +36,12 @@ def run_turn(turn_id: int) -> None:
         finish(claim, None, Ending(Outcome.FAILED, reason))
         return
     labelled = structlog.contextvars.bound_contextvars(turn=turn.id, bot=turn.bot.username)
-    with labelled, lease.renewed(claim), ExitStack() as afterwards:
+    with (
+        labelled,
+        speaking(turn.settings.language),
+        lease.renewed(claim),
+        ExitStack() as afterwards,
+    ):
         try:
             _take(turn, activity, afterwards)
         except LeaseLost:

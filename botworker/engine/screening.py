@@ -10,6 +10,7 @@ from botworker.conversations import threads
 from botworker.conversations.crisis import Signal, crisis_signal
 from botworker.conversations.wording import wording
 from botworker.core.chat import Guardrails
+from botworker.core.language import N_, tr
 from botworker.core.registry import installed_activities
 from botworker.core.text import expanded_length
 from botworker.core.turn import Ending, Outcome, Turn, Wait, failure
@@ -23,7 +24,7 @@ MAX_CRASHES = 4
 CARE_TURNS = 3
 CRISIS_WAIT_SECONDS = 5
 
-RATE_NOTICE = "You're sending messages faster than I can take them. Please wait a minute."
+RATE_NOTICE = N_("You're sending messages faster than I can take them. Please wait a minute.")
 
 
 def switched_off(turn: Turn) -> Ending | None:
@@ -64,7 +65,7 @@ def over_limit(turn: Turn) -> Ending | None:
     if (rate := settings().rate_limit) and turn.recent_messages >= rate and not turn.is_dry_run:
         reason = f"the sender is over the limit of {rate} messages a minute"
         minute = int(time.time() - turn.age_seconds) // 60
-        return _refused(turn, reason, RATE_NOTICE, once=f"rate:{turn.sender}:{minute}")
+        return _refused(turn, reason, tr(RATE_NOTICE), once=f"rate:{turn.sender}:{minute}")
     return too_long(turn, turn.text)
 
 
@@ -73,7 +74,9 @@ def too_long(turn: Turn, message: str) -> Ending | None:
         return None
     # Several of a bot's activities may get the same chat message.
     once = f"long:{turn.event['message_id']}" if "message_id" in turn.event else None
-    reply = f"That message is too long for me. Please keep it within {size:,} characters."
+    reply = tr(
+        "That message is too long for me. Please keep it within {size:,} characters.", size=size
+    )
     return _refused(turn, f"the message is longer than {size:,} characters", reply, once)
 
 
@@ -89,7 +92,7 @@ def check_for_crisis(turn: Turn) -> tuple[Turn, list[str]]:
         return turn, []
     signal, words, care = crisis_signal(turn.text), wording(), ""
     if signal is Signal.CLEAR or (thread and thread.care_turns):
-        care = f"{words.crisis_guidance}\n{guardrails.resources or words.resources}"
+        care = f"{words.crisis_guidance}\n{guardrails.resources or tr(words.resources)}"
     elif signal is Signal.WEAK:
         care = f"{words.weak_signal}\n{words.crisis_guidance}"
     screened = replace(turn, in_crisis=signal is Signal.CLEAR, needs_care=bool(care))
@@ -106,12 +109,12 @@ def with_care(turn: Turn, ending: Ending) -> Ending:
     """Someone in crisis gets a supportive reply and the resources, however the turn has gone."""
     if not turn.in_crisis:
         return _counting_down(turn, ending)
-    resources = (turn.incoming.guardrails or Guardrails()).resources or wording().resources
+    resources = (turn.incoming.guardrails or Guardrails()).resources or tr(wording().resources)
     if ending.reply is None or ending.outcome not in (Outcome.REPLIED, Outcome.REFUSED):
         ending = replace(
             ending,
             reason=f"sent the fixed supportive reply: {ending.reason}",
-            reply=f"{wording().crisis_reply}\n\n{resources}",
+            reply=f"{tr(wording().crisis_reply)}\n\n{resources}",
             once=f"care:{turn.id}",  # An operator's retry does not repeat it.
         )
     elif resources not in ending.reply:

@@ -15,18 +15,23 @@ from botworker.budget.caps import (
 )
 from botworker.budget.payers import request_of
 from botworker.budget.prices import Price
+from botworker.core.language import N_, tr
 from botworker.core.message import Prompt
 from botworker.core.money import usd
 from botworker.core.turn import Ending, Outcome, Turn
 from botworker.providers.selection import Model
 from config.settings import model_settings, settings
 
-BUDGET_NOTICE = "I've reached my weekly limit and will be back on Sunday."
-SITE_NOTICE = "This site has reached its weekly limit for bots. I'll be back on Sunday."
-MEMBER_NOTICE = "You've reached your daily limit with me. It starts again at midnight UTC."
-GUESTS_NOTICE = "I've reached my daily limit for guests. It starts again at midnight UTC."
-TOO_COSTLY_NOTICE = "That message costs more than is left of my budget. Please try a shorter one."
-TOO_SMALL_NOTICE = "My budget is too small for me to answer. The server admin needs to raise it."
+BUDGET_NOTICE = N_("I've reached my weekly limit and will be back on Sunday.")
+SITE_NOTICE = N_("This site has reached its weekly limit for bots. I'll be back on Sunday.")
+MEMBER_NOTICE = N_("You've reached your daily limit with me. It starts again at midnight UTC.")
+GUESTS_NOTICE = N_("I've reached my daily limit for guests. It starts again at midnight UTC.")
+TOO_COSTLY_NOTICE = N_(
+    "That message costs more than is left of my budget. Please try a shorter one."
+)
+TOO_SMALL_NOTICE = N_(
+    "My budget is too small for me to answer. The server admin needs to raise it."
+)
 
 _NOTICES = {
     Scope.BOT: BUDGET_NOTICE,
@@ -57,13 +62,15 @@ class OutOfMoney(Exception):
         if turn.is_unasked:
             return Ending(Outcome.OVER_BUDGET, str(self))
         if cap is None:
-            return Ending(Outcome.OVER_BUDGET, str(self), TOO_COSTLY_NOTICE, f"costly:{turn.id}")
+            return Ending(
+                Outcome.OVER_BUDGET, str(self), tr(TOO_COSTLY_NOTICE), f"costly:{turn.id}"
+            )
         period = str(this_week())
         if cap.scope is Scope.MEMBER:
             period = f"{turn.sender}:{datetime.now(UTC):%F}"
         notice = TOO_SMALL_NOTICE if self.standing.is_for_good else _NOTICES[cap.scope]
         once = f"budget:{place}:{period}:{cap.scope.name}:{cap.limit.normalize():f}"
-        return Ending(Outcome.OVER_BUDGET, str(self), notice, once)
+        return Ending(Outcome.OVER_BUDGET, str(self), tr(notice), once)
 
 
 def request_for(turn: Turn, model: Model, price: Price, prompt: Prompt) -> ledger.Request:

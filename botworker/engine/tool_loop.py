@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from botworker.core.errors import BotworkerError
+from botworker.core.language import N_, tr
 from botworker.core.message import Message, Prompt, Reasoning, ToolCall, ToolResult
 from botworker.core.turn import Ending, Outcome, failure
 from botworker.engine.call import Call
@@ -17,10 +18,10 @@ from botworker.engine.toolbox import Toolbox
 from botworker.providers.completion import Stop
 from config.settings import settings
 
-AT_A_LIMIT = "I reached the limit of what I may do for one message before I could finish."
-OUT_OF_BUDGET = "My budget ran out before I could finish."
+AT_A_LIMIT = N_("I reached the limit of what I may do for one message before I could finish.")
+OUT_OF_BUDGET = N_("My budget ran out before I could finish.")
 
-_STATUS_WORDS = {"ok": "done", "error": "failed", "unknown": "outcome unknown"}
+_STATUS_WORDS = {"ok": N_("done"), "error": N_("failed"), "unknown": N_("outcome unknown")}
 
 
 class ToolLoop:
@@ -34,24 +35,28 @@ class ToolLoop:
         try:
             answer = self._until_answered(prompt)
         except TurnTooCostly as error:
-            return self.with_account(Ending(Outcome.REPLIED, str(error), AT_A_LIMIT))
+            return self.with_account(Ending(Outcome.REPLIED, str(error), tr(AT_A_LIMIT)))
         except (OutOfMoney, BotworkerError) as error:
             if self._journal.round == 1:
                 raise
             if isinstance(error, BotworkerError):
                 return self.with_account(failure(self._turn, str(error)))
             once = f"unfinished:{self._turn.id}"
-            return self.with_account(Ending(Outcome.OVER_BUDGET, str(error), OUT_OF_BUDGET, once))
+            return self.with_account(
+                Ending(Outcome.OVER_BUDGET, str(error), tr(OUT_OF_BUDGET), once)
+            )
         wants_more = any(isinstance(part, ToolCall) for part in answer.answer.parts)
         if wants_more and answer.stop is Stop.COMPLETE:
             reason = "the model called a tool when it could use none"
-            return self.with_account(Ending(Outcome.REPLIED, reason, AT_A_LIMIT))
+            return self.with_account(Ending(Outcome.REPLIED, reason, tr(AT_A_LIMIT)))
         return answer
 
     def with_account(self, ending: Ending) -> Ending:
         """Without it, a member would take it that nothing had happened, and ask again."""
-        used = f" Tools that I had used by then: {', '.join(dict.fromkeys(self._used))}."
-        return replace(ending, reply=f"{ending.reply}{used}") if self._used else ending
+        used = tr(
+            "Tools that I had used by then: {tools}.", tools=", ".join(dict.fromkeys(self._used))
+        )
+        return replace(ending, reply=f"{ending.reply} {used}") if self._used else ending
 
     def _until_answered(self, prompt: Prompt) -> ModelAnswer:
         journal, seconds = self._journal, 0.0
@@ -76,13 +81,13 @@ class ToolLoop:
     def _announce(self, labels: list[str]) -> None:
         if self._status:
             names = ", ".join(f"`{label}`" for label in dict.fromkeys(labels))
-            self._status.show_status(f"Using {names}")
+            self._status.show_status(tr("Using {tools}", tools=names))
 
     def _trace(self, answer: ModelAnswer, records: Sequence[CallRecord]) -> None:
         for index, (call, record) in enumerate(zip(answer.calls, records, strict=True)):
             label = self._toolbox.label_of(call)
             if record.status in _STATUS_WORDS:
-                self._used.append(f"`{label}` ({_STATUS_WORDS[record.status]})")
+                self._used.append(f"`{label}` ({tr(_STATUS_WORDS[record.status])})")
             self._turn.trace.setdefault("tools", []).append(
                 {
                     "step": self._journal.round,  # Stored traces have the round under this name.

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from botworker.core.errors import BotworkerError
+from botworker.core.language import N_
 from botworker.core.text import storable
 from botworker.files.blocks import Block, Document, Heading
 
@@ -43,7 +44,7 @@ def kind_of(content: bytes) -> str | None:
     """None for a file that needs no child, such as text."""
     if content.startswith(_OLD_OFFICE):
         raise BotworkerError(
-            "it needs a password, or is in an old Office format: save it as DOCX or XLSX"
+            N_("it needs a password, or is in an old Office format: save it as DOCX or XLSX")
         )
     return next((kind for kind, start in _SIGNATURES.items() if start.match(content)), None)
 
@@ -51,7 +52,9 @@ def kind_of(content: bytes) -> str | None:
 def read_in_child(kind: str, content: bytes, limits: Limits) -> Document:
     """Raises `BotworkerError` with a reason that can follow the file's name."""
     program = [sys.executable, "-P", "-m", "botworker.files.child_program"]
-    too_slow = BotworkerError(f"it could not be read within {limits.seconds} s")
+    too_slow = BotworkerError(
+        N_("it could not be read within {seconds} s").format(seconds=limits.seconds)
+    )
     try:
         ran = subprocess.run(
             [*program, kind, *map(str, (limits.seconds, limits.pages, limits.pictures))],
@@ -64,7 +67,7 @@ def read_in_child(kind: str, content: bytes, limits: Limits) -> Document:
     if ran.returncode == -signal.SIGXCPU:
         raise too_slow
     if ran.returncode:
-        raise BotworkerError("it is damaged, or needs too much memory")
+        raise BotworkerError(N_("it is damaged, or needs too much memory"))
     read = json.loads(ran.stdout)
     if "problem" in read:
         raise BotworkerError(read["problem"])

@@ -6,15 +6,16 @@ import resource
 import sys
 from typing import Any
 
+from botworker.core.language import N_
 from botworker.files.blocks import Document, Unreadable
 
 MAX_MEMORY_BYTES = 1_000_000_000
 MAX_OUTPUT_CHARS = 50_000_000
 
 _DAMAGED = {
-    "pdf": "it is damaged, or is no PDF",
-    "office": "it is damaged",
-    "image": "the image is damaged",
+    "pdf": N_("it is damaged, or is no PDF"),
+    "office": N_("it is damaged"),
+    "image": N_("the image is damaged"),
 }
 
 
@@ -42,11 +43,13 @@ def _outcome(kind: str, max_pages: int, max_pictures: int) -> str:
         written = json.dumps(document, default=_for_json, ensure_ascii=False)
         if len(written) <= MAX_OUTPUT_CHARS:
             return written
-        problem = f"it holds more than {MAX_OUTPUT_CHARS // 10**6} million characters"
+        problem = N_("it holds more than {most} million characters").format(
+            most=MAX_OUTPUT_CHARS // 10**6
+        )
     except Unreadable as error:
         problem = str(error)
     except MemoryError:
-        problem = "it needs too much memory"
+        problem = N_("it needs too much memory")
     except Exception:  # A damaged file can make a parser raise anything.
         problem = _DAMAGED[kind]
     return json.dumps({"problem": problem})

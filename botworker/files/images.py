@@ -8,6 +8,7 @@ import math
 
 from PIL import ExifTags, Image, ImageOps
 
+from botworker.core.language import N_
 from botworker.files.blocks import Document, Unreadable
 
 MAX_PIXELS = 52_000_000
@@ -32,7 +33,9 @@ def read_image(content: bytes, max_pictures: int) -> Document:
         formats.append("HEIF")
     with Image.open(io.BytesIO(content), formats=formats) as opened:
         if opened.width * opened.height > MAX_PIXELS:
-            raise Unreadable(f"it has more than {MAX_PIXELS // 10**6} million pixels")
+            raise Unreadable(
+                N_("it has more than {most} million pixels").format(most=MAX_PIXELS // 10**6)
+            )
         kind = "JPEG" if opened.format in _PHOTOS else "PNG"
         scale, is_cramped = _scale_for(opened.size, max_pictures)
         size = (max(1, round(opened.width * scale)), max(1, round(opened.height * scale)))
@@ -46,7 +49,7 @@ def read_image(content: bytes, max_pictures: int) -> Document:
         f"image/{kind.lower()}",
         pictures=[_written(tile, kind) for tile in tiles] if len(tiles) > 1 else [whole],
         whole_image=whole,
-        left_out=["it is so long that its small writing may be lost"] if is_cramped else [],
+        left_out=[N_("it is so long that its small writing may be lost")] if is_cramped else [],
     )
 
 

@@ -6,6 +6,7 @@ from datetime import datetime, time
 from typing import Any
 
 from botworker.core.errors import BotworkerError
+from botworker.core.language import N_
 from botworker.files.blocks import Document, Heading, Unreadable
 from botworker.files.html import read_html
 from botworker.files.tables import table_of
@@ -18,13 +19,15 @@ _OFFICE = "application/vnd.openxmlformats-officedocument"
 def read_office(content: bytes) -> Document:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise Unreadable(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB")
+            raise Unreadable(
+                N_("it unpacks to more than {size} MB").format(size=MAX_UNPACKED_BYTES // 10**6)
+            )
         folders = {name.partition("/")[0] for name in archive.namelist()}
     if "word" in folders:
         return _word(content)
     if "xl" in folders:
         return _workbook(content)
-    raise Unreadable("it is an archive, and not a DOCX or XLSX file")
+    raise Unreadable(N_("it is an archive, and not a DOCX or XLSX file"))
 
 
 def _word(content: bytes) -> Document:
@@ -41,7 +44,7 @@ def _word(content: bytes) -> Document:
         parts = list(read_html(page.value))
     except BotworkerError as error:
         raise Unreadable(str(error)) from None
-    left_out = ["its pictures were not read"] if pictures else []
+    left_out = [N_("its pictures were not read")] if pictures else []
     return Document(f"{_OFFICE}.wordprocessingml.document", parts, left_out=left_out)
 
 
@@ -54,7 +57,7 @@ def _workbook(content: bytes) -> Document:
     # Whoever shares a workbook may not know what a hidden sheet holds.
     shown = [one for one in sheets if one.visible == SheetVisibleEnum.Visible]
     if len(shown) < len(sheets):
-        document.left_out.append("its hidden sheets were not read")
+        document.left_out.append(N_("its hidden sheets were not read"))
     for one in shown:
         sheet = book.get_sheet_by_name(one.name)
         rows = [list(map(_written, row)) for row in sheet.to_python()]

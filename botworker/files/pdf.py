@@ -9,6 +9,7 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
+from botworker.core.language import N_
 from botworker.files.blocks import Block, Document, Heading, Unreadable
 from botworker.files.images import MAX_SIDE
 
@@ -26,10 +27,11 @@ def read_pdf(content: bytes, max_pages: int, max_pictures: int) -> Document:
         pdf = pypdfium2.PdfDocument(content)
     except pypdfium2.PdfiumError as error:
         is_locked = error.err_code == raw.FPDF_ERR_PASSWORD
-        reason = "it needs a password" if is_locked else "it is damaged, or is no PDF"
+        reason = N_("it needs a password") if is_locked else N_("it is damaged, or is no PDF")
         raise Unreadable(reason) from None
     if len(pdf) > max_pages:
-        raise Unreadable(f"it has {len(pdf):,} pages, and the limit is {max_pages:,}")
+        cause = N_("it has {total:,} pages, and the limit is {most:,}")
+        raise Unreadable(cause.format(total=len(pdf), most=max_pages))
     pdf.init_forms()
     document, unread = Document("application/pdf"), []
     for number, page in enumerate(pdf, 1):
@@ -46,7 +48,7 @@ def read_pdf(content: bytes, max_pages: int, max_pictures: int) -> Document:
             document.parts += map(Block, filter(None, texts))
         page.close()
     if unread and not document.parts:
-        raise Unreadable("it holds no text, as is usual for a scan")
+        raise Unreadable(N_("it holds no text, as is usual for a scan"))
     if unread:
         document.left_out.append(_unread_scans(unread))
     return document
@@ -100,7 +102,10 @@ def _picture_of(page: Any) -> bytes:
 
 def _unread_scans(pages: list[int]) -> str:
     if len(pages) == 1:
-        return f"page {pages[0]} is a scan, and was not read"
+        return N_("page {page} is a scan, and was not read").format(page=pages[0])
     more = len(pages) - MAX_LISTED_PAGES
-    listed = ", ".join(map(str, pages[:MAX_LISTED_PAGES])) + (f" and {more} more" * (more > 0))
-    return f"pages {listed} are scans, and were not read"
+    listed = ", ".join(map(str, pages[:MAX_LISTED_PAGES]))
+    if more > 0:
+        cause = N_("pages {pages} and {more} more are scans, and were not read")
+        return cause.format(pages=listed, more=more)
+    return N_("pages {pages} are scans, and were not read").format(pages=listed)

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from botworker.core.language import N_
 from botworker.files.blocks import Block, Heading
 
 # Small enough to be about one thing, which is what a single vector can express.
 CHUNK_CHARS = 800
 HEADING_CHARS = 120
-SAVED_ANSWER = "Saved answer"
+SAVED_ANSWER = N_("Saved answer")
 """With its number, this is the source of a chunk that a moderator has saved."""
 UPLOADED = "upload:"
 """With its source's number, this is an upload's link until it is known who is to open it."""

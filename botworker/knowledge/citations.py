@@ -7,13 +7,14 @@ from urllib.parse import quote
 from sqlalchemy import Connection, text
 
 from botworker.core.context import Cited
+from botworker.core.language import N_, tr
 from botworker.core.text import shortened
 from botworker.core.turn import Turn
 from botworker.knowledge.admissions import admits_not_knowing
 from botworker.knowledge.chunks import SAVED_ANSWER, Chunk
 from botworker.knowledge.terms import stems_in
 
-HEADING = "\n\nSources:\n"
+SOURCES = N_("Sources:")
 # For a model that cites nothing: how much of its answer a passage must hold to count as used.
 MIN_SHARED_WORDS = 2
 MIN_SHARE = 0.3
@@ -21,7 +22,6 @@ MIN_SHARE = 0.3
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 # Not `items[1]`, and not a Markdown link.
 _MARKER = re.compile(r"(?<![A-Za-z0-9_)])\[(\d{1,2}(?:, ?\d{1,2})*)\](?!\()")
-_OUR_LIST = re.compile(rf"{HEADING}(?:- [^\n]*\n?)+\Z")
 _RECORD = text("""
     INSERT INTO botworker.knowledge_citations (turn_id, bot_id, base, document, topic)
     VALUES (:turn_id, :bot_id, :base, :document, :topic) ON CONFLICT DO NOTHING
@@ -56,14 +56,19 @@ def with_sources(
         marks[line] = marks.get(line, "") + f"[{number}] "
     echoed = (one for one in used if is_linked(one) or one.is_saved_answer)
     lines = [marks[line] + line for line in marks] or map(source_line, echoed)
-    listed = answer[len(body) + len(HEADING) :].splitlines() if body != answer else []
+    listed = answer[len(body) :].lstrip().splitlines()[1:]
     listed += [f"- {line}" for line in dict.fromkeys(lines) if f"- {line}" not in listed]
-    return body + HEADING + "\n".join(listed) if listed else answer
+    return body + sources_heading() + "\n".join(listed) if listed else answer
+
+
+def sources_heading() -> str:
+    return f"\n\n{tr(SOURCES)}\n"
 
 
 def without_sources(answer: str) -> str:
     """A model that sees our lists in its history starts to make up its own."""
-    return _OUR_LIST.sub("", answer)
+    headings = f"{SOURCES}|{re.escape(tr(SOURCES))}"  # Older answers may have the English one.
+    return re.sub(rf"\n\n(?:{headings})\n(?:- [^\n]*\n?)+\Z", "", answer)
 
 
 def as_cited(base: str, passages: Iterable[Chunk]) -> tuple[Cited, ...]:
@@ -112,7 +117,7 @@ def source_line(passage: Chunk) -> str:
     trail = passage.heading.split(" > ")
     title = " › ".join(dict.fromkeys([trail[0], trail[-1]]))
     if passage.is_saved_answer:
-        title = ": ".join(filter(None, [SAVED_ANSWER, shortened(passage.heading, 80)]))
+        title = ": ".join(filter(None, [tr(SAVED_ANSWER), shortened(passage.heading, 80)]))
     elif not (title and is_linked(passage)) or title.startswith("Page "):
         title = " › ".join(filter(None, [passage.source, title]))
     plain = plain_title(title)

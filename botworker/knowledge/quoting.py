@@ -5,25 +5,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import urljoin
 
+from botworker.core.language import N_, tr
 from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.citations import (
-    HEADING,
     is_linked,
     plain_title,
     source_line,
+    sources_heading,
     without_sources,
 )
 from botworker.knowledge.index import Index
 from botworker.knowledge.search import Hit
 from config.settings import public_url
 
-QUOTING = "This is the closest passage in the documentation:"
-QUOTING_THE_TEAM = "This is the closest answer that the team has given:"
-NOTHING_TO_QUOTE = "I found nothing about that in the documentation. Other words may help."
-OWN_WORDS = "These are my own words, so check any detail in the documentation."
+QUOTING = N_("This is the closest passage in the documentation:")
+QUOTING_THE_TEAM = N_("This is the closest answer that the team has given:")
+NOTHING_TO_QUOTE = N_("I found nothing about that in the documentation. Other words may help.")
+OWN_WORDS = N_("These are my own words, so check any detail in the documentation.")
 # About a screenful. A chunk alone often begins after the sentence that says what to do.
 MAX_CHARS = 2000
 # The chunks around the best one, in the order in which they are added.
+_OPENINGS = (QUOTING, QUOTING_THE_TEAM, NOTHING_TO_QUOTE)
 _NEIGHBOURS = (-1, 1, -2, 2, -3, 3)
 
 _LINK = re.compile(r"\[([^\]\n]+)\]\(([^)\s]+)\)")
@@ -62,14 +64,14 @@ def as_quotation(passages: Sequence[Chunk]) -> str:
         return f"[{link[1]}]({urljoin(best.link, link[2])})" if is_published else link[1]
 
     if best.is_saved_answer:  # Its links lead from no page.
-        return f"{QUOTING_THE_TEAM}\n\n{title}{text}{_sources(passages)}"
-    return f"{QUOTING}\n\n{title}{_LINK.sub(resolved, text)}{_sources(passages)}"
+        return f"{tr(QUOTING_THE_TEAM)}\n\n{title}{text}{_sources(passages)}"
+    return f"{tr(QUOTING)}\n\n{title}{_LINK.sub(resolved, text)}{_sources(passages)}"
 
 
 def as_own_words(answer: str, passages: Sequence[Chunk]) -> str:
     """A bot quotes because its model garbles details. So when the model does answer, it says so."""
-    said = without_sources(answer).removesuffix(OWN_WORDS).rstrip()  # It may copy its history.
-    return f"{said}\n\n{OWN_WORDS}{_sources(passages)}"
+    said = without_sources(answer).removesuffix(tr(OWN_WORDS)).rstrip()  # It may copy its history.
+    return f"{said}\n\n{tr(OWN_WORDS)}{_sources(passages)}"
 
 
 def without_quotations(history: Sequence[dict[str, str]]) -> list[dict[str, str]]:
@@ -77,7 +79,7 @@ def without_quotations(history: Sequence[dict[str, str]]) -> list[dict[str, str]
     kept: list[dict[str, str]] = []
     for said in history:
         if said["role"] != "assistant" or not said["content"].startswith(
-            (QUOTING, QUOTING_THE_TEAM, NOTHING_TO_QUOTE)
+            (*_OPENINGS, *map(tr, _OPENINGS))
         ):
             kept.append(said)
         elif kept and kept[-1]["role"] == "user":
@@ -86,7 +88,9 @@ def without_quotations(history: Sequence[dict[str, str]]) -> list[dict[str, str]
 
 
 def _sources(passages: Sequence[Chunk]) -> str:
-    return HEADING + "\n".join(f"- {line}" for line in dict.fromkeys(map(source_line, passages)))
+    return sources_heading() + "\n".join(
+        f"- {line}" for line in dict.fromkeys(map(source_line, passages))
+    )
 
 
 def _unwrapped(text: str) -> str:

@@ -15,7 +15,7 @@ from botworker.core.context import BotContext
 from botworker.core.event import LOCAL
 from botworker.core.turn import Ending, Mode, Outcome, Respond, Result, Turn, Undeliverable
 from botworker.knowledge.chunks import Chunk
-from botworker.knowledge.citations import HEADING, source_line, without_sources
+from botworker.knowledge.citations import source_line, sources_heading, without_sources
 from botworker.knowledge.gaps import record_gap
 from botworker.open_questions import opt_outs, records, review
 from botworker.open_questions.config import OpenQuestionsConfig
@@ -105,13 +105,17 @@ def _from_documents(turn: Turn, respond: Respond) -> Ending:
 def _with_sources(ending: Ending) -> str:
     """An answer that nobody asked for always says where it is from, also without a link."""
     reply = ending.reply or ""
-    if HEADING in reply:
+    if sources_heading() in reply:
         return reply
     chunks = (
         Chunk(source=one.document, heading=one.heading, content="", link=one.link)
         for one in ending.passages
     )
-    return reply + HEADING + "\n".join(dict.fromkeys(f"- {source_line(one)}" for one in chunks))
+    return (
+        reply
+        + sources_heading()
+        + "\n".join(dict.fromkeys(f"- {source_line(one)}" for one in chunks))
+    )
 
 
 def _as_decided(ending: Ending, draft: Question) -> Ending:

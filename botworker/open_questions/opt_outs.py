@@ -6,11 +6,14 @@ Only a digest of each is kept, so the wish can outlast the erasure of everything
 from sqlalchemy import Connection, text
 
 from botworker.core.event import Choice, Person
+from botworker.core.language import N_, tr
 from botworker.staff.commands import StaffCommand
 
-OFFER = "Don't answer me unasked"
-OPTED_OUT = "From now on I answer you only when you write to me. To undo this, send me `!optin`."
-OPTED_IN = "I may answer your questions again when nobody else does."
+OFFER = N_("Don't answer me unasked")
+OPTED_OUT = N_(
+    "From now on I answer you only when you write to me. To undo this, send me `!optin`."
+)
+OPTED_IN = N_("I may answer your questions again when nobody else does.")
 
 _THEIRS = "digest = botworker.digest_of(:person)"
 _HAS = text(f"SELECT true FROM botworker.opt_outs WHERE {_THEIRS}")
@@ -27,7 +30,7 @@ _FORGET_WAY_BACK = text("""
 
 def choice() -> Choice:
     """It has no subject, since it is about whoever takes it."""
-    return Choice(OFFER, "optout", 0, "🔕")
+    return Choice(tr(OFFER), "optout", 0, "🔕")
 
 
 def has_opted_out(db: Connection, person: Person) -> bool:
@@ -37,9 +40,9 @@ def has_opted_out(db: Connection, person: Person) -> bool:
 def opt_out(db: Connection, command: StaffCommand) -> str:
     for statement in (_ADD, _FORGET_WAY_BACK):
         db.execute(statement, {"person": str(command.person)})
-    return OPTED_OUT
+    return tr(OPTED_OUT)
 
 
 def opt_in(db: Connection, command: StaffCommand) -> str:
     db.execute(_REMOVE, {"person": str(command.person)})
-    return OPTED_IN
+    return tr(OPTED_IN)

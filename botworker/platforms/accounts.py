@@ -21,7 +21,8 @@ LEASE_SECONDS = 10
 _ENABLED = text("""
     SELECT a.activity_type, b.id, u.username, a.config_json,
         (SELECT jsonb_object_agg(activity_type, config_json) FROM ai_bot_activities
-         WHERE bot_id = b.id AND is_enabled) AS configs
+         WHERE bot_id = b.id AND is_enabled) AS configs,
+        (SELECT settings ->> 'language' FROM botworker.bot_settings WHERE bot_id = b.id)
     FROM ai_bot_activities a JOIN ai_bots b ON b.id = a.bot_id JOIN users u ON u.id = b.user_id
     WHERE a.activity_type = ANY(:activities) AND a.is_enabled AND b.is_active ORDER BY b.id
 """)
@@ -49,9 +50,11 @@ def enabled_accounts() -> list[Account]:
     with database.connect() as db:
         rows = db.execute(_ENABLED, {"activities": list(platforms)}).all()
     accounts: list[Account] = []
-    for kind, bot_id, username, stored, configs in rows:
+    for kind, bot_id, username, stored, configs, language in rows:
         platform = platforms[kind]
-        account = Account(platform.name, bot_id, username, platform.Config.parse({}))
+        account = Account(
+            platform.name, bot_id, username, platform.Config.parse({}), language=language
+        )
         try:
             # Workers report other mistakes. Going offline for one would lose messages.
             account = replace(account, config=platform.Config.usable_part(stored))

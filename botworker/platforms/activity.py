@@ -20,6 +20,7 @@ from botworker.core.bot import Bot
 from botworker.core.chat import ONLY_FILES, ChatMessage, Incoming
 from botworker.core.errors import Invalid
 from botworker.core.event import ChatEvent, Event, Kind, Place
+from botworker.core.language import N_, tr
 from botworker.core.registry import chat_activities
 from botworker.core.text import as_name
 from botworker.core.turn import RETRYABLE, Ending, Outcome, Turn
@@ -30,8 +31,8 @@ from botworker.platforms.places.acceptance import refusal
 from botworker.platforms.places.requests import turned_away
 from botworker.platforms.platform import Platform
 
-CONFIRM_NOTICE = "This needs your yes first. I am asking for it in a message of its own."
-SHARED_NOTICE = (
+CONFIRM_NOTICE = N_("This needs your yes first. I am asking for it in a message of its own.")
+SHARED_NOTICE = N_(
     "This needs a moderator's yes first. They see your name, the tool and its arguments."
 )
 
@@ -121,12 +122,12 @@ class PlatformChat(PlatformHearing, ChatActivity):
             inbound.mark_answered(db, self.platform_name, turn)
 
     def announce_outage(self, db: Connection, turn: Turn) -> None:
-        super().deliver(db, turn, RETRYING_NOTICE)
+        super().deliver(db, turn, tr(RETRYING_NOTICE))
 
     def announce_pause(self, db: Connection, turn: Turn, *, is_shared: bool) -> None:
         """A command would show as pending until the answer comes, and then as failed."""
         if "command" in turn.event and inbound.mark_answered(db, self.platform_name, turn):
-            super().deliver(db, turn, SHARED_NOTICE if is_shared else CONFIRM_NOTICE)
+            super().deliver(db, turn, tr(SHARED_NOTICE) if is_shared else tr(CONFIRM_NOTICE))
 
     def find_place(self, db: Connection, place: Place) -> Place:
         if place.is_dm:

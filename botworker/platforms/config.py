@@ -154,6 +154,7 @@ class Account:
     digest_channels: frozenset[str] = frozenset()
     problem: str | None = None
     interests: tuple[Interest, ...] = ()
+    language: str | None = None
 
     def wants(self, event: Mapping[str, Any], kind: Kind) -> bool:
         return any(kind in one.kinds for one in self.interests_at(event))

@@ -16,6 +16,7 @@ from botworker.attachments.intake import Prepared, Unusable
 from botworker.core.bot import Bot
 from botworker.core.errors import BotworkerError
 from botworker.core.event import ChatEvent
+from botworker.core.language import N_
 from botworker.core.turn import Turn
 from botworker.engine.slots import slot_for
 from botworker.platforms.platform import Platform
@@ -78,5 +79,6 @@ def _fetch(platform: Platform, config: Any, person: str, file: dict[str, Any]) -
             content = platform.download(config, file["reference"], intake.MAX_BYTES)
         except BotworkerError as error:
             log.warning("download_failed", cause=str(error))
-            raise Unusable(f"it could not be fetched from {platform.label}") from None
+            cause = N_("it could not be fetched from {platform}")
+            raise Unusable(cause.format(platform=platform.label)) from None
         return intake.prepare(content)

@@ -9,11 +9,13 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from botworker import database, turns
+from botworker.bots.languages import speaking_as
 from botworker.core.event import Choice
+from botworker.core.language import N_, tr
 from botworker.core.turn import Outcome
 from botworker.platforms.platform import Platform
 
-NO_ANSWER = "I have no answer to that right now."
+NO_ANSWER = N_("I have no answer to that right now.")
 
 _ENQUEUE = database.Statement("""
     INSERT INTO botworker.outbox
@@ -150,7 +152,8 @@ def close_unanswered_commands(platform: Platform, bots: list[int]) -> None:
     """A platform shows a command as pending until it gets some answer."""
     with database.transaction() as db:
         for turn in db.execute(_UNANSWERED, {"platform": platform.name, "bots": bots}).all():
-            enqueue(db, platform, turn[0], turn[1], turn[2], NO_ANSWER)
+            with speaking_as(db, turn[1]):
+                enqueue(db, platform, turn[0], turn[1], turn[2], tr(NO_ANSWER))
 
 
 def record_sent(row: Any, message_id: str) -> None:

@@ -13,16 +13,17 @@ from botworker.bots.store import get_bot
 from botworker.bots.versions import sign_as
 from botworker.core.errors import BotworkerError, Invalid
 from botworker.core.event import LOCAL, Person
+from botworker.core.language import N_, tr
 from botworker.core.registry import chat_activities, chats_by_type
 from botworker.staff.commands import StaffCommand
 
 KEY = "blocked_user_ids"
 
-ONLY_STAFF = "Only a moderator can do that."
-WHOM = "Name the member, as in `!{command} NAME`, or reply to one of their messages with it."
-BLOCKED = "I now ignore {member}. To undo that, type `!unblock {member}`."
-UNBLOCKED = "I answer {member} again."
-NOT_BLOCKED = "{member} was not blocked."
+ONLY_STAFF = N_("Only a moderator can do that.")
+WHOM = N_("Name the member, as in `!{command} NAME`, or reply to one of their messages with it.")
+BLOCKED = N_("I now ignore {member}. To undo that, type `!unblock {member}`.")
+UNBLOCKED = N_("I answer {member} again.")
+NOT_BLOCKED = N_("{member} was not blocked.")
 
 _ALL = text(f"""
     SELECT u.username, a.activity_type, a.config_json -> '{KEY}' AS ids
@@ -64,7 +65,7 @@ def find_member(db: Connection, written: str, platform: str = LOCAL) -> Person:
         return Person(platform, re.sub(r"^<@!?(\w+)>$", r"\1", written))
     user = user_named(db, written.removeprefix("@"))
     if user is None or user.is_system:
-        raise Invalid({"member": f"There is no member named {written[:60]!r}."})
+        raise Invalid({"member": tr("There is no member named {name}.", name=repr(written[:60]))})
     return Person(LOCAL, str(user.id))
 
 
@@ -73,7 +74,13 @@ def set_blocked(db: Connection, bot: str, member: Person, is_blocked: bool, by: 
     chat = chat_activities()[member.platform]
     this = {"bot_id": get_bot(db, bot)["id"], "activity": chat.type}
     if (row := db.execute(_LOCK, this).first()) is None:
-        raise Invalid({"member": f"This bot does not talk to anyone through {chat.label}."})
+        raise Invalid(
+            {
+                "member": tr(
+                    "This bot does not talk to anyone through {platform}.", platform=chat.label
+                )
+            }
+        )
     config = row.config_json if isinstance(row.config_json, dict) else {}
     before = config[KEY] if isinstance(config.get(KEY), list) else []
     ids = [id for id in before if str(id) != member.id]
@@ -82,7 +89,7 @@ def set_blocked(db: Connection, bot: str, member: Person, is_blocked: bool, by: 
     if is_blocked:
         ids.append(_as_stored(chat.Config, config, member))
         if member == by or _is_staff(db, config, member):
-            raise Invalid({"member": "A moderator or an admin cannot be blocked here."})
+            raise Invalid({"member": tr("A moderator or an admin cannot be blocked here.")})
     sign_as(db, by.name or str(by))
     # Tells the triggers that guard against a board's admin page that this save is ours.
     db.execute(text("SELECT set_config('botworker.is_saving', 'on', true)"))
@@ -93,7 +100,7 @@ def set_blocked(db: Connection, bot: str, member: Person, is_blocked: bool, by: 
 def block_command(db: Connection, command: StaffCommand) -> str:
     """For `block` and `unblock`."""
     if not command.person.role.is_staff:
-        raise BotworkerError(ONLY_STAFF)
+        raise BotworkerError(tr(ONLY_STAFF))
     platform, is_blocked = command.person.platform, command.name == "block"
     typed = str(command.subject or "") or next(iter(command.text.split()), "")
     try:
@@ -102,17 +109,25 @@ def block_command(db: Connection, command: StaffCommand) -> str:
         elif command.about and command.turn_id is None:
             member = Person(platform, str(command.about.user_id))
         else:
-            raise BotworkerError(WHOM.format(command=command.name))
+            raise BotworkerError(tr(WHOM, command=command.name))
         changed = set_blocked(db, command.bot.username, member, is_blocked, command.person)
     except Invalid as error:
         raise BotworkerError(error.problems["member"]) from None
     sentence = BLOCKED if is_blocked else UNBLOCKED if changed else NOT_BLOCKED
-    return sentence.format(member=typed if member.platform == LOCAL else member)
+    return tr(sentence, member=typed if member.platform == LOCAL else member)
 
 
 def _as_stored(model: Any, config: dict[str, Any], member: Person) -> int | str:
     """A bad id in the config would make the bot fail for everyone."""
-    wrong = Invalid({"member": f"{member.id[:60]!r} is not a member's id on {member.platform}."})
+    wrong = Invalid(
+        {
+            "member": tr(
+                "{id} is not a member's id on {platform}.",
+                id=repr(member.id[:60]),
+                platform=member.platform,
+            )
+        }
+    )
     if member.platform == LOCAL and not re.fullmatch("[0-9]{1,9}", member.id):
         raise wrong
     try:

@@ -10,15 +10,16 @@ from botworker import database
 from botworker.activities import offers
 from botworker.activities.activity import Activity
 from botworker.core.chat import Incoming
+from botworker.core.language import N_, tr
 from botworker.core.registry import chats_by_type
 from botworker.core.turn import Ending, Outcome, Respond, Turn
 from botworker.staff import commands
 from botworker.staff.commands import How, StaffCommand
 from config.settings import settings
 
-TOO_FAST = "You are sending commands faster than I can take them. Please wait a minute."
-NO_LONGER_OFFERED = "That choice is no longer open."
-FAILED = "Sorry, something went wrong, and that command did nothing."
+TOO_FAST = N_("You are sending commands faster than I can take them. Please wait a minute.")
+NO_LONGER_OFFERED = N_("That choice is no longer open.")
+FAILED = N_("Sorry, something went wrong, and that command did nothing.")
 
 _FIRST_TIME = text("""
     INSERT INTO botworker.notices (bot_id, key) VALUES (:bot_id, :key)
@@ -49,7 +50,7 @@ class CommandActivity(Activity):
             command = _filled_in(db, blank, turn, typed[0])
         if command is None:
             stale = Ending(Outcome.REFUSED, "the choice is not on offer")
-            return stale.writing(lambda db: chat.answer_command(db, turn, NO_LONGER_OFFERED))
+            return stale.writing(lambda db: chat.answer_command(db, turn, tr(NO_LONGER_OFFERED)))
         if 0 < settings().rate_limit <= turn.recent_messages and not person.role.is_staff:
             hasty = Ending(Outcome.REFUSED, "the sender is over the limit of commands a minute")
             return hasty.writing(partial(_slow_down, turn, command))
@@ -61,7 +62,7 @@ class CommandActivity(Activity):
 
     def deliver(self, db: Connection, turn: Turn, text: str) -> None:
         """Only the apology for a failure comes this way."""
-        chats_by_type()[turn.event["via"]].answer_command(db, turn, FAILED)
+        chats_by_type()[turn.event["via"]].answer_command(db, turn, tr(FAILED))
 
 
 def _filled_in(db: Connection, blank: StaffCommand, turn: Turn, words: str) -> StaffCommand | None:
@@ -97,4 +98,4 @@ def _slow_down(turn: Turn, command: StaffCommand, db: Connection) -> None:
     is_told = command.how is How.BUTTON or (
         command.how is not How.REACTION and db.scalar(_FIRST_TIME, once)
     )
-    chats_by_type()[turn.event["via"]].answer_command(db, turn, TOO_FAST if is_told else None)
+    chats_by_type()[turn.event["via"]].answer_command(db, turn, tr(TOO_FAST) if is_told else None)

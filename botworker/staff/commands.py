@@ -12,10 +12,11 @@ from botworker.core.bot import Bot
 from botworker.core.chat import ChatMessage
 from botworker.core.errors import BotworkerError
 from botworker.core.event import Person, Place
+from botworker.core.language import N_, tr
 from botworker.core.mentions import without_leading_mentions
 
-DONE = "Done."
-UNKNOWN = "I no longer know that command."
+DONE = N_("Done.")
+UNKNOWN = N_("I no longer know that command.")
 
 _TYPED = re.compile(r"!([a-z][a-z_-]{0,30})(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 _SUBJECT = re.compile(r"#?([0-9]{1,18})(?:[:,]?\s+(.*))?", re.DOTALL)
@@ -128,7 +129,7 @@ def plain_emoji(emoji: str) -> str:
 def run(db: Connection, command: StaffCommand) -> str | None:
     """Call it in a transaction. Returns what to tell the person. A refusal changes nothing."""
     if (handler := handler_for(command.name)) is None:
-        return UNKNOWN
+        return tr(UNKNOWN)
     try:
         with db.begin_nested():
             return handler(db, command)

@@ -10,6 +10,7 @@ from botworker.activities.posts import post_to
 from botworker.bots.store import get_bot
 from botworker.core.errors import BotworkerError, Invalid
 from botworker.core.event import LOCAL, ChatEvent, Choice, Person
+from botworker.core.language import N_, tr
 from botworker.core.mentions import without_leading_mentions, without_mentions_of
 from botworker.core.registry import chat_activities
 from botworker.core.stored_config import parse_config
@@ -22,38 +23,38 @@ from botworker.staff.saving_handovers import NO_BASE
 
 BETWEEN = "=>"
 
-ONLY_STAFF = "Only a moderator can teach me."
-HOW_TO_SAVE = (
+ONLY_STAFF = N_("Only a moderator can teach me.")
+HOW_TO_SAVE = N_(
     "Reply to a person's answer with `!save` and the question, or type `!save QUESTION => ANSWER`."
 )
-WHICH_QUESTION = (
+WHICH_QUESTION = N_(
     "I cannot tell what that answers. Reply to it with `!save` and the question, or type "
     "`!save QUESTION => ANSWER`."
 )
-ASKED_IN_PRIVATE = (
+ASKED_IN_PRIVATE = N_(
     "That was asked in private, so I will not repeat it here. Reply with `!save` and the question "
     "as anyone may read it."
 )
-NOT_MY_OWN = (
+NOT_MY_OWN = N_(
     "Those are my own words, and I save only a person's. To correct me, type "
     "`!save QUESTION => ANSWER`."
 )
-TOO_LONG = (
+TOO_LONG = N_(
     "A question can have {question:,} characters, and an answer {answer:,}. Type "
     "`!save QUESTION => ANSWER` with shorter ones."
 )
-WHICH_DRAFT = "Name the draft by its number, as in `!{command} 12`."
-HOW_TO_REWORD = (
+WHICH_DRAFT = N_("Name the draft by its number, as in `!{command} 12`.")
+HOW_TO_REWORD = N_(
     "Type `!reword {id} QUESTION => ANSWER`. A side that you leave empty stays as it is."
 )
-DRAFT = (
+DRAFT = N_(
     "Shall I keep this?\n\n**Question:** {question}\n\n**Answer:** {answer}\n\n"
     "Anyone who can talk to me, in any place, could then be given both, also if they cannot read "
     "this chat. To change them, type `!reword {id} QUESTION => ANSWER`."
 )
-SAVED = "Saved as answer {id}. I will use it from now on."
-SAVED_AND_TOLD = "Saved as answer {id}. People who asked it in vain and will be told: {told}."
-DISCARDED = "Discarded. I have kept nothing."
+SAVED = N_("Saved as answer {id}. I will use it from now on.")
+SAVED_AND_TOLD = N_("Saved as answer {id}. People who asked it in vain and will be told: {told}.")
+DISCARDED = N_("Discarded. I have kept nothing.")
 
 _LOOK_BACK = 10
 _AFTER_EVERY_MESSAGE = str(2**31 - 1)
@@ -101,7 +102,7 @@ def reword(db: Connection, command: StaffCommand) -> str | None:
     base, id = _base_to_teach(db, command), _draft_in(command)
     question, between, answer = (part.strip() for part in command.text.partition(BETWEEN))
     if not (between and (question or answer)):
-        raise BotworkerError(HOW_TO_REWORD.format(id=id))
+        raise BotworkerError(tr(HOW_TO_REWORD, id=id))
     _require_shown_here(db, command, id)
     old, credit = store.take_draft(db, base, id)
     if question and question != old.question:
@@ -110,17 +111,17 @@ def reword(db: Connection, command: StaffCommand) -> str | None:
 
 
 def keep(db: Connection, command: StaffCommand) -> str:
-    return SAVED.format(id=_keep(db, command).id)
+    return tr(SAVED, id=_keep(db, command).id)
 
 
 def keep_and_tell(db: Connection, command: StaffCommand) -> str:
     saved = _keep(db, command)
-    return SAVED_AND_TOLD.format(id=saved.id, told=teaching.tell_askers(db, saved))
+    return tr(SAVED_AND_TOLD, id=saved.id, told=teaching.tell_askers(db, saved))
 
 
 def discard(db: Connection, command: StaffCommand) -> str:
     store.take_draft(db, _base_to_teach(db, command), _draft_in(command))
-    return DISCARDED
+    return tr(DISCARDED)
 
 
 def _keep(db: Connection, command: StaffCommand) -> store.SavedAnswer:
@@ -136,18 +137,18 @@ def _offer(
         words = parse_config(Words, {"question": question, "answer": answer})
     except Invalid:
         limits = {"question": MAX_QUESTION_CHARS, "answer": store.MAX_ANSWER_CHARS}
-        raise BotworkerError(TOO_LONG.format(**limits)) from None
+        raise BotworkerError(tr(TOO_LONG, **limits)) from None
     id = store.add_draft(db, base, words, credit)
     choices = [
-        Choice("Save", "keep", id, "✅"),
-        Choice("Save and tell those who asked", "tell", id, "📣"),
-        Choice("Discard", "discard", id, "❌"),
+        Choice(tr("Save"), "keep", id, "✅"),
+        Choice(tr("Save and tell those who asked"), "tell", id, "📣"),
+        Choice(tr("Discard"), "discard", id, "❌"),
     ]
     post_to(
         db,
         command.bot.id,
         command.place,
-        DRAFT.format(id=id, **vars(words)),
+        tr(DRAFT, id=id, **vars(words)),
         key=f"draft:{id}",
         why="a moderator wants to save an answer",
         choices=choices,
@@ -158,9 +159,9 @@ def _offer(
 def _offer_handover(db: Connection, command: StaffCommand, base: str, id: int, asked: str) -> None:
     proposal = saving_handovers.proposal_from(db, id)
     if proposal.bot_id != command.bot.id:
-        raise BotworkerError(HOW_TO_SAVE)
+        raise BotworkerError(tr(HOW_TO_SAVE))
     if not asked and (proposal.is_private or not proposal.question):
-        raise BotworkerError(ASKED_IN_PRIVATE if proposal.is_private else WHICH_QUESTION)
+        raise BotworkerError(tr(ASKED_IN_PRIVATE) if proposal.is_private else tr(WHICH_QUESTION))
     typed = _typed_answer_in(command)
     question, answer = asked or proposal.question, typed.text if typed else proposal.answer
     words = Words.model_construct(question=question, answer=answer)
@@ -175,22 +176,22 @@ def _base(db: Connection, command: StaffCommand) -> str | None:
 
 def _base_to_teach(db: Connection, command: StaffCommand) -> str:
     if not command.person.role.is_staff:
-        raise BotworkerError(ONLY_STAFF)
+        raise BotworkerError(tr(ONLY_STAFF))
     if not (base := _base(db, command)):
-        raise BotworkerError(NO_BASE)
+        raise BotworkerError(tr(NO_BASE))
     return base
 
 
 def _draft_in(command: StaffCommand) -> int:
     if command.subject is None or command.subject >= 2**31:
-        raise BotworkerError(WHICH_DRAFT.format(command=command.name))
+        raise BotworkerError(tr(WHICH_DRAFT, command=command.name))
     return command.subject
 
 
 def _require_shown_here(db: Connection, command: StaffCommand, id: int) -> None:
     """Or a guessed number could bring out the words of a closed channel, or save them unseen."""
     if command.bot.id not in offers.offered_by(db, command.place, "keep", id):
-        raise BotworkerError(store.NO_DRAFT)
+        raise BotworkerError(tr(store.NO_DRAFT))
 
 
 def _handover_in(db: Connection, command: StaffCommand) -> int | None:
@@ -209,7 +210,7 @@ def _typed_answer_in(command: StaffCommand) -> commands.Typed | None:
 
 def _answer_meant_by(db: Connection, command: StaffCommand) -> _Said:
     if command.turn_id is not None:
-        raise BotworkerError(NOT_MY_OWN)
+        raise BotworkerError(tr(NOT_MY_OWN))
     if (about := command.about) and about.body.strip():
         author = Person(command.place.platform, str(about.user_id), about.username)
         said = _Said(about.body, author, command.about_link, command.about_id)
@@ -221,13 +222,13 @@ def _answer_meant_by(db: Connection, command: StaffCommand) -> _Said:
         heard = _heard(db, command, _AFTER_EVERY_MESSAGE) if is_local else []
         said = _said(heard[-1] if heard else None)
     if not (words := without_leading_mentions(said.text, command.bot.name).strip()):
-        raise BotworkerError(HOW_TO_SAVE)
+        raise BotworkerError(tr(HOW_TO_SAVE))
     return replace(said, text=words)
 
 
 def _said(message: ChatEvent | None) -> _Said:
     if message is None:
-        raise BotworkerError(HOW_TO_SAVE)
+        raise BotworkerError(tr(HOW_TO_SAVE))
     return _Said(message.text, message.person, message.link, message.message_id)
 
 
@@ -247,7 +248,7 @@ def _question_before(
     values = {"base": base, "author": str(answer.person), "here": here}
     gap: Any = db.execute(_LATEST_GAP, values).first()
     if gap is None:
-        raise BotworkerError(WHICH_QUESTION)
+        raise BotworkerError(tr(WHICH_QUESTION))
     return gap.question, gap.person
 
 

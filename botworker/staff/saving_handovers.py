@@ -9,13 +9,14 @@ from botworker.activities.posts import Origin
 from botworker.bots.store import get_bot
 from botworker.core.errors import BotworkerError
 from botworker.core.event import Person
+from botworker.core.language import N_, tr
 from botworker.core.mentions import without_mentions_of
 from botworker.knowledge.answers.store import Credit, Words
 from botworker.knowledge.gaps import is_for_the_docs
 from botworker.staff.handovers.records import get_handover
 
-NO_BASE = "This bot has no knowledge base, so it cannot keep answers. An admin can give it one."
-NOT_ANSWERED = "Nobody has answered in handover {id} yet, so there is nothing to save."
+NO_BASE = N_("This bot has no knowledge base, so it cannot keep answers. An admin can give it one.")
+NOT_ANSWERED = N_("Nobody has answered in handover {id} yet, so there is nothing to save.")
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,10 @@ def proposal_from(db: Connection, id: int) -> Proposal:
     """The team's longest line, and the last question before it. A moderator can change both."""
     handover = get_handover(db, id)
     if not (base := handover.bot and get_bot(db, handover.bot)["knowledge"]):
-        raise BotworkerError(NO_BASE)
+        raise BotworkerError(tr(NO_BASE))
     lines = handover.transcript[::-1]
     if not (answers := [line for line in lines if line["is_admin"]]):
-        raise BotworkerError(NOT_ANSWERED.format(id=id))
+        raise BotworkerError(tr(NOT_ANSWERED, id=id))
     answer = max(answers, key=lambda line: len(line["text"]))
     asked = list(filter(is_for_the_docs, _asked_in(handover, lines[: lines.index(answer)])))
     question = ([one for one in asked if "?" in one] or asked[:1] or [""])[-1]

@@ -5,9 +5,11 @@ from dataclasses import replace
 from sqlalchemy import Connection, text
 
 from botworker.activities.posts import Origin, post_back, require_way_back
+from botworker.bots.languages import speaking_as
 from botworker.bots.store import get_bot
 from botworker.core.bot import bot_in
 from botworker.core.errors import NotFound
+from botworker.core.language import N_, tr
 from botworker.core.registry import chats_by_type
 from botworker.core.turn import Undeliverable
 from botworker.knowledge import gap_groups
@@ -15,7 +17,7 @@ from botworker.knowledge.answers import store
 from botworker.knowledge.answers.store import Changes, Credit, SavedAnswer, Words
 from botworker.knowledge.gap_sorting import gaps_asking
 
-NOW_ANSWERED = (
+NOW_ANSWERED = N_(
     "You asked me something that I could not answer. The team has now given me this:\n\n"
     "**{question}**\n\n{answer}"
 )
@@ -62,12 +64,13 @@ def tell_askers(db: Connection, saved: SavedAnswer) -> int:
 
     Someone whom the bot cannot reach just now goes on waiting.
     """
-    words = NOW_ANSWERED.format(question=saved.question or "…", answer=saved.answer)
     told: set[str] = set()
     for gap in db.execute(_WAITING, {"id": saved.id}).all():
         origin = Origin(gap.bot_id, gap.activity, gap.event)
         if gap.person not in told and _can_reach(db, origin):
             why = f"saved answer {saved.id} answers what the member asked"
+            with speaking_as(db, gap.bot_id):
+                words = tr(NOW_ANSWERED, question=saved.question or "…", answer=saved.answer)
             post_back(db, origin, words, key=f"gap:{gap.id}", why=why)
             told.add(gap.person)
     db.execute(_TOLD, {"id": saved.id, "people": list(told)})

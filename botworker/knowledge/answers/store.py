@@ -9,6 +9,7 @@ from sqlalchemy import Connection, text
 
 from botworker.core.errors import Invalid, NotFound
 from botworker.core.event import Person
+from botworker.core.language import N_, tr
 from botworker.core.text import storable
 from botworker.knowledge.bases.store import get_base
 from botworker.knowledge.gaps import MAX_QUESTION_CHARS
@@ -108,7 +109,7 @@ _DELETE = text("DELETE FROM botworker.knowledge_answers WHERE id = :id")
 _TO_REVIEW = text(
     "SELECT count(*) FROM botworker.knowledge_answers WHERE review_because IS NOT NULL"
 )
-NO_DRAFT = "That draft has been saved, changed or discarded already, or it has expired."
+NO_DRAFT = N_("That draft has been saved, changed or discarded already, or it has expired.")
 
 
 def list_answers(db: Connection, base: str) -> list[SavedAnswer]:
@@ -138,7 +139,7 @@ def add_draft(db: Connection, base: str, words: Words, credit: Credit) -> int:
 def take_draft(db: Connection, base: str, id: int) -> tuple[Words, Credit]:
     """Removes it, and returns what it held."""
     if (draft := db.execute(_GET_DRAFT, {"id": id, "base": base}).first()) is None:
-        raise NotFound(NO_DRAFT)
+        raise NotFound(tr(NO_DRAFT))
     db.execute(_DELETE, {"id": id})
     platform, _, person_id = (draft.person or "").partition(":")
     author = Person(platform, person_id, draft.author) if draft.person else None
@@ -149,13 +150,13 @@ def take_draft(db: Connection, base: str, id: int) -> tuple[Words, Credit]:
 def keep_draft(db: Connection, base: str, id: int) -> SavedAnswer:
     """Call it in a transaction. It replaces an earlier answer to the same question."""
     if (draft := db.execute(_GET_DRAFT, {"id": id, "base": base}).mappings().first()) is None:
-        raise NotFound(NO_DRAFT)
+        raise NotFound(tr(NO_DRAFT))
     values = dict(draft)
     db.execute(_LOCK, values)  # Or a form that is sent twice would save two.
     if replaced := db.scalar(_REPLACED, values):
         db.execute(_DELETE, values)
     elif db.scalar(_COUNT, values) >= MAX_ANSWERS:
-        raise Invalid({"": f"A base can hold {MAX_ANSWERS:,} saved answers."})
+        raise Invalid({"": tr("A base can hold {most:,} saved answers.", most=MAX_ANSWERS)})
     db.execute(_KEEP, values | {"kept": replaced or id})
     db.execute(_CHOOSE_MODEL, values)
     return get_answer(db, base, replaced or id)

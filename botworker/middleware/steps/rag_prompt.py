@@ -12,6 +12,7 @@ from botworker.core.bot import Bot
 from botworker.core.chat import ONLY_FILES
 from botworker.core.context import BotContext
 from botworker.core.errors import BotworkerError, NotFound
+from botworker.core.language import tr
 from botworker.core.mentions import without_mentions_of
 from botworker.core.text import as_name
 from botworker.core.turn import Wait
@@ -108,7 +109,7 @@ class RagPromptInjectorMiddleware(Middleware):
                 ctx.found.extend(as_cited(self._base, passages))
                 self._tell_the_model(ctx, question, passages)
                 if self._quotes(ctx) and (passages or not is_small_talk(question)):
-                    ctx.response = as_quotation(passages) if passages else NOTHING_TO_QUOTE
+                    ctx.response = as_quotation(passages) if passages else tr(NOTHING_TO_QUOTE)
                     ctx.cited.extend(as_cited(self._base, passages[:1]))
                     return
         except (BotworkerError, OSError) as error:

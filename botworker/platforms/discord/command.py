@@ -7,6 +7,7 @@ from discord.http import Route
 
 from botworker.conversations.wording import wording
 from botworker.core.errors import BotworkerError
+from botworker.core.language import N_, tr
 
 Node = dict[str, Any]
 Call = Callable[..., Awaitable[Any]]
@@ -52,18 +53,24 @@ def _definition() -> Node:
         name: str, description: str, choices: Sequence[str] = (), kind: int = _STRING
     ) -> Node:
         listed = {"choices": [{"name": one, "value": one} for one in choices]} if choices else {}
-        return {"type": kind, "name": name, "description": description, **listed}
+        return {"type": kind, "name": name, "description": _described(description), **listed}
 
-    private = "Only you see the reply (default). My public replies will know nothing of it."
+    private = N_("Only you see the reply (default). My public replies will know nothing of it.")
     return {
-        "description": "Talk to the bot, in the same thread as your DMs or mentions here.",
+        "description": _described(
+            N_("Talk to the bot, in the same thread as your DMs or mentions here.")
+        ),
         "options": [
-            option("action", "What to do. The default is send.", _ACTIONS),
-            option("message", "Your message, or the note to remember."),
-            option("mode", "The tone from now on.", list(wording().modes)[:25]),
+            option("action", N_("What to do. The default is send."), _ACTIONS),
+            option("message", N_("Your message, or the note to remember.")),
+            option("mode", N_("The tone from now on."), list(wording().modes)[:25]),
             option("private", private, kind=_BOOLEAN),
         ],
     }
+
+
+def _described(description: str) -> str:
+    return tr(description)[:100]  # Discord refuses a longer one.
 
 
 def _with(nodes: list[Node], path: Sequence[str], *, is_top: bool = False) -> list[Node]:

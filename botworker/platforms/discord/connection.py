@@ -15,6 +15,7 @@ from discord.http import Route
 
 from botworker.conversations.wording import wording
 from botworker.core.errors import BotworkerError
+from botworker.core.language import speaking
 from botworker.core.text import explanation
 from botworker.platforms.config import Account
 from botworker.platforms.discord import command
@@ -132,11 +133,14 @@ class DiscordConnection(Connection):
         path, client = self.account.config.command_path, self._client
         await client.keep_position()
         self.missing_rights = list(client.happenings.missing_rights())
-        if (definition := (path, tuple(wording().modes))) != self._registered:
+        if (
+            definition := (path, tuple(wording().modes), self.account.language)
+        ) != self._registered:
             try:
-                await command.register(
-                    client.http.request, client.application_id or 0, path, state.get("command")
-                )
+                with speaking(self.account.language):
+                    await command.register(
+                        client.http.request, client.application_id or 0, path, state.get("command")
+                    )
                 self._registered, self.problem = definition, None
             except (BotworkerError, discord.HTTPException, *NETWORK_ERRORS) as error:
                 self.problem = explanation(f"the command is not registered: {error}", 300)

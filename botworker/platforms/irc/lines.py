@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from botworker.core.language import trn
 from botworker.platforms.irc.config import folded
 from botworker.platforms.markdown import as_people_write
 from botworker.platforms.splitting import split_message
 
 MAX_LINES = 40
 MAX_PINGS = 2
-CUT_SHORT = "(The rest is too long for IRC: {} more lines.)"
 
 _BOLD, _ITALIC = "\x02", "\x1d"
 _CODES = {"strong": _BOLD, "em": _ITALIC, **{f"h{n}": _BOLD for n in range(1, 7)}}
@@ -33,7 +33,12 @@ def lines_of(markdown: str, max_bytes: int) -> list[str]:
     pieces = (split_message(line.replace("`", "\0"), max_bytes, "utf-8") for line in whole)
     lines = [piece.replace("\0", "`").rstrip() for line in pieces for piece in line]
     if len(lines) > MAX_LINES:
-        return [*lines[: MAX_LINES - 1], CUT_SHORT.format(len(lines) - MAX_LINES + 1)]
+        notice = trn(
+            "(The rest is too long for IRC: {count} more line.)",
+            "(The rest is too long for IRC: {count} more lines.)",
+            len(lines) - MAX_LINES + 1,
+        )
+        return [*lines[: MAX_LINES - 1], notice]
     return lines or [safe_line(markdown)[:50].strip() or "…"]
 
 

@@ -21,6 +21,7 @@ from botworker.core.bot import Bot
 from botworker.core.chat import ChatMessage, Incoming, Thread
 from botworker.core.errors import Invalid
 from botworker.core.event import LOCAL, ChatEvent, Event, Person, Place, Role
+from botworker.core.language import tr
 from botworker.core.text import as_name
 from botworker.core.turn import Ending, Mode, Outcome, Turn, Undeliverable
 from botworker.platforms.local import chat, hearing
@@ -133,7 +134,7 @@ class LocalChat(hearing.LocalHearing, ChatActivity):
         """Our own chat page shows that a bot is retrying. A board's shows only messages."""
         if not names.is_standalone(db):
             with suppress(Undeliverable):
-                self.deliver(db, turn, RETRYING_NOTICE)
+                self.deliver(db, turn, tr(RETRYING_NOTICE))
 
     def conclude(self, turn: Turn, ending: Ending) -> Ending:
         """The message is read again as history, so store what the steps left of it."""

@@ -8,6 +8,7 @@ from typing import Any
 import nio
 import structlog
 
+from botworker.core.language import N_, speaking, tr
 from botworker.platforms.hearing.happenings import Happenings
 from botworker.platforms.inbound import Quote, looks_like_command
 from botworker.platforms.matrix import messages
@@ -24,7 +25,7 @@ MAX_MISSED_PER_ROOM = 5000
 # The key of an encrypted message can arrive after it.
 KEY_WAIT_SECONDS = 30
 
-CANNOT_DECRYPT = "I could not decrypt your message. Please send it again."
+CANNOT_DECRYPT = N_("I could not decrypt your message. Please send it again.")
 
 
 class Timeline:
@@ -217,9 +218,9 @@ class Timeline:
             return
         log.warning("message_not_decrypted", bot=self._owner.account.username)
         if facts["is_dm"]:  # In a room we cannot tell whether it was meant for the bot.
-            with suppress(PlatformError):
+            with suppress(PlatformError), speaking(self._owner.account.language):
                 await self._owner.send(
-                    Part(facts["channel_id"], 0, CANNOT_DECRYPT, event.event_id, {})
+                    Part(facts["channel_id"], 0, tr(CANNOT_DECRYPT), event.event_id, {})
                 )
 
 

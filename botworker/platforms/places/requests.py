@@ -11,6 +11,7 @@ import structlog
 from sqlalchemy import Connection, text
 
 from botworker.core.errors import BotworkerError, NotFound
+from botworker.core.language import N_, tr
 from botworker.core.registry import chat_activities
 from botworker.core.turn import Ending, Outcome, Turn
 from botworker.platforms.config import PlatformConfig
@@ -18,7 +19,7 @@ from botworker.platforms.places.acceptance import named_in_config, refusal
 
 log = structlog.get_logger()
 
-NOT_ACCEPTED = (
+NOT_ACCEPTED = N_(
     "I only answer in places that my operator has accepted, and in DMs with the people in them. "
     "If you run this bot, accept this one on the Places page or with `{command}`, and ask again."
 )
@@ -82,7 +83,7 @@ def turned_away(db: Connection, platform: str, turn: Turn) -> Ending | None:
     if db.scalar(_REQUEST, request | _description(turn.event)):
         log.warning("place_requested", bot=turn.bot.username, accept_with=command)
     once = f"stranger:{person}:{refused.place}"
-    return Ending(Outcome.REFUSED, refused.reason, NOT_ACCEPTED.format(command=command), once)
+    return Ending(Outcome.REFUSED, refused.reason, tr(NOT_ACCEPTED, command=command), once)
 
 
 def list_places(db: Connection, bot: str | None = None) -> list[Place]:

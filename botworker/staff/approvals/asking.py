@@ -8,6 +8,7 @@ from sqlalchemy import Connection, text
 
 from botworker.activities.posts import origin_columns, origin_of
 from botworker.core.bot import Approval
+from botworker.core.language import N_, speaking
 from botworker.core.registry import chats_by_type, installed_activities
 from botworker.core.text import storable
 from botworker.core.turn import Turn, Wait
@@ -78,7 +79,8 @@ def ask(db: Connection, turn: Turn, wish: Wish) -> Request:
     if turn.is_dry_run:
         values |= {"event": json.dumps(None), "patience": PATIENCE_IN_A_TRIAL}
     request = Request(**db.execute(_ADD, values).mappings().one())
-    notices.announce_request(db, request, is_private=turn.is_private)
+    with speaking(turn.settings.language):
+        notices.announce_request(db, request, is_private=turn.is_private)
     if request.origin:
         chats_by_type()[turn.activity].announce_pause(db, turn, is_shared=is_for_staff)
     return request
@@ -155,9 +157,9 @@ def _place_name(turn: Turn) -> str:
     if turn.is_dry_run:
         return "the playground"
     if "schedule" in turn.event:
-        return f"the schedule {turn.event['schedule']}"
+        return N_("the schedule {name}").format(name=turn.event["schedule"])
     if turn.place is None:
         return installed_activities()[turn.activity].label
     if turn.is_private:
-        return f"a private chat ({turn.place.platform})"
+        return N_("a private chat ({platform})").format(platform=turn.place.platform)
     return f"{turn.place.description} ({turn.place})"

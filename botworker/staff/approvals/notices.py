@@ -6,41 +6,49 @@ from dataclasses import replace
 from sqlalchemy import Connection, text
 
 from botworker.activities.posts import post_back
+from botworker.bots.languages import speaking_as
 from botworker.core.event import LOCAL, Choice
+from botworker.core.language import N_, retold, tr
 from botworker.staff.approvals.arguments import code_blocks, code_span
 from botworker.staff.approvals.records import COLUMNS, Request, State
 from botworker.staff.place import staff_place_of, tell_staff
 from config.settings import public_url
 
-TO_STAFF = "Request {id}: {asker} asks in {place} to run {tool} with these arguments:"
-TO_STAFF_UNASKED = "Request {id}: for {place}, I would like to run {tool} with these arguments:"
-TO_OPEN_ROOM = (
+TO_STAFF = N_("Request {id}: {asker} asks in {place} to run {tool} with these arguments:")
+TO_STAFF_UNASKED = N_("Request {id}: for {place}, I would like to run {tool} with these arguments:")
+TO_OPEN_ROOM = N_(
     "Request {id}: someone asks in a private chat to run {tool}. "
     "Every member can read this room, so the name and the arguments are only on its page."
 )
-ASKED_AT = "The message: <{link}>"
-DETAILS = "In the web app: <{link}>"
-CONFIRM = "Request {id}: shall I run {tool} with these arguments?"
-WAITS = (
+ASKED_AT = N_("The message: <{link}>")
+DETAILS = N_("In the web app: <{link}>")
+CONFIRM = N_("Request {id}: shall I run {tool} with these arguments?")
+WAITS = N_(
     "Request {id}: {tool} needs a moderator's yes, so I have asked for one. "
     "We can go on talking meanwhile."
 )
-WAITS_IN_PRIVATE = (
+WAITS_IN_PRIVATE = N_(
     "Request {id}: {tool} needs a moderator's yes, so I have asked for one. We can go on talking "
     "meanwhile. The moderators see your name and these arguments, and nothing else of this chat:"
 )
-CONTINUED = "Request {id}, part {part} of {parts}:"
+CONTINUED = N_("Request {id}, part {part} of {parts}:")
 
-DENIED_BECAUSE = "Request {id} was denied by {decider}, so {tool} was not run. The reason: {reason}"
+DENIED_BECAUSE = N_(
+    "Request {id} was denied by {decider}, so {tool} was not run. The reason: {reason}"
+)
 OUTCOMES: dict[str, str] = {
-    State.APPROVED: "Request {id} was approved by {decider}.",
-    State.DENIED: "Request {id} was denied by {decider}, so {tool} was not run.",
-    State.WITHDRAWN: "Request {id} was withdrawn, so {tool} was not run.",
-    State.EXPIRED: "Request {id} has expired, because nobody decided in time. {tool} was not run.",
-    State.CANCELLED: "Request {id} is closed, as I could not go on with it. {tool} was not run.",
+    State.APPROVED: N_("Request {id} was approved by {decider}."),
+    State.DENIED: N_("Request {id} was denied by {decider}, so {tool} was not run."),
+    State.WITHDRAWN: N_("Request {id} was withdrawn, so {tool} was not run."),
+    State.EXPIRED: N_(
+        "Request {id} has expired, because nobody decided in time. {tool} was not run."
+    ),
+    State.CANCELLED: N_(
+        "Request {id} is closed, as I could not go on with it. {tool} was not run."
+    ),
 }
 RESTORED = "the site was restored from a backup"
-CLOSED_BY_RESTORE = (
+CLOSED_BY_RESTORE = N_(
     "Request {id} is closed, because this site was restored from a backup. "
     "I cannot tell whether {tool} was run after that backup was taken."
 )
@@ -54,23 +62,25 @@ _TAKE_UNANNOUNCED = text(f"""
 
 
 def announce_request(db: Connection, request: Request, *, is_private: bool) -> None:
-    withdraw = Choice("Withdraw", "withdraw", request.id, "❌")
+    withdraw = Choice(tr("Withdraw"), "withdraw", request.id, "❌")
     if not request.is_for_staff:
-        confirm = Choice("Confirm", "approve", request.id, "✅")
+        confirm = Choice(tr("Confirm"), "approve", request.id, "✅")
         _tell_asker(db, request, "asker", _with_arguments(CONFIRM, request), [confirm, withdraw])
         return
     waits = _with_arguments(WAITS_IN_PRIVATE, request) if is_private else [_filled(WAITS, request)]
     _tell_asker(db, request, "asker", waits, [withdraw])
-    details, place = DETAILS.format(link=link_to(request)), staff_place_of(db, request.bot_id)
+    details, place = tr(DETAILS, link=link_to(request)), staff_place_of(db, request.bot_id)
     if is_private and place and place.platform == LOCAL and not place.is_dm:
         _tell_staff(db, request, "staff", [f"{_filled(TO_OPEN_ROOM, request)}\n{details}"])
         return
     posts = _with_arguments(TO_STAFF if request.person else TO_STAFF_UNASKED, request)
     if not is_private and request.origin and (link := request.origin.event.link):
-        posts[-1] += "\n" + ASKED_AT.format(link=link)
+        posts[-1] += "\n" + tr(ASKED_AT, link=link)
     posts[-1] += "\n" + details
-    approve = Choice("Approve", "approve", request.id, "✅")
-    _tell_staff(db, request, "staff", posts, [approve, Choice("Deny", "deny", request.id, "❌")])
+    approve = Choice(tr("Approve"), "approve", request.id, "✅")
+    _tell_staff(
+        db, request, "staff", posts, [approve, Choice(tr("Deny"), "deny", request.id, "❌")]
+    )
 
 
 def announce_outcome(
@@ -78,12 +88,13 @@ def announce_outcome(
 ) -> None:
     """After a yes, the asker gets the answer itself."""
     name = request.state
-    if to_asker and request.state != State.APPROVED:
-        _tell_asker(db, request, f"asker:{name}", [outcome_of(request)])
-    if to_staff and request.is_for_staff:
-        # The reason is for the asker, and may repeat what the staff place has not been shown.
-        shown = replace(request, reason=None) if name == State.DENIED else request
-        _tell_staff(db, request, f"staff:{name}", [outcome_of(shown)])
+    with speaking_as(db, request.bot_id):
+        if to_asker and request.state != State.APPROVED:
+            _tell_asker(db, request, f"asker:{name}", [outcome_of(request)])
+        if to_staff and request.is_for_staff:
+            # The reason is for the asker, and may repeat what the staff place has not been shown.
+            shown = replace(request, reason=None) if name == State.DENIED else request
+            _tell_staff(db, request, f"staff:{name}", [outcome_of(shown)])
 
 
 def announce_cancelled(db: Connection) -> None:
@@ -107,11 +118,12 @@ def link_to(request: Request) -> str:
 
 
 def _filled(sentence: str, request: Request) -> str:
-    return sentence.format(
+    return tr(
+        sentence,
         id=request.id,
         tool=code_span(request.tool.rpartition(":")[2]),
         asker=code_span(f"{request.username or '?'} ({request.person})"),
-        place=code_span(request.place_name),
+        place=code_span(retold(request.place_name)),
         decider=code_span(request.decider_name or "?"),
         reason=request.reason,
     )
@@ -120,7 +132,7 @@ def _filled(sentence: str, request: Request) -> str:
 def _with_arguments(sentence: str, request: Request) -> list[str]:
     first, *rest = blocks = code_blocks(request.arguments)
     return [f"{_filled(sentence, request)}\n{first}"] + [
-        f"{CONTINUED.format(id=request.id, part=part, parts=len(blocks))}\n{block}"
+        f"{tr(CONTINUED, id=request.id, part=part, parts=len(blocks))}\n{block}"
         for part, block in enumerate(rest, 2)
     ]
 

@@ -12,6 +12,7 @@ from botworker.activities.posts import Origin
 from botworker.core.bot import Approval
 from botworker.core.errors import NotFound
 from botworker.core.event import Person, Role
+from botworker.core.language import tr
 from botworker.core.turn import Turn
 
 
@@ -104,7 +105,7 @@ def requests_where(db: Connection, condition: str, **values: Any) -> list[Reques
 def get_request(db: Connection, id: int, viewer: Person | None = None) -> Request:
     found = requests_where(db, "id = :id", id=id) if 0 < id < 2**63 else []
     if not found or (viewer and not found[0].is_visible_to(viewer)):
-        raise NotFound(f"There is no request {id}.")
+        raise NotFound(tr("There is no request {id}.", id=id))
     return found[0]
 
 

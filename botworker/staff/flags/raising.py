@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, text
 
 from botworker.core.event import LOCAL, Choice, Place
+from botworker.core.language import N_, tr
 from botworker.staff.approvals.arguments import code_span
 from botworker.staff.flags.rules import undisguised
 from botworker.staff.place import staff_place_of, tell_staff
@@ -16,15 +17,15 @@ KEPT_CHARS, SHOWN_CHARS = 4000, 200
 MOST_POSTS, WINDOW_SECONDS = 10, 600
 MILESTONES = (10, 100, 1000)
 
-MATCHED = "The rule {rule} matched a message from {person} in {place}:"
-MATCHED_EDIT = "The rule {rule} matched a message that {person} has edited in {place}:"
-UNSURE = "The rule {rule} gave no verdict on a message from {person} in {place}:"
-ELSEWHERE = "The rule {rule} has flagged a message on another platform. Read it at <{link}>"
-LINK = "The message: <{link}>"
-NUMBERED = "Flag {id}. {report}"
-GROWN = "Flag {id} ({rule}) now has {count} messages. They are listed at <{link}>"
-TOO_MANY = "More messages are being flagged than I can post here. They are all at <{link}>"
-RIGHT, WRONG = "Right", "Wrong"
+MATCHED = N_("The rule {rule} matched a message from {person} in {place}:")
+MATCHED_EDIT = N_("The rule {rule} matched a message that {person} has edited in {place}:")
+UNSURE = N_("The rule {rule} gave no verdict on a message from {person} in {place}:")
+ELSEWHERE = N_("The rule {rule} has flagged a message on another platform. Read it at <{link}>")
+LINK = N_("The message: <{link}>")
+NUMBERED = N_("Flag {id}. {report}")
+GROWN = N_("Flag {id} ({rule}) now has {count} messages. They are listed at <{link}>")
+TOO_MANY = N_("More messages are being flagged than I can post here. They are all at <{link}>")
+RIGHT, WRONG = N_("Right"), N_("Wrong")
 
 _LOCK = text("SELECT pg_advisory_xact_lock(hashtext('botworker.flags'), :bot_id)")
 _OURS = "bot_id = :bot_id AND is_rehearsal = :is_rehearsal"
@@ -83,15 +84,17 @@ class Hit:
         is_public = bool(staff and staff.platform == LOCAL and not staff.is_dm)
         if is_public and Place.parse(self.place).platform != LOCAL:
             # Every member of the web chat can read its rooms, but not every channel elsewhere.
-            return ELSEWHERE.format(rule=code_span(self.rule), link=f"{public_url()}/admin/flags")
+            page = f"{public_url()}/admin/flags"
+            return tr(ELSEWHERE, rule=code_span(self.rule), link=page)
         sentence = UNSURE if self.is_unsure else MATCHED_EDIT if self.is_edit else MATCHED
-        heading = sentence.format(
+        heading = tr(
+            sentence,
             rule=code_span(self.rule),
             person=code_span(f"{self.username} ({self.person})"),
             place=code_span(self.place_name),
         )
         excerpt = self.words[:SHOWN_CHARS] + ("…" if self.words[SHOWN_CHARS:] else "")
-        link = [LINK.format(link=self.link)] if self.link else []
+        link = [tr(LINK, link=self.link)] if self.link else []
         return "\n".join([heading, code_span(excerpt), *link])
 
     @property
@@ -117,13 +120,14 @@ def record(db: Connection, hit: Hit) -> None:
     page, why = f"{public_url()}/admin/flags", f"it told the staff of flag {id}"
     if known:
         if (count := db.scalar(_SIZE, {"id": id})) in MILESTONES:
-            words = GROWN.format(id=id, rule=code_span(hit.rule), count=count, link=f"{page}/{id}")
+            link = f"{page}/{id}"
+            words = tr(GROWN, id=id, rule=code_span(hit.rule), count=count, link=link)
             tell_staff(db, hit.bot_id, words, key=f"flag:{id}:{count}", why=why)
     elif db.scalar(_LATELY, hit.values) > MOST_POSTS:
         key = f"flags:{int(time.time()) // WINDOW_SECONDS}"
-        tell_staff(db, hit.bot_id, TOO_MANY.format(link=page), key=key, why="a flood of flags")
+        tell_staff(db, hit.bot_id, tr(TOO_MANY, link=page), key=key, why="a flood of flags")
     else:
-        choices = [Choice(RIGHT, "right", id, "✅"), Choice(WRONG, "wrong", id, "❌")]
+        choices = [Choice(tr(RIGHT), "right", id, "✅"), Choice(tr(WRONG), "wrong", id, "❌")]
         report = hit.report(staff_place_of(db, hit.bot_id))
-        words, key = NUMBERED.format(id=id, report=report), f"flag:{id}"
+        words, key = tr(NUMBERED, id=id, report=report), f"flag:{id}"
         tell_staff(db, hit.bot_id, words, key=key, why=why, choices=choices, about=hit.person)

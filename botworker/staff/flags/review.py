@@ -7,17 +7,18 @@ from sqlalchemy import Connection, text
 
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.core.event import LOCAL, Person
+from botworker.core.language import N_, tr
 from botworker.core.text import storable
 from botworker.staff.approvals.arguments import code_span
 from botworker.staff.commands import StaffCommand
 from botworker.staff.place import staff_place_of
 
-NO_SUCH_FLAG = "There is no flag {id}."
-WHICH_FLAG = "Which flag? Add its number, as in `!{command} 12`."
-ONLY_MODERATORS = "Only a moderator can mark a flag."
-NOT_HERE = "A flag can be marked only in the staff place or the web app."
-MARKED_RIGHT = "Flag {id} was marked right by {name}."
-MARKED_WRONG = "Flag {id} was marked wrong by {name}."
+NO_SUCH_FLAG = N_("There is no flag {id}.")
+WHICH_FLAG = N_("Which flag? Add its number, as in `!{command} 12`.")
+ONLY_MODERATORS = N_("Only a moderator can mark a flag.")
+NOT_HERE = N_("A flag can be marked only in the staff place or the web app.")
+MARKED_RIGHT = N_("Flag {id} was marked right by {name}.")
+MARKED_WRONG = N_("Flag {id} was marked wrong by {name}.")
 
 _SHOWN = """botworker.flags f JOIN ai_bots b ON b.id = f.bot_id JOIN users u ON u.id = b.user_id
     WHERE NOT is_rehearsal"""
@@ -79,7 +80,7 @@ def list_flags(db: Connection, *, marked: bool, limit: int) -> list[Flag]:
 def get_flag(db: Connection, id: int, *, messages: int = 1000) -> Flag:
     if row := db.execute(_ONE, {"id": id, "messages": messages}).mappings().first():
         return Flag(**row)
-    raise NotFound(NO_SUCH_FLAG.format(id=id))
+    raise NotFound(tr(NO_SUCH_FLAG, id=id))
 
 
 def count_open(db: Connection) -> int:
@@ -96,18 +97,18 @@ def mark(db: Connection, id: int, person: Person, *, is_right: bool) -> str:
     name = storable(person.name or str(person))
     values = {"id": id, "is_right": is_right, "person": str(person), "name": name}
     if not db.execute(_MARK, values).rowcount:
-        raise NotFound(NO_SUCH_FLAG.format(id=id))
-    return (MARKED_RIGHT if is_right else MARKED_WRONG).format(id=id, name=code_span(name))
+        raise NotFound(tr(NO_SUCH_FLAG, id=id))
+    return tr(MARKED_RIGHT if is_right else MARKED_WRONG, id=id, name=code_span(name))
 
 
 def mark_by_command(db: Connection, command: StaffCommand) -> str:
     if not command.person.role.is_staff:
-        raise BotworkerError(ONLY_MODERATORS)
+        raise BotworkerError(tr(ONLY_MODERATORS))
     if command.subject is None:
-        raise BotworkerError(WHICH_FLAG.format(command=command.name))
+        raise BotworkerError(tr(WHICH_FLAG, command=command.name))
     # Someone who moderates only one channel could otherwise dismiss what they have never seen.
     if command.place.platform != LOCAL and command.place != staff_place_of(db, command.bot.id):
-        raise BotworkerError(NOT_HERE)
+        raise BotworkerError(tr(NOT_HERE))
     if get_flag(db, command.subject, messages=0).bot_id != command.bot.id:
-        raise NotFound(NO_SUCH_FLAG.format(id=command.subject))
+        raise NotFound(tr(NO_SUCH_FLAG, id=command.subject))
     return mark(db, command.subject, command.person, is_right=command.name == "right")

@@ -11,18 +11,19 @@ from botworker.conversations.tool_notes import note_of
 from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError, Invalid
 from botworker.core.event import LOCAL, Person
+from botworker.core.language import N_, retold, tr
 from botworker.core.turn import Undeliverable
 from botworker.staff.commands import StaffCommand
 from botworker.staff.handovers import notices, records
 from botworker.staff.handovers.records import HOLDS_BOT, IS_QUIET, State
 from config.settings import settings
 
-HOW_TO_ANSWER = "Type `!answer {id}` and your words, and I will pass them on with your name."
-WHICH = "Name the handover by its number, as in `!{command} 12`."
-ONLY_STAFF = "Only a moderator can do that."
-NOT_MINE = "I have no handover {id}."
-PASSED_ON = "Your answer is on its way."
-ALREADY_ENDED = "Handover {id} has already ended."
+HOW_TO_ANSWER = N_("Type `!answer {id}` and your words, and I will pass them on with your name.")
+WHICH = N_("Name the handover by its number, as in `!{command} 12`.")
+ONLY_STAFF = N_("Only a moderator can do that.")
+NOT_MINE = N_("I have no handover {id}.")
+PASSED_ON = N_("Your answer is on its way.")
+ALREADY_ENDED = N_("Handover {id} has already ended.")
 
 _OVERDUE = f"{HOLDS_BOT} AND ends_at <= now()"
 _ANY_OVERDUE = database.Statement(f"SELECT true FROM botworker.handovers WHERE {_OVERDUE} LIMIT 1")
@@ -36,22 +37,24 @@ _TELL_THE_MODEL = text("""
 def answer(db: Connection, id: int, moderator: Person, words: str, key: str) -> None:
     """Post a person's words where the member wrote. The same `key` posts them only once."""
     if not words.strip():
-        raise Invalid({"text": "Write an answer first."})
+        raise Invalid({"text": tr("Write an answer first.")})
     if len(words) > (most := settings().max_message_chars):
-        raise Invalid({"text": f"Keep the answer within {most:,} characters."})
+        raise Invalid({"text": tr("Keep the answer within {most:,} characters.", most=most)})
     handover = records.get_handover(db, id, lock=True)
     if handover.bot is None:
-        raise BotworkerError("The bot has been deleted, so nothing was sent.")
+        raise BotworkerError(tr("The bot has been deleted, so nothing was sent."))
     if handover.state == State.ENDED:
-        raise BotworkerError("This conversation is back with the bot, so nothing was sent.")
+        raise BotworkerError(tr("This conversation is back with the bot, so nothing was sent."))
     try:
         require_way_back(db, bot_in(get_bot(db, handover.bot))[0], notices.origin_of(handover))
     except Undeliverable as refusal:
-        raise BotworkerError(f"Nothing was sent, because {refusal}.") from None
+        raise BotworkerError(
+            tr("Nothing was sent, because {cause}.", cause=retold(str(refusal)))
+        ) from None
     if not handover.is_open:
         notices.tell_what_is_shared(db, handover, key, is_call=False)
-    signed = notices.SIGNED.format(name=moderator.name or moderator.id, words=words)
-    if notices.tell_member(db, handover, f"from:{moderator}:{key}", signed):
+    signed = {"name": moderator.name or moderator.id, "words": words}
+    if notices.tell_member(db, handover, f"from:{moderator}:{key}", notices.SIGNED, values=signed):
         take_over(db, handover, moderator, words)
 
 
@@ -82,26 +85,26 @@ def close_overdue() -> None:
 
 def answer_command(db: Connection, command: StaffCommand) -> str:
     if not command.person.role.is_staff:
-        raise BotworkerError(ONLY_STAFF)
+        raise BotworkerError(tr(ONLY_STAFF))
     handover = _named_in(db, command)
     if not command.text.strip():
-        return HOW_TO_ANSWER.format(id=handover.id)
+        return tr(HOW_TO_ANSWER, id=handover.id)
     try:
         answer(db, handover.id, command.person, command.text, command.key)
     except Invalid as error:
         raise BotworkerError(error.problems["text"]) from None
-    return PASSED_ON
+    return tr(PASSED_ON)
 
 
 def hand_back_command(db: Connection, command: StaffCommand) -> str | None:
     """A member may end their own."""
     handover = _named_in(db, command)
-    return None if hand_back(db, handover.id) else ALREADY_ENDED.format(id=handover.id)
+    return None if hand_back(db, handover.id) else tr(ALREADY_ENDED, id=handover.id)
 
 
 def _named_in(db: Connection, command: StaffCommand) -> Any:
     if command.subject is None:
-        raise BotworkerError(WHICH.format(command=command.name))
+        raise BotworkerError(tr(WHICH, command=command.name))
     person = command.person
     for handover in records.find(db, "id = :id", id=command.subject):
         # A role on a platform comes from one bot's config. One in the web app holds for every bot.
@@ -109,7 +112,7 @@ def _named_in(db: Connection, command: StaffCommand) -> Any:
         is_own = handover.person == str(person) and not person.is_anonymous
         if is_own or (has_say and person.role.is_staff):
             return handover
-    raise BotworkerError(NOT_MINE.format(id=command.subject))
+    raise BotworkerError(tr(NOT_MINE, id=command.subject))
 
 
 def _close(db: Connection, handover: Any, state: State) -> None:
@@ -128,7 +131,7 @@ def _close(db: Connection, handover: Any, state: State) -> None:
         sentence = notices.NOBODY_CAME if is_missed else notices.BACK
     else:
         sentence = notices.NOBODY_CAME_IN_ROOM if is_missed else notices.BACK_IN_ROOM
-    notices.tell_member(db, handover, state, sentence.format(name=handover.username))
+    notices.tell_member(db, handover, state, sentence, values={"name": handover.username})
 
 
 def _tell_the_model(db: Connection, handover: Any) -> None:

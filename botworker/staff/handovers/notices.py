@@ -1,12 +1,14 @@
 """What the member and the moderators are told about a handover. Each notice is posted once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, text
 
 from botworker.activities.posts import Origin, post_back
+from botworker.bots.languages import speaking_as
 from botworker.core.event import Choice
+from botworker.core.language import N_, tr
 from botworker.core.text import shortened
 from botworker.staff.approvals.arguments import code_span
 from botworker.staff.handovers.records import page_of
@@ -14,47 +16,49 @@ from botworker.staff.place import staff_place_of, tell_staff
 
 QUOTE_CHARS = 1200
 
-SHARED_ON_PAGE = (
+SHARED_ON_PAGE = N_(
     "I have called a person. The team can read your last message, my note of what you need, and "
     "what you send here until I am back. They see nothing else of this chat."
 )
-SHARED_IN_STAFF_PLACE = (
+SHARED_IN_STAFF_PLACE = N_(
     "I have called a person. The team can read your last message and my note of what you need. "
     "What you send here until I am back is also posted in their own channel. "
     "They see nothing else of this chat."
 )
-JOINED_ON_PAGE = "A person has joined. Until I am back, the team can read what you send here."
-JOINED_FROM_STAFF_PLACE = (
+JOINED_ON_PAGE = N_("A person has joined. Until I am back, the team can read what you send here.")
+JOINED_FROM_STAFF_PLACE = N_(
     "A person has joined. Until I am back, what you send here is posted in the team's own channel."
 )
-CRISIS_TO_MEMBER = (
+CRISIS_TO_MEMBER = N_(
     "I have let this community's moderators know that you may need support. I did not show them "
     "what you wrote. They may not see it soon, so please do not wait for them to get help."
 )
-SIGNED = "From {name}, a person on the team:\n\n{words}"
-BACK = "I am back, and will answer your messages again."
-BACK_IN_ROOM = "@{name} I am back, and will answer your messages again."
-NOBODY_CAME = (
+SIGNED = N_("From {name}, a person on the team:\n\n{words}")
+BACK = N_("I am back, and will answer your messages again.")
+BACK_IN_ROOM = N_("@{name} I am back, and will answer your messages again.")
+NOBODY_CAME = N_(
     "Nobody from the team has come yet, so I will answer your messages again. "
     "They can still see your request, and may answer it later."
 )
-NOBODY_CAME_IN_ROOM = (
+NOBODY_CAME_IN_ROOM = N_(
     "@{name} Nobody from the team has come yet, so I will answer your messages again. "
     "They can still see your request, and may answer it later."
 )
 
-CALLED_IN_PRIVATE = "Handover {id}: {name} needs a person, in a private chat with me.\n<{page}>"
-CALLED_IN_ROOM = "Handover {id}: {name} needs a person, in {place}. My note:\n{words}\n<{page}>"
-CRISIS_TO_STAFF = (
+CALLED_IN_PRIVATE = N_("Handover {id}: {name} needs a person, in a private chat with me.\n<{page}>")
+CALLED_IN_ROOM = N_("Handover {id}: {name} needs a person, in {place}. My note:\n{words}\n<{page}>")
+CRISIS_TO_STAFF = N_(
     "Handover {id}: {name} wrote something to me that suggests a crisis. I have told them where to "
     "find help, and that you were notified. Their words are not shown.\n<{page}>"
 )
-ASKED_AT = "The message: <{link}>"
-WROTE = "Handover {id}: {name} writes:\n{words}"
-WROTE_WITH_FILES = "Handover {id}: {name} writes:\n{words}\nWith files, which are at <{page}>"
-TAKEN = "Handover {id}: {moderator} has answered {name}."
-MISSED = "Handover {id}: nobody has answered {name}, so I am back. You can still answer.\n<{page}>"
-ENDED = "Handover {id} with {name} has ended."
+ASKED_AT = N_("The message: <{link}>")
+WROTE = N_("Handover {id}: {name} writes:\n{words}")
+WROTE_WITH_FILES = N_("Handover {id}: {name} writes:\n{words}\nWith files, which are at <{page}>")
+TAKEN = N_("Handover {id}: {moderator} has answered {name}.")
+MISSED = N_(
+    "Handover {id}: nobody has answered {name}, so I am back. You can still answer.\n<{page}>"
+)
+ENDED = N_("Handover {id} with {name} has ended.")
 
 
 def origin_of(handover: Any) -> Origin:
@@ -62,10 +66,17 @@ def origin_of(handover: Any) -> Origin:
 
 
 def tell_member(
-    db: Connection, handover: Any, key: str, words: str, choices: Sequence[Choice] = ()
+    db: Connection,
+    handover: Any,
+    key: str,
+    sentence: str,
+    choices: Sequence[Choice] = (),
+    values: Mapping[str, str] | None = None,
 ) -> bool:
     """False if the key has been used."""
     key, why = f"handover:{handover.id}:member:{key}", f"it spoke for handover {handover.id}"
+    with speaking_as(db, handover.bot_id):
+        words = tr(sentence, **values or {})
     return post_back(db, origin_of(handover), words, key=key, why=why, choices=choices)
 
 
@@ -80,7 +91,8 @@ def tell_what_is_shared(db: Connection, handover: Any, key: str, *, is_call: boo
         words = SHARED_IN_STAFF_PLACE if is_relayed else SHARED_ON_PAGE
     else:
         words = JOINED_FROM_STAFF_PLACE if is_relayed else JOINED_ON_PAGE
-    back = Choice("Back to the bot", "handback", handover.id, "🔙")
+    with speaking_as(db, handover.bot_id):
+        back = Choice(tr("Back to the bot"), "handback", handover.id, "🔙")
     tell_member(db, handover, f"shared:{key}", words, [back])
 
 
@@ -88,20 +100,22 @@ def tell_moderators(
     db: Connection, handover: Any, key: str, sentence: str, words: str = "", moderator: str = ""
 ) -> None:
     origin = origin_of(handover).event
-    post = sentence.format(
-        id=handover.id,
-        name=code_span(f"{handover.username or '?'} ({handover.person})"),
-        place=code_span(place_name(db, handover)),
-        words="```\n{}\n```".format(shortened(words, QUOTE_CHARS).replace("```", "'''")),
-        page=page_of(handover),
-        moderator=code_span(moderator),
-    )
-    if sentence == CALLED_IN_ROOM and origin.link:
-        post += "\n" + ASKED_AT.format(link=origin.link)
-    choices = [
-        Choice("Answer", "answer", handover.id, "💬"),
-        Choice("Hand back", "handback", handover.id, "🔙"),
-    ]
+    with speaking_as(db, handover.bot_id):
+        post = tr(
+            sentence,
+            id=handover.id,
+            name=code_span(f"{handover.username or '?'} ({handover.person})"),
+            place=code_span(place_name(db, handover)),
+            words="```\n{}\n```".format(shortened(words, QUOTE_CHARS).replace("```", "'''")),
+            page=page_of(handover),
+            moderator=code_span(moderator),
+        )
+        if sentence == CALLED_IN_ROOM and origin.link:
+            post += "\n" + tr(ASKED_AT, link=origin.link)
+        choices = [
+            Choice(tr("Answer"), "answer", handover.id, "💬"),
+            Choice(tr("Hand back"), "handback", handover.id, "🔙"),
+        ]
     tell_staff(
         db,
         handover.bot_id,

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, text
 from botworker import database
 from botworker.core.errors import NotFound
 from botworker.core.event import Person
+from botworker.core.language import tr
 from botworker.core.text import storable
 from config.settings import public_url, settings
 
@@ -69,7 +70,7 @@ def count_open(db: Connection) -> int:
 def get_handover(db: Connection, id: int, *, lock: bool = False) -> Any:
     if found := find(db, "id = :id", "FOR NO KEY UPDATE" if lock else "", id=id):
         return found[0]
-    raise NotFound(f"There is no handover {id}.")
+    raise NotFound(tr("There is no handover {id}.", id=id))
 
 
 def set_state(db: Connection, handover: Any, state: State) -> None:

@@ -7,10 +7,12 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, text
 
 from botworker.activities import offers
+from botworker.bots.languages import speaking_as
 from botworker.bots.store import get_bot
 from botworker.core.bot import bot_in
 from botworker.core.chat import ChatMessage
 from botworker.core.errors import BotworkerError, NotFound
+from botworker.core.language import tr
 from botworker.core.registry import chats_by_type
 from botworker.staff import commands
 from botworker.staff.command_turns import NO_LONGER_OFFERED
@@ -45,12 +47,12 @@ def press(db: Connection, user_id: int, given: Press) -> Pressed:
     post = db.execute(_POST, {"message_id": given.message_id, "user_id": user_id}).first()
     offered = offers.choices_of(db, post.turn_id) if post else []
     if not post or (given.command, given.subject) not in [(c.command, c.subject) for c in offered]:
-        raise NotFound(NO_LONGER_OFFERED)
+        raise NotFound(tr(NO_LONGER_OFFERED))
     bot, chat = bot_in(get_bot(db, post.username))[0], chats_by_type()["local_chat"]
     where = {"message_id": given.message_id, "room_id": post.room_id, "to_user_id": bot.user_id}
     event = chat.event_of(where | {"from_user_id": user_id})
     if chat.reason_not_to_hear(db, bot, event):
-        raise BotworkerError("This bot takes no commands from you here.")
+        raise BotworkerError(tr("This bot takes no commands from you here."))
     person, key = chat.person_in(db, bot, event), f"local:{uuid4()}"
     command = replace(
         StaffCommand(given.command, bot, person, event.place, key, given.subject, given.text),
@@ -60,4 +62,5 @@ def press(db: Connection, user_id: int, given: Press) -> Pressed:
         about_link=event.link,
         turn_id=post.turn_id,
     )
-    return Pressed(answer=commands.run(db, command) or commands.DONE)
+    with speaking_as(db, bot.id):
+        return Pressed(answer=commands.run(db, command) or tr(commands.DONE))
