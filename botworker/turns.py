@@ -535,6 +535,13 @@ _ERASE = text(f"""
         reply_id = NULL
     WHERE sender = :person RETURNING id
 """)
+_TAKE_BACK = text(f"""
+    UPDATE botworker.turns
+    SET state = 'done', token = NULL, wake_key = NULL, finished_at = coalesce(finished_at, now()),
+        outcome = coalesce(outcome, '{Outcome.STOPPED}'), text = NULL,
+        reason = CASE state WHEN 'done' THEN reason ELSE 'the member deleted the message' END
+    WHERE id = ANY(:ids) RETURNING reply_id, {_NOTIFY}
+""")
 ERASED = "erased"
 """The conversation of a turn that is kept only so that its event is not answered again."""
 
@@ -575,6 +582,11 @@ def skip_unfinished(db: Connection, reason: str) -> int:
 def erase(db: Connection, person: str) -> list[int]:
     """End a person's turns, and keep nothing of them but their keys and outcomes."""
     return list(db.scalars(_ERASE, {"person": person, "erased": ERASED}))
+
+
+def take_back(db: Connection, ids: Sequence[int]) -> list[int]:
+    """End the turns of a deleted message, and drop their text. Returns their replies' ids."""
+    return [id for id in db.scalars(_TAKE_BACK, {"ids": list(ids)}) if id]
 
 
 # done ─► waiting, and changes to a turn that stays done

@@ -636,6 +636,16 @@ CREATE TABLE botworker.daily_usage (
 )
 WITH (fillfactor='50');
 
+CREATE TABLE botworker.deleted_messages (
+    id bigint NOT NULL,
+    room_id integer,
+    from_user_id integer NOT NULL,
+    to_user_id integer,
+    sent_at timestamp with time zone,
+    deleted_at timestamp with time zone DEFAULT now() NOT NULL,
+    read_by bigint[] DEFAULT '{}'::bigint[] NOT NULL
+);
+
 ALTER TABLE botworker.channel_messages ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME botworker.discord_chatter_id_seq
     START WITH 1
@@ -1732,6 +1742,9 @@ ALTER TABLE ONLY botworker.credentials
 ALTER TABLE ONLY botworker.daily_usage
     ADD CONSTRAINT daily_usage_pkey PRIMARY KEY (day, bot_id, provider, model);
 
+ALTER TABLE ONLY botworker.deleted_messages
+    ADD CONSTRAINT deleted_messages_pkey PRIMARY KEY (id);
+
 ALTER TABLE ONLY botworker.done_once
     ADD CONSTRAINT done_once_pkey PRIMARY KEY (user_id, key);
 
@@ -1998,6 +2011,8 @@ CREATE INDEX attachments_by_message ON botworker.attachments USING btree (messag
 CREATE INDEX attachments_by_person ON botworker.attachments USING btree (person, created_at);
 
 CREATE INDEX channel_messages_in_order ON botworker.channel_messages USING btree (bot_id, channel_id, id);
+
+CREATE INDEX deleted_messages_by_age ON botworker.deleted_messages USING btree (deleted_at);
 
 CREATE INDEX exchanges_by_address ON botworker.exchanges USING btree (address, created_at) WHERE (address IS NOT NULL);
 

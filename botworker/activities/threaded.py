@@ -10,6 +10,7 @@ from botworker.conversations.quotations import QUOTE_HEADING
 from botworker.conversations.wording import wording
 from botworker.core.chat import ChatMessage, Thread
 from botworker.core.context import BotContext
+from botworker.core.event import LOCAL
 from botworker.core.language import N_, tr
 from botworker.core.text import attributed, quoted, shortened
 from botworker.core.turn import Ending, Outcome, Respond, Turn
@@ -19,6 +20,12 @@ from botworker.middleware.filters import let_through
 CHECKIN_MESSAGE = "(Time for a check-in.)"
 NO_TEXT_HINT = N_("I found no text in that. Write your message in a DM, or after mentioning me.")
 NO_IDENTITY = N_("I keep no conversation or notes for you here, since you are not logged in.")
+NOTE_WITH_FILES = (
+    "I didn't save that, because a note can hold only text and not a file. "
+    "Write what I should remember after `/chat remember`, and attach nothing."
+)
+FILES_NOT_READ = "I did not read what you attached. Please send it with an ordinary message."
+MENTION_FIRST = "In a room, mention me before a command, as in `@{bot} /chat help`."
 
 QUOTE_CHARS = 4000
 NEARBY_CHARS = 500
@@ -56,6 +63,8 @@ def run_command(
     respond: Respond,
     quote: str = "",
 ) -> Ending:
+    if command.action == "remember" and turn.incoming.attachments:
+        return Ending(Outcome.REFUSED, "a note cannot hold a file", NOTE_WITH_FILES)
     if command.action == "remember" and command.text.strip():
         # A note ends up in prompts, so it passes the same filters as a message.
         context.incoming_message = command.text
@@ -64,7 +73,7 @@ def run_command(
         )
     is_checkin = command.action == "checkin"
     if not (is_checkin or (command.action == "send" and (quote or command.text.strip()))):
-        return commands.perform(thread, command)
+        return _with_hints(turn, commands.perform(thread, command))
 
     message = f"{command.text}\n\n{quote}".strip() if quote else command.text
     context.incoming_message = message or CHECKIN_MESSAGE
@@ -85,6 +94,15 @@ def run_command(
         quoted_from=max((ending.heard or "").find(QUOTE_HEADING), 0) if quote else None,
     )
     return ending.writing(partial(threads.append, thread=thread, exchange=exchange))
+
+
+def _with_hints(turn: Turn, ending: Ending) -> Ending:
+    """For the answer to a command."""
+    hints = [FILES_NOT_READ] if turn.incoming.attachments else []
+    is_in_room = turn.place and turn.place.platform == LOCAL and not turn.place.is_dm
+    if is_in_room and "`/chat " in (ending.reply or ""):
+        hints.append(MENTION_FIRST.format(bot=turn.bot.username))
+    return replace(ending, reply="\n\n".join([ending.reply or "", *hints])) if hints else ending
 
 
 def _quote_for(turn: Turn, command: Command, thread: Thread) -> str:

@@ -13,6 +13,7 @@ from botworker.core.language import N_
 
 MAX_FILES_A_DAY = 200
 MAX_BYTES_A_DAY = 200_000_000
+NOT_WAITING = "A file was sent before, or is no longer kept. Remove it, and attach it again."
 
 OF_MESSAGE = "FROM botworker.attachments WHERE message_id = m.id ORDER BY position"
 """For a query that has the chat message as `m`."""
@@ -94,7 +95,7 @@ def send_with(db: Connection, message_id: int, person: str, ids: Sequence[str]) 
         raise Invalid({"attachments": TOO_MANY})
     values = {"message_id": message_id, "person": person, "ids": list(ids)}
     if ids and db.execute(_SEND, values).rowcount != len(set(ids)):
-        raise Invalid({"attachments": "a file is not one of your unsent uploads; attach it again"})
+        raise Invalid({"attachments": NOT_WAITING})
 
 
 def for_prompt(db: Connection, ids: Sequence[str]) -> dict[str, Any]:

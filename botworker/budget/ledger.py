@@ -93,9 +93,12 @@ _LOST = text("""
 """)
 
 _ABANDONED = text("""
-    SELECT r.id, r.turn_id, r.amount, t.outcome
+    SELECT r.id, r.turn_id, r.amount, t.outcome,
+        t.crashes = 0 AND r.expires_at >= now() AS was_called_off
     FROM botworker.reservations r
-    LEFT JOIN LATERAL (SELECT token, outcome FROM botworker.turns WHERE id = r.turn_id) t ON true
+    LEFT JOIN LATERAL (
+        SELECT token, outcome, crashes FROM botworker.turns WHERE id = r.turn_id
+    ) t ON true
     WHERE r.token IS DISTINCT FROM t.token OR r.expires_at < now()
 """)
 
@@ -236,7 +239,7 @@ def charge_abandoned() -> None:
     with database.connect() as db:
         abandoned = db.execute(_ABANDONED).all()
     for reservation in abandoned:
-        if reservation.outcome == Outcome.STOPPED:
+        if reservation.outcome == Outcome.STOPPED or reservation.was_called_off:
             settle(reservation.id, INTERRUPTED)
             continue
         cause = "the worker was lost during the call, so the reservation is charged"

@@ -45,7 +45,8 @@ def run_turn(turn_id: int) -> None:
         try:
             _take(turn, activity, afterwards)
         except LeaseLost:
-            log.warning("lease_lost", reason="the turn is no longer ours; nothing more is posted")
+            # Mostly a stop or a deletion. If the lease ran out, the listener has warned of that.
+            log.info("lease_lost", reason="the turn is no longer ours; nothing more is posted")
 
 
 def _take(turn: Turn, activity: Activity, afterwards: ExitStack) -> None:

@@ -24,6 +24,9 @@ def keep_house() -> None:
     _prune("botworker.wakes", "created_at < now() - :age", timedelta(days=1))
     trace_retention = timedelta(days=settings().trace_retention_days)
     _prune("botworker.traces", "created_at < now() - :age", trace_retention)
+    read_it = """turn_id IN (
+        SELECT unnest(read_by) FROM botworker.deleted_messages WHERE deleted_at > now() - :age)"""
+    _prune("botworker.traces", read_it, trace_retention)
     # Only events of an activity that no listener has are ever left in the inbox.
     _prune("botworker.inbox", "created_at < now() - :age", retention)
     # A weekly notice has to be remembered for its whole week.

@@ -191,6 +191,7 @@ _ERASURES = {
     "ratings": "DELETE FROM botworker.ratings WHERE person = :person",
     "poorly_rated_answers": f"{FORGET_RATED_WORDS} WHERE asked_by = :person",
     "test_questions": "DELETE FROM botworker.test_questions WHERE person = :person",
+    "deletions": "DELETE FROM botworker.deleted_messages WHERE :id IN (from_user_id, to_user_id)",
     "read_marks": "DELETE FROM botworker.read_marks WHERE :id IN (user_id, partner_id)",
     "links": "DELETE FROM botworker.links WHERE user_id = :id",
     "role": "DELETE FROM botworker.moderators WHERE user_id = :id",

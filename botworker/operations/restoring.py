@@ -10,6 +10,7 @@ from sqlalchemy import Connection, text
 
 from botworker import turns
 from botworker.accounts.names import is_standalone
+from botworker.operations.deleting import delete_message
 from botworker.operations.personal_data import Subject, erase_subject
 from botworker.platforms import outbox
 from botworker.staff.approvals.notices import RESTORED
@@ -106,6 +107,11 @@ _ADD_FEED_MARKS = """
     SELECT * FROM json_populate_recordset(NULL::botworker.feed_marks, CAST(:rows AS json))
     WHERE feed_id IN (TABLE resumed) ON CONFLICT DO NOTHING
 """
+_ADD_DELETIONS = """
+    INSERT INTO botworker.deleted_messages
+    SELECT * FROM json_populate_recordset(NULL::botworker.deleted_messages, CAST(:rows AS json))
+    ON CONFLICT DO NOTHING
+"""
 _ADD_OPT_OUTS = "INSERT INTO botworker.opt_outs SELECT unnest(CAST(:digests AS bytea[]))"
 _SEQUENCES = text("""
     SELECT format('%I.%I', schemaname, sequencename), last_value FROM pg_sequences
@@ -134,6 +140,8 @@ def carry_over(old: Connection, db: Connection) -> bool:
         return False
     if _has(old, "erasures"):
         _erase_again(db, _rows(old, "SELECT to_jsonb(e) FROM botworker.erasures e"))
+    if _has(old, "deleted_messages"):
+        _delete_again(old, db)
     newest = db.scalar(text("SELECT coalesce(max(id), 0) FROM ai_requests"))
     db.execute(text(_ADD_SPEND), {"rows": _rows(old, _SPEND_SINCE, id=newest)})
     db.execute(text("DELETE FROM botworker.reservations"))
@@ -175,6 +183,16 @@ def _erase_again(db: Connection, erasures: str) -> None:
         erase_subject(
             db, Subject(person, int(id) if is_local else None, is_local and is_standalone(db))
         )
+
+
+def _delete_again(old: Connection, db: Connection) -> None:
+    ids = list(old.scalars(text("SELECT id FROM botworker.deleted_messages")))
+    back = text("SELECT from_user_id, id FROM chat_messages WHERE id = ANY(:ids) ORDER BY id")
+    for user_id, id in db.execute(back, {"ids": ids}).all():
+        delete_message(db, user_id, id)
+    # An older backup may be restored over this one.
+    rows = _rows(old, "SELECT to_jsonb(d) FROM botworker.deleted_messages d")
+    db.execute(text(_ADD_DELETIONS), {"rows": rows})
 
 
 def _has(db: Connection, table: str) -> bool:

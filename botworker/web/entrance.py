@@ -6,6 +6,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from botworker import database
 from botworker.accounts import credentials
+from botworker.accounts.names import is_standalone
 from botworker.core.errors import BotworkerError
 from botworker.operations.services import check_postgres, check_redis, disk_problem
 from botworker.web.access import COOKIE, Member, client_of, identify, with_session
@@ -40,7 +41,9 @@ def home(viewer: Member) -> Response:
 
 @router.get("/chat", include_in_schema=False)
 def chat_page(request: Request, viewer: Member) -> Response:
-    return render(request, "chat/chat.html")
+    with database.connect() as db:
+        can_delete = is_standalone(db)
+    return render(request, "chat/chat.html", can_delete=can_delete)
 
 
 @router.get("/login", include_in_schema=False)

@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import NullPool, create_engine
 
 from botworker.hosting.postgres import postgres_programs
+from botworker.operations.deleting import delete_message
 from botworker.operations.restoring import UNCERTAIN, carry_over
 from tests.operations.test_personal_data import tables_holding
 from tests.support.provider import Say, use
@@ -39,18 +40,21 @@ def test_nothing_runs_again_by_itself_and_erasures_and_spend_are_carried_over(
     _, worker = site.start("listener", "worker")
     bot, alice, bob = site.bot({"memory": "thread"}, tools=["reminders"]), site.user(), site.user()
     site.ask(bob, bot, "my pin is tapir-1")
+    regretted = int(site.ask(alice, bot, "mine is tapir-1 too").event_key)
     for words in ("posted since", "still due"):
         bot.model.then(use("reminders__add", text=words, in_minutes=60), Say("Set."))
         site.ask(alice, bot, "remind me")
     site.sql("UPDATE botworker.reminders SET due_at = now()")
     worker.kill()
     unfinished = site.send(alice, bot, "close the ticket")
-    wait_for(lambda: len(site.turns(bot)) == 4, "the turn")
+    wait_for(lambda: len(site.turns(bot)) == 5, "the turn")
     run("pg_dump", "--format=custom", f"--file={dump}", site.database_url)
     site.start("worker")
     site.turn_for(bot, unfinished)
     site.sql("UPDATE botworker.reminders SET has_fired = true WHERE text = 'posted since'")
     site.cli("users", "erase", bob.username, "--yes")
+    with transaction(site) as db:
+        delete_message(db, alice.user_id, regretted)
     for process in site.processes:
         process.kill()
 

@@ -1,12 +1,14 @@
 """The chat in a browser."""
 
+import re
 from threading import Event
 
 from playwright.sync_api import expect
 
 from tests.support.provider import Say
 from tests.web.conftest import PASSWORD
-from tests.web.test_chat import MANY
+from tests.web.test_chat import MANY, MESSAGES
+from tests.web.test_handovers import upload
 
 PATIENCE = 30_000
 
@@ -92,6 +94,7 @@ def test_a_send_whose_answer_was_lost_is_posted_once_and_a_draft_outlives_a_relo
     expect(page.get_by_text("Thank you.")).to_be_visible()
     page.reload()
     expect(page.get_by_role("button", name="Not helpful")).to_have_attribute("aria-pressed", "true")
+    expect(page.get_by_label("What was wrong?")).to_have_value("Too short")
 
 
 def test_a_tab_goes_to_the_login_page_when_someone_else_logs_in(web, site, open_as):
@@ -130,3 +133,74 @@ def test_unread_marks_search_and_a_ban_are_shown(web, site, open_as):
     page.get_by_role("searchbox").fill(third.username)
     page.get_by_role("link", name=f"Write to {third.username}").click()
     expect(page.get_by_role("heading", level=1)).to_have_text(third.username)
+
+
+def test_find_pages_through_every_match_and_opens_one_which_its_writer_deletes(web, site, open_as):
+    alice, room = web.person(), site.room()
+    sent = {"room_id": room, "body": "In Berlin", "attachments": [upload(alice, "WiFi_5%.txt")]}
+    alice.http.post(MESSAGES, json=sent)
+    for number in range(31):
+        site.send(alice, room, f"Berlin has wifi, says {number}")
+    site.sql(MANY, alice.user_id, room, 120)
+    queries = ("berlin i_5%", "berlin w_fi", "“has wifi” 30", '"wifi has"', " ")
+    found = [alice.http.get("/api/chat/search", params={"q": q}).json() for q in queries]
+    assert [len(one["messages"]) for one in found] == [1, 0, 1, 0, 0]
+
+    page = open_as(alice, f"/chat?room_id={room}")
+    page.get_by_role("button", name="Find").click()
+    page.keyboard.type("wifi berlin")
+    page.get_by_role("button", name="Show older results").click()
+    expect(page.locator("#found article")).to_have_count(32)
+    page.keyboard.press("Enter")
+    hit = page.locator("#log article", has_text="says 0")
+    expect(hit).to_be_focused()
+    expect(hit).to_be_in_viewport()
+
+    for key in ("Tab", "Enter", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_text("says 0")).to_have_count(0)
+    site.send(alice, room, "the newest")
+    page.get_by_role("button", name="Jump to latest").click()
+    expect(page.get_by_text("the newest")).to_be_in_viewport()
+
+
+def test_files_are_sent_as_listed_and_a_growing_answer_leaves_the_scroll_alone(web, site, open_as):
+    alice, bot, go = web.person(), site.bot({"memory": "thread"}), Event()
+    page, held = open_as(alice, f"/chat?to_user_id={bot.user_id}"), []
+    box, scroller = page.get_by_label("Message", exact=True), page.locator("#scroller")
+
+    def attach(content, *names):
+        files = [{"name": name, "mimeType": "text/plain", "buffer": content} for name in names]
+        page.locator("#picker").set_input_files(files)
+
+    box.fill("/chat remember this")
+    attach(b"words", "kept.txt")
+    attach(bytes(range(256)), "a.bin", "b.bin", "c.bin")
+    for name in ("a.bin", "b.bin", "c.bin"):
+        expect(page.get_by_role("alert")).to_contain_text(name)
+    page.reload()
+    expect(page.locator("#files li")).to_have_text(["kept.txt×"])
+    page.route("**/attachments", lambda route: held.append(route))
+    attach(b"words", "removed.txt")
+    box.press("Enter")
+    expect(page.locator("#send")).to_have_text("Sending…")
+    page.get_by_role("button", name="Remove removed.txt").click()
+    expect(page.locator("#log .chip")).to_have_text(["kept.txt (1 kB)"])
+    expect(page.get_by_role("log")).to_contain_text("a note can hold only text")
+    held[0].abort()
+
+    start = "\n\n".join(f"Line {number}" for number in range(60))
+    bot.model.then(Say(f"{start}\n\n{start}\n\nThe end", pause=(start, go)))
+    box.fill("go on")
+    box.press("Enter")
+    expect(page.get_by_text("Line 58")).to_be_in_viewport()
+    top = scroller.evaluate("box => box.scrollTop -= 30")
+    go.set()
+    expect(page.get_by_role("log")).to_contain_text("The end")
+    assert scroller.evaluate("box => box.scrollTop") == top
+
+    room = site.room()
+    page.goto(f"/chat?room_id={room}")
+    expect(page.locator("#about-bots")).to_contain_text(re.compile(r"Write @\w+ /chat help"))
+    helped = site.ask(alice, bot, f"@{bot.username} /chat help", room=room).reply
+    assert f"`@{bot.username} /chat help`" in helped

@@ -1,5 +1,6 @@
 """Answers as they are written, in the chat and in the playground."""
 
+import re
 from threading import Event
 
 import pytest
@@ -111,6 +112,8 @@ def test_only_the_asker_can_stop_an_answer_and_the_conversation_goes_on(web, sit
     assert site.ask(alice, bot, "next").reply.endswith("next")
     wait_for(lambda: len(site.ledger(bot)) == 2, "the stopped call to be charged")
     assert len(site.replies(bot)) == 1
+    wait_for(lambda: f"lease_lost         bot={bot.username} " in site.logs(), "the call to end")
+    assert not re.search(f"(?i)(warning|error).*bot={bot.username} ", site.logs())
 
 
 def test_in_the_browser_a_draft_grows_into_the_reply_or_is_stopped(web, site, open_as):
@@ -134,6 +137,9 @@ def test_in_the_browser_a_draft_grows_into_the_reply_or_is_stopped(web, site, op
     expect(page.locator("#stop")).to_have_attribute("data-turns", str(site.turns(bot)[1].id))
     page.get_by_role("button", name="Stop").click()
     expect(bodies).to_have_count(3, timeout=PATIENCE)
+    expect(page.locator("article", has_text="The answer was stopped.")).to_contain_text("more")
+    page.reload()
+    expect(page.get_by_text("The answer was stopped.")).to_have_count(1)
 
     bot.model.always(Fail(503))
     box.fill("again")

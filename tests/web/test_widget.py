@@ -93,3 +93,30 @@ def test_a_guest_chats_by_keyboard_on_a_phone_from_another_origin(web, site, bro
         assert web.stranger().post(path, json=others, headers=origin).status_code == 404
         guest.keyboard.press("Escape")
         expect(guest.get_by_role("button", name="Ask")).to_be_focused()
+
+
+def test_two_tabs_share_one_conversation_and_say_when_the_bot_is_off(web, site, browser):
+    with DocsSite() as docs, browser.new_context() as context:
+        bot, tabs = widget_bot(site, docs.url), [context.new_page(), context.new_page()]
+        tag = f'<script src="{web.url}/static/widget.js" data-bot="{bot.username}" async></script>'
+        docs.pages["/"] = page(tag)
+
+        def say(tab, words):
+            tab.get_by_label("Message", exact=True).fill(words)
+            tab.keyboard.press("Enter")
+
+        for tab in tabs:
+            tab.goto(docs.url)
+            tab.get_by_role("button", name="Ask").click()
+        for tab, words in zip(tabs, ("one", "two"), strict=True):
+            say(tab, words)
+            expect(tab.get_by_role("log")).to_contain_text(f"re: {words}")
+        tabs[0].reload()
+        tabs[0].get_by_role("button", name="Ask").click()
+        expect(tabs[0].locator(".guest")).to_have_text(["one", "two"])
+        expect(tabs[1].locator(".guest")).to_have_count(2)
+
+        site.sql("UPDATE ai_bots SET is_active = false WHERE id = %s", bot.id)
+        say(tabs[0], "three")
+        expect(tabs[0].get_by_role("alert")).to_contain_text("switched off")
+        expect(tabs[0].get_by_label("Message", exact=True)).to_have_value("three")

@@ -140,7 +140,9 @@ class LocalChat(hearing.LocalHearing, ChatActivity):
         """The message is read again as history, so store what the steps left of it."""
         if ending.heard is None or (ending.heard == turn.text and not turn.incoming.was_filtered):
             return ending
-        if turn.is_private and self.has_threads(turn.config):
+        # A note names no message, so deleting its message looks for it by what is stored here.
+        is_note = self.command_of(turn).action == "remember"
+        if turn.is_private and self.has_threads(turn.config) and not is_note:
             return ending  # The thread keeps its own copy, and nothing else reads these DMs.
         changed = None if ending.heard == turn.text else ending.heard
         return ending.writing(lambda db: chat.record_filtered(db, turn, changed))

@@ -58,9 +58,11 @@ def answer(db: Connection, id: int, moderator: Person, words: str, key: str) -> 
         take_over(db, handover, moderator, words)
 
 
-def take_over(db: Connection, handover: Any, moderator: Person, words: str) -> None:
+def take_over(
+    db: Connection, handover: Any, moderator: Person, words: str, turn_id: int | None = None
+) -> None:
     """The member has got these words."""
-    records.add_line(db, handover.id, moderator, words, is_staff=True)
+    records.add_line(db, handover.id, moderator, words, is_staff=True, turn_id=turn_id)
     records.set_state(db, handover, State.TAKEN)
     name = moderator.name or moderator.id
     notices.tell_moderators(db, handover, "taken", notices.TAKEN, moderator=name)

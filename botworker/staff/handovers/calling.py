@@ -49,7 +49,8 @@ def call(db: Connection, turn: Turn, reason: str) -> None:
         raise ToolError("Nobody was called: the team has too many requests. Try again in an hour.")
     if turn.person is None or not (handover := _open(db, turn, reason, State.WAITING)):
         return
-    records.add_line(db, handover.id, turn.person, turn.text, files=turn.incoming.attachments)
+    files = turn.incoming.attachments
+    records.add_line(db, handover.id, turn.person, turn.text, files=files, turn_id=turn.id)
     notices.tell_what_is_shared(db, handover, "call", is_call=True)
     if handover.is_private:  # The member wrote that before they knew who would read it.
         notices.tell_moderators(db, handover, "call", notices.CALLED_IN_PRIVATE)
@@ -87,7 +88,7 @@ def while_handed_over(turn: Turn) -> Ending | None:
 
     def pass_on(db: Connection) -> None:
         for handover in records.find(db, "id = :id", id=found.id):
-            records.add_line(db, handover.id, member, turn.text, files=files)
+            records.add_line(db, handover.id, member, turn.text, files=files, turn_id=turn.id)
             if handover.is_relayed:
                 sentence = notices.WROTE_WITH_FILES if files else notices.WROTE
                 notices.tell_moderators(db, handover, f"line:{turn.id}", sentence, turn.text)

@@ -96,8 +96,11 @@ def add_line(
     *,
     is_staff: bool = False,
     files: Sequence[str] = (),
+    turn_id: int | None = None,
 ) -> None:
-    line = {"speaker": speaker.name, "person": str(speaker), "is_admin": is_staff}
+    """`turn_id` is that of the message with these words, so that deleting it finds the line."""
+    line: dict[str, Any] = {"speaker": speaker.name, "person": str(speaker), "is_admin": is_staff}
+    line |= {"turn_id": turn_id or 0}
     said = {"text": storable(words), "files": list(files), "at": datetime.now(UTC).isoformat()}
     db.execute(_ADD_LINE, {"id": id, "line": json.dumps([line | said])})
 

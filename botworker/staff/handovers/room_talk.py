@@ -51,9 +51,11 @@ class RoomTalk(Activity):
         def note(db: Connection) -> None:
             for handover in records.find(db, where, "ORDER BY id FOR NO KEY UPDATE", **here):
                 if handover.id in own:
-                    records.add_line(db, handover.id, speaker, message.text, files=files)
+                    records.add_line(
+                        db, handover.id, speaker, message.text, files=files, turn_id=turn.id
+                    )
                 elif handover.id in answered:
-                    answering.take_over(db, handover, speaker, message.text)
+                    answering.take_over(db, handover, speaker, message.text, turn.id)
 
         return Ending(Outcome.SILENT, f"it is part of handover {(own or answered)[0]}").writing(
             note

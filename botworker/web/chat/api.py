@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse
@@ -13,10 +13,12 @@ from pydantic import BaseModel, Field
 
 from botworker import database, turns
 from botworker.accounts.once import once
+from botworker.core.errors import Invalid
 from botworker.core.event import local_person
+from botworker.operations import deleting
 from botworker.platforms.local.chat import Target
 from botworker.web.access import Member
-from botworker.web.chat import choices, messages, presence
+from botworker.web.chat import changes, choices, messages, presence
 from botworker.web.chat.cursor import LAST_ID, Cursor
 from botworker.web.chat.hub import hub
 from botworker.web.chat.stream import Stream
@@ -43,6 +45,11 @@ class Users(BaseModel):
 class History(BaseModel):
     messages: list[messages.Message]
     next_before: int | None = Field(description="Send it as `before` for the older page.")
+    next_after: int | None = Field(None, description="Send it as `after` for the newer page.")
+
+
+class Deleted(BaseModel):
+    ids: list[int] = Field(description="The message, and the bots' posts that went with it.")
 
 
 class Draft(BaseModel):
@@ -91,11 +98,21 @@ def read_messages(
     room_id: Id = None,
     to_user_id: Id = None,
     before: Id = None,
+    after: Annotated[int | None, Query(ge=0, le=LAST_ID)] = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> History:
-    """The latest messages of a room, or between you and one user. A page is oldest first."""
+    """The latest messages of a room, or between you and one user. A page is oldest first.
+
+    With `before` it holds the last messages below that id, and with `after` the first above it.
+    """
+    if before and after is not None:
+        raise Invalid({"after": "give either before or after"})
     with database.connect() as db:
-        found = messages.history(db, viewer.id, Target(room_id, to_user_id), before, limit + 1)
+        place = Target(room_id, to_user_id)
+        found = messages.history(db, viewer.id, place, limit + 1, before=before, after=after)
+    if after is not None:
+        next_after = found[limit - 1].id if len(found) > limit else None
+        return History(messages=found[:limit], next_before=None, next_after=next_after)
     page = found[-limit:]
     return History(messages=page, next_before=page[0].id if len(found) > limit else None)
 
@@ -120,6 +137,13 @@ def send_message(
         raise HTTPException(429, str(refusal), {"Retry-After": "60"}) from None
 
 
+@router.delete("/messages/{id}")
+def delete_message(viewer: Member, id: Annotated[int, Path(ge=1, le=LAST_ID)]) -> Deleted:
+    """Delete a message of yours, with its files, its copies and the bots' answers to it."""
+    with database.transaction() as db:
+        return Deleted(ids=deleting.delete_message(db, viewer.id, id))
+
+
 @router.post("/choices")
 def press_button(viewer: Member, given: choices.Press) -> choices.Pressed:
     """Choose one of a message's `choices`. Whether you may is checked now."""
@@ -131,9 +155,10 @@ def press_button(viewer: Member, given: choices.Press) -> choices.Pressed:
 def stop_answer(viewer: Member, answer: Answer) -> Stopped:
     """Stop a bot's answer to a message of yours. Nothing of it is posted."""
     with database.connect() as db:
-        return Stopped(
-            stopped=turns.stop(db, answer.turn_id, str(local_person(viewer.id)), winds_up=True)
-        )
+        stopped = turns.stop(db, answer.turn_id, str(local_person(viewer.id)), winds_up=True)
+        if stopped:
+            changes.announce_stop(db, answer.turn_id)
+    return Stopped(stopped=stopped)
 
 
 async def _stream_slot(viewer: Member) -> AsyncIterator[None]:
@@ -163,6 +188,7 @@ async def stream_events(
     """Server-sent events, without end: `ready`, each `message`, `working` when the list of
     bots that owe a reply changes, and `draft` with all of an answer so far. A draft with an empty
     `body` takes the preview away. Drafts may be skipped; the reply itself is a `message`.
+    `deleted` has the `ids` of deleted messages, and `stopped` those whose answer was stopped.
 
     To resume with nothing missing or doubled, send the last event's id as `Last-Event-ID` or
     `after`. A message's id works too, but misses a lower id that commits later. One user may

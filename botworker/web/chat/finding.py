@@ -3,26 +3,38 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from botworker import database
 from botworker.platforms.local.chat import Target
 from botworker.web.access import Member
 from botworker.web.chat import messages, presence, ratings, reading
+from botworker.web.chat.api import Id
 
 router = APIRouter(prefix="/api/chat", tags=["Chat"])
+
+PAGE = 30
 
 
 class Found(BaseModel):
     users: list[presence.User]
     messages: list[messages.Message]
+    next_before: int | None = Field(description="Send it as `before` for older messages.")
 
 
 @router.get("/search")
-def search(viewer: Member, q: Annotated[str, Query(min_length=1, max_length=200)]) -> Found:
-    """Up to 10 people by name, and up to 30 messages that you can read, the newest first."""
+def search(
+    viewer: Member, q: Annotated[str, Query(min_length=1, max_length=200)], before: Id = None
+) -> Found:
+    """Up to 10 people by name, and a page of 30 messages that you can read, the newest first.
+
+    A message is found if its text and its files' names have every word and "quoted phrase".
+    """
     with database.connect() as db:
-        return Found(users=presence.named(db, q), messages=messages.search(db, viewer.id, q))
+        users = [] if before else presence.named(db, q)
+        found = messages.search(db, viewer.id, q, before, PAGE + 1)
+    next_before = found[PAGE - 1].id if len(found) > PAGE else None
+    return Found(users=users, messages=found[:PAGE], next_before=next_before)
 
 
 @router.get("/unread")

@@ -4,14 +4,16 @@ import asyncio
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import structlog
+from psycopg import Notify
 
 from botworker import database
 from botworker.network import previews
 from botworker.web.chat import messages, presence
+from botworker.web.chat.changes import CHANNELS, Change
 from botworker.web.chat.cursor import Cursor
 from botworker.web.chat.drafts import Drafts, Shown
 from botworker.web.chat.messages import Message
@@ -34,14 +36,26 @@ class Subscriber:
         """Nothing is queued while this is set. The stream catches up from the table."""
         self.drafts: dict[int, Shown] = {}
         """What the viewer has last been sent, by turn."""
+        self.changes: deque[Change] = deque()
         self.has_news = asyncio.Event()
 
     def offer(self, delivery: Delivery) -> None:
         if len(self.queue) >= MAX_QUEUED:
-            self.queue.clear()
-            self.is_behind = True
+            self.fall_behind()
         if not self.is_behind:
             self.queue.append(delivery)
+        self.has_news.set()
+
+    def offer_change(self, change: Change) -> None:
+        if len(self.changes) >= MAX_QUEUED:
+            self.fall_behind()
+        self.changes.append(change)
+        self.has_news.set()
+
+    def fall_behind(self) -> None:
+        self.queue.clear()
+        self.changes.clear()
+        self.is_behind = True
         self.has_news.set()
 
 
@@ -84,7 +98,9 @@ class Hub:
         while not loop.is_closed():
             try:
                 with database.outage_logged(), database.open_connection() as listening:
-                    listening.execute("LISTEN binkstream")
+                    for channel in (*CHANNELS, "binkstream"):
+                        listening.execute(f"LISTEN {channel}")
+                    loop.call_soon_threadsafe(self._make_up_for_lost_notices)
                     while True:
                         cursor, has_more = self._relay(loop, cursor)
                         if self._subscribers and time.monotonic() >= next_look:
@@ -92,7 +108,7 @@ class Hub:
                             self._look_at_turns(loop)
                         # A notice only wakes us, since one that comes while we reconnect is lost.
                         wait = 0 if has_more else POLL_SECONDS
-                        list(listening.notifies(timeout=wait, stop_after=1))
+                        self._relay_changes(loop, listening.notifies(timeout=wait, stop_after=1))
             except Exception:
                 if not loop.is_closed():
                     log.exception("chat_hub_failed")
@@ -110,6 +126,24 @@ class Hub:
             deliveries.append((message, cursor))
         loop.call_soon_threadsafe(self._publish, deliveries, rooms)
         return cursor, len(page) == PAGE
+
+    def _relay_changes(self, loop: asyncio.AbstractEventLoop, notices: Iterable[Notify]) -> None:
+        if changes := [
+            Change.notified(n.channel, n.payload) for n in notices if n.channel in CHANNELS
+        ]:
+            with database.connect() as db:
+                rooms = messages.open_rooms(db)
+            loop.call_soon_threadsafe(self._show_changes, changes, rooms)
+
+    def _show_changes(self, changes: list[Change], rooms: frozenset[int]) -> None:
+        for subscriber in self._subscribers:
+            for change in changes:
+                if change.is_for(subscriber.user_id, rooms):
+                    subscriber.offer_change(change)
+
+    def _make_up_for_lost_notices(self) -> None:
+        for subscriber in self._subscribers:
+            subscriber.fall_behind()
 
     def _look_at_turns(self, loop: asyncio.AbstractEventLoop) -> None:
         looked_at = time.monotonic()

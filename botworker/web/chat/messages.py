@@ -1,5 +1,6 @@
 """Messages as people read and send them. Only its two parties can read a DM."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
@@ -16,7 +17,7 @@ from botworker.core.turn import Undeliverable
 from botworker.insights.ratings import Verdict
 from botworker.platforms.local import chat
 from botworker.platforms.local.markup import page_html
-from botworker.web.chat import choices, ratings
+from botworker.web.chat import changes, choices, ratings
 from botworker.web.chat.cursor import LAST_ID, MAX_GAPS, Cursor
 from botworker.web.chat.presence import IS_BOT
 from config.settings import settings
@@ -24,6 +25,7 @@ from config.settings import settings
 SENDS_PER_MINUTE = 30
 MAX_SHOWN_CHARS = 100_000  # Plain SQL can insert a message of any length.
 _LOOK_BACK = 1000
+_TERM = re.compile(r'["“„]([^"“”]+)["“”]|(\S+)')  # A phone's keyboard curls the quotes.
 
 _COLUMNS = f"""m.id, m.room_id, m.from_user_id, m.to_user_id,
     (SELECT username FROM users WHERE id = m.from_user_id) AS from_username,
@@ -50,19 +52,30 @@ _UNREAD = text(f"""
     ) m ORDER BY m.id
 """)
 
+_PATTERNS = "SELECT lower(unnest(CAST(:patterns AS text[])))"
 # A board owns the table and has no index for this, so only its latest rows are read.
 _SEARCH = text(f"""
     SELECT {_COLUMNS} FROM (
         SELECT * FROM chat_messages WHERE id > (SELECT max(id) - 200000 FROM chat_messages)
             AND CASE WHEN room_id IS NULL THEN :reader IN (from_user_id, to_user_id)
                 ELSE room_id IN (SELECT id FROM chat_rooms WHERE is_active) END
-            AND strpos(lower(body), lower(:words)) > 0
-        ORDER BY id DESC LIMIT 30
+            AND id < :before AND (lower(body) LIKE ALL(ARRAY({_PATTERNS})) OR id = ANY(ARRAY(
+                SELECT message_id FROM botworker.attachments
+                JOIN chat_messages with_files ON with_files.id = message_id
+                WHERE message_id IN (SELECT message_id FROM botworker.attachments
+                    WHERE lower(name) LIKE ANY(ARRAY({_PATTERNS})))
+                GROUP BY 1
+                HAVING lower(min(body) || ' ' || string_agg(name, ' ')) LIKE ALL(ARRAY({_PATTERNS}))
+            )))
+        ORDER BY id DESC LIMIT :limit
     ) m ORDER BY m.id DESC
 """)
 
 _SENT_LATELY = text("""
-    SELECT count(*) FROM (
+    SELECT count(*) + (
+        SELECT count(*) FROM botworker.deleted_messages WHERE from_user_id = :id
+            AND deleted_at > now() - interval '1 minute' AND sent_at > now() - interval '1 minute'
+    ) FROM (
         SELECT created_at FROM chat_messages WHERE from_user_id = :id ORDER BY id DESC LIMIT :limit
     ) latest WHERE created_at > now() - interval '1 minute'
 """)
@@ -93,6 +106,10 @@ class Message(BaseModel):
         default_factory=list, description="Buttons. Press one with `POST /api/chat/choices`."
     )
     rating: Verdict | None = Field(None, description="Your own, in a page of history.")
+    rating_comment: str = Field("", description="What you wrote with your rating.")
+    is_stopped: bool = Field(
+        False, description="In a page of history: its sender has stopped a bot's answer to it."
+    )
 
     def is_for(self, user_id: int, open_rooms: frozenset[int]) -> bool:
         if self.room_id is None:
@@ -105,9 +122,15 @@ def open_rooms(db: Connection) -> frozenset[int]:
 
 
 def history(
-    db: Connection, reader: int, place: chat.Target, before: int | None, limit: int
+    db: Connection,
+    reader: int,
+    place: chat.Target,
+    limit: int,
+    *,
+    before: int | None = None,
+    after: int | None = None,
 ) -> list[Message]:
-    """The last messages below the id `before`, oldest first."""
+    """The first messages above the id `after`, or else the last below `before`. Oldest first."""
     require_place(db, place)
     sides = ["room_id = :room"]
     if place.room_id is None:
@@ -115,20 +138,30 @@ def history(
             "from_user_id = :reader AND to_user_id = :other AND room_id IS NULL",
             "from_user_id = :other AND to_user_id = :reader AND room_id IS NULL",
         ]
+    span = "id <= :last ORDER BY id DESC" if after is None else "id > :after ORDER BY id"
     ids = " UNION ".join(
-        f"(SELECT id FROM chat_messages WHERE {side} AND id <= :last ORDER BY id DESC LIMIT :limit)"
-        for side in sides
+        f"(SELECT id FROM chat_messages WHERE {side} AND {span} LIMIT :limit)" for side in sides
     )
-    query = f"SELECT {_COLUMNS} FROM chat_messages m WHERE id IN ({ids}) ORDER BY id DESC"
+    query = f"SELECT {_COLUMNS} FROM chat_messages m WHERE id IN ({ids}) AND {span} LIMIT :limit"
     values = {"room": place.room_id, "other": place.to_user_id, "reader": reader, "limit": limit}
-    values["last"] = before - 1 if before else LAST_ID
-    page = [_message(row) for row in db.execute(text(f"{query} LIMIT :limit"), values)][::-1]
+    values |= {"last": before - 1 if before else LAST_ID, "after": after}
+    page = sorted(map(_message, db.execute(text(query), values)), key=lambda message: message.id)
+    stopped = changes.stopped_among(db, [message.id for message in page if not message.is_bot])
     given = ratings.given_by(db, reader, [message.id for message in page if message.is_bot])
-    return [message.model_copy(update={"rating": given.get(message.id)}) for message in page]
+    for message in page:
+        message.rating, message.rating_comment = given.get(message.id, (None, ""))
+        message.is_stopped = message.id in stopped
+    return page
 
 
-def search(db: Connection, reader: int, words: str) -> list[Message]:
-    return [_message(row) for row in db.execute(_SEARCH, {"reader": reader, "words": words})]
+def search(
+    db: Connection, reader: int, words: str, before: int | None, limit: int
+) -> list[Message]:
+    """Newest first, those that have each of the words in their text or in a file's name."""
+    terms = [phrase or word for phrase, word in _TERM.findall(words)]
+    patterns = ["%" + re.sub(r"[%_\\]", r"\\\g<0>", term) + "%" for term in terms]
+    values = {"reader": reader, "patterns": patterns, "before": before or LAST_ID, "limit": limit}
+    return [_message(row) for row in db.execute(_SEARCH, values)] if terms else []
 
 
 def unread(db: Connection, cursor: Cursor, limit: int, reader: int | None = None) -> list[Message]:

@@ -37,10 +37,13 @@ def rate(db: Connection, user_id: int, given: Rating) -> None:
         rate_message(db, posted, person, given.rating, given.comment)
 
 
-def given_by(db: Connection, user_id: int, message_ids: list[int]) -> dict[int, Verdict]:
+def given_by(
+    db: Connection, user_id: int, message_ids: list[int]
+) -> dict[int, tuple[Verdict, str]]:
+    """Each with its comment."""
     query = text("""
-        SELECT message_id, is_good FROM botworker.ratings
+        SELECT message_id, is_good, comment FROM botworker.ratings
         WHERE message_id = ANY(:ids) AND person = :person
     """)
     rows = db.execute(query, {"ids": message_ids, "person": f"local:{user_id}"})
-    return {id: "up" if is_good else "down" for id, is_good in rows}
+    return {id: ("up" if is_good else "down", comment) for id, is_good, comment in rows}

@@ -12,7 +12,7 @@ from fastapi.sse import format_sse_event
 
 from botworker import database
 from botworker.web.access import identify
-from botworker.web.chat import messages, presence
+from botworker.web.chat import changes, messages, presence
 from botworker.web.chat.cursor import Cursor
 from botworker.web.chat.hub import PAGE, Subscriber, hub
 
@@ -40,6 +40,9 @@ class Stream:
                     self._cursor = self._cursor.union(reached)
                     if is_new:
                         yield self._event("message", message.model_dump_json())
+                elif subscriber.changes:
+                    change = subscriber.changes.popleft()
+                    yield self._event(change.kind, json.dumps({"ids": [change.id]}))
                 elif draft := await self._next_draft(subscriber):
                     yield self._event("draft", draft)
                 elif shown != (working := self._working()):
@@ -52,6 +55,8 @@ class Stream:
         """Send what the hub has read and the client has not. The queue brings the rest."""
         subscriber.is_behind = False
         goal, scanned = hub.cursor, self._cursor
+        if deleted := await run_in_threadpool(self._deleted_lately):
+            yield self._event("deleted", json.dumps({"ids": deleted}))
         while True:
             page, rooms = await run_in_threadpool(self._read, scanned)
             for message in page:
@@ -69,6 +74,10 @@ class Stream:
     def _read(self, cursor: Cursor) -> tuple[list[messages.Message], frozenset[int]]:
         with database.connect() as db:
             return messages.unread(db, cursor, PAGE, self._user_id), messages.open_rooms(db)
+
+    def _deleted_lately(self) -> list[int]:
+        with database.connect() as db:
+            return changes.deleted_lately(db, self._user_id)
 
     async def _is_allowed(self) -> bool:
         if time.monotonic() >= self._next_check:

@@ -7,6 +7,7 @@ import hashlib
 import hmac
 import ipaddress
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated, Any
@@ -32,14 +33,19 @@ router = APIRouter(prefix="/widget/{name}", include_in_schema=False)
 
 NO_ANSWER = "I have no answer to that."
 NO_ANSWER_YET = "I could not answer in time. Please look here again later."
+SWITCHED_OFF = "This assistant is switched off, and cannot answer for now."
+WAS_SWITCHED_OFF = "I was switched off before I could answer that."
+TOO_MANY = "That is all the messages that I can take from here this hour. Please try again later."
+WRONG_LENGTH = "Please write between 1 and {limit:,} characters."
 PASSED_ON = "*Passed on to the team. Their answer will appear here.*"
 RETRYING = "I'm having trouble reaching my model, and will keep trying…"
 
+_WAS_OFF = re.compile(r"\b(the bot|widget_chat) (is|was) (inactive|disabled|deleted)")
 _BOT = text(f"""
-    SELECT b.id, b.name, a.config_json, (SELECT mask_key FROM botworker.installation)
+    SELECT b.id, b.name, a.config_json, (SELECT mask_key FROM botworker.installation),
+        b.is_active AND a.is_enabled AS is_on
     FROM ai_bots b JOIN users u ON u.id = b.user_id JOIN ai_bot_activities a ON a.bot_id = b.id
-    WHERE lower(u.username) = lower(:name) AND b.is_active
-        AND a.activity_type = '{WidgetChat.type}' AND a.is_enabled
+    WHERE lower(u.username) = lower(:name) AND a.activity_type = '{WidgetChat.type}'
 """)
 _LOCK = text("SELECT pg_advisory_xact_lock(hashtext('botworker.widget'), :bot_id)")
 _LAST_HOUR = text("""
@@ -99,11 +105,21 @@ def _shown_here(request: Request, name: str) -> tuple[Any, WidgetConfig]:
     raise HTTPException(403, "This site may not show that bot.")
 
 
-ShownHere = Annotated[tuple[Any, WidgetConfig], Depends(_shown_here)]
+AllowedHere = Annotated[tuple[Any, WidgetConfig], Depends(_shown_here)]
+
+
+def _switched_on(shown: AllowedHere) -> tuple[Any, WidgetConfig]:
+    """Not for the preflight, whose refusal a browser reports only as a failed connection."""
+    if not shown[0].is_on:
+        raise HTTPException(403, SWITCHED_OFF)
+    return shown
+
+
+ShownHere = Annotated[tuple[Any, WidgetConfig], Depends(_switched_on)]
 
 
 @router.options("/{_route}")
-def allow_calls(_: ShownHere, _route: str) -> Response:
+def allow_calls(_: AllowedHere, _route: str) -> Response:
     allowed = {"Access-Control-Allow-Headers": "Content-Type", "Access-Control-Max-Age": "600"}
     return Response(status_code=204, headers=allowed)
 
@@ -124,6 +140,8 @@ def read_history(shown: ShownHere, visit: Visit) -> dict[str, Any]:
 
 
 def _html_of(result: Any) -> str:
+    if not result.reply and _WAS_OFF.search(result.reason or ""):
+        return page_html(WAS_SWITCHED_OFF)
     is_passed_on = (result.reason or "").startswith(WITH_A_PERSON)
     return page_html(result.reply or (PASSED_ON if is_passed_on else NO_ANSWER))
 
@@ -165,7 +183,7 @@ async def _lines(turn_id: int) -> AsyncIterator[str]:
 
 def _open(bot: Any, config: WidgetConfig, question: Question, network: str) -> int:
     if not 0 < len(question.text.strip()) <= MAX_MESSAGE_CHARS:
-        raise HTTPException(422, f"Please write between 1 and {MAX_MESSAGE_CHARS:,} characters.")
+        raise HTTPException(422, WRONG_LENGTH.format(limit=MAX_MESSAGE_CHARS))
     chat, guest = WidgetChat(), question.guest_id
     address = hmac.digest(f"{bot.mask_key} {bot.id}".encode(), network.encode(), "sha256").hex()[
         :24
@@ -179,8 +197,7 @@ def _open(bot: Any, config: WidgetConfig, question: Question, network: str) -> i
                 own >= config.visitor_messages_per_hour
                 or nearby >= config.address_messages_per_hour
             ):
-                said = "That is all the messages that I can take from here this hour."
-                raise HTTPException(429, f"{said} Please try again later.", {"Retry-After": "600"})
+                raise HTTPException(429, TOO_MANY, {"Retry-After": "600"})
         event = {"user_id": guest, "username": "guest", "key": question.key}
         return chat.open(db, bot.id, event, {"text": question.text}, question.key, address)
 

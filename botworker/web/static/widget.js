@@ -27,7 +27,7 @@
     #log :is(ul, ol) { padding-left: 1.2em; }
     #log :is(h1, h2, h3) { font-size: 1em; }
     #log > footer { display: flex; gap: .2em; margin-top: -.4em; }
-    footer button { padding: .25em .5em; border: 1px solid transparent; background: none; font-size: 14px; }
+    footer button { padding: .25em .5em; border: 1px solid transparent; background: none; color: var(--text); font-size: 14px; }
     footer [aria-pressed="true"] { border-color: var(--accent); background: var(--soft); }
     a { color: var(--accent); }
     #problem { margin: 0 .8em; color: var(--bad); }
@@ -39,7 +39,7 @@
       <header><h2 id="name"></h2><button id="close">Close</button></header>
       <div id="log" role="log" aria-label="Messages" tabindex="0"></div>
       <p id="problem" role="alert"></p>
-      <form><textarea rows="1" maxlength="2000" aria-label="Message" placeholder="Ask the AI assistant" enterkeyhint="send"></textarea><button>Send</button></form>
+      <form><textarea rows="1" aria-label="Message" placeholder="Ask the AI assistant" enterkeyhint="send"></textarea><button>Send</button></form>
     </section>`;
 
   const random = () => [...crypto.getRandomValues(new Uint8Array(16))].map((n) => n.toString(16).padStart(2, "0")).join("");
@@ -50,32 +50,47 @@
   const [opener, panel, log, problem, box] = ["#open", "section", "#log", "#problem", "textarea"].map((one) => root.querySelector(one));
   const storageKey = `botworker:${base}`;
   let visitor = random(), isAsking = false, unsent = null;
-  try {
-    visitor = localStorage.getItem(storageKey) ?? visitor;
-  } catch {} // Without storage, the chat lasts as long as the page.
+
+  // Another tab may have written first, so this is read again for each call.
+  function recallVisitor() {
+    try {
+      visitor = localStorage.getItem(storageKey) ?? visitor;
+    } catch {} // Without storage, the chat lasts as long as the page.
+  }
 
   async function call(route, body) {
+    recallVisitor();
     const options = { method: "POST", credentials: "omit", headers: { "Content-Type": "application/json" } };
     const response = await fetch(new URL(route, base), { ...options, body: JSON.stringify({ visitor, ...body }) });
     if (response.ok) return response;
     throw Object.assign(new Error((await response.json()).error), { isRefusal: true });
   }
 
+  // The log follows its end, until the reader scrolls up by however little.
+  let follows = true, lastTop = 0;
+  function keepingScroll(change) {
+    const gap = log.scrollHeight - log.scrollTop - log.clientHeight;
+    if (gap < 2 || log.scrollTop !== lastTop) follows = gap < (log.scrollTop > lastTop ? 60 : 2);
+    change();
+    if (follows) log.scrollTop = log.scrollHeight;
+    lastTop = log.scrollTop;
+  }
+
   function bubble(text, className = "") {
-    const made = log.appendChild(Object.assign(document.createElement("div"), { className, textContent: text }));
-    log.scrollTop = log.scrollHeight;
+    const made = Object.assign(document.createElement("div"), { className, textContent: text });
+    keepingScroll(() => log.append(made));
     return made;
   }
 
   // The server renders this from Markdown, with HTML and images turned off.
   function fill(answer, html) {
-    const follows = log.scrollHeight - log.scrollTop - log.clientHeight < 60;
-    answer.innerHTML = html || "…";
+    const wide = () => [...answer.querySelectorAll("pre, table")], scrolled = wide().map((one) => one.scrollLeft);
+    keepingScroll(() => (answer.innerHTML = html || "…"));
+    wide().forEach((one, n) => Object.assign(one, { tabIndex: 0, scrollLeft: scrolled[n] ?? 0 }));
     for (const link of answer.querySelectorAll("a")) {
       if (!/^(https?|mailto):/i.test(link.getAttribute("href"))) link.removeAttribute("href");
       Object.assign(link, { target: "_blank", rel: "noopener noreferrer nofollow" });
     }
-    if (follows) log.scrollTop = log.scrollHeight;
   }
 
   function offerRating(answer, key, rating = null) {
@@ -94,9 +109,7 @@
         problem.textContent = error.isRefusal ? error.message : "Your rating was not saved. Please try again.";
       }
     });
-    const follows = log.scrollHeight - log.scrollTop - log.clientHeight < 60;
-    answer.after(footer);
-    if (follows) log.scrollTop = log.scrollHeight;
+    keepingScroll(() => answer.after(footer));
   }
 
   async function receive(response, answer) {
@@ -117,6 +130,8 @@
   // A question that is sent again keeps its key, so it is neither posted nor paid for twice.
   async function ask(text, key) {
     const [question, answer] = [bubble(text, "guest"), bubble("…")];
+    shown.add(key);
+    log.scrollTop = log.scrollHeight;
     [isAsking, answer.ariaBusy, problem.textContent] = [true, "true", ""];
     try {
       if (await receive(await call("messages", { text, key }), answer)) offerRating(answer, key);
@@ -125,28 +140,33 @@
       question.remove();
       answer.remove();
       unsent = { text, key };
-      box.value ||= text;
-      problem.textContent = error.isRefusal ? error.message : "The connection failed. Send it again to get the answer.";
+      box.value = [text, box.value].filter(Boolean).join("\n");
+      problem.textContent = error.isRefusal ? error.message : "The assistant cannot be reached. Your message is kept here, so that you can try again later.";
     }
     [isAsking, answer.ariaBusy] = [false, "false"];
-    lookForPosts();
+    lookForNews();
   }
 
-  // Once the bot has called for a person, their answers come without a question.
-  const shownPosts = new Set();
+  // What this tab has not asked for: a person's answers, and what the guest wrote in another tab.
+  const shown = new Set();
   let nextLook;
-  function showPost({ post, html }) {
-    if (shownPosts.has(post)) return;
-    shownPosts.add(post);
-    fill(bubble(""), html);
-    if (panel.hidden && host.isConnected) opener.textContent = "New message";
+  function showNew(exchanges) {
+    for (const { text, key, html, post, can_rate, rating } of exchanges) {
+      if (shown.has(post ?? key) || (html === null && isAsking)) continue;
+      shown.add(post ?? key);
+      if (html === null) ask(text, key);
+      else if (post) fill(bubble(""), html);
+      else bubble(text, "guest"), fill(bubble(""), html);
+      if (can_rate) offerRating(log.lastChild, key, rating);
+      if (post && panel.hidden && host.isConnected) opener.textContent = "New message";
+    }
   }
 
-  async function lookForPosts() {
+  async function lookForNews() {
     const news = document.hidden ? null : await call("history").then((response) => response.json()).catch(() => null);
-    news?.exchanges.filter((one) => one.post).forEach(showPost);
+    showNew(news?.exchanges ?? []);
     clearTimeout(nextLook);
-    if (news?.may_get_posts ?? true) nextLook = setTimeout(lookForPosts, news ? 3000 : 10000);
+    if (news?.may_get_posts ?? true) nextLook = setTimeout(lookForNews, news ? 3000 : 10000);
   }
 
   function send(event) {
@@ -154,6 +174,7 @@
     const text = box.value.trim();
     if (!text) return;
     if (isAsking) return void (problem.textContent = "One moment, please: the last answer is still coming.");
+    recallVisitor();
     try {
       localStorage.setItem(storageKey, visitor); // Only now, so that a mere reader leaves no trace.
     } catch {}
@@ -181,13 +202,10 @@
     opener.textContent = `Ask ${name}`;
     root.querySelector("#name").textContent = name;
     if (greeting) bubble(greeting);
-    for (const { text, key, html, post, can_rate, rating } of exchanges) {
-      if (post) showPost({ post, html });
-      else if (html === null) ask(text, key);
-      else bubble(text, "guest"), fill(bubble(""), html);
-      if (can_rate) offerRating(log.lastChild, key, rating);
-    }
+    showNew(exchanges);
     document.body.append(host);
-    if (may_get_posts) lookForPosts();
-  }, () => console.warn(`botworker: ${script.dataset.bot} is not shown. Is ${location.origin} in its allowed_origins?`));
+    if (may_get_posts) lookForNews();
+    box.addEventListener("focus", () => isAsking || lookForNews());
+    document.addEventListener("visibilitychange", () => document.hidden || panel.hidden || isAsking || lookForNews());
+  }, (error) => console.warn(`botworker: ${script.dataset.bot} is not shown. ${error.isRefusal ? error.message : `Is ${location.origin} in its allowed_origins?`}`));
 })();

@@ -1,12 +1,12 @@
 export const me = Number(document.getElementById("chat").dataset.userId);
 
 /** Calls the chat's API. With a body it is a POST, and with a key one that is safe to repeat. */
-export async function api(path, body, key) {
+export async function api(path, body, key, method = body ? "POST" : "GET") {
   const isForm = body instanceof FormData;
   const headers = { "X-CSRF-Token": document.querySelector("meta[name=csrf]").content, "X-Page-User": me };
   if (body && !isForm) headers["Content-Type"] = "application/json";
   if (key) headers["Idempotency-Key"] = key;
-  const options = body ? { method: "POST", body: isForm ? body : JSON.stringify(body) } : {};
+  const options = { method, body: isForm ? body : JSON.stringify(body) };
   const response = await fetch(`/api/chat/${path}`, { headers, ...options }).catch(() => {
     throw new Error("The server cannot be reached.");
   });
@@ -14,8 +14,11 @@ export async function api(path, body, key) {
   if (response.status === 401) location.replace(`/login?next=${encodeURIComponent(location.pathname + location.search)}`);
   const answer = await response.json().catch(() => ({}));
   if (response.ok) return answer;
-  throw new Error(answer.problems?.body ?? answer.problems?.file ?? answer.error ?? `The server answered ${response.status}.`);
+  const message = answer.problems?.body ?? answer.problems?.file ?? answer.problems?.attachments ?? answer.error ?? `The server answered ${response.status}.`;
+  throw Object.assign(new Error(message), { isAboutFile: Boolean(answer.problems?.file) });
 }
+
+export const remove = (path) => api(path, undefined, undefined, "DELETE");
 
 // A place is written as the API's query: "room_id=1" or "to_user_id=2".
 export const userPlace = (id) => `to_user_id=${id}`;
@@ -24,8 +27,8 @@ export const placeOf = ({ room_id, from_user_id, to_user_id }) =>
   room_id ? roomPlace(room_id) : userPlace(from_user_id === me || !from_user_id ? to_user_id : from_user_id);
 export const fieldOf = (place) => ({ [place.split("=")[0]]: Number(place.split("=")[1]) });
 
-/** What this user has typed in each place, kept in the tab through a reload. */
+/** What this user has typed and attached in each place, kept in the tab through a reload. */
 export const drafts = {
   get: (place) => JSON.parse(sessionStorage.getItem(`draft:${me}:${place}`)) ?? { text: "" },
-  set: (place, draft) => sessionStorage.setItem(`draft:${me}:${place}`, JSON.stringify(draft)),
+  change: (place, fields) => sessionStorage.setItem(`draft:${me}:${place}`, JSON.stringify({ ...drafts.get(place), ...fields })),
 };

@@ -1,5 +1,6 @@
 // The files that go with the next message: picked, pasted or dropped, and uploaded at once.
 
+import { drafts } from "./api.js";
 import { byId, element } from "./elements.js";
 
 const MAX_FILES = 4, MAX_BYTES = 10_000_000;
@@ -32,36 +33,64 @@ export class Files {
   }
 
   get #here() {
-    if (!this.#byPlace.has(this.place())) this.#byPlace.set(this.place(), new Set());
-    return this.#byPlace.get(this.place());
+    const place = this.place();
+    if (!this.#byPlace.has(place)) this.#byPlace.set(place, this.#keptFor(place));
+    return this.#byPlace.get(place);
   }
 
   get isEmpty() {
     return !this.#here.size;
   }
 
-  /** Waits for the uploads, and throws if one fails. `sent` takes the files off the list. */
-  async ready() {
-    const list = this.#here, files = [...list];
-    const ids = (await Promise.all(files.map((file) => file.uploaded))).map((stored) => stored.id);
-    const sent = () => {
-      for (const file of files) list.delete(file);
-      this.draw();
-    };
-    return { ids, sent };
+  /** Waits for the uploads, and calls `send` with the ids of those still listed. If one fails, it gives null. */
+  async sendWith(send) {
+    const list = this.#here, failures = list.failures;
+    while ([...list].some((file) => !file.id) && list.failures === failures) await new Promise((wake) => (list.onChange = wake));
+    if (list.failures !== failures) return null;
+    for (const file of list) file.isLeaving = true;
+    this.draw();
+    try {
+      const message = await send([...list].map((file) => file.id));
+      for (const file of list) if (message?.attachments.some(({ id }) => id === file.id)) list.delete(file);
+      return message;
+    } finally {
+      for (const file of list) file.isLeaving = false;
+      this.#changed(list);
+    }
   }
 
   draw() {
-    const list = this.#here;
+    const list = this.#here, focused = document.activeElement.closest("#files button")?.ariaLabel;
     byId("files").replaceChildren(...[...list].map((file) => {
-      const remove = element("button", { type: "button", className: "quiet", ariaLabel: `Remove ${file.name}` }, "×");
+      // Once the message is on its way, it is too late to take a file off it.
+      const remove = element("button", { type: "button", className: "quiet", ariaLabel: `Remove ${file.name}`, disabled: Boolean(file.isLeaving) }, "×");
       remove.addEventListener("click", () => {
         list.delete(file);
-        this.draw();
         byId("draft").focus();
+        this.#changed(list);
       });
-      return element("li", { className: "chip" }, file.isStored ? file.name : `${file.name} (uploading…)`, remove);
+      return element("li", { className: "chip" }, file.id ? file.name : `${file.name} (uploading…)`, remove);
     }));
+    [...byId("files").querySelectorAll("button")].find((button) => button.ariaLabel === focused)?.focus();
+  }
+
+  /** What was attached before a reload. An upload that it cut off is lost. */
+  #keptFor(place) {
+    const files = drafts.get(place).files ?? [];
+    for (const { name } of files.filter((file) => !file.id)) this.#refuse(`${name} was not uploaded in full. Attach it again.`);
+    drafts.change(place, { files: files.filter((file) => file.id) });
+    return Object.assign(new Set(files.filter((file) => file.id)), { place, failures: 0 });
+  }
+
+  #changed(list) {
+    drafts.change(list.place, { files: [...list].map(({ id, name }) => ({ id, name })) });
+    list.onChange?.();
+    this.draw();
+  }
+
+  /** Each file gets a line of its own. */
+  #refuse(sentence) {
+    this.complain([byId("problem").textContent, sentence].filter(Boolean).join("\n"));
   }
 
   #add(picked) {
@@ -69,21 +98,23 @@ export class Files {
     const list = this.#here;
     this.complain("");
     for (const one of picked) {
-      if (list.size >= MAX_FILES) this.complain(`A message can have at most ${MAX_FILES} files.`);
-      else if (one.size > MAX_BYTES) this.complain(`${one.name} cannot be attached: it is larger than 10 MB.`);
+      if (one.size > MAX_BYTES) this.#refuse(`${one.name} cannot be attached: it is larger than 10 MB.`);
+      else if (list.size >= MAX_FILES) this.#refuse(`${one.name} cannot be attached: a message can have at most ${MAX_FILES} files.`);
       else list.add(this.#uploading(one, list));
     }
-    this.draw();
+    this.#changed(list);
     byId("draft").focus();
   }
 
   #uploading(picked, list) {
-    const form = new FormData();
+    const form = new FormData(), file = { name: picked.name };
     form.append("file", picked);
-    const file = { name: picked.name, uploaded: this.upload(form) };
-    file.uploaded
-      .then(() => (file.isStored = true), (error) => list.delete(file) && this.complain(error.message))
-      .finally(() => this.draw());
+    const fail = ({ message, isAboutFile }) => {
+      if (!list.delete(file)) return;
+      list.failures += 1;
+      this.#refuse(isAboutFile ? message : `${file.name} could not be uploaded. ${message}`);
+    };
+    this.upload(form).then(({ id }) => (file.id = id), fail).finally(() => this.#changed(list));
     return file;
   }
 }

@@ -6,21 +6,39 @@ import { avatar, byId, element, messageElement } from "./elements.js";
 /** `nameOf` gives a place's name. `open` takes a link to one. */
 export function enableFinding({ nameOf, open }) {
   const [dialog, box, results] = ["finder", "find-words", "found"].map(byId);
-  let timer;
+  const more = byId("find-more");
+  let timer, latest;
 
-  async function find() {
-    const words = box.value.trim();
-    const found = words ? await api(`search?q=${encodeURIComponent(words)}`).catch((error) => ({ error })) : {};
-    if (words !== box.value.trim()) return;
-    const link = (place, ...content) => element("a", { href: `/chat?${place}`, className: "place" }, ...content);
-    const people = (found.users ?? []).map((user) => link(userPlace(user.user_id), avatar(user.username, user.is_bot), `Write to ${user.username}`));
-    const messages = (found.messages ?? []).map((message) => {
-      const article = messageElement(message);
-      article.querySelector("header").append(" ", link(placeOf(message), `in ${nameOf(placeOf(message)) ?? "a DM"}`));
-      return article;
-    });
-    const nothing = words && !people.length && !messages.length ? [element("p", { className: "empty" }, found.error?.message ?? "Nothing was found.")] : [];
-    results.replaceChildren(...people, ...messages, ...nothing);
+  function link(address, ...content) {
+    return element("a", { href: `/chat?${address}`, className: "place" }, ...content);
+  }
+
+  function personElement({ user_id, username, is_bot }) {
+    const made = link(userPlace(user_id), avatar(username, is_bot), `Write to ${username}`);
+    made.dataset.username = username;
+    return made;
+  }
+
+  function hitElement(message) {
+    const article = messageElement(message), place = placeOf(message), name = nameOf(place);
+    article.querySelector("header").append(" ", link(`${place}#message-${message.id}`, name ? `Show in ${name}` : "Show in its conversation"));
+    return article;
+  }
+
+  /** With `before`, it adds the next page. */
+  async function find(before) {
+    const words = box.value.trim(), asked = (latest = Symbol());
+    const query = `search?q=${encodeURIComponent(words)}${before ? `&before=${before}` : ""}`;
+    const found = words ? await api(query).catch((error) => ({ error, next_before: before })) : {};
+    if (asked !== latest) return;
+    const hits = (found.messages ?? []).map(hitElement);
+    if (!before) results.replaceChildren();
+    results.append(...(found.users ?? []).map(personElement), ...hits);
+    if (before) hits[0]?.querySelector("a.place").focus();
+    Object.assign(more, { hidden: !found.next_before, onclick: () => find(found.next_before) });
+    const count = results.querySelectorAll("article").length;
+    const summary = found.next_before ? `These are the newest ${count} messages that match. There are more.` : `Messages that match: ${count}`;
+    byId("found-count").textContent = found.error?.message ?? (!words ? "" : results.childElementCount ? summary : "Nothing was found.");
   }
 
   byId("find").addEventListener("click", () => dialog.showModal());
@@ -30,7 +48,7 @@ export function enableFinding({ nameOf, open }) {
   });
   results.addEventListener("click", (event) => {
     const link = event.target.closest("a.place");
-    if (!link) return;
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     dialog.close();
     open(link);

@@ -25,7 +25,7 @@ export function completeMentions(box, list, knownUsers) {
   function accept(user) {
     const end = box.selectionStart;
     box.setRangeText(`${user.username} `, end - typed().length, end, "end");
-    show([]);
+    box.dispatchEvent(new Event("input")); // This closes the list, and keeps the draft.
   }
 
   box.addEventListener("input", () => {

@@ -5,6 +5,18 @@ import { byId, element, messageElement } from "./elements.js";
 // The reply and the end of its draft come by different ways, so either can be first.
 const REPLY_GRACE_MS = 400;
 
+/** Keeps what has not changed, and with it the reader's selection, focus and sideways scroll. */
+function redraw(parent, wanted) {
+  const shown = [...parent.childNodes];
+  wanted.forEach((node, n) => {
+    if (!shown[n]) parent.append(node);
+    else if (shown[n].isEqualNode(node)) return;
+    else if (node.nodeType === Node.ELEMENT_NODE && shown[n].cloneNode().isEqualNode(node.cloneNode())) redraw(shown[n], [...node.childNodes]);
+    else shown[n].replaceWith(node);
+  });
+  for (const extra of shown.slice(wanted.length)) extra.remove();
+}
+
 export class Progress {
   #drafts = new Map();
   #answered = new Set();
@@ -37,24 +49,31 @@ export class Progress {
     this.#drawDrafts();
   }
 
-  /** A reply takes the place of the draft that it grew from. */
+  /** A reply takes the place of the draft that it grew from. True if there was one. */
   replaceDraftWith(message) {
+    const count = this.#drafts.size;
     for (const [turnId, draft] of this.#drafts) {
       if (draft.reply_to !== message.reply_to || draft.from_user_id !== message.from_user_id) continue;
       this.#answered.add(turnId);
       this.#drop(turnId);
     }
+    return this.#drafts.size < count;
   }
 
   draw() {
     this.#drawDrafts();
     const here = this.#working.filter((work) => this.isHere(work.room_id, work.user_id));
-    const sentence = (isRetrying, doing) => {
+    const sentence = (isRetrying, forOne, forSeveral) => {
       const names = here.filter((work) => work.is_retrying === isRetrying).map((work) => this.nameOf(work.user_id) ?? work.username);
-      return names.length ? `${new Intl.ListFormat("en").format(names)} ${names.length > 1 ? "are" : "is"} ${doing}` : "";
+      return names.length ? (names.length > 1 ? forSeveral : forOne)(new Intl.ListFormat("en").format(names)) : "";
     };
-    const retrying = sentence(true, "having trouble reaching the model, and will keep trying…");
-    byId("working").textContent = `${sentence(false, "working…")} ${retrying}`.trim();
+    const working = sentence(false, (name) => `${name} is working…`, (names) => `${names} are working…`);
+    const retrying = sentence(
+      true,
+      (name) => `${name} is having trouble reaching the model, and will keep trying…`,
+      (names) => `${names} are having trouble reaching the model, and will keep trying…`,
+    );
+    byId("working").textContent = `${working} ${retrying}`.trim();
     const mine = here.map((work) => work.turn_id).filter(Boolean);
     byId("stop").hidden = !mine.length;
     byId("stop").dataset.turns = mine.join(" ");
@@ -71,6 +90,6 @@ export class Progress {
       article.querySelector("header").append(element("span", { className: "when" }, "writing…"));
       return article;
     });
-    this.keepingScroll(() => byId("drafts").replaceChildren(...articles));
+    this.keepingScroll(() => redraw(byId("drafts"), articles));
   }
 }

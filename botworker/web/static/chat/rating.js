@@ -3,9 +3,9 @@
 import { api } from "./api.js";
 import { element } from "./elements.js";
 
-export function ratingElement({ id, rating }, complain) {
-  const comment = element("input", { ariaLabel: "What was wrong?", placeholder: "What was wrong? Admins will see this.", maxLength: 1000 });
-  const form = element("form", { hidden: true }, comment, element("button", {}, "Add comment"));
+export function ratingElement({ id, rating, rating_comment }, complain) {
+  const comment = element("input", { ariaLabel: "What was wrong?", placeholder: "What was wrong? Admins will see this.", maxLength: 1000, value: rating_comment ?? "" });
+  const form = element("form", { hidden: rating !== "down" || !rating_comment }, comment, element("button", {}, "Save comment"));
   const thanks = element("span", { className: "muted", role: "status" });
   const buttons = Object.entries({ up: "Helpful", down: "Not helpful" }).map(([value, label]) =>
     element("button", { type: "button", className: "quiet", value, ariaPressed: String(value === rating) }, label));
@@ -18,9 +18,9 @@ export function ratingElement({ id, rating }, complain) {
     }
     rating = next;
     for (const button of buttons) button.ariaPressed = String(button.value === rating);
-    form.hidden = rating !== "down" || Boolean(words);
+    [form.hidden, comment.value] = [rating !== "down", words];
     thanks.textContent = words ? "Thank you." : "";
-    (form.hidden ? buttons.find((button) => words && button.value === "down") : comment)?.focus();
+    if (!form.hidden && !words) comment.focus();
   }
 
   for (const button of buttons) button.addEventListener("click", () => save(button.value === rating ? null : button.value));

@@ -1,0 +1,93 @@
+"""A member deletes a message of their own."""
+
+from threading import Event
+
+from botworker.operations.housekeeping import keep_house
+from botworker.web.chat.messages import SENDS_PER_MINUTE
+from tests.approvals.cast import Scene
+from tests.operations.test_personal_data import THREADS, tables_holding
+from tests.support.provider import Say, use
+from tests.support.waiting import wait_for
+from tests.web.test_chat import MANY, MESSAGES, listening
+from tests.web.test_handovers import gets, hand_over, stored, upload
+
+
+def delete(person, id):
+    return person.http.delete(f"{MESSAGES}/{id}")
+
+
+def test_no_copy_stays_in_a_thread_or_a_room_and_other_messages_do(web, site, db):
+    rule = {"pattern": "/4111/", "action": "rewrite", "replacement": "[card]"}
+    steps = [{"class": "RegexFilterMiddleware", "config": rule}]
+    bot, sharing = site.bot(THREADS | {"middleware": steps}, tools=["reminders"]), site.bot()
+    alice, admin, room, go = web.person(), web.admin(), site.room(), Event()
+    site.ask(alice, bot, "/chat remember dingo stays")
+    sent = {
+        "to_user_id": bot.user_id,
+        "body": "solenodon",
+        "attachments": [upload(alice, "solenodon.txt")],
+    }
+    ids = [alice.http.post(MESSAGES, json=sent).json()["id"]]
+    rating = {"message_id": site.turn_for(bot, ids[0]).reply_id, "rating": "down"}
+    assert alice.http.post("/api/chat/ratings", json=rating).status_code == 204
+    bot.model.then(
+        use("reminders__add", text="solenodon", in_minutes=60), Say("Set."), Say("Fine.")
+    )
+    for words in ("remind me of solenodon", "/chat remember solenodon  4111"):
+        ids.append(int(site.ask(alice, bot, words).event_key))
+    site.ask(alice, bot, "kinkajou stays")
+    assert "solenodon" in site.ask(alice, bot, "/chat recap").reply
+    ids.append(site.send(alice, room, "solenodon, to nobody"))
+    sharing.model.then(Say("Yes."), Say("Late.", hold=go))
+    site.ask(admin, sharing, f"@{sharing.username} well?", room=room)
+    running = site.send(admin, room, f"@{sharing.username} and now?")
+    wait_for(lambda: len(sharing.model.calls) == 2, "the call")
+
+    assert delete(admin, ids[0]).status_code == 404
+    with listening(admin) as bystander:
+        assert [delete(alice, id).status_code for id in [*ids, ids[0]]] == [200] * 5
+        while ids[-1] not in (told := bystander.next("deleted")["ids"]):
+            assert not set(told) & set(ids)
+    go.set()
+    assert site.turn_for(sharing, running).reply == "Late."
+    keep_house()
+
+    assert tables_holding(site, "solenodon") == set()
+    recap = site.ask(alice, bot, "/chat recap").reply
+    assert "dingo stays" in recap
+    assert "You: kinkajou stays\n- Me: Fine." in recap
+    with listening(alice) as was_away:
+        assert set(ids) < set(was_away.next("deleted")["ids"])
+
+
+def test_the_staff_keep_no_copy_and_a_waiting_request_runs_nothing(web, site, tmp_path):
+    alice, room = web.person(), site.room()
+    scene = Scene(site, tmp_path, member=alice)
+    request = scene.ask("markhor", room=room)
+    scene.told("markhor", staff=True)
+    bot = site.bot(tools=["handover"], staff_place=f"local:{scene.staff_room}")
+    id = hand_over(site, alice, bot, words="markhor", reason="About a markhor")
+    first = site.turns(bot)[0].event_key
+    later = [site.ask(alice, bot, words).event_key for words in ("more markhor", "this stays")]
+    gets(site, bot, scene.staff_room, "this stays")
+    rules = [{"name": "scam", "pattern": "/^free /"}]
+    site.configure(bot, {"places": [f"local:{room}"], "rules": rules}, "watch")
+    watched = "SELECT 1 FROM botworker.watched_rooms WHERE room_id = %s"
+    wait_for(lambda: site.sql(watched, room), "the watch")
+    flagged = site.send(alice, room, "free markhor")
+    gets(site, bot, scene.staff_room, "free markhor")
+
+    for message_id in (request.message_id, first, later[0], flagged):
+        assert delete(alice, message_id).status_code == 200
+
+    scene.told("is closed", staff=True)
+    assert tables_holding(site, "markhor") == set()
+    assert (scene.now(request).state, scene.runs) == ("cancelled", [])
+    assert [line["text"] for line in stored(site, id).transcript] == ["this stays"]
+
+
+def test_deleting_does_not_lift_the_rate_limit(web, site):
+    alice, room = web.person(), site.room()
+    site.sql(MANY, alice.user_id, room, SENDS_PER_MINUTE - 1)
+    assert delete(alice, site.send(alice, room, "last")).status_code == 200
+    assert alice.http.post(MESSAGES, json={"room_id": room, "body": "more"}).status_code == 429
