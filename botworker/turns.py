@@ -345,8 +345,7 @@ _RELEASE_LOST = text("""
     UPDATE botworker.turns SET state = 'ready'
     WHERE id = ANY(ARRAY(
         SELECT id FROM botworker.turns
-        WHERE state = 'queued' AND queue = :queue
-            AND queued_at < least(now() - make_interval(secs => :pickup), to_timestamp(:before))
+        WHERE state = 'queued' AND queue = :queue AND queued_at < to_timestamp(:before)
         FOR NO KEY UPDATE SKIP LOCKED
     ))
 """)
@@ -360,10 +359,9 @@ def release_expired(db: Connection, lease_seconds: float) -> Sequence[Any]:
     return db.execute(_RELEASE_EXPIRED, {"lease": lease_seconds}).all()
 
 
-def release_lost(db: Connection, queue: str, pickup_seconds: float, before: float | None) -> int:
-    """Those that were queued more than `pickup_seconds` ago, and before the time `before`."""
-    values = {"queue": queue, "pickup": pickup_seconds, "before": before}
-    return db.execute(_RELEASE_LOST, values).rowcount
+def release_lost(db: Connection, queue: str, before: float) -> int:
+    """Those that were queued before that time, and are still unclaimed."""
+    return db.execute(_RELEASE_LOST, {"queue": queue, "before": before}).rowcount
 
 
 def restart(db: Connection, ids: Sequence[int], reason: str) -> None:

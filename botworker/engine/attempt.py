@@ -138,7 +138,8 @@ def start_probe(bot_id: int, model: Model, price: Price) -> None:
     small = replace(model, max_output=PROBE_OUTPUT_TOKENS, temperature=None, streams=False)
 
     def probe() -> None:
-        with database.outage_logged(), suppress(ledger.BudgetHeld, ledger.BudgetSpent):
+        no_money = suppress(ledger.BudgetHeld, ledger.BudgetSpent)
+        with circuits.probing(model.key), database.outage_logged(), no_money:
             if _is_up(Fitting(small, PROBE_PROMPT), price, request, seconds):
                 circuits.probe_succeeded(model.key)
 

@@ -168,12 +168,13 @@ class _Asking:
         try:
             return self._attempt(0 if self._has_fallback else circuits.TOLERATED_FAILURES)
         except ledger.CircuitOpen:
-            circuit = circuits.look_at(self.model.key, settings().call_seconds + 10)
+            circuit = circuits.look_at(self.model.key)
         if circuit is None:
             return self._attempt(None)  # It has closed this moment.
         if circuit.is_ours_to_probe:
             if not (self._has_fallback or circuit.is_paid):
-                return self._attempt(None)
+                with circuits.probing(self.model.key):
+                    return self._attempt(None)
             start_probe(self._turn.bot.id, self.model, self._price)
         raise ProviderError(
             f"{self.model.key} is failing, so it was not asked: {circuit.error}",

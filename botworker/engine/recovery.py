@@ -1,5 +1,7 @@
 """What the listener looks for every second: turns that are stuck, abandoned or due to wake."""
 
+import time
+from collections import defaultdict, deque
 from collections.abc import Callable
 
 import structlog
@@ -10,16 +12,21 @@ from config.settings import settings
 
 log = structlog.get_logger()
 
+# Time for a queued turn's task to reach Redis.
+PUBLISH_SECONDS = 1
 # Time for a published task to get from Redis to its claim.
 PICKUP_SECONDS = 5
 
 _SLOW_QUEUES = text("""
-    SELECT DISTINCT queue FROM botworker.turns
-    WHERE state = 'queued' AND queued_at < now() - make_interval(secs => :pickup)
+    SELECT DISTINCT queue, CAST(extract(epoch FROM now()) AS float8) - :publish FROM botworker.turns
+    WHERE state = 'queued' AND queued_at < now() - make_interval(secs => :publish)
 """)
 _UNANNOUNCED = text(
     "SELECT true FROM botworker.approvals WHERE NOT is_announced ORDER BY id LIMIT 1"
 )
+
+# For each queue: when we looked, and the time before which all of its tasks had left Redis by then.
+_looks: defaultdict[str, deque[tuple[float, float]]] = defaultdict(deque)
 
 
 def sweep(oldest_task_in: Callable[[str], float | None]) -> None:
@@ -41,8 +48,19 @@ def sweep(oldest_task_in: Callable[[str], float | None]) -> None:
 
 def _release_lost_tasks(db: Connection, oldest_task_in: Callable[[str], float | None]) -> None:
     """Redis serves a queue in order. So if a turn was queued before the oldest task that is still
-    there, and no worker has claimed it, its task is lost. One that stands in a backlog is not.
+    there, its own task has left Redis. One that stands in a backlog has not.
+
+    A worker may have taken that task just now, however long it stood there. So the turn counts as
+    lost only if it is still unclaimed `PICKUP_SECONDS` after it was first missed.
     """
-    for queue in db.scalars(_SLOW_QUEUES, {"pickup": PICKUP_SECONDS}).all():
-        if lost := turns.release_lost(db, queue, PICKUP_SECONDS, oldest_task_in(queue)):
+    slow = dict(db.execute(_SLOW_QUEUES, {"publish": PUBLISH_SECONDS}).tuples().all())
+    for queue in _looks.keys() - slow.keys():
+        del _looks[queue]
+    for queue, published_by in slow.items():
+        looks, gone_before = _looks[queue], None
+        oldest = oldest_task_in(queue) or published_by
+        looks.append((time.monotonic(), min(oldest, published_by)))
+        while time.monotonic() - looks[0][0] >= PICKUP_SECONDS:
+            _, gone_before = looks.popleft()
+        if gone_before and (lost := turns.release_lost(db, queue, gone_before)):
             log.warning("tasks_lost", queue=queue, turns=lost)

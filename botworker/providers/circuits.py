@@ -4,12 +4,16 @@ A row in `botworker.circuits` counts a model's failures since its last real answ
 checks it, and settling an answer deletes it, so a healthy model's calls cost no statement here.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
 from typing import Any
 
 from sqlalchemy import Connection, text
 
 from botworker import database, turns
 from botworker.providers.completion import ProviderError
+from config.settings import settings
 
 # One more failure opens the circuit. A bot that has a fallback tolerates none.
 TOLERATED_FAILURES = 4
@@ -30,7 +34,8 @@ _FAILED = text(f"""
         is_paid = :is_paid, is_probed = false, free_probes = {_FREE}, paid_probes = {_PAID},
         next_try_at = now() + {_WAIT.format(free=_FREE, paid=_PAID)}
 """)
-# Whoever moves `next_try_at` makes the probe. If that worker dies, the time comes round again.
+# Whoever moves `next_try_at` makes the probe, and keeps moving it for as long as that takes. So if
+# that worker dies, the next probe is due after a lease, and not after the longest possible call.
 _LOOK = text("""
     WITH claimed AS (
         UPDATE botworker.circuits
@@ -40,6 +45,10 @@ _LOOK = text("""
     SELECT error, is_permanent, is_paid, EXISTS (SELECT FROM claimed) AS is_ours_to_probe,
         CAST(extract(epoch FROM next_try_at - now()) AS float8) AS seconds_left
     FROM botworker.circuits WHERE model = :model
+""")
+_RENEW = text("""
+    UPDATE botworker.circuits SET next_try_at = now() + make_interval(secs => :seconds)
+    WHERE model = :model AND is_probed
 """)
 _FAILING = text(f"""
     SELECT model, failures, failures > {TOLERATED_FAILURES} AS is_open, is_permanent, error,
@@ -55,10 +64,27 @@ def record_failure(model: str, error: ProviderError) -> None:
         db.execute(_FAILED, values)
 
 
-def look_at(model: str, probe_seconds: float) -> Any:
+def look_at(model: str) -> Any:
     """The model's circuit, or None. If a probe is due, the first to look gets to make it."""
     with database.connect() as db:
-        return db.execute(_LOOK, {"model": model, "seconds": probe_seconds}).first()
+        return db.execute(_LOOK, {"model": model, "seconds": settings().lease_seconds}).first()
+
+
+@contextmanager
+def probing(model: str) -> Iterator[None]:
+    """Keeps other workers from probing the model meanwhile."""
+    lease, has_ended = settings().lease_seconds, Event()
+
+    def renew() -> None:
+        while not has_ended.wait(lease / 5):
+            with database.outage_logged(), database.connect() as db:
+                db.execute(_RENEW, {"model": model, "seconds": lease})
+
+    Thread(target=renew, name="probe-lease", daemon=True).start()
+    try:
+        yield
+    finally:
+        has_ended.set()
 
 
 def probe_succeeded(model: str) -> None:

@@ -97,6 +97,24 @@ def test_only_failures_that_are_charged_make_the_wait_for_a_paid_probe_grow(site
     assert paid[0] < 100 < paid[-1]
 
 
+def test_a_probe_is_the_only_one_while_it_lasts_and_is_replaced_soon_if_its_worker_dies(own_site):
+    site = own_site
+    site.env |= {"BOTWORKER_LEASE_SECONDS": "2", "BOTWORKER_CALL_SECONDS": "600"}
+    _, worker = site.start("listener", "worker")
+    (bot, _), user = with_fallback(site), site.user()
+    bot.model.then(Fail(503), Say(hold=Event()))
+    site.ask(user, bot, "a")
+    site.sql("UPDATE botworker.circuits SET next_try_at = now()")
+    site.ask(user, bot, "b")
+    wait_for(lambda: len(bot.model.calls) == 2, "the probe")
+    first = site.sql(CIRCUIT, bot.username)[0].next_try_at
+    wait_for(lambda: site.sql(CIRCUIT, bot.username)[0].next_try_at > first, "a renewal")
+
+    worker.kill()
+
+    wait_for(lambda: site.value("SELECT next_try_at < now() FROM botworker.circuits"), "its end")
+
+
 def test_a_hang_takes_at_most_a_quarter_of_the_week_and_everyone_is_answered_after_it(own_site):
     site = own_site
     site.start("listener", "worker", "worker", BOTWORKER_CALL_SECONDS="2")

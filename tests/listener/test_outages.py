@@ -1,8 +1,11 @@
 import threading
 from contextlib import closing
+from types import SimpleNamespace
 
 import redis
+from sqlalchemy import NullPool, create_engine
 
+from botworker.engine import recovery
 from botworker.engine.recovery import PICKUP_SECONDS
 from botworker.hosting.postgres import embedded_postgres
 from botworker.turns import WINDOW
@@ -91,6 +94,28 @@ def test_redis_restarted_empty_loses_no_turn(own_site, celery_broker):
     assert_answered_once_each(own_site, bot)
     assert_answered_once_each(own_site, during)
     assert "tasks_lost" in own_site.logs()
+
+
+def test_a_task_that_a_worker_has_just_taken_from_a_long_backlog_is_not_lost(own_site, monkeypatch):
+    bot, clock = own_site.bot(), SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(recovery, "time", clock)
+    own_site.sql(
+        """INSERT INTO botworker.turns (bot_id, activity, event_key, event, conversation, queue,
+            state, queued_at)
+        VALUES (%s, 'local_chat', '1', '{}', 'a', 'chat', 'queued', '2020-01-01')""",
+        bot.id,
+    )
+    queued_at = own_site.turns(bot)[0].queued_at.timestamp()
+    engine = create_engine("postgresql+psycopg://", creator=own_site.connect, poolclass=NullPool)
+
+    def state_at(second, oldest_task):
+        clock.monotonic = lambda: second
+        with engine.begin() as db:
+            recovery._release_lost_tasks(db, lambda _queue: oldest_task)
+        return own_site.turns(bot)[0].state
+
+    assert [state_at(second, queued_at) for second in (0, 30, 60)] == ["queued"] * 3
+    assert [state_at(second, None) for second in (61, 65, 66)] == ["queued", "queued", "ready"]
 
 
 def test_two_listeners_answer_each_message_once_and_in_order(own_site):
