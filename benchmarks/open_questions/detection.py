@@ -1,6 +1,6 @@
 """How well questions are noticed: python -m benchmarks.open_questions.detection [--held-out]
 
-It lists its mistakes only for the tuning half, so that nobody fits the patterns to the other.
+It lists its mistakes only for the tuning set, so that nobody fits the patterns to the other.
 """
 
 import sys

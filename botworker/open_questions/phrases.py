@@ -31,15 +31,22 @@ ASKS_AT_START = _any(
     |why_(isn|doesn|won|can|don|aren)'?t|(what|which)_\w+_(do|does|should|can)_(i|we|it|the)
     |(can|could|should|do|must|may|am)_(i|we)|(is|are)_(?!what|why|how|all|a_|not)\w+
     |does_(?!the_(job|trick)|not|seem|look)\w+|(where|what)_to|will_(it|this|there|my)|has_anyone
-    |any_(way|chance)
+    |any_(way|chance)|(any|some)(one|body)_(\w+ing|tried|used|got|managed)|has_some(one|body)
+    |would_it|should_(the|my|it|this)|do_you_(support|offer)|what_does|how_(long|many|much|often)
+    |(best|easiest|recommended)_way_to|looking_for
     |wie_(\w+_)?(kann|geht|funktioniert|\w+_(ich|man))|(wo|wann|warum|wieso|womit)_\w+
     |was_(ist|bedeutet|heisst|\w+_(ich|man))|welche\w?_\w+|gibt('?s|_es)|(kann|muss|darf|soll)_man
+    |(kann|muss|darf|brauche)_ich_(?!bestatigen|nur|nicht|verstehen)\w+|ist_(es|das)_(moglich|normal)
+    |hat_(\w+_){0,3}jemand|wie_(lange|viele?|oft)|was_kostet
+    |como_(cambio|mudo|\w+o_(el|la|los|las|mi|un|una|o|a|os|as|meu|minha|um|uma))|es?_pos+i[bv]\w+
+    |que_(significa|pasa_si)|(puedo|posso)_(?!confirmar)\w+|(alguien|alguem)_(ha|ja|usa|tiene|tem)
+    |(hay|tem)_\w+_(para|pra)|quanto_\w+|combien|c'est_possible|quelqu'un_a
     |como_(puedo|se|hago|faco|posso|eu_(?!disse|falei)\w+|\w+[aei]r)|(donde|onde|cual|cuanto|qual|quais)_\w+|por_que
     |se_puede|(hay|existe)_(alguna|algun|alguma|algum|forma|manera)|tem_como|da_pra|o_que_significa
     |comment_(faire|on|je|est|\w+(er|ir|re))|est[-_]ce_qu\w*|(peut|faut|doit)-(on|il)|y_a-t-il
     |pourquoi_\w+|ou_(est|sont|trouver|se)|quel(le)?s?_(est|sont)|c'est_quoi
     |как_(мне|можно|правильно|\w+(ть|ти|ться))|(где|почему|зачем|сколько|куда)_\w+|как(ой|ую|ие)_\w+
-    |что_(делать|значит|означает|такое)"""
+    |что_(делать|значит|означает|такое)|кто_(пробовал|ставил|настраивал)|\w+_ли"""
 )
 """A question that needs no question mark, if a sentence begins with it."""
 
@@ -49,14 +56,16 @@ ASKS = _any(
     |(i'?m|i_am|was|just)_wondering|i_wonder_(if|how|whether)|(i_)?need_(some_)?help|(please|pls)_help
     |help_(please|pls|me)|(i'?m|i_am)_(looking_for|trying_to_(find|figure))|looking_for_a_way
     |(no_idea|not_sure|don'?t_(know|understand))_(how|where)_(to|i)|any_help
+    |(not_sure|(don'?t|do_not)_(know|understand))_why|(i'?d|would)_like_to_know_(how|if|wh\w+)|what_now
+    |me_(podri|pued)\w+_ayudar
     |weiss_(hier_)?(jemand|wer|einer)|kann_mir_(jemand|wer|einer)|hat_jemand_(eine?n?|'?ne)
     |brauche_hilfe|ich_suche|alguien_(sabe|me_(puede|ayuda)|puede)|necesito_ayuda|no_se_como
     |quelqu'un_(sait|peut|pourrait|saurait|aurait)|besoin_d'aide|je_cherche|alguem_(sabe|pode|me)
     |preciso_de_ajuda|nao_sei_como|подскаж\w+|помогите|кто(-нибудь|-то)?_(знает|сталкивался)
     |(можно|есть|нужно|возможно)_ли|нужна_помощь""",
     r"""请问|請問|求助|请教|如何|怎[么麼](?!样|这么|那么)|怎样|(?<!不知道)为什么|為什麼|为啥|在哪|能不能|可不可以
-    |有没有|是否|有人知道|什么意思|多少|[吗嗎]\W*$
-    |(?:です|ます|ません|でしょう)か(?![らね])|教えて(?:くだ|下さ|ほし|欲し|いただ|もら)|どうやって
+    |有没有|是否|有人知道|什么意思|什么原因|哪里可以|支不支持|多少|[吗嗎]\W*$
+    |(?:です|ます|ません|でしょう)か(?![らね])|教えて(?:くだ|下さ|ほし|欲し|いただ|もら)|どうやって|はどこ
     |どうすれば|どうしたら|(?:方|法)が(?:わ|分)か(?:りません|らない)""",
 )
 """A request for help, wherever it stands."""
@@ -67,8 +76,18 @@ COMPLAINS = _any(
     |(doesn'?t|does_not|won'?t|isn'?t|is_not|not|stopped|no_longer)_(work|start|load|connect|open
         |show|sync|run|sav|boot|build|compil|install|respond|send|updat)\w*
     |keeps?_(getting|crashing|failing|disconnecting|timing|saying|freezing)|(i'?m|i_am)_stuck
-    |(get|gets|getting|got|throws|gives)_(\S+_){0,4}(error|exception)|(fails|failing)_(with|to|on|at)
+    |(get|gets|getting|got|throws|gives)_(\S+_){0,4}(error|exception)|(fails|(?<!was_)failing)_(with|to|on|at)
     |(crashes|freezes|hangs)_(on|when|with|at|after|every)|having_(trouble|issues|problems|an_issue)
+    |can'?t_seem_to|struggling|a_hard_time|(i_have|i'?ve_got|having)_an?_(\w+_)?(problem|issue)
+    |gr[ae]yed_out|(spins|loads|loading)_forever|stuck_(on|at)|times_out|keeps?_dropping
+    |(is|are|stays)_(blank|missing|broken)|my_(\w+_){1,2}(is_gone|are_gone|disappeared)
+    |(isn|aren)'?t_(being|getting)|never_(runs|arrives|loads|finishes|starts|shows)
+    |(but|and)_it_(says|fails)|it_says|permission_denied|connection_refused|i_forgot_my_password
+    |keine_\w+_mehr|(finde|komme)_(\w+_){0,6}nicht|habe?_(ein_)?problem\w*|hangt_(sich|beim?)
+    |tengo_(un_)?(problema|error)\w*|no_(me|se)_(llega|conecta|abre|instala|guarda|aparece|sale)n?
+    |se_(cierra|cuelga|traba|congela)|j'ai_un_(probleme|souci|bug)|plante|ne_(recois|trouve|peux)_(pas|plus)
+    |(estou|to)_com_(um_)?(problema|erro)\w*|trava\w*|nao_(recebo|acho|encontro|conecta|chega)
+    |не_(приход\w+|вижу|подключа\w+|сохраня\w+)|зависает|у_меня_(проблема|ошибка)|пропал[иао]?_(все|мои)
     |(funktioniert|startet|geht|klappt|ladt)_(\w+_){0,3}nicht|bekomme_(\w+_){0,4}fehler\w*
     |kann_(\w+_){0,4}nicht_(\w+_)?(anmelden|einloggen|finden|offnen|installieren|starten)|sturzt
     |no_(me_)?(puedo|consigo|logro)_(\w+[aei]r)|no_(me_)?(funciona|arranca|carga|deja|encuentro)
@@ -77,7 +96,7 @@ COMPLAINS = _any(
     |nao_(esta_)?(funciona|abre|carrega|inicia)\w*|(da|dando|aparece)_(\w+_)?erro
     |не_(работает|запускается|получается|открывается|грузится|удается|могу_\w+(ть|ти|ться))
     |(выдает|вылетает|падает)_(\w+_)?(ошибк\w+|при)""",
-    r"""报错|報錯|无法|無法|打不开|连不上|登不上|[装用]不了|启动不了|闪退
+    r"""报错|報錯|无法|無法|打不开|连不上|登不上|[装用]不了|启动不了|闪退|[收找看]不到|卡在|失败了|失敗し|届きません|届かない|されない|されません|落ちます
     |できません|できない|動かない|動きません|エラーが(?:出|で)|起動しな|起動しません|つながらない""",
 )
 """Someone reports trouble, which in a help channel is a question."""
@@ -94,7 +113,9 @@ CHATS = _any(
     r"""how_(are|r)_(you|u|ya|y'?all|we|things)|how('?s|_is|_was)_(it_going|every\w+|your|life)
     |what'?s_(up|new|good)|sup|any(one|body)_(here|around|there|online|awake|alive)(?=\W*$)
     |(up|down)_for|who'?s_(in|up|coming|going|playing)|wanna|(one|body|who)_wants?_to|lunch|pizza|beer
-    |weekend|movie|weather|last_night|tonight|favou?rite|guess_what|who_(knew|cares|knows)|kidding
+    |(your|the|this|good|nice|great)_weekend|the_game|excited|believe|who_needs|anyway(?=\?)|always_dns
+    |how_did_i_not|friday_yet|what'?s_every\w+|time_go|i_miss|my_(cat|dog)|get_enough|is_what_it_is
+    |(huh|eh|no|non|oder|да)(?=_?\?)|shall_we|how_do_you_(\w+_)?do_it|heute_abend|movie|weather|last_night|tonight|favou?rite|guess_what|who_(knew|cares|knows)|kidding
     |(can|may)_i_ask_(a_question|something)(?=\W*$)|isn'?t_(it|that)|how_(cool|great|nice)
     |what_could_(possibly_)?go|why_not(?=\W*$)|am_i_right|you_know(?=\W*$)|right(?=\?)|lol|lmao|(ha){2,}
     |wie_geht'?s|wie_geht_es_(dir|euch)|jemand_(da|lust|bock)|wochenende|alles_(klar|gut)|wetter
@@ -108,7 +129,7 @@ CHATS = _any(
 """Small talk, also where it has the form of a question."""
 
 TO_SOMEONE = _any(
-    r"""(did|have|are|were|what_about|how_about)_(you|u)(?!_(guys|all|folks))|do_you_(mean|think|want)
+    r"""(did|have|are|were|what_about|how_about)_(you|u)(?!_(guys|all|folks|planning))|do_you_(mean|think|want)
     |(can|could|would)_you_(send|share|paste|post|try|check|show_(me|us)_(the|your))
     |(what|which)_(\w+_){1,2}do_you_(have|use|get|see|run)|(what|where)('?s|_is|_does)_your
     |(hast|bist|meinst|warst|willst)_du|(has|ya)_probado|probaste|tu_as|as-tu|t'as|voce_(ja|tentou|viu)
@@ -157,7 +178,7 @@ ADVISES = _any(
 
 NO_NAMES = _any(
     r"""help|error|warning|note|edit|update|problem|issue|bug|context|example|ps|however|anyway|now
-    |actually|basically|currently|first|second|otherwise|then|yes|no|thanks|again|though|too|exactly
+    |strange|weird|odd|actually|basically|currently|first|second|otherwise|then|yes|no|thanks|again|though|too|exactly
     |anyone|anybody|someone|here|everybody|people|friends|lastly|finally|curious|instead|maybe|\w+ly
     |hilfe|fehler|danke|bitte|ayuda|pregunta|duda|consulta|disculpen|perdon|amigos|gracias|merci|svp
     |erreur|duvida|erro|ajuda|obrigad[oa]|ошибка|подскаж\w+|скажите|помогите|пожалуйста|друзья|кстати

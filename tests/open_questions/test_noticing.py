@@ -24,7 +24,7 @@ def said(name, text, second=0, *, platform="discord", **more):
 ASKED = said("alice", "When does the chess club meet?", 600, message_id="q")
 
 
-def test_the_detector_keeps_its_level_on_the_tuning_half():
+def test_the_detector_keeps_its_level_on_the_tuning_set():
     lines = lines_of("tuning")
     (hits, questions), (false, rest) = (noticed(lines, questions=kind) for kind in (True, False))
     assert hits / questions >= 0.95
