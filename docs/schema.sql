@@ -597,7 +597,8 @@ CREATE TABLE botworker.connections (
     lease_until timestamp with time zone DEFAULT '-infinity'::timestamp with time zone CONSTRAINT discord_applications_lease_until_not_null NOT NULL,
     platform text NOT NULL,
     state jsonb DEFAULT '{}'::jsonb NOT NULL,
-    "position" jsonb
+    "position" jsonb,
+    leased_since timestamp with time zone DEFAULT '-infinity'::timestamp with time zone NOT NULL
 );
 
 CREATE TABLE botworker.credentials (

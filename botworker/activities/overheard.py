@@ -45,6 +45,10 @@ class Hearing:
         """A block, a ban, or a place that is closed or not accepted."""
         return None
 
+    def is_up_to_date(self, db: Connection, bot: Bot) -> bool:
+        """False while people may have written something that has not reached us yet."""
+        return True
+
     def person_in(self, db: Connection, bot: Bot, event: ChatEvent) -> Person:
         """With their name and their role."""
         return event.person

@@ -31,7 +31,7 @@ _NAME_LAST = re.compile(r", ([A-ZА-Я][a-zа-яà-ÿ]{2,15}) ?\?+$")
 def plain(text: str) -> str:
     """A person's own words as the patterns expect them, without code, links and quotations."""
     if len(text) > 2 * _READ_CHARS:
-        text = _NOT_OWN_WORDS.sub("\n", text[:20_000])
+        text = _NOT_OWN_WORDS.sub("\n", text[:10_000] + text[10_000:][-10_000:])
         text = f"{text[:_READ_CHARS]}\n{text[_READ_CHARS:][-_READ_CHARS:]}"
     text = _CODE_OR_LINK.sub("x", _NOT_OWN_WORDS.sub("\n", text)).casefold()
     if not text.isascii():

@@ -18,7 +18,7 @@ NEARBY_LINES = 30
 
 _TELLING = re.compile(rf"\w{{4}}|\d|(?![\u3040-\u309f])[{UNSPACED}]{{2}}")
 _COMMON = """just like know think real reall also good time need want anyon somet thing here still
-    today going make work works nicht eine einen habe auch kann para como esta pero tengo pour avec
+    today going make work nicht eine einen habe auch kann para como esta pero tengo pour avec
     dans cest mais isso voce это есть меня
 """
 
@@ -146,8 +146,9 @@ def _reads_as_answer(text: str, topic: set[str], news: set[str], *, is_next: boo
 
 
 def _stems(text: str) -> set[str]:
-    """Short words say little, in any language."""
-    return set(filter(_TELLING.match, stems_in(text[:4000]))).difference(_COMMON.split())
+    """Short words say little, in any language. "Meets" and "meet" are the same word."""
+    stems = {one[:4] if one[4:] == "s" else one for one in stems_in(text[:4000])}
+    return set(filter(_TELLING.match, stems)).difference(_COMMON.split())
 
 
 def _name_of(message: ChatEvent) -> str | None:

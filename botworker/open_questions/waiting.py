@@ -27,6 +27,7 @@ from config.settings import settings
 # Someone who has just sent a line may be about to send the next.
 PAUSE_SECONDS = 3
 MOST_EXTRA_SECONDS = 30
+GATEWAY_SECONDS = 5
 
 _AGE = text("""
     SELECT extract(epoch FROM now() - least(created_at, CAST(:sent_at AS timestamptz))),
@@ -58,6 +59,9 @@ def read_when_due(turn: Turn) -> Incoming | Ending:
         is_decided = taken and taken.state != State.TAKEN
         if not is_decided and (late := _wait_until_due(db, turn, config, asked, lines, taken)):
             return late
+        if not chat_of(turn).is_up_to_date(db, turn.bot):
+            reason = "the gateway has been away, and a person may have answered meanwhile"
+            raise Wait(reason, GATEWAY_SECONDS, passing=Passing.EVERYBODY)
         person = chat_of(turn).person_in(db, turn.bot, asked)
         if taken:  # The answer may be paid for, so the question must stay what it was.
             lines = [one for one in lines if one.message_id in taken.message_ids]

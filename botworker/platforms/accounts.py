@@ -35,7 +35,9 @@ _REPORT = text(f"""
         now() + CASE WHEN :can_send THEN interval '{LEASE_SECONDS} s' ELSE interval '0' END)
     ON CONFLICT (platform, bot_id) DO UPDATE
     SET account_id = coalesce(excluded.account_id, old.account_id),
-        problem = excluded.problem, holder = :me, lease_until = excluded.lease_until
+        problem = excluded.problem, holder = :me, lease_until = excluded.lease_until,
+        leased_since = CASE WHEN old.lease_until > now() OR old.account_id IS NULL
+            THEN old.leased_since ELSE now() END
     WHERE old.holder = :me OR old.lease_until <= now()
     RETURNING state
 """)

@@ -1,5 +1,7 @@
 """A club's documents, and a bot that looks after its help channel."""
 
+import re
+
 from tests.support.provider import Say
 from tests.support.waiting import wait_for
 
@@ -7,7 +9,12 @@ KIND = "open_questions"
 PAGE = "# Chess club\n\n## Meetings\n\nWe meet on Tuesdays at 19:00 in the library.\n"
 QUESTION = "When does the chess club meet?"
 ANSWER = "On Tuesdays at 19:00, in the library [1]."
-SOURCES = "\n\nSources:\n- [1] club.md › Chess club › Meetings"
+SOURCES = "\n\nSources:\n- [1] [Chess club › Meetings](club.md)"
+
+
+def unsigned(text):
+    """Each bot's link to the upload has a signature of its own."""
+    return re.sub(r"http://[^/]+/documents/[\w-]+/club\.md\?at=\w+#cited", "club.md", text)
 
 
 def add_knowledge(site):

@@ -16,6 +16,7 @@ from tests.open_questions.club import (
     helper,
     pass_time,
     paused,
+    unsigned,
 )
 from tests.operations.test_personal_data import tables_holding
 from tests.support.provider import Say
@@ -43,7 +44,8 @@ def test_each_persons_lines_get_one_answer_after_the_wait_and_they_can_go_on(sit
     turns = ended(site, bot, 4)
 
     assert [turn.outcome for turn in turns] == ["replied", "replied", "skipped", "silent"]
-    assert set(site.replies(bot)) == {f"@{u.username} {ANSWER}{SOURCES}" for u in (alice, bob)}
+    posts = set(map(unsigned, site.replies(bot)))
+    assert posts == {f"@{u.username} {ANSWER}{SOURCES}" for u in (alice, bob)}
     whole = f"I am new and fond of quinces\n{QUESTION}\nis it the same in winter?"
     asked = sorted(str(call.messages[-1]) for call in bot.model.calls)
     assert len(asked) == 2
@@ -55,7 +57,8 @@ def test_each_persons_lines_get_one_answer_after_the_wait_and_they_can_go_on(sit
     assert site.sql(gaps, bot.id) == [("How do I descale a kettle?",)]
     history = """SELECT content FROM botworker.thread_messages JOIN botworker.threads t
         ON t.id = thread_id WHERE person = %s ORDER BY position"""
-    assert site.sql(history, f"local:{alice.user_id}") == [(whole,), (ANSWER + SOURCES,)]
+    thread = [unsigned(row.content) for row in site.sql(history, f"local:{alice.user_id}")]
+    assert thread == [whole, ANSWER + SOURCES]
 
     site.ask(alice, bot, f"@{bot.username} and on holidays?", room=bot.room)
     assert "quinces" in str(bot.model.calls[-1].messages[0])
@@ -69,7 +72,7 @@ def test_it_keeps_silent_when_the_question_has_closed_or_the_model_does_not_know
     _, answered, solved, opted_out, named, unknown = users = [site.user() for _ in "123456"]
     ids = [site.send(user, bot.room, QUESTION) for user in users if user is not named]
     site.send(named, bot.room, f"Does @{helpful.username} run the chess club?")
-    paused(site, bot, 6)
+    paused(site, bot, 5)  # The question to a named person is closed at once.
     site.sql("DELETE FROM chat_messages WHERE id = %s", ids[0])
     site.send(helpful, bot.room, f"@{answered.username} see the pinned post")
     site.send(solved, bot.room, "nvm, found it")
@@ -134,7 +137,7 @@ def test_a_dry_run_records_the_answer_and_a_spent_share_pays_for_nothing(site):
 
     [turn] = ended(site, rehearsing, 1)
     trace = site.value("SELECT trace FROM botworker.traces WHERE turn_id = %s", turn.id)
-    assert (turn.outcome, trace["reply"]) == ("would_post", ANSWER + SOURCES)
+    assert (turn.outcome, unsigned(trace["reply"])) == ("would_post", ANSWER + SOURCES)
     assert not site.sql(
         "SELECT 1 FROM botworker.threads WHERE bot_user_id = %s", rehearsing.user_id
     )
@@ -178,5 +181,5 @@ def test_killed_processes_lose_no_answer_and_double_none(own_site):
     site.start("worker")
 
     assert [turn.outcome for turn in ended(site, bot, 2)] == ["replied", "skipped"]
-    assert site.replies(bot) == [f"@{alice.username} {ANSWER}{SOURCES}"]
+    assert list(map(unsigned, site.replies(bot))) == [f"@{alice.username} {ANSWER}{SOURCES}"]
     never.set()

@@ -82,7 +82,7 @@ class Interaction:
 
 
 class Application:
-    """Its bot is in one server, which has two channels and a thread in the first."""
+    """Its bot is in one server, which has a forum, two channels and a thread in the first."""
 
     def __init__(self, loop, *, has_content_intent=True):
         self._loop, self.has_content_intent = loop, has_content_intent
@@ -90,6 +90,7 @@ class Application:
         self.id, self.token = self.user["id"], f"fake.{snowflake()}.bot-token"
         self.guild_id, self.role_id = snowflake(), snowflake()
         self.channel, self.other_channel, self.thread = snowflake(), snowflake(), snowflake()
+        self.forum, self._forum_posts = snowflake(), {}
         self.mention = f"<@{self.id}>"
         self.dms = defaultdict(snowflake)
         self.connections, self.identifies = [], 0
@@ -221,10 +222,10 @@ class Application:
         self.written[message["channel_id"]].remove(message)
         self.dispatch("MESSAGE_DELETE", {k: message[k] for k in ("id", "channel_id", "guild_id")})
 
-    def close_post(self, id, forum):
-        thread = self.guild()["threads"][0] | {"guild_id": self.guild_id}
+    def close_post(self, id):
+        thread = self._forum_posts.pop(id)
         thread["thread_metadata"]["archived"] = True
-        self.dispatch("THREAD_UPDATE", thread | {"id": id, "parent_id": forum})
+        self.dispatch("THREAD_UPDATE", thread)
 
     def react(self, user, message_id, emoji, *, remove=False):
         event = {"user_id": user["id"], "channel_id": self.channel, "guild_id": self.guild_id}
@@ -240,11 +241,10 @@ class Application:
 
     def open_forum_post(self, user, title, content, **fields):
         """Returns the id of the new thread, which its first message has too."""
-        id, forum = snowflake(), {"id": snowflake(), "type": 15, "name": "help", "position": 1}
-        self.dispatch("CHANNEL_CREATE", forum | {"guild_id": self.guild_id})
-        thread = self.guild()["threads"][0] | {"guild_id": self.guild_id, "newly_created": True}
-        thread |= {"id": id, "name": title, "parent_id": forum["id"], "owner_id": user["id"]}
-        self.dispatch("THREAD_CREATE", thread)
+        id, thread = snowflake(), self.guild()["threads"][0] | {"guild_id": self.guild_id}
+        thread |= {"id": id, "name": title, "parent_id": self.forum, "owner_id": user["id"]}
+        self._forum_posts[id] = thread
+        self.dispatch("THREAD_CREATE", thread | {"newly_created": True})
         self.say(user, content, channel=id, id=id, **fields)
         return id
 
@@ -267,11 +267,20 @@ class Application:
             ],
             "members": [_MEMBER | {"user": self.user, "roles": [self.role_id]}],
             "channels": [
-                channel | {"id": one, "last_message_id": (self.written[one] or [{}])[-1].get("id")}
-                for one in (self.channel, self.other_channel)
+                *(
+                    self._with_last(channel | {"id": id})
+                    for id in (self.channel, self.other_channel)
+                ),
+                channel | {"id": self.forum, "type": 15, "name": "help", "position": 1},
             ],
-            "threads": [thread | {"thread_metadata": archive}],
+            "threads": [
+                thread | {"thread_metadata": archive},
+                *map(self._with_last, self._forum_posts.values()),
+            ],
         }
+
+    def _with_last(self, channel):
+        return channel | {"last_message_id": (self.written[channel["id"]] or [{}])[-1].get("id")}
 
     def _write(self, user, content, **fields):
         message = self.message(user, content, **fields)

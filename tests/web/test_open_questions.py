@@ -2,7 +2,16 @@
 
 import botworker
 from botworker.operations.personal_data import erase_subject, find_subject
-from tests.open_questions.club import ANSWER, QUESTION, SOURCES, ended, helper, pass_time, paused
+from tests.open_questions.club import (
+    ANSWER,
+    QUESTION,
+    SOURCES,
+    ended,
+    helper,
+    pass_time,
+    paused,
+    unsigned,
+)
 from tests.operations.test_personal_data import tables_holding
 from tests.support.waiting import wait_for
 
@@ -49,7 +58,7 @@ def test_moderators_post_edit_and_drop_drafts_in_the_staff_place_and_the_web_app
     assert moderator.http.post(f"/admin/api/drafts/{erased}/post").status_code == 404
 
     ended(site, bot, 6)
-    assert {one.body for one in posts_in(bot.room)} == {
+    assert {unsigned(one.body) for one in posts_in(bot.room)} == {
         f"@{askers[0].username} {ANSWER}{SOURCES}",
         f"@{askers[1].username} Every Tuesday.{SOURCES}",
         f"@{askers[2].username} Come on\nTuesday.",

@@ -20,6 +20,13 @@ from botworker.platforms.platform import Platform
 from botworker.staff.commands import DONE
 from botworker.staff.place import staff_place_of
 
+# Time for a gateway that has connected again to fetch what was written while it was away.
+CATCH_UP_SECONDS = 10
+
+_IS_UP_TO_DATE = text(f"""
+    SELECT lease_until > now() AND leased_since < now() - interval '{CATCH_UP_SECONDS} seconds'
+    FROM botworker.connections WHERE platform = :platform AND bot_id = :bot_id
+""")
 _ACTIVITY = text("""
     SELECT is_enabled, config_json FROM ai_bot_activities
     WHERE bot_id = :bot_id AND activity_type = :platform || '_chat'
@@ -41,6 +48,9 @@ class PlatformHearing(Hearing):
             return f"the bot's {name}_chat activity is off"
         config = self.platform.Config.usable_part(stored.config_json)
         return reason_not_to_hear(db, name, bot.id, config, event.payload)
+
+    def is_up_to_date(self, db: Connection, bot: Bot) -> bool:
+        return bool(db.scalar(_IS_UP_TO_DATE, {"bot_id": bot.id, "platform": self.platform.name}))
 
     def person_in(self, db: Connection, bot: Bot, event: ChatEvent) -> Person:
         return self.with_role(db, bot, self._config_of(db, bot), event)

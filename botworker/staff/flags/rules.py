@@ -90,8 +90,8 @@ def words_of(message: ChatEvent) -> str:
 
 
 def undisguised(words: str) -> str:
-    """With plain letters for decorated ones, and without the characters that show nothing."""
-    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", words))
+    """With plain letters for decorated ones, single spaces, and nothing that is invisible."""
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", words)).split())
 
 
 def first_match(rules: Sequence[Rule], words: str) -> Match | None:
