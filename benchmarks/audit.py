@@ -23,7 +23,8 @@ def audit(messages, bot_user_id, *, waits_for_people=False):
 
     found = Counter(lost=0, doubled=len(notices) - len(set(notices)), out_of_order=0, apologies=0)
     for user, questions in asked.items():
-        answers = [body.removeprefix("re: ") for body in answered[user] if APOLOGY not in body]
+        # After a restore, the fake's echo can begin with questions whose answers were forgotten.
+        answers = [body.split()[-1] for body in answered[user] if APOLOGY not in body]
         apologies = len(answered[user]) - len(answers)
         distinct = list(dict.fromkeys(answers))
         unanswered = len(set(questions) - set(answers))
@@ -48,15 +49,23 @@ def unanswered_before(messages, bot_user_id, moment):
 
 def slowest_resumption(messages, bot_user_id, fault_ends):
     """The most seconds that a conversation which was waiting at a fault's end went on waiting."""
+    return max(_waits(messages, bot_user_id, fault_ends), default=(0, 0))[0]
+
+
+def longest_wait(messages, bot_user_id, faults):
+    """The slowest resumption, and the faults that ended during it. A fault is (end, name)."""
+    seconds, start = max(_waits(messages, bot_user_id, [end for end, _ in faults]), default=(0, 0))
+    return round(seconds, 1), [name for end, name in faults if start <= end < start + seconds]
+
+
+def _waits(messages, bot_user_id, fault_ends):
     asked, answered = defaultdict(list), defaultdict(list)
     for message in messages:
         if message.to_user_id == bot_user_id:
             asked[message.from_user_id].append(message.created_at.timestamp())
         elif message.from_user_id == bot_user_id:
             answered[message.to_user_id].append(message.created_at.timestamp())
-    waits = [0]
     for user, replies in answered.items():
         for end in fault_ends:
             if (done := bisect(replies, end)) < min(bisect(asked[user], end), len(replies)):
-                waits.append(replies[done] - end)
-    return max(waits)
+                yield replies[done] - end, end

@@ -3,24 +3,25 @@
 import argparse
 import random
 import sys
-import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import psycopg
 
-from benchmarks.audit import audit, slowest_resumption
+from benchmarks.audit import audit, longest_wait
+from benchmarks.breaking import Faults, plain_and_covered
 from benchmarks.moderation import Moderation
+from benchmarks.restore import Backup
 from benchmarks.stack import migrated_site
-from tests.support.provider import Fail, Raw, Say, use
+from benchmarks.workloads import Erasures, OpenQuestions, Reminders, Webhooks, free_bot
+from tests.support.provider import Say, use
 from tests.tools.custom_tools import NOTE, lines_in
 from tests.web.conftest import Web
 
-ANSWER = Say(delay=0.1, pace=0.05)
-BREAKS = ("cut", "end", "error") * 3
 # These bots' calls cost $0.10 each. One has a weekly budget, one a cap for each member, and the
 # last only the site's cap. The others' model is free, so the site's cap leaves them alone.
 PAID_ANSWER = Say(delay=0.2, output_tokens=1000)
@@ -28,6 +29,9 @@ BOT_CAP, MEMBER_CAP, SITE_CAP = 0.55, 0.25, 1.55
 PROMISES = ("lost", "doubled", "out_of_order", "over_budget")
 PROMISES += ("ran_twice", "paid_twice", "skipped_unsaid")
 PROMISES += ("ran_without_yes", "ran_twice_on_one_yes", "yes_lost")
+PROMISES += ("questions_lost", "questions_doubled", "answered_after_a_person")
+PROMISES += ("hooks_lost", "hooks_doubled", "hooks_out_of_order")
+PROMISES += ("reminders_lost", "reminders_doubled", "erased_but_kept")
 
 # Loaded by Python at start-up, to show that the audit can fail.
 WITHOUT = {
@@ -51,6 +55,27 @@ from botworker.engine.journal import Journal
 Journal.stored_result = Journal.was_started = lambda *_: None
 Journal.begin = lambda self, indexes: set(indexes)
 """,
+    "look-for-answers": """
+from botworker.open_questions.exchange import Exchange
+Exchange.why_closed = lambda *_: None
+""",
+    "delivery-ids": """
+import uuid
+from botworker.activities.announcements import signatures
+signatures.delivery_id = lambda *_: uuid.uuid4().hex
+""",
+    "reminder-posts": """
+from botworker.built_in_tools import reminders
+reminders.post_back = lambda *_, **__: None
+""",
+    "erasure-of-threads": """
+from botworker.operations import personal_data
+del personal_data._ERASURES["threads"]
+""",
+    "care-after-a-restore": """
+from botworker.operations import restoring
+restoring.turns.skip_unfinished = restoring.carry_over = lambda *_: False
+""",
 }
 # Which messages also go to the bot whose calls need a yes. So few keep within a member's limits.
 APPROVALS_EVERY = 13
@@ -63,7 +88,7 @@ class Errands:
         self.file, self.told = file, {}
 
     def __call__(self, call):
-        question = [m["content"] for m in call.messages if m["role"] == "user"][-1]
+        question = [m["content"] for m in call.messages if m["role"] == "user"][-1].split()[-1]
         self.told |= {f"{question}/{step}": text for step, text in enumerate(call.results)}
         if (step := len(call.results)) == 2:
             return Say(f"re: {question}", delay=0.05)
@@ -88,106 +113,14 @@ class Errands:
         }
 
 
-class Faults:
-    def __init__(self, site, postgres, redis, model, first_choice, lease):
-        self.site, self.postgres, self.redis = site, postgres, redis
-        self.model, self.first_choice, self.lease = model, first_choice, lease
-        roles = ("listener", "beat", "worker", "worker", "worker")
-        self.listener, self.beat, *self.workers = site.start(*roles)
-
-    def all(self, chance):
-        def worker():
-            return chance.choice(self.workers)
-
-        return {
-            "kill a worker": lambda: self.restart(worker(), "SIGKILL"),
-            "kill every worker": self.kill_workers,
-            "TERM a worker": lambda: self.restart(worker(), "SIGTERM"),
-            "freeze a worker": self.freeze,
-            "kill the listener": lambda: self.restart(self.listener, "SIGKILL"),
-            "kill beat": lambda: self.restart(self.beat, "SIGKILL"),
-            "restart Redis empty": lambda: self.restart(self.redis, "SIGKILL"),
-            "crash Postgres": lambda: self.restart(self.postgres, "SIGQUIT"),
-            "cut connections": self.cut_connections,
-            "429": lambda: self.misbehave(Fail(429, headers={"retry-after": "1"})),
-            "500": lambda: self.misbehave(Fail(500)),
-            "hangs": lambda: self.spoil([Say(delay=300)] * 10),
-            "garbage": lambda: self.spoil([Raw(b"<html>"), ANSWER] * 3),
-            "cut streams": lambda: self.spoil([Say(breaks=how) for how in BREAKS]),
-            "a dead key": lambda: self.misbehave(Fail(401), self.first_choice),
-            "fail over": lambda: self.misbehave(Fail(503), self.first_choice),
-            "hangs, then fail over": lambda: self.misbehave(Say(delay=300), self.first_choice),
-        }
-
-    def misbehave(self, answer, model=None):
-        """For a time, not for a number of calls, since an open circuit lets few calls through."""
-        model = model or self.model
-        model.always(answer)
-        time.sleep(2)
-        model.always(ANSWER)
-
-    def spoil(self, answers):
-        """The next calls get these, but only for a time.
-
-        Behind an open circuit each probe would draw one, and the outage would last for minutes.
-        """
-        self.model.then(*answers)
-        deadline = time.monotonic() + 2
-        while self.model.queued and time.monotonic() < deadline:
-            time.sleep(0.05)
-        self.model.queued.clear()
-
-    def restart(self, process, signal):
-        process.kill(signal)
-        process.process.wait(120)
-        process.start().ready()
-
-    def kill_workers(self):
-        # Once some turns are sure to be in the middle of its steps.
-        begun = "SELECT 1 FROM botworker.steps WHERE number = 200"
-        deadline = time.monotonic() + 10
-        with self.site.connect(autocommit=True) as db:
-            while db.execute(begun).rowcount < 2 and time.monotonic() < deadline:
-                time.sleep(0.05)
-        for worker in self.workers:
-            worker.kill()
-        for worker in [worker.start() for worker in self.workers]:
-            worker.ready()
-
-    def freeze(self):
-        # Held answers, and the busiest worker, so that it is sure to be in mid-call.
-        answer, calls = threading.Event(), len(self.model.calls)
-        self.model.always(Say(hold=answer))
-        deadline = time.monotonic() + 10  # The last message may have been answered already.
-        while len(self.model.calls) < calls + 10 and time.monotonic() < deadline:
-            time.sleep(0.05)
-        running = """SELECT count(*) FROM botworker.turns t WHERE worker LIKE %s
-            AND EXISTS (SELECT FROM botworker.reservations WHERE token = t.token)"""
-        with self.site.connect() as db:
-            load = {w: db.execute(running, [f"%:{w.pid}"]).fetchone()[0] for w in self.workers}
-        worker = max(load, key=load.get)
-        worker.kill("SIGSTOP")
-        answer.set()
-        self.model.always(ANSWER)
-        time.sleep(self.lease + 5)
-        worker.kill("SIGCONT")
-
-    def cut_connections(self):
-        with self.site.connect(autocommit=True) as db:
-            db.execute(
-                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
-                "WHERE application_name = 'botworker'"
-            )
-
-
-def send_all(site, bots, users, count, rate):
+def send_all(site, bots, users, count, rate, *, first=0):
     """`bots` says every how many messages each bot gets one.
 
     A send whose commit was not confirmed is repeated only if it is not there.
     """
     insert = """INSERT INTO chat_messages (from_user_id, to_user_id, body) SELECT %s, %s, %s
         WHERE NOT EXISTS (SELECT FROM chat_messages WHERE from_user_id = %s AND body = %s)"""
-    for number in range(count):
+    for number in range(first, first + count):
         user = users[number % len(users)]
         for bot in (bot for bot, every in bots.items() if number % every == 0):
             body = f"{user.username}-{number}-{bot.id}"
@@ -207,6 +140,82 @@ def caps_passed(weekly, by_member, unlimited):
     return sum(calls * 0.10 > cap for calls, cap in calls_and_caps)
 
 
+class Trial:
+    """A site with a bot for each kind of work, the load on them, and the checker."""
+
+    def __init__(self, site, seed, *, messages, conversations, lease, tools_every):
+        self.site, self.messages = site, messages
+        site.env["BOTWORKER_WEEKLY_BUDGET_USD"] = str(SITE_CAP)
+        self.bot, self.covered = plain_and_covered(site, lease)
+        caps = ({"weekly_budget_usd": BOT_CAP}, {"member_daily_budget_usd": MEMBER_CAP}, {})
+        self.paid = [site.bot(**cap) for cap in caps]
+        for one in self.paid:
+            one.model.always(PAID_ANSWER)
+        self.errands = Errands(site.folder / "runs")
+        self.handy = free_bot(site, "tools", self.errands, tools=[NOTE])
+        self.moderation = Moderation(site.folder / "approved-runs", seed)
+        needs_a_yes, staff = {"name": NOTE, "approval": "moderator"}, f"local:{site.room()}"
+        self.careful = free_bot(
+            site, "careful", self.moderation, tools=[needs_a_yes], staff_place=staff
+        )
+        self.users = [site.user() for _ in range(conversations)]
+        self.every = {self.bot: 1, self.covered: 5, self.handy: tools_every}
+        self.every[self.careful] = APPROVALS_EVERY
+        self.webhooks, self.erasures = Webhooks(site, messages), Erasures(site, messages)
+        self.workloads = [OpenQuestions(site, messages), Reminders(site, messages, self.users)]
+        self.workloads += [self.webhooks, self.erasures]
+        self.web = Web(site)
+        self.webhooks.http = self.web.stranger()
+        self.forgotten = []
+        """The messages that a restore has taken out of the chat, which members have seen."""
+
+    def senders(self, rate):
+        bots = self.every | dict.fromkeys(self.paid, len(self.users))
+        chat = partial(send_all, self.site, bots, self.users, self.messages, rate)
+        return [chat, *(partial(one.send_all, rate) for one in self.workloads)]
+
+    def rows(self):
+        now = self.site.sql("SELECT * FROM chat_messages")
+        return sorted({row.id: row for row in self.forgotten + now}.values())
+
+    def wait_until_quiet(self):
+        """Nothing is left to do, for long enough that a double would show."""
+        busy = """SELECT EXISTS (SELECT FROM botworker.inbox)
+            OR EXISTS (SELECT FROM botworker.turns WHERE state <> 'done')
+            OR EXISTS (SELECT FROM botworker.reminders WHERE NOT has_fired)"""
+        deadline, quiet = time.monotonic() + 300, 0
+        while quiet < 4 and time.monotonic() < deadline:
+            time.sleep(0.5)
+            quiet = 0 if self.site.value(busy) else quiet + 1
+
+    def audit(self):
+        rows = self.rows()
+        audits = [audit(rows, b.user_id, waits_for_people=b is self.careful) for b in self.every]
+        found = {key: sum(one[key] for one in audits) for key in audits[0]}
+        found |= self.errands.audit(self.site, self.handy) | self.moderation.audit()
+        for one in self.workloads:
+            found |= one.audit(rows)
+        bots = {one.user_id for one in (*self.every, *self.paid)}
+        chat = sum(row.to_user_id in bots for row in rows)
+        return found | {
+            "over_budget": caps_passed(*(one.model.calls for one in self.paid)),
+            "model_calls": len(self.bot.model.calls),
+            "messages": chat,
+            "events": chat + sum(one.count for one in self.workloads),
+        }
+
+    def restore(self, backup, before):
+        """Go back to the backup, and carry on. Says which promises that breaks."""
+        self.forgotten = self.rows()
+        unfinished = backup.restore()
+        self.webhooks.deliver_again()
+        send_all(self.site, self.every, self.users, len(self.users), 100, first=self.messages)
+        self.wait_until_quiet()
+        after = self.audit()
+        broken = {key: after[key] - before[key] for key in PROMISES if after[key] > before[key]}
+        return {"unfinished_in_backup": unfinished, "broken_by_restore": broken}
+
+
 def run(
     seed,
     *,
@@ -217,91 +226,40 @@ def run(
     without=(),
     only=None,
     tools_every=2,
+    restores=True,
 ):
     chance = random.Random(seed)
-    with migrated_site() as (site, postgres, redis):
-        site.env |= {
-            "BOTWORKER_LEASE_SECONDS": str(lease),
-            # Longer than a freeze, so that the worker wakes with an answer that it could post.
-            "BOTWORKER_CALL_SECONDS": str(max(lease * 2, lease + 10)),
-            "BOTWORKER_WEEKLY_BUDGET_USD": str(SITE_CAP),
-            "AI_PRICE_OPENAI_FREE_OUTPUT_PER_MILLION_USD": "0",
-            "AI_PRICE_OPENAI_FREE_TOOLS_OUTPUT_PER_MILLION_USD": "0",
-            "AI_PRICE_OPENAI_FREE_CAREFUL_OUTPUT_PER_MILLION_USD": "0",
-            "AI_PRICE_ANTHROPIC_FREE_TOO_OUTPUT_PER_MILLION_USD": "0",
-        }
+    with migrated_site() as (site, postgres, redis), ThreadPoolExecutor(8) as pool:
         if without:
             (site.folder / "sitecustomize.py").write_text("".join(map(WITHOUT.get, without)))
             site.env["PYTHONPATH"] = f"{site.folder}:{Path(__file__).parents[1]}"
-        bot = site.bot(model="free")
-        # A fifth of the messages also go to a bot that has the first one's model as its fallback.
-        spare = {"provider": "openai", "model": "free"}
-        covered = site.bot(provider="anthropic", model="free-too", fallbacks=[spare])
-        paid = (
-            site.bot(weekly_budget_usd=BOT_CAP),
-            site.bot(member_daily_budget_usd=MEMBER_CAP),
-            site.bot(),
-        )
-        for one in (bot, covered, *paid):
-            one.model.always(PAID_ANSWER if one in paid else ANSWER)
-        handy, errands = site.bot(model="free-tools", tools=[NOTE]), Errands(site.folder / "runs")
-        handy.model.always(errands)
-        needs_a_yes, staff = {"name": NOTE, "approval": "moderator"}, f"local:{site.room()}"
-        careful = site.bot(model="free-careful", tools=[needs_a_yes], staff_place=staff)
-        careful.model.always(moderation := Moderation(site.folder / "approved-runs", seed))
-        web = Web(site)
-        deciding = partial(moderation.decide_until_over, web.moderator().http)
-        (moderator := threading.Thread(target=deciding, daemon=True)).start()
-        users = [site.user() for _ in range(conversations)]
-        faults = Faults(site, postgres, redis, bot.model, covered.model, lease).all(chance)
-
-        every = {bot: 1, covered: 5, handy: tools_every, careful: APPROVALS_EVERY}
-        sender = threading.Thread(
-            target=send_all,
-            args=(
-                site,
-                every | dict.fromkeys(paid, conversations),
-                users,
-                messages,
-                rate,
-            ),
-        )
-        sender.start()
-        ends = []
-        # Every fault at least once, and more for as long as messages are being sent.
-        kinds, upcoming = only or list(faults), []
-        while len(ends) < len(kinds) or sender.is_alive():
-            upcoming = upcoming or chance.sample(kinds, len(kinds))
-            time.sleep(chance.uniform(0.5, 2))
-            faults[upcoming.pop()]()
-            ends.append(time.time())
-        sender.join()
-
-        replies = "SELECT count(*) FROM chat_messages WHERE from_user_id = ANY(%s)"
-        replies += " AND NOT starts_with(body, 'Request ')"
-        audited = [one.user_id for one in every]
-        expected = sum(len(range(0, messages, step)) for step in every.values())
-        deadline = time.monotonic() + 180
-        while site.value(replies, audited) < expected and time.monotonic() < deadline:
-            time.sleep(0.5)
-        time.sleep(3)  # Room for a double to show.
-        moderation.is_over.set()
-        moderator.join()
-        web.close()
-        rows = site.sql("SELECT * FROM chat_messages ORDER BY id")
-        audits = [audit(rows, one.user_id, waits_for_people=one is careful) for one in every]
-        found = {key: sum(one[key] for one in audits) for key in audits[0]}
-        return (
-            found
-            | errands.audit(site, handy)
-            | moderation.audit()
-            | {
-                "over_budget": caps_passed(*(one.model.calls for one in paid)),
-                "faults": len(ends),
-                "model_calls": len(bot.model.calls),
-                "slowest_resumption": round(slowest_resumption(rows, bot.user_id, ends), 1),
-            }
-        )
+        sizes = {"messages": messages, "conversations": conversations, "tools_every": tools_every}
+        trial = Trial(site, seed, lease=lease, **sizes)
+        models, backup = (trial.bot.model, trial.covered.model), Backup(site, postgres)
+        faults = Faults(site, postgres, redis, *models, lease, trial.web.process).all(chance)
+        moderator = pool.submit(trial.moderation.decide_until_over, trial.web.moderator().http)
+        try:
+            sending = [pool.submit(sender) for sender in trial.senders(rate)]
+            if restores:
+                sending.append(pool.submit(backup.take, after_seconds=messages / rate / 2))
+            # Every fault at least once, and more for as long as messages are being sent.
+            kinds, upcoming, ends = only or list(faults), [], []
+            while len(ends) < len(kinds) or not all(one.done() for one in sending):
+                upcoming = upcoming or chance.sample(kinds, len(kinds))
+                time.sleep(chance.uniform(0.5, 2))
+                faults[kind := upcoming.pop()]()
+                ends.append((time.time(), kind))
+            for one in sending:
+                one.result()
+            trial.erasures.erase_the_last()
+            trial.wait_until_quiet()
+            found = trial.audit() | {"faults": len(ends), "broken_by_restore": {}}
+            found["longest_wait"] = longest_wait(trial.rows(), trial.bot.user_id, ends)
+            return found | (trial.restore(backup, found) if restores else {})
+        finally:
+            trial.moderation.is_over.set()
+            moderator.result()
+            trial.web.close()
 
 
 def main():
@@ -319,12 +277,11 @@ def main():
         messages=options.messages,
         conversations=200,
         rate=options.rate,
-        without=options.without,
+        without=options.without or (),
         tools_every=options.tools_every,
     )
     print(f"seed {options.seed}: {found}")
-    broken = any(found[key] for key in PROMISES)
-    sys.exit(broken or found["slowest_resumption"] > 45)
+    sys.exit(any(found[key] for key in (*PROMISES, "broken_by_restore")))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from benchmarks.audit import audit, slowest_resumption, unanswered_before
-from benchmarks.faults import ANSWER, BOT_CAP, PAID_ANSWER, send_all
+from benchmarks.breaking import ANSWER
+from benchmarks.faults import BOT_CAP, PAID_ANSWER, send_all
 from benchmarks.network import Host, ip
 from benchmarks.stack import migrated_site
 from botworker.activities.chat import RETRYING_NOTICE

@@ -73,6 +73,7 @@ class OpenQuestions(Workload):
         )
         site.configure(self.bot, {"places": [f"local:{self.room}"], "wait_seconds": 4}, club.KIND)
         self.helpful, self.askers = site.user(), [site.user() for _ in range(self.count)]
+        self.given_up = set()
 
     def send(self, number):
         asker = self.askers[number]
@@ -83,12 +84,12 @@ class OpenQuestions(Workload):
         """Where a member who had asked the bot would get an apology, it gives up in silence."""
         posts = Counter(row.body.split()[0][1:] for row in _posts_of(self.bot, rows))
         failed = "SELECT sender FROM botworker.turns WHERE bot_id = %s AND outcome = 'failed'"
-        given_up = {turn.sender for turn in self.site.sql(failed, self.bot.id)}
+        self.given_up |= {turn.sender for turn in self.site.sql(failed, self.bot.id)}
         left = [one for n, one in enumerate(self.askers) if n % 4 and not posts[one.username]]
         return {
             "questions": self.count,
-            "questions_given_up": len(given_up),
-            "questions_lost": sum(f"local:{one.user_id}" not in given_up for one in left),
+            "questions_given_up": len(self.given_up),
+            "questions_lost": sum(f"local:{one.user_id}" not in self.given_up for one in left),
             "questions_doubled": posts.total() - len(posts),
             "answered_after_a_person": sum(one.username in posts for one in self.askers[::4]),
         }
@@ -124,6 +125,7 @@ class Webhooks(Workload):
                 if self.http.post(url, json={"number": number}, headers=headers).is_success:
                     return True
             time.sleep(0.2)
+            return False
 
         wait_for(is_taken, f"event {number} to be taken", 300)
 

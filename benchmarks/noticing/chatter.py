@@ -16,7 +16,7 @@ from tests.support.waiting import wait_for
 
 MOST_ADDED_SECONDS, PEOPLE = 0.5, 50
 RULES = [{"name": "scam", "pattern": "/free nitro/i"}, {"name": "invite", "pattern": r"/\.gg\//"}]
-# Lines of the tuning half, where the detector makes no mistake. Its own benchmark counts those.
+# None of these is taken for a question. `benchmarks.open_questions` counts such mistakes.
 CHATTER = [one.text for one in lines_of("tuning") if not one.is_question]
 
 

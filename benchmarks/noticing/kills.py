@@ -166,7 +166,9 @@ def main():
     parser.add_argument("--rounds", type=int, default=3, help="each kills every process twice")
     options, is_broken = parser.parse_args(), False
     for name in options.platforms:
-        print(f"{name}, {options.rounds} rounds: {(found := run(name, options.rounds))}", flush=True)
+        print(
+            f"{name}, {options.rounds} rounds: {(found := run(name, options.rounds))}", flush=True
+        )
         is_broken |= any(found.values())
     sys.exit(is_broken)
 
