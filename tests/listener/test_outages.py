@@ -101,8 +101,8 @@ def test_a_task_that_a_worker_has_just_taken_from_a_long_backlog_is_not_lost(own
     monkeypatch.setattr(recovery, "time", clock)
     own_site.sql(
         """INSERT INTO botworker.turns (bot_id, activity, event_key, event, conversation, queue,
-            state, queued_at)
-        VALUES (%s, 'local_chat', '1', '{}', 'a', 'chat', 'queued', '2020-01-01')""",
+            state, queued_at, created_at)
+        VALUES (%s, 'local_chat', '1', '{}', 'a', 'chat', 'queued', '2020-01-01', '2020-01-01')""",
         bot.id,
     )
     queued_at = own_site.turns(bot)[0].queued_at.timestamp()
