@@ -47,9 +47,9 @@ class ChatConfig(PipelineConfig):
 
     def reason_to_ignore(self, event: ChatEvent) -> str | None:
         if self.blocks(event.person.id):
-            return f"user {event.person.id} is in blocked_user_ids"
+            return f"user {event.person.id} is blocked"
         if event.place.is_dm and not self.respond_in_dm:
-            return "respond_in_dm is off"
+            return "the bot does not answer direct messages"
         return None
 
     def reason_to_avoid(self, place: Place) -> str | None:

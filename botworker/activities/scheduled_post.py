@@ -71,21 +71,21 @@ class PostSchedule(Schedule):
     @model_validator(mode="after")
     def _check_what_and_where(self) -> Self:
         if len(self._destinations()) != 1 and not self.is_for_staff:
-            raise ValueError("set exactly one of room_id, to_user_id and place")
+            raise ValueError("choose exactly one of a room, a user and a place on another platform")
         if ":@" in (self.place or ""):
-            raise ValueError("a schedule sends a DM with to_user_id, and not with place")
+            raise ValueError("to send a direct message, name the user and no place")
         if self.insights and (self.text or self.prompt or self.digest or self.checkin):
             raise ValueError("insights goes with none of text, prompt, digest and checkin")
         faults = {
-            "digest needs a room or a channel": self.digest and not self.source.channel,
-            "source_room_id and source_place need digest": self.has_source and not self.digest,
-            "set only one of source_room_id and source_place": self.source_room_id
+            "a digest needs a room or a channel": self.digest and not self.source.channel,
+            "only a digest can sum up another room or channel": self.has_source and not self.digest,
+            "a digest sums up a room or a channel elsewhere, not both": self.source_room_id
             and self.source_place,
-            "a checkin is no digest": self.checkin and self.digest,
-            "checkin needs to_user_id": self.checkin and not self.to_user_id,
-            "text is fixed, so it goes with none of prompt, digest and checkin": self.text
+            "a check-in is no digest": self.checkin and self.digest,
+            "a check-in needs a user to send it to": self.checkin and not self.to_user_id,
+            "text is fixed, so it goes with no prompt, digest or check-in": self.text
             and (self.prompt or self.digest or self.checkin),
-            "set text or prompt": not (
+            "write a text or a prompt": not (
                 self.text or self.prompt or self.digest or self.checkin or self.insights
             ),
         }

@@ -64,7 +64,9 @@ class Timing(StoredConfig):
     @model_validator(mode="after")
     def _check_when(self) -> Self:
         if (self.cron, self.every, self.at).count(None) != 2:
-            raise ValueError("set exactly one of cron and every, or at for a single run")
+            raise ValueError(
+                "give exactly one of a cron line, an interval (every) and a single time (at)"
+            )
         return self
 
     def slots_after(self, moment: datetime) -> Iterator[datetime]:

@@ -87,7 +87,7 @@ class WelcomeConfig(UnaskedConfig):
     @model_validator(mode="after")
     def _check_words(self) -> Self:
         if self.text and self.prompt:
-            raise ValueError("set only one of text and prompt")
+            raise ValueError("write a text or a prompt, not both")
         return self
 
 

@@ -1,6 +1,7 @@
 """What a change to a bot does to people, in sentences, since a diff is easy to skim."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 from botworker.core import registry
@@ -23,7 +24,8 @@ def consequences(before: Named, after: Named) -> list[str]:
 def _of_bot(before: Named, after: Named) -> Iterator[str]:
     if before["is_active"] != after["is_active"]:
         yield f"It {'enables' if after['is_active'] else 'disables'} the bot."
-    if (old := before["weekly_budget_usd"]) != (new := after["weekly_budget_usd"]):
+    old, new = (Decimal(str(bot["weekly_budget_usd"])) for bot in (before, after))
+    if old != new:
         yield f"It changes the weekly budget from {usd(old)} to {usd(new)}."
     for kind in sorted(before["activities"].keys() | after["activities"].keys()):
         label = getattr(registry.installed_activities().get(kind), "label", kind)
@@ -31,7 +33,7 @@ def _of_bot(before: Named, after: Named) -> Iterator[str]:
         if bool(was.get("is_enabled")) != bool(will.get("is_enabled")):
             yield f"It turns {'on' if will.get('is_enabled') else 'off'} {label}."
         if will:
-            yield from (f"{label}: {sentence}" for sentence in _of_activity(was, will))
+            yield from (f"{sentence[:-1]} ({label})." for sentence in _of_activity(was, will))
 
 
 def _of_activity(before: Named, after: Named) -> Iterator[str]:

@@ -14,7 +14,7 @@ from botworker import database
 from botworker.bots import files, store
 from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
-from botworker.bots.versions import diff_of
+from botworker.bots.versions import difference
 from botworker.cli import quality, schedules
 from botworker.cli.bot_options import (
     ActivityType,
@@ -164,7 +164,9 @@ def apply(
             if username in results:
                 raise BotworkerError(f"{file} describes {username} twice. Nothing was saved.")
             results[username], after = result, store.get_bot(db, username)
-            diffs[username] = diff_of(before[username], after) if result == "updated" else ""
+            diffs[username] = (
+                str(difference(db, before[username], after)) if result == "updated" else ""
+            )
         if dry_run:
             db.rollback()
     for username, result in results.items():

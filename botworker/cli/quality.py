@@ -1,5 +1,6 @@
 """`botworker bots versions`, `rollback`, `add-test` and `test`."""
 
+import sys
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -36,13 +37,21 @@ def list_versions(username: Username, as_json: AsJson = False) -> None:
 
 @app.command()
 def rollback(
-    username: Username, version: Annotated[int, typer.Argument(min=1, max=2**31 - 1)]
+    username: Username,
+    version: Annotated[int, typer.Argument(min=1, max=2**31 - 1)],
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask at a terminal.")] = False,
 ) -> None:
-    """Make a bot as it was in an earlier version."""
+    """Make a bot as it was in an earlier version. It first shows what that changes."""
     with session() as db:
         bot = store.get_bot(db, username)
-        changes = versions.diff_of(bot, versions.roll_back(db, bot, version))
-    say(f"@{bot['username']} is as it was in version {version}.\n{changes}".strip())
+        change = versions.difference(db, bot, versions.as_it_was(db, bot, version))
+    if change.diff:
+        say(str(change))
+        if sys.stdin.isatty() and not yes:
+            typer.confirm("Go on?", abort=True)
+        with session() as db:
+            versions.roll_back(db, bot, version, store.version_of(bot))
+    say(f"@{bot['username']} is as it was in version {version}.")
 
 
 @app.command("add-test")

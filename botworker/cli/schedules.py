@@ -53,4 +53,9 @@ def _row(entry: dict[str, Any]) -> tuple[object, ...]:
     outcome = last and ": ".join(
         filter(None, [f"{last['outcome']} (turn {last['id']})", last["reason"]])
     )
-    return entry["bot"], entry["name"], entry["problem"] or "\n".join(runs), outcome
+    return (
+        entry["bot"],
+        entry["name"],
+        entry["problem"] or "\n".join(runs) or "it has had its one run",
+        outcome,
+    )

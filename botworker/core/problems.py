@@ -10,7 +10,7 @@ _FOR_PATTERN = {
     r"\S": "write something here",
     r"^\S+$": "write it without spaces",
     r"^\S(.*\S)?$": "write a name with no space at its start or end",
-    r"^[a-z0-9_]+:\S+$": "write it as PLATFORM:ID",
+    r"^[a-z0-9_]+:\S+$": "write it as PLATFORM:ID, such as discord:123",
     r"^(https?://\S+)?$": "give an address that starts with https://",
 }
 _FOR_TYPE = {

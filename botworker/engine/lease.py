@@ -37,7 +37,7 @@ _CLAIM = turns.claiming("""
             SELECT FROM botworker.turns
             WHERE sender = t.sender AND bot_id = t.bot_id AND activity = t.activity
                 AND created_at > t.created_at - interval '1 minute' AND created_at <= t.created_at
-                AND id <> t.id
+                AND id <> t.id AND mode = 'normal'
             ORDER BY created_at DESC LIMIT :rate_limit
         ) recent) AS recent_messages,
         b.id, b.user_id, (SELECT username FROM users WHERE id = b.user_id), b.name, b.description,

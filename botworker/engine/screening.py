@@ -35,13 +35,13 @@ def switched_off(turn: Turn) -> Ending | None:
     if turn.activity == PostActivity.type:
         return given_up  # A post waits until its bot is on again.
     if not turn.bot.is_active:
-        return Ending(Outcome.SKIPPED, "the bot is inactive (is_active is off)")
+        return Ending(Outcome.SKIPPED, "the bot is inactive")
     if turn.activity in (CommandActivity.type, RoomTalk.type):
         return given_up
     if turn.is_enabled is None:
         return Ending(Outcome.SKIPPED, f"the bot has no {turn.activity} activity")
     if not turn.is_enabled:
-        return Ending(Outcome.SKIPPED, f"{turn.activity} is disabled (is_enabled is off)")
+        return Ending(Outcome.SKIPPED, f"{turn.activity} is disabled")
     return given_up
 
 

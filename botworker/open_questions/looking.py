@@ -42,7 +42,7 @@ def look(db: Connection, turn: Turn, draft: str = "") -> Exchange | str:
         return reason
     allowed = getattr(chat_config(db, turn.bot.id, chat), "allowed_user_ids", ())
     if allowed and event.person.id not in allowed:
-        return f"user {event.person.id} is not in allowed_user_ids"
+        return f"user {event.person.id} is not one of those whom the bot answers"
     if opt_outs.has_opted_out(db, event.person):
         return "the asker has opted out of unasked answers"
     if (exchange := _exchange(db, turn, event)) is None:

@@ -15,6 +15,7 @@ from botworker.core.money import usd
 from botworker.core.stored_config import parse_config
 from botworker.middleware.entries import PipelineConfig, knowledge_step, step_class, unloadable
 from botworker.operations.typos import unread_keys
+from botworker.platforms.direct.widget import WidgetChat, WidgetConfig
 from botworker.providers.completion import Usage
 from botworker.providers.retirement import end_of
 from botworker.providers.selection import Model, choices_of, select_model
@@ -28,6 +29,7 @@ def warnings_for(record: Record, models: ModelSettings) -> list[str]:
     try:
         model = own_model(record, models)
         found = [*model_warnings(model, models), *turn_limit_warnings(record, model, models)]
+        found += cap_warnings(record, model, models, _guests_cap(record))
     except BotworkerError as error:
         found = [f"the bot's model cannot be used: {error}"]
     found += filter(None, [record["budget_problem"]])
@@ -47,7 +49,9 @@ def surprises(record: Record) -> Iterator[str]:
         name = record["name"]
         yield f"a member has the username {name}, so @{name} mentions them and not this bot"
     if (since := record.get("inherited_at")) and since > datetime.now(UTC) - timedelta(days=7):
-        dms = "sees them" if record["keep_old_dms"] else "does not, unless you set keep_old_dms"
+        dms = (
+            "sees them" if record["keep_old_dms"] else "does not, unless you let it (keep_old_dms)"
+        )
         yield (
             "a deleted bot had this username. Members still see their DMs with it, and this bot "
             f"{dms}. Its spend for this week starts at $0"
@@ -98,15 +102,49 @@ def turn_limit_warnings(record: Record, model: Model, models: ModelSettings) -> 
     if record["tools"] and needs > settings().tool_turn_usd:
         yield (
             f"one call could cost {usd(needs)}, which is more than a turn with tools may, so the "
-            "bot cannot answer. Raise BOTWORKER_TOOL_TURN_USD, or lower max_output_tokens"
+            "bot cannot answer. Raise BOTWORKER_TOOL_TURN_USD, or shorten the longest answer"
         )
+
+
+def cap_warnings(
+    record: Record, model: Model, models: ModelSettings, caps: dict[str, Decimal | None]
+) -> Iterator[str]:
+    tokens = record.get("system_tokens") or Prompt(record["system_prompt"] or "", ()).most_tokens()
+    needs = ordinary_cost(model, price_of(model, models.botworker_prices), tokens)
+    for name, limit in caps.items():
+        if limit is not None and needs > limit:
+            yield (
+                f"{model.key} can never answer under {name} of {usd(limit)}, since one call could "
+                f"cost {usd(needs)}. Raise that, shorten the longest answer or choose another model"
+            )
+
+
+def _caps(record: Record, models: ModelSettings) -> dict[str, Decimal | None]:
+    return {
+        "the daily cap for each member": record["member_daily_budget_usd"],
+        "the weekly budget": record["weekly_budget_usd"],
+        "the site's weekly budget": models.botworker_weekly_budget_usd,
+    }
+
+
+def _guests_cap(record: Record) -> dict[str, Decimal | None]:
+    if (row := record["activities"].get(WidgetChat.type)) and row["is_enabled"]:
+        with suppress(BotworkerError):
+            cap = WidgetConfig.parse(row["config_json"]).guest_daily_budget_usd
+            return {"the daily cap for all guests": cap}
+    return {}
 
 
 def fallback_warnings(record: Record, models: ModelSettings) -> Iterator[str]:
     bot, own = bot_in(record)
     for number, choice in enumerate(choices_of(bot, own)[1:], 1):
         try:
-            for warning in model_warnings(select_model(choice, models, own), models):
+            model = select_model(choice, models, own)
+            for warning in (
+                *model_warnings(model, models),
+                *turn_limit_warnings(record, model, models),
+                *cap_warnings(record, model, models, _caps(record, models) | _guests_cap(record)),
+            ):
                 yield f"fallback {number}: {warning}"
         except BotworkerError as error:
             yield f"fallback {number} cannot be used: {error}"

@@ -158,7 +158,7 @@ def _bot(
 ) -> Remarks:
     bot = Bot(*(record[name] for name in BOT_FIELDS))
     if not bot.is_active:
-        yield "warning", f"is_active is off; see `botworker bots enable {bot.username}`"
+        yield "warning", f"it is disabled; see `botworker bots enable {bot.username}`"
         return
     yield from _activities(db, bot, record["activities"])
     yield from _places(db, record)
@@ -185,7 +185,7 @@ def _activities(db: Connection, bot: Bot, activities: dict[str, Any]) -> Remarks
     for kind, row in activities.items():
         activity = installed_activities().get(kind)
         if not row["is_enabled"]:
-            yield "warning", f"{kind}: is_enabled is off"
+            yield "warning", f"{kind}: it is turned off"
         elif activity is None:
             yield "problem", f"{kind}: no such activity is installed"
         else:

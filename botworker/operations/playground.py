@@ -1,6 +1,7 @@
 """Trying a draft of a bot on a worker. Nothing is posted, and the bot remembers none of it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from uuid import uuid4
@@ -8,16 +9,33 @@ from uuid import uuid4
 from sqlalchemy import Connection, text
 
 from botworker import turns
+from botworker.accounts.rooms import list_rooms
 from botworker.activities.unasked import UnaskedActivity
 from botworker.bots.spec import ActivitySpec, check_activity, check_settings
 from botworker.bots.store import Record, spec_with_secrets
 from botworker.core.errors import Invalid
 from botworker.core.event import LOCAL
-from botworker.core.registry import installed_activities
+from botworker.core.registry import chats_by_type, installed_activities
 from botworker.core.text import storable
 from botworker.core.turn import SCHEDULED_QUEUE, Mode
-from botworker.platforms.local.activity import LocalChat, dry_run_payload
+from botworker.platforms.local.activity import LocalChat, LocalChatConfig, dry_run_payload
 from botworker.platforms.local.chat import Target
+
+_SHAPING = ("middleware", "memory", "default_mode", "guardrails", "crisis_resources")
+
+
+def usual_setting(db: Connection, activities: Mapping[str, Any]) -> tuple[str, int | None]:
+    """A chat activity that the bot has on, and a room that it answers in if it takes no DMs."""
+    on = [kind for kind in chats_by_type() if activities.get(kind, {}).get("is_enabled")]
+    if on and LocalChat.type not in on:
+        return on[0], None
+    with suppress(Invalid):  # The trial reports the mistake.
+        config = LocalChatConfig.parse(activities.get(LocalChat.type, {}).get("config_json"))
+        if not config.respond_in_dm:
+            rooms = (room["id"] for room in list_rooms(db) if room["is_active"])
+            allowed = (id for id in rooms if id in (config.allowed_room_ids or [id]))
+            return LocalChat.type, next(allowed, None)
+    return LocalChat.type, None
 
 
 def try_draft(
@@ -50,7 +68,8 @@ def try_draft(
     if not isinstance(unasked, UnaskedActivity):
         unasked = None
         if kind != LocalChat.type:
-            config = {"middleware": config.get("middleware")}
+            # Its ids are another platform's. The rest shapes the answer.
+            config = {key: config.get(key) for key in _SHAPING}
         if not message.strip():
             raise Invalid({"message": "write a message to try"})
     if live and saved is None:

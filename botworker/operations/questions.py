@@ -8,12 +8,13 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field
 from sqlalchemy import Connection, text
 
+from botworker.bots.spec import parse_spec
 from botworker.bots.store import Record, editable_fields
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.core.money import usd
 from botworker.engine.records import get_turn
 from botworker.insights.words import words_of
-from botworker.operations.playground import try_draft
+from botworker.operations.playground import try_draft, usual_setting
 
 MAX_QUESTIONS = 100
 
@@ -125,11 +126,22 @@ def start_run(db: Connection, saved: Record, draft: Any, user_id: int, *, live: 
     """For each question, a turn of the saved bot and one of the draft. Only `live` ones cost."""
     if not (questions := list_questions(db, saved["id"])):
         raise BotworkerError("The bot has no test questions. Save a turn as one first.")
-    return [
-        try_draft(db, fields, saved, user_id, one.question, live=live, history=one.history)
-        for one in questions
-        for fields in (editable_fields(saved), draft)
-    ]
+
+    def ask(fields: Any, one: Question) -> int:
+        kind, room = usual_setting(db, parse_spec(fields).model_dump()["activities"])
+        return try_draft(
+            db,
+            fields,
+            saved,
+            user_id,
+            one.question,
+            live=live,
+            kind=kind,
+            history=one.history,
+            room_id=room,
+        )
+
+    return [ask(fields, one) for one in questions for fields in (editable_fields(saved), draft)]
 
 
 def results_of(
@@ -147,10 +159,12 @@ def results_of(
 
 
 def _answer(question: Question, turn: Record) -> Answer:
-    trace, is_answered = turn["trace"] or {}, turn["outcome"] in ("replied", "silent")
+    trace = turn["trace"] or {}
+    is_answered = turn["outcome"] == "replied" and trace.get("reply")
+    why_not = f"it gives no answer: {turn['reason']}"
     return Answer(
         reply=trace.get("reply"),
-        faults=question.faults_of(trace.get("reply")) if is_answered else [turn["reason"]],
+        faults=question.faults_of(trace.get("reply")) if is_answered else [why_not],
         cost_usd=turn["cost_usd"],
         worst_case_usd=Decimal(str(trace.get("worst_case_usd", 0))),
     )

@@ -187,10 +187,10 @@ class PlatformChat(PlatformHearing, ChatActivity):
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         parsed = self.Config.parse(config)
         if not parsed.respond_in_dm:
-            yield "respond_in_dm is off, so it ignores DMs"
+            yield "it ignores direct messages"
         for key, ids in parsed:
             if key.startswith(("allowed_", "blocked_")) and ids:
-                yield f"{key}: {', '.join(ids)}"
+                yield f"{(type(parsed).model_fields[key].title or key).lower()}: {', '.join(ids)}"
         wanted = interests_in(db.scalar(_ENABLED_CONFIGS, {"bot_id": bot.id}) or {})
         here = [one for _, one in wanted if one.place.platform == self.platform_name]
         yield from self.platform.lacks_for({kind for one in here for kind in one.kinds})

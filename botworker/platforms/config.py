@@ -119,11 +119,11 @@ class PlatformConfig(ChatConfig):
 
     def reason_to_block(self, event: Mapping[str, Any]) -> str | None:
         is_blocked = self.blocked_user_ids and self.as_for(event).blocks(event["user_id"])
-        return f"user {event['user_id']} is in blocked_user_ids" if is_blocked else None
+        return f"user {event['user_id']} is blocked" if is_blocked else None
 
     def reason_to_ignore(self, event: ChatEvent) -> str | None:
         if self.allowed_user_ids and event.person.id not in self.allowed_user_ids:
-            return f"user {event.person.id} is not in allowed_user_ids"
+            return f"user {event.person.id} is not one of those whom the bot answers"
         if (reason := super().reason_to_ignore(event)) or event.place.is_dm:
             return reason
         wider = {event.payload.get("parent_id"), event.payload.get("current_id")}
@@ -139,7 +139,7 @@ class PlatformConfig(ChatConfig):
             and not place.is_dm
             and place.channel not in self.allowed_channel_ids
         ):
-            return f"channel {place.channel} is not in allowed_channel_ids"
+            return f"channel {place.channel} is not one of the bot's channels"
         return None
 
 

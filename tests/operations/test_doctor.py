@@ -17,13 +17,13 @@ def about(bot):
     ("bot", "expected"),
     [
         ({}, "ok openai/"),
-        ({"is_active": False}, "warning is_active is off"),
+        ({"is_active": False}, "warning it is disabled"),
         ({"activity": None}, "problem it has no activity"),
         ({"activity": "chess"}, "problem chess: no such activity"),
-        ({"config": {"respond_in_dm": False}}, "respond_in_dm is off"),
-        ({"config": {"respond_in_rooms": False}}, "respond_in_rooms is off"),
+        ({"config": {"respond_in_dm": False}}, "it ignores direct messages"),
+        ({"config": {"respond_in_rooms": False}}, "it ignores mentions in rooms"),
         ({"config": {"allowed_room_ids": [1]}}, "only in Lobby"),
-        ({"config": {"blocked_user_ids": [10**6]}}, "blocked_user_ids"),
+        ({"config": {"blocked_user_ids": [10**6]}}, "it has blocked"),
         ({"config": {"blocked_user_ids": "bob"}}, "problem local_chat: bad config_json"),
         ({"weekly_budget_usd": 0}, "problem the weekly budget is used up"),
         ({"provider": "openrouter"}, "OPENROUTER_API_KEY"),
@@ -39,7 +39,7 @@ def test_doctor_names_what_keeps_a_bot_quiet(site, bot, expected):
 def test_doctor_names_a_disabled_activity(site):
     bot = site.bot()
     site.sql("UPDATE ai_bot_activities SET is_enabled = false WHERE bot_id = %s", bot.id)
-    assert "is_enabled is off" in about(bot)
+    assert "it is turned off" in about(bot)
 
 
 def test_doctor_judges_by_the_workers_keys_and_not_the_terminals(site, environment):

@@ -91,9 +91,9 @@ def test_a_reminder_keeps_to_blocks_bans_and_rooms_and_waits_for_its_bot(site, d
     fire_due_reminders()
 
     assert [turn.reason for turn in site.finished(bot, 8)[4:]] == [
-        f"user {blocked.user_id} is in blocked_user_ids",
+        f"user {blocked.user_id} is blocked",
         "the member is banned from the room",
-        f"room {left} is not in allowed_room_ids",
+        f"room {left} is not one of the bot's rooms",
         "a reminder was due",
     ]
     [posted] = [reply for reply in site.replies(bot) if reply.startswith("Reminder")]

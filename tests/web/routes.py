@@ -161,6 +161,7 @@ ADMINS = """
     POST /admin/bots/{bot_id}/active
     POST /admin/bots/{bot_id}/delete
     GET /admin/bots/{bot_id}/quality
+    GET /admin/bots/{bot_id}/versions/{number}
     GET /admin/costs
     POST /admin/costs/exempt
     GET /admin/knowledge

@@ -43,7 +43,7 @@ def test_an_admin_builds_a_bot_and_tries_it(web, site, open_as):
     config = steps.nth(0).get_by_label("Pattern", exact=True)
     config.fill("/(/")
     press(page, "Create bot")
-    expect(steps.nth(0).locator(".problem")).to_contain_text("RegexFilterMiddleware")
+    expect(steps.nth(0).locator(".problem")).to_contain_text("missing closing parenthesis")
     expect(config).to_be_focused()
     expect(config).to_have_value("/(/")
 

@@ -39,7 +39,7 @@ class Announcement(StoredConfig):
     model_config = ConfigDict(extra="forbid")
 
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=60)]
-    place: PlaceName = Field(title="Post in", description="Such as local:1 or discord:123.")
+    place: PlaceName = Field(title="Post in", description="A room, or a place such as discord:123.")
     text: Words | None = Field(
         None, title="Text", description="Posted at no cost. Write a value as {{name}} or {{a.b}}."
     )
@@ -50,9 +50,9 @@ class Announcement(StoredConfig):
     @model_validator(mode="after")
     def _check_words(self) -> Self:
         if self.text and self.prompt:
-            raise ValueError("set only one of text and prompt")
+            raise ValueError("write a text or a prompt, not both")
         if not self.template:
-            raise ValueError("set text or prompt")
+            raise ValueError("write a text or a prompt")
         return self
 
     @property

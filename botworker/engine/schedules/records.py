@@ -1,7 +1,7 @@
 """Schedules as an operator looks at them."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 from uuid import uuid4
@@ -18,8 +18,10 @@ from botworker.engine.schedules.tick import turn_of
 
 _LAST_TURNS = text("""
     SELECT s.activity, s.name, t.id, coalesce(t.outcome, t.state) AS outcome, t.reason, t.created_at
-    FROM botworker.schedules s JOIN botworker.turns t ON t.id = s.last_turn_id WHERE s.bot_id = :id
+    FROM botworker.schedules s LEFT JOIN botworker.turns t ON t.id = s.last_turn_id
+    WHERE s.bot_id = :id AND s.last_turn_id IS NOT NULL
 """)
+_GOING_WELL = ("replied", "ready", "queued", "running")
 _NAMED = text("SELECT * FROM botworker.schedules WHERE bot_id = :id AND name = :name")
 _WATCH = text("""
     UPDATE botworker.schedules SET last_turn_id = :turn_id
@@ -36,7 +38,10 @@ def list_schedules(db: Connection, bot: Record, now: datetime) -> Iterator[dict[
             slots = entry.slots_after(now) if isinstance(entry, Schedule) and is_on else ()
             problem = None if isinstance(entry, Schedule) else str(entry)
             upcoming = list(islice(slots, 3))
-            if is_on and not (problem or upcoming):
+            is_past = isinstance(entry, Schedule) and not any(entry.slots_after(now))
+            turn = last.get((kind, name))
+            has_run = is_past and _went_out(entry, turn)
+            if is_on and not (problem or upcoming or has_run):
                 problem = "its one time has passed"
             if upcoming and (problem := activity.reason_not_to_run(db, bot_in(bot)[0], entry)):
                 upcoming = []
@@ -46,9 +51,20 @@ def list_schedules(db: Connection, bot: Record, now: datetime) -> Iterator[dict[
                 "name": name,
                 "timezone": getattr(entry, "timezone", None),
                 "next_runs": upcoming,
-                "problem": problem or (None if is_on else "the bot or its activity is off"),
-                "last_turn": last.get((kind, name)),
+                "has_run": has_run,
+                "problem": problem
+                or (None if is_on or has_run else "the bot or its activity is off"),
+                "last_turn": turn if turn and turn["id"] else None,
             }
+
+
+def _went_out(entry: Any, turn: dict[str, Any] | None) -> bool:
+    """For a single run. An earlier turn was for a time that the schedule no longer has."""
+    if turn and turn["id"] is None:  # It ran so long ago that its turn is no longer kept.
+        return True
+    if turn is None or turn["outcome"] not in _GOING_WELL:
+        return False
+    return not any(entry.slots_after(turn["created_at"] + timedelta(seconds=1)))
 
 
 def run_now(db: Connection, bot: Record, name: str) -> int:

@@ -26,8 +26,8 @@ def _compile(expression: bytes, options: int) -> Any:
     return pcre2.Pattern(code, expression, options, False, None)
 
 
-def _replace(pattern: Any, replacement: bytes, subject: bytes) -> bytes | None:
-    """What preg_replace gives, or None if nothing matches."""
+def _replace(pattern: Any, replacement: bytes, subject: bytes, alone: bool) -> bytes | None:
+    """What preg_replace gives, or None if nothing matches. `alone` gives the first replacement."""
     result, end, matched = bytearray(), 0, False
 
     def expand(reference: re.Match[bytes]) -> bytes:
@@ -37,14 +37,20 @@ def _replace(pattern: Any, replacement: bytes, subject: bytes) -> bytes | None:
         return (match[number] or b"") if number <= pattern.groups else b""
 
     for match in pattern.finditer(subject):
-        result += subject[end : match.start()] + _REFERENCE.sub(expand, replacement)
+        result += (b"" if alone else subject[end : match.start()]) + _REFERENCE.sub(
+            expand, replacement
+        )
         end, matched = match.end(), True
         if len(result) > MAX_RESULT_BYTES:
             raise OverflowError(f"the result is larger than {MAX_RESULT_BYTES:,} bytes")
+        if alone:
+            return bytes(result)
     return bytes(result + subject[end:]) if matched else None
 
 
-def _answer(expression: str, options: int, replacement: str | None, subject: str) -> dict[str, Any]:
+def _answer(
+    expression: str, options: int, replacement: str | None, subject: str, alone: bool = False
+) -> dict[str, Any]:
     try:
         pattern = _compile(expression.encode(), options)
     except pcre2.PatternError as error:
@@ -52,7 +58,7 @@ def _answer(expression: str, options: int, replacement: str | None, subject: str
     try:
         if replacement is None:
             return {"result": subject if pattern.search(subject.encode()) else None}
-        result = _replace(pattern, replacement.encode(), subject.encode())
+        result = _replace(pattern, replacement.encode(), subject.encode(), alone)
     except (pcre2.LibraryError, OverflowError) as error:
         return {"failed": str(error)}
     # Without /u a pattern works on bytes, and can leave half a character.

@@ -33,8 +33,13 @@ def matches(pattern: str, subject: str) -> bool:
     return replace(pattern, None, subject) is not None
 
 
-def replace(pattern: str, replacement: str | None, subject: str) -> str | None:
-    """The whole subject after substitution, or None if the pattern does not match it."""
+def replace(
+    pattern: str, replacement: str | None, subject: str, *, alone: bool = False
+) -> str | None:
+    """The whole subject after substitution, or None if the pattern does not match it.
+
+    With `alone`, it is only what the first match is replaced by.
+    """
     expression, options = split_pattern(pattern)
     answer = _ask(
         {
@@ -42,6 +47,7 @@ def replace(pattern: str, replacement: str | None, subject: str) -> str | None:
             "options": options,
             "replacement": replacement,
             "subject": storable(subject),
+            "alone": alone,
             "cpu_seconds": CPU_SECONDS,
         }
     )

@@ -44,6 +44,10 @@ def split_pattern(written: str) -> tuple[str, int]:
     return ("(?r)" if "r" in modifiers else "") + expression, options
 
 
+def works_on_bytes(written: str) -> bool:
+    return not split_pattern(written)[1] & _OPTIONS["u"]
+
+
 def _closing_position(written: str, opener: str, closer: str) -> int:
     depth, position = 1, 1
     while position < len(written):

@@ -28,6 +28,18 @@ class SlashCommandMiddleware(Middleware):
             if command.split() != [command]:
                 raise Invalid({"commands": f"{command!r} is not one word, so it can never match"})
 
+    @classmethod
+    def problems(cls, config: SlashCommandConfig) -> list[str]:
+        """A board saves these, so they are not refused."""
+        fold, found = str if config.case_sensitive else str.casefold, []
+        first: dict[str, str] = {}
+        for command, reply in config.commands.items():
+            if (earlier := first.setdefault(fold(command), command)) != command:
+                found.append(f"the command {command} never answers, since {earlier} does")
+            elif not reply.strip():
+                found.append(f"the command {command} has no reply")
+        return found
+
     def handle(self, ctx: BotContext, next: Next) -> None:
         words = without_leading_mentions(ctx.incoming_message, ctx.bot.name).split(maxsplit=1)
         fold = str if self.config.case_sensitive else str.casefold

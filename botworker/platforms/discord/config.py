@@ -65,5 +65,5 @@ class DiscordConfig(PlatformConfig):
     def reason_to_ignore(self, event: ChatEvent) -> str | None:
         server = event.payload.get("guild_id")
         if server and self.allowed_guild_ids and server not in self.allowed_guild_ids:
-            return f"server {server} is not in allowed_guild_ids"
+            return f"server {server} is not one of the bot's servers"
         return super().reason_to_ignore(event)

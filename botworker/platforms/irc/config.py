@@ -129,7 +129,7 @@ class IrcConfig(PlatformConfig):
             return None
         for mask in (one for one in self.as_for(event).blocked_user_ids if "@" in one):
             if fnmatchcase(event.get("mask", ""), mask.replace("[", "[[]")):
-                return f"{mask} is in blocked_user_ids"
+                return f"{mask} is blocked"
         return super().reason_to_block(event)
 
     def reason_to_ignore(self, event: ChatEvent) -> str | None:

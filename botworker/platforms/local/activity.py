@@ -47,7 +47,7 @@ class LocalChatConfig(ChatConfig):
         if (reason := super().reason_to_ignore(event)) or event.place.is_dm:
             return reason
         if not self.respond_in_rooms:
-            return "respond_in_rooms is off"
+            return "the bot does not answer in rooms"
         return self.reason_to_avoid(event.place)
 
     def reason_to_avoid(self, place: Place) -> str | None:
@@ -56,7 +56,7 @@ class LocalChatConfig(ChatConfig):
             and self.allowed_room_ids
             and int(place.channel) not in self.allowed_room_ids
         ):
-            return f"room {place.channel} is not in allowed_room_ids"
+            return f"room {place.channel} is not one of the bot's rooms"
         return None
 
 
@@ -164,7 +164,7 @@ class LocalChat(hearing.LocalHearing, ChatActivity):
         config = LocalChatConfig.usable_part(db.scalar(_CONFIG, {"id": bot.id}))
         if origin:
             return config.reason_to_ignore(origin) or chat.about(db, origin.payload).why_not
-        return f"user {place.user} is in blocked_user_ids" if config.blocks(place.user) else None
+        return f"user {place.user} is blocked" if config.blocks(place.user) else None
 
     def write(
         self, db: Connection, turn: Turn, place: Place, text: str, extras: Extras = PLAIN
@@ -181,14 +181,14 @@ class LocalChat(hearing.LocalHearing, ChatActivity):
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         parsed = LocalChatConfig.parse(config)
         if not parsed.respond_in_dm:
-            yield "respond_in_dm is off, so it ignores DMs"
+            yield "it ignores direct messages"
         if not parsed.respond_in_rooms:
-            yield "respond_in_rooms is off, so it ignores mentions"
+            yield "it ignores mentions in rooms"
         if parsed.blocked_user_ids:
-            yield f"blocked_user_ids: it ignores {names.name_users(db, parsed.blocked_user_ids)}"
+            yield f"it has blocked {names.name_users(db, parsed.blocked_user_ids)}"
         if parsed.allowed_room_ids:
             rooms = names.name_rooms(db, parsed.allowed_room_ids)
-            yield f"allowed_room_ids: it answers mentions only in {rooms}"
+            yield f"it answers mentions only in {rooms}"
         if banned := names.rooms_banning(db, bot.user_id):
             yield f"it is banned from {names.name_rooms(db, banned)}"
 

@@ -108,7 +108,7 @@ class LocalHearing(Hearing):
 
     def reason_not_to_hear(self, db: Connection, bot: Bot, event: ChatEvent) -> str | None:
         if _config_of(db, bot).blocks(event.person.id):
-            return f"user {event.person.id} is in blocked_user_ids"
+            return f"user {event.person.id} is blocked"
         reason: str | None = chat.about(db, event.payload).why_not
         return reason
 

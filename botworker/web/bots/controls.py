@@ -11,6 +11,8 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from botworker.bots.directory import Directory
+from botworker.bots.references import kind_of
+from botworker.core.event import LOCAL
 from botworker.core.setting import setting_of
 
 _WORDING = {
@@ -29,15 +31,21 @@ _WORDING = {
     ),
     "guardrails": ("Guardrails", "Care for people in distress. By default, on with threads."),
     "crisis_resources": ("Crisis resources", "Where a person in crisis can find help."),
-    "place": ("Or post on another platform", "The platform and a channel's id, as PLATFORM:ID."),
-    "places": ("Places", "Each as PLATFORM:ID, such as local:1, discord:123."),
+    "place": ("Or post on another platform", "The platform and a channel's id: discord:123."),
+    "places": ("Places on other platforms", "Such as discord:123, separated by commas."),
     "commands": (
         "Commands",
-        "One a line: the command, then its reply. Indent a reply's further lines.",
+        "Start a line with /command or !command, then its reply. A reply can go on for lines.",
     ),
-    "pattern": ("Pattern", r"With its slashes and flags, such as /\bspam\b/i."),
-    "action": ("If it matches", "Abort stays silent. Reply and rewrite replace the match first."),
-    "replacement": ("Replacement", "$1 is the first group."),
+    "pattern": (
+        "Pattern",
+        r"With its slashes and flags, such as /\bspam\b/i. Saving adds u, for letters like ü.",
+    ),
+    "action": ("If it matches", ""),
+    "replacement": (
+        "Replacement",
+        "The reply, or what a rewrite puts for the match. $1 is the first group.",
+    ),
     "separator": ("Separator (JSON)", "Between the prompt and what is added."),
     "ttl": ("Keep the page for (seconds)", ""),
     "timeout": ("Time-out (seconds)", ""),
@@ -57,7 +65,7 @@ _WORDING = {
         "Digest another room",
         "With none, it sums up the room that it is posted in.",
     ),
-    "source_place": ("Or digest a channel elsewhere", "As PLATFORM:ID."),
+    "source_place": ("Or digest a channel elsewhere", "Such as discord:123."),
     "insights": ("Post the week's summary", "With no room or place, it goes to the staff place."),
     "checkin": ("Lead a check-in with the user", ""),
 }
@@ -72,7 +80,6 @@ class Control:
     hint: str = ""
     default: Any = None
     options: tuple[str, ...] = ()
-    """Another field has taken its place, so it is shown only where it has a value."""
 
     def show(self, values: dict[str, Any], directory: Directory) -> list[str]:
         """What the browser sends back if nobody touches the control."""
@@ -90,6 +97,12 @@ class Control:
                 return [directory.users.get(id, f"#{id}") for id in ids]
             case "room" | "rooms":
                 return [str(item) for item in items]
+            case "place":
+                return [name_of_place(str(value), directory)]
+            case "places":  # The line for other places, then the rooms that are ticked.
+                rooms = [f"{LOCAL}:{id}" for id in directory.rooms if f"{LOCAL}:{id}" in items]
+                others = ", ".join(str(item) for item in items if item not in rooms)
+                return [others, *rooms] if others else rooms
             case "ids" | "words":
                 return [", ".join(map(str, items))] if items else []
             case "pairs" if isinstance(value, dict):
@@ -122,8 +135,13 @@ class Control:
                 return typed[0].replace(",", " ").split()
             case "room" | "number":
                 return _number(typed[0].strip())
-            case "pairs":
-                return _pairs(typed[0])
+            case "place":
+                return _place(typed[0].strip(), directory)
+            case "places":
+                written = " ".join(typed).replace(",", " ").split()
+                ticked = [f"{LOCAL}:{id}" for id in directory.rooms]
+                found = (one if one in ticked else _place(one, directory) for one in written)
+                return list(dict.fromkeys(found))
             case "json":
                 return parse_json(typed[0])
         return typed[0]
@@ -138,6 +156,8 @@ def controls_of(model: type[BaseModel], *, local_ids: bool = True) -> Iterator[C
             continue
         shape = schema.get("anyOf", [schema])[0]
         named = _BY_NAME.get("_".join(key.split("_")[-2:])) if local_ids else None
+        if kind_of(key) == "place":
+            named = "places" if shape.get("type") == "array" else "place"
         label, hint = _wording(key, model.model_fields[key])
         kind = named or _kind(shape, optional="anyOf" in schema)
         options = ("on", "off") if kind == "tristate" else tuple(map(str, shape.get("enum", ())))
@@ -187,16 +207,29 @@ def _kind(shape: dict[str, Any], *, optional: bool) -> str:
     return "json"
 
 
-def _pairs(text: str) -> dict[str, str]:
-    """Each line is a word and its text. An indented line goes on with the text before it."""
-    entries = (entry.split(maxsplit=1) for entry in re.split(r"\n(?=\S)", text.strip()))
-    return {word: re.sub(r"\n {0,2}", "\n", "".join(rest)).strip() for word, *rest in entries}
-
-
 def _number(text: str) -> int | float | str:
     if re.fullmatch(r"-?\d{1,20}", text):
         return int(text)
     return float(text) if re.fullmatch(r"-?\d{0,9}\.\d+", text) else text
+
+
+def name_of_place(written: str, directory: Directory) -> str:
+    if found := re.fullmatch(rf"{LOCAL}:(@?)([0-9]+)", written):
+        names = directory.users if found[1] else directory.rooms
+        return f"{LOCAL}:{found[1]}{names.get(int(found[2]), found[2])}"
+    return written
+
+
+def _place(typed: str, directory: Directory) -> str:
+    """A room may be given by its name alone. What is not known is left to the place's own check."""
+    name = typed.removeprefix(f"{LOCAL}:")
+    if room := directory.room_named(name):
+        return f"{LOCAL}:{room}"
+    if name.startswith("@") and (user := directory.user_named(name)):
+        return f"{LOCAL}:@{user}"
+    if (name != typed or ":" not in name) and not name.isdecimal():
+        raise ValueError(f"there is no {'user' if name[:1] == '@' else 'room'} named {name!r}")
+    return typed
 
 
 def _user_id(name: str, directory: Directory) -> int:

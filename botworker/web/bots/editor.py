@@ -12,7 +12,7 @@ from botworker.bots import store
 from botworker.bots.directory import Directory
 from botworker.bots.masking import masked
 from botworker.bots.spec import SETTINGS, parse_spec
-from botworker.bots.versions import sign_as
+from botworker.bots.versions import difference, sign_as
 from botworker.core.errors import Invalid
 from botworker.engine.records import rehearsed_posts
 from botworker.engine.schedules.records import list_schedules
@@ -20,6 +20,7 @@ from botworker.insights.ratings import rates_by_bot
 from botworker.knowledge.bases.store import base_names
 from botworker.operations.advice import describe_model, suggested_member_cap, warnings_for
 from botworker.operations.doctor import activity_reports
+from botworker.operations.playground import usual_setting
 from botworker.providers.selection import usable_providers, workers_settings
 from botworker.web.access import Admin
 from botworker.web.bots import form, steps
@@ -77,7 +78,11 @@ def save_bot(viewer: Admin, sent_form: form.SentForm) -> Response:
             try:
                 bot = store.update_bot(db, saved["username"], changes, version)
             except store.Outdated as error:
-                return JSONResponse({"error": str(error), "version": store.version_of(saved)}, 409)
+                undone = difference(db, saved, saved | changes).consequences
+                said = " ".join(
+                    [str(error), *(["If you overwrite it:", *undone] if undone else [])]
+                )
+                return JSONResponse({"error": said, "version": store.version_of(saved)}, 409)
     url = f"/admin/bots/{bot['id']}"
     notice = redirect(url, f"Saved @{bot['username']}.").headers["set-cookie"]
     return JSONResponse({"url": url}, headers={"Set-Cookie": notice})
@@ -108,11 +113,14 @@ def _editor(request: Request, bot: store.Record) -> Response:
         rehearsed = rehearsed_posts(db, bot) if bot.get("id") else []
         deliveries = latest_deliveries(db, bot["id"]) if bot.get("id") else []
         models, bases = workers_settings(db), tuple(base_names(db))
+        trial_chat, trial_room = usual_setting(db, bot["activities"])
     usable = tuple(usable_providers(models))
     choices = {"provider": usable, "knowledge": bases}
     return render(
         request,
         "bots/edit.html",
+        trial_chat=trial_chat,
+        trial_room=trial_room,
         reports=reports,
         rehearsed=rehearsed,
         deliveries=deliveries,

@@ -22,12 +22,17 @@ from botworker.core.registry import configurable_activities
 from botworker.middleware.entries import BUILT_IN, short_name, step_class
 from botworker.web.bots.controls import Control, controls_of, entry_lists, parse_json
 from botworker.web.bots.tools import read_tools
+from botworker.web.bots.typed_steps import meant_commands, meant_pattern
 
 BOT = {control.key: control for control in controls_of(BotSpec)}
 # Shown empty for a new bot, since its default depends on the activities.
 BOT["context_messages"] = replace(BOT["context_messages"], default=None)
 BOT["provider"] = replace(BOT["provider"], kind="provider")
 BOT["knowledge"] = replace(BOT["knowledge"], kind="knowledge")
+BOT["staff_place"] = replace(
+    BOT["staff_place"],
+    hint="Where moderators get requests, handovers and flags: a room, or such as discord:900.",
+)
 FALLBACK = (
     Control("provider", "provider", "Provider"),
     Control("model", "text", "Model", "Empty for the provider's default."),
@@ -39,7 +44,7 @@ STEP = (
 )
 
 
-_STEP_KINDS = {"commands": "pairs", "separator": "json"} | dict.fromkeys(
+_STEP_KINDS = {"commands": "pairs", "separator": "json", "action": "action"} | dict.fromkeys(
     ("pattern", "replacement"), "verbatim"
 )
 
@@ -157,7 +162,16 @@ class _Reader:
             return self.group(prefix, controls)
         step = self.group(prefix, [control for control in controls if control.key != "config"])
         fields = step_fields().get(short_name(str(step.get("class"))), [])
+        before = self._original(f"{prefix}config.")
         config = self.group(f"{prefix}config.", fields)
+        if isinstance(config.get("pattern"), str):
+            config["pattern"] = meant_pattern(config["pattern"], before.get("pattern"))
+        if isinstance(typed := config.get("commands"), str) and typed != before.get("commands"):
+            known, is_exact = before.get("commands") or (), bool(config.get("case_sensitive"))
+            try:
+                config["commands"] = meant_commands(typed, known, case_sensitive=is_exact)
+            except ValueError as error:
+                self.problems[f"{prefix}config.commands"] = str(error)
         return step | ({"config": config} if config or step.get("config") else {})
 
     def _original(self, prefix: str) -> Record:

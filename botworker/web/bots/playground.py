@@ -11,7 +11,6 @@ from botworker import database
 from botworker.bots import store
 from botworker.bots.directory import Directory
 from botworker.engine.records import get_turn
-from botworker.middleware.pcre.matching import matches, replace
 from botworker.middleware.steps.regex_filter import RegexFilterConfig, RegexFilterMiddleware
 from botworker.network import previews
 from botworker.operations import questions
@@ -19,6 +18,7 @@ from botworker.operations.playground import try_draft
 from botworker.staff.approvals.records import State, requests_of_turn
 from botworker.web.access import Admin
 from botworker.web.bots import form, steps
+from botworker.web.bots.typed_steps import meant_pattern
 from botworker.web.pages import RowId, render
 
 router = APIRouter(include_in_schema=False)
@@ -43,6 +43,8 @@ class Comparison(form.SentForm):
 
 class PatternTrial(RegexFilterConfig):
     message: str = Field("", max_length=16_000)
+    before: str | None = None
+    """The pattern that the page was loaded with."""
 
 
 @router.post("/admin/api/bot-editor/playground")
@@ -110,12 +112,11 @@ def trial_results(
 
 @router.post("/admin/api/bot-editor/pattern")
 def try_pattern(_: Admin, trial: PatternTrial) -> dict[str, str]:
-    RegexFilterMiddleware.check(trial)
-    if not matches(trial.pattern, trial.message):
+    step = trial.model_copy(update={"pattern": meant_pattern(trial.pattern, trial.before)})
+    RegexFilterMiddleware.check(step)
+    if (result := step.result_for(trial.message)) is None:
         return {"result": "It does not match, so the message passes unchanged."}
     if trial.action == "abort":
         return {"result": "It matches, so the bot stays silent."}
-    what = "The bot replies" if trial.action == "reply" else "The model gets"
-    return {
-        "result": f"It matches. {what}: {replace(trial.pattern, trial.replacement, trial.message)}"
-    }
+    what = "The model gets" if trial.action == "rewrite" else "The bot replies"
+    return {"result": f"It matches. {what}: {result}"}

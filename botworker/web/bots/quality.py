@@ -23,11 +23,16 @@ def list_versions(_: Admin, bot_id: RowId) -> list[versions.Version]:
 
 
 @router.post(f"{_BOT}/versions/{{number}}/restore", status_code=204)
-def restore_version(viewer: Admin, bot_id: RowId, number: RowId) -> None:
-    """Make the bot as it was in that version. This is saved as a new one."""
+def restore_version(
+    viewer: Admin, bot_id: RowId, number: RowId, version: str | None = None
+) -> None:
+    """Make the bot as it was in that version. This is saved as a new one.
+
+    Send the bot's `version` to get 409 if it has changed since you read it.
+    """
     with database.transaction() as db:
         versions.sign_as(db, f"{viewer.username}, going back to version {number}")
-        versions.roll_back(db, store.bot_with_id(db, bot_id), number)
+        versions.roll_back(db, store.bot_with_id(db, bot_id), number, version)
 
 
 @router.get(f"{_BOT}/poor-answers")
@@ -72,6 +77,15 @@ def keep_turn_as_test(_: Admin, turn_id: TurnId, expected: questions.Expectation
     """Keep a turn's message as a test question of its bot."""
     with database.transaction() as db:
         questions.keep_turn(db, turn_id, expected)
+
+
+@router.get("/admin/bots/{bot_id}/versions/{number}", include_in_schema=False)
+def going_back_page(request: Request, _: Admin, bot_id: RowId, number: RowId) -> Response:
+    with database.connect() as db:
+        bot = store.bot_with_id(db, bot_id)
+        change = versions.difference(db, bot, versions.as_it_was(db, bot, number))
+    about = {"number": number, "change": change, "version": store.version_of(bot)}
+    return render(request, "bots/going_back.html", bot=bot, **about)
 
 
 @router.get("/admin/bots/{bot_id}/quality", include_in_schema=False)

@@ -11,7 +11,7 @@ log = structlog.get_logger()
 
 _BUILT_IN: dict[str, tuple[str, dict[str, Any]]] = {
     "SlashCommandMiddleware": ("Slash commands", {"commands": {"/rules": "Be kind."}}),
-    "RegexFilterMiddleware": ("Regex filter", {"pattern": "/spam/i"}),
+    "RegexFilterMiddleware": ("Regex filter", {"pattern": "/spam/iu"}),
     "FilePromptInjectorMiddleware": ("Prompt from a file", {"path": "prompts/notes.md"}),
     "UrlPromptInjectorMiddleware": ("Prompt from a URL", {"url": "https://example.com/news.txt"}),
     "RagPromptInjectorMiddleware": ("Knowledge search", {"db_path": "knowledge.db"}),

@@ -12,6 +12,7 @@ document.querySelectorAll(".list").forEach(manageList);
 form.addEventListener("input", ({ target }) => {
   if (target.closest(".try-pattern")) return;
   unsaved.hidden = false;
+  forgetSaved();
   if (target.matches("[data-reveals]:checked")) {
     target.closest("section").querySelector("details").open = true;
   }
@@ -19,7 +20,19 @@ form.addEventListener("input", ({ target }) => {
     target.after(Object.assign(target.cloneNode(), { value: "", id: `${target.id}-next` }));
   }
 });
+// Enter in a line submits its form. In a step or an entry it is pressed to go on, and in a line with
+// suggestions to take one, so there it must not put half a draft live.
+form.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.isComposing || !event.target.matches(":is(.list li, .tool) :is(input, select), input[list], [type=checkbox], select")) return;
+  event.preventDefault();
+  event.target.closest(".try-pattern")?.querySelector("[data-try]").click();
+});
 addEventListener("beforeunload", (event) => unsaved.hidden || event.preventDefault());
+
+function forgetSaved() {
+  // It keeps its room, or the page would jump under the pointer.
+  document.querySelector("main > .notice[role=status]")?.style.setProperty("visibility", "hidden");
+}
 
 function say(source, message) {
   Object.assign(source.querySelector("[role=alert]"), { textContent: message, hidden: !message });
@@ -42,7 +55,9 @@ function showProblems(source, { error, problems = {} }) {
   Object.entries(problems).forEach(([path, what], index) => {
     const place = places.findLast((p) => `${path}.`.startsWith(`${p.dataset.path}.`));
     if (!place) return unplaced.push(path ? `${path}: ${what}` : what);
-    const rest = path.slice(place.dataset.path.length + 1);
+    // Beside its field, a message needs neither the position in a list nor the step's class.
+    const rest = path.slice(place.dataset.path.length + 1).replace(/^(config_json|config)(\.|$)|^\d+$/, "");
+    if (place.matches(".field")) what = what.replace(/ \(\w+Middleware\)$/, "");
     const note = Object.assign(document.createElement("p"), {
       id: `problem-${index}`, className: "problem", textContent: rest ? `${rest}: ${what}` : what,
     });
@@ -89,18 +104,20 @@ function onSubmit(source, action) {
   source.addEventListener("submit", async (event) => {
     event.preventDefault();
     const button = source.querySelector("button:not([type])");
-    if (button.disabled) return;
-    button.disabled = true;
+    // A button that is really disabled would lose the keyboard's focus.
+    if (button.ariaDisabled) return;
+    button.ariaDisabled = "true";
     try {
       await action();
     } catch {
       say(source, "The server did not answer. What you typed is still here: try again.");
     }
-    button.disabled = false;
+    button.ariaDisabled = null;
   });
 }
 
 onSubmit(form, async () => {
+  document.querySelector("main > .notice[role=status]")?.remove();
   const { url, version } = await post(form, "/admin/api/bot-editor");
   conflict.hidden = !version;
   conflict.dataset.version = version ?? "";

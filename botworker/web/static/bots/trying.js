@@ -85,21 +85,29 @@ export function enableTrying({ post, say, onSubmit }) {
     const { url } = await post(tests, "/admin/api/bot-editor/tests", { live });
     if (url && !dialog.open) dialog.showModal();
     if (!(await follow(url, dialog.querySelector("div"), tests))) dialog.close();
+    // The button that had the focus is gone.
+    else (dialog.querySelector("[data-run]") ?? dialog.querySelector("button")).focus();
   }
   if (tests) onSubmit(tests, () => compare(false));
   dialog?.addEventListener("click", ({ target }) => {
     if (!target.matches("[data-run]")) return;
     target.disabled = true;
-    compare(true);
+    compare(true).catch(() => {
+      dialog.close();
+      say(tests, "The server did not answer. The questions that were asked are listed under Turns.");
+    });
   });
 
   document.addEventListener("click", async ({ target }) => {
     if (!target.matches("[data-try]")) return;
     const step = target.closest("li"), trial = { message: target.previousElementSibling.value };
     for (const key of ["pattern", "action", "replacement"]) trial[key] = step.querySelector(`[name$=".config.${key}"]`).value;
+    trial.before = JSON.parse(step.querySelector('[name$=".config._original"]').value).pattern;
     const headers = { "Content-Type": "application/json", "X-CSRF-Token": document.querySelector("meta[name=csrf]").content };
     const answer = await fetch("/admin/api/bot-editor/pattern", { method: "POST", headers, body: JSON.stringify(trial) })
       .then((response) => response.json()).catch(() => ({ error: "The server did not answer." }));
-    target.nextElementSibling.textContent = answer.result ?? answer.error;
+    target.nextElementSibling.textContent = answer.result ?? Object.values(answer.problems ?? [answer.error]).join(" ");
   });
+  // A result says nothing about a pattern or a message that has changed since.
+  document.addEventListener("input", ({ target }) => target.closest("li")?.querySelector(".try-pattern output")?.replaceChildren());
 }
