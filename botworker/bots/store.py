@@ -205,10 +205,15 @@ def _save_activities(db: Connection, bot_id: int, spec: BotSpec, stored: Record)
         text("DELETE FROM ai_bot_activities WHERE bot_id = :id AND activity_type <> ALL(:kept)"),
         {"id": bot_id, "kept": list(spec.activities)},
     )
+    problems: dict[str, str] = {}
     for kind, activity in spec.activities.items():
         # What is already stored must not block an edit elsewhere, such as a lower budget.
         if kind not in stored or (stored[kind]["config_json"] or {}) != activity.config_json:
-            check_activity(db, kind, activity)
+            try:
+                check_activity(db, kind, activity)
+            except Invalid as error:  # The operator sees every activity's mistakes at once.
+                problems |= error.problems
+                continue
         db.execute(
             _SAVE_ACTIVITY,
             {
@@ -218,3 +223,5 @@ def _save_activities(db: Connection, bot_id: int, spec: BotSpec, stored: Record)
                 "config": json.dumps(with_package_steps_required(activity.config_json)),
             },
         )
+    if problems:
+        raise Invalid(problems)

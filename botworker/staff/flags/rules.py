@@ -28,7 +28,7 @@ class Rule(StoredConfig):
 
     name: Annotated[str, Field(pattern=r"\S", max_length=60)]
     pattern: str | None = Field(
-        None, title="Pattern", description="Free. With its slashes and flags: /free nitro/i"
+        None, title="Pattern", description="It costs nothing. Such as /free nitro/i"
     )
     prompt: Annotated[str, Field(pattern=r"\S", max_length=2000)] | None = Field(
         None,

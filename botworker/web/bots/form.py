@@ -40,10 +40,17 @@ FALLBACK = (
 STEP = (
     Control("class", "text", "Class", "A step's name, or the dotted path of a Python class."),
     Control("config", "json", "Config (JSON)"),
-    Control("on_error", "choice", "If it raises", default="fail", options=("fail", "skip")),
+    Control("on_error", "choice", "If the step fails", default="fail", options=("fail", "skip")),
 )
 
 
+_PURPOSES = {
+    "open_questions": "Answers questions in a channel that nobody else has answered.",
+    "welcome": "Greets people who join.",
+    "watch": "Shows moderators the messages that break a rule.",
+    "webhook": "Posts what another service reports, such as a release.",
+    "feed": "Posts the new items of an RSS or Atom feed.",
+}
 _STEP_KINDS = {"commands": "pairs", "separator": "json", "action": "action"} | dict.fromkeys(
     ("pattern", "replacement"), "verbatim"
 )
@@ -77,6 +84,10 @@ class Section:
     lists: dict[str, Iterable[Control]]
     sample_hint: str = ""
     """Only an activity that speaks unasked has one."""
+
+    @property
+    def purpose(self) -> str:
+        return _PURPOSES.get(self.kind, "")
 
 
 @cache

@@ -42,7 +42,7 @@ function clearProblems() {
   for (const problem of document.querySelectorAll(".problem")) problem.remove();
   for (const control of document.querySelectorAll("[aria-invalid]")) {
     control.removeAttribute("aria-invalid");
-    control.removeAttribute("aria-errormessage");
+    control.setAttribute("aria-describedby", control.closest(".field").querySelector(".hint")?.id ?? "");
   }
   for (const source of document.querySelectorAll("form:has([role=alert])")) say(source, "");
 }
@@ -66,7 +66,7 @@ function showProblems(source, { error, problems = {} }) {
     if (place.matches(".field")) {
       place.append(note);
       control?.setAttribute("aria-invalid", "true");
-      control?.setAttribute("aria-errormessage", note.id);
+      control?.setAttribute("aria-describedby", `${note.id} ${control.getAttribute("aria-describedby") ?? ""}`.trim());
     } else {
       place.firstElementChild.after(note);
     }
