@@ -15,7 +15,7 @@ from botworker.core.event import ChatEvent, Choice, Place
 from botworker.core.registry import chat_activities
 from botworker.core.turn import Turn, Undeliverable
 
-_ROLE = re.compile(r"<@&[0-9]{1,20}>|(?<!\w)@room\b")
+_ROLE = re.compile(r"<@&[0-9]{1,20}>|(?<!\w)@room\b|<!(?:here|channel|subteam\^[A-Z0-9]{1,20})>")
 
 
 @dataclass(frozen=True)

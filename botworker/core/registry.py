@@ -21,6 +21,7 @@ _BUILT_IN = (
     "botworker.platforms.local.activity:LocalChat",
     "botworker.platforms.discord.platform:ACTIVITY",
     "botworker.platforms.matrix.platform:ACTIVITY",
+    "botworker.platforms.slack.platform:ACTIVITY",
     "botworker.platforms.telegram.platform:ACTIVITY",
     "botworker.platforms.irc.platform:ACTIVITY",
     "botworker.platforms.direct.widget:WidgetChat",

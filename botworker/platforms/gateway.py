@@ -163,9 +163,8 @@ class Gateway:
         try:
             if connection:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(
-                        self._senders[platform].previews.remove_all(connection), 2
-                    )
+                    async with asyncio.timeout(2):
+                        await self._senders[platform].previews.remove_all(connection)
         finally:
             link.task.cancel()
 
@@ -182,5 +181,6 @@ class Gateway:
                         self._links[key] = Link(account, self._inbound, self._logged_in)
                     await self._links[key].refresh(account)
             with suppress(TimeoutError):  # A bot that has just logged in needs its lease now.
-                await asyncio.wait_for(self._logged_in.wait(), RELOAD_SECONDS)
+                async with asyncio.timeout(RELOAD_SECONDS):
+                    await self._logged_in.wait()
             self._logged_in.clear()

@@ -110,6 +110,8 @@ class Inbound:
         self.queue: asyncio.Queue[_Entry] = asyncio.Queue(MAX_HELD)
         self._batch: list[store.Noticed] | None = None
         """That of the last entry in the queue, while more can be added to it."""
+        self.dropped = 0
+        """How many events have found the queue full."""
 
     def add_message(
         self,
@@ -240,6 +242,10 @@ class Inbound:
         values = _place(account) | {"position": json.dumps({account_id: position})}
         await self._await(lambda db: db.execute(_CHECKPOINT, values))
 
+    async def committed(self) -> None:
+        """Returns once every event so far is committed, for a platform that needs no position."""
+        await self._await(lambda db: None)
+
     async def _await(self, write: Write) -> None:
         done = asyncio.Event()
         await self.queue.put((write, None, done))
@@ -264,6 +270,7 @@ class Inbound:
         try:
             self.queue.put_nowait((write, after, None))
         except asyncio.QueueFull:
+            self.dropped += 1
             log.error("event_dropped", cause=f"{MAX_HELD} events are waiting for Postgres")
 
 

@@ -54,6 +54,8 @@ class Part:
     """The buttons below it."""
     pings: Sequence[str] = ()
     """The mentions in it that may alert people, as they are written."""
+    is_preview: bool = False
+    """It shows a reply that is still being written, and will be edited or deleted."""
 
 
 class PlatformError(BotworkerError):
@@ -84,6 +86,7 @@ class Connection(ABC):
         """Returns the id of the new message."""
 
     async def edit(self, part: Part, message_id: str) -> None:
+        """After a permanent error, a reply that was to replace a preview is sent anew."""
         raise NotImplementedError
 
     async def delete(self, part: Part, message_id: str) -> None:

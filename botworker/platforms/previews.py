@@ -128,6 +128,7 @@ class Previews:
         try:
             for row in await _run(_OPEN, turn_id=draft.turn_id, **place):
                 part = Part(row.channel_id, 0, content, row.nonce, row.event, row.reply_token)
+                part = replace(part, is_preview=True)
                 if row.message_id:
                     await connection.edit(part, row.message_id)
                 else:
@@ -141,7 +142,7 @@ class Previews:
     async def _id_of(self, connection: Connection, row: Any, part: Part) -> str | None:
         """If we never learnt it, sending with the same nonce finds the message or makes it."""
         if row.message_id is None and self._platform.abilities.idempotent_send:
-            return await connection.send(replace(part, nonce=row.nonce))
+            return await connection.send(replace(part, nonce=row.nonce, is_preview=True))
         return row.message_id  # type: ignore[no-any-return]
 
     def _first_message_of(self, written: str) -> str:

@@ -55,8 +55,10 @@ class Sender:
                         for row in await self.previews.left_over(bots):
                             self._start(self.previews.remove(connections[row.bot_id], row))
                         next_round = time.monotonic() + 0.5
+            # In Python 3.11, `wait_for` loses a cancellation that comes just as the wait ends.
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._progress.wait(), POLL_SECONDS)
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self._progress.wait()
 
     def _follow_drafts(self) -> None:
         if self._platform.abilities.edits and not self._follows_drafts:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from tests.support.discord_application import person
 from tests.support.discord_server import FakeDiscord
 from tests.support.irc_server import PASSWORD, IrcServer, fresh_name
+from tests.support.slack_app import escaped, shown
+from tests.support.slack_server import FakeSlack
 from tests.support.synapse import Synapse
 from tests.support.telegram_server import FakeTelegram
 from tests.support.telegram_server import member as telegram_member
@@ -138,11 +140,77 @@ class TelegramDriver:
         return self.app.write(member, handle + text, in_group=True)
 
     def posts(self):
-        def shown(post):  # The address of a link travels beside the text.
+        def with_links(post):  # The address of a link travels beside the text.
             return " ".join([post["text"], *(e["url"] for e in post["entities"] if e.get("url"))])
 
-        posts = [(str(p["message_id"]), p["chat_id"] < 0, shown(p)) for p in self.app.posts]
+        posts = [(str(p["message_id"]), p["chat_id"] < 0, with_links(p)) for p in self.app.posts]
         return posts + [("", False, text) for text in self.app.alerts]
+
+
+class SlackDriver:
+    server = FakeSlack
+
+    def __init__(self, server, variable):
+        self.app = app = server.app()
+        self.config = {"token_env": variable, "app_token_env": f"APP_{variable}"}
+        self.env = server.env | {variable: app.token, f"APP_{variable}": app.app_token}
+        self.channel, self.place, self.secret = app.channel, app.team, app.token
+
+    def wait_until_connected(self):
+        wait_for(lambda: self.app.sockets, "the connection")
+
+    @contextmanager
+    def member(self):
+        user = self.app.person()
+        self.app.join(user)
+        yield user
+
+    def rejoin(self, member):
+        self.app.leave(member)
+        self.app.join(member)
+
+    def promote(self, member):
+        self.app.users[member]["is_admin"] = True
+
+    def edit(self, member, message, text):
+        self.app.edit(message, text=text)
+
+    def delete(self, member, message):
+        self.app.delete(message)
+
+    def react(self, member, id, emoji):
+        name = {"🔥": "fire", "💾": "floppy_disk"}[emoji]
+        self.app.react(member, id, name)
+        return lambda: self.app.react(member, id, name, remove=True)
+
+    def reply(self, member, id, text):
+        self.app.write(member, text, under=id)
+
+    def choose(self, member, id):
+        self.app.press(member, next(post for post in self.app.posts if post["ts"] == id))
+
+    def leave(self, member):
+        """Someone from another workspace can go on sending DMs."""
+        self.app.leave(member)
+        self.app.users[member]["team_id"] = "T0OTHER"
+
+    def id_of(self, member):
+        return member
+
+    def dm(self, member, text):
+        if text.startswith("/"):
+            self.app.type_command(member, text, self.app.dm_of(member))
+        else:
+            self.app.write(member, escaped(text), self.app.dm_of(member))
+
+    def say(self, member, text, *, mention):
+        return self.app.write(member, (f"<@{self.app.user}> " if mention else "") + escaped(text))
+
+    def posts(self):
+        return [
+            (post["ts"], post["channel"] == self.channel and "only_for" not in post, shown(post))
+            for post in self.app.posts
+        ]
 
 
 class IrcDriver:
@@ -284,6 +352,7 @@ class MatrixDriver:
 DRIVERS = {
     "discord": DiscordDriver,
     "telegram": TelegramDriver,
+    "slack": SlackDriver,
     "irc": IrcDriver,
     "matrix": MatrixDriver,
 }

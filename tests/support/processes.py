@@ -19,6 +19,7 @@ OUR_VARIABLES = (
     "OPENROUTER_",
     "DB_",
     "DISCORD_",
+    "SLACK_",
     "TELEGRAM_",
     "MATRIX_",
     "IRC_",

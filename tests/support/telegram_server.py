@@ -3,12 +3,12 @@
 import asyncio
 import itertools
 import re
-import threading
 import time
 from collections import defaultdict, deque
 
 from aiohttp import web
 
+from tests.support.loop_server import LoopServer
 from tests.support.waiting import wait_for
 
 _ids = itertools.count(1000)
@@ -174,7 +174,7 @@ class TelegramBot:
             self._sent_at[key].append(now)
 
 
-class FakeTelegram:
+class FakeTelegram(LoopServer):
     def __init__(self):
         self._bots = {}
 
@@ -183,29 +183,13 @@ class FakeTelegram:
         self._bots[bot.token] = bot
         return bot
 
-    def __enter__(self):
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
-        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
-        return self
+    @property
+    def env(self):
+        return {"TELEGRAM_API_BASE": self.url}
 
-    def __exit__(self, *_):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
-
-    async def _start(self):
-        app = web.Application()
-        app.router.add_route("*", "/bot{token}/{method}", self._serve)
-        app.router.add_get("/file/bot{token}/documents/{id}", self._file)
-        self._runner = web.AppRunner(
-            app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
-        )
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.env = {"TELEGRAM_API_BASE": f"http://127.0.0.1:{self._runner.addresses[0][1]}"}
+    def add_routes(self, router):
+        router.add_route("*", "/bot{token}/{method}", self._serve)
+        router.add_get("/file/bot{token}/documents/{id}", self._file)
 
     async def _serve(self, request):
         if (bot := self._bots.get(request.match_info["token"])) is None:

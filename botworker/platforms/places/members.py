@@ -56,7 +56,8 @@ class Members:
         for pause in range(TRIES):
             await asyncio.sleep(pause)
             try:
-                is_in = await asyncio.wait_for(connection.has_member(place, user), TRY_SECONDS)
+                async with asyncio.timeout(TRY_SECONDS):
+                    is_in = await connection.has_member(place, user)
                 break
             except (PlatformError, OSError) as error:
                 log.warning("membership_unknown", place=place, cause=type(error).__name__)
