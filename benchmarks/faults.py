@@ -40,6 +40,7 @@ from botworker import turns
 from botworker.engine import lease
 lease.WATCH_SECONDS = 10**6
 turns._FINISH._sql = turns._FINISH._sql.replace("AND token = %(token)s", "")
+turns.finish_posting = lambda *_, **__: False
 """,
     "journal": """
 from botworker.engine.journal import Journal

@@ -20,6 +20,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
 from sqlalchemy import Connection, text
@@ -473,12 +474,12 @@ def budget_key(bot_id: int) -> str:
 # A turn that an operator can retry keeps its tool calls, so that none of them runs again.
 # When many turns wait for the budget, each finished turn wakes two of them, since its reservation
 # is free now. Waking all would make them race for the same row.
-_FINISH = database.Statement(f"""
-    WITH done AS (
+def _finishing(reply_id: str, only_if: str = "true") -> str:
+    return f"""done AS (
         UPDATE botworker.turns
-        SET {_ENDED}, outcome = :outcome, reason = :reason, reply_id = :reply_id,
+        SET {_ENDED}, outcome = :outcome, reason = :reason, reply_id = {reply_id},
             result = :result, draft = NULL, text = CASE WHEN :is_retryable THEN text END
-        WHERE id = :turn_id AND token = :token
+        WHERE id = :turn_id AND token = :token AND {only_if}
         RETURNING bot_id, conversation
     ), forgotten AS (
         DELETE FROM botworker.steps WHERE turn_id = :turn_id AND EXISTS (SELECT FROM done)
@@ -495,8 +496,16 @@ _FINISH = database.Statement(f"""
             ORDER BY id LIMIT 2 FOR NO KEY UPDATE SKIP LOCKED
         ))
     )
-    SELECT (SELECT is_active FROM ai_bots WHERE id = bot_id) FROM done
-""")
+    SELECT (SELECT is_active FROM ai_bots WHERE id = bot_id) FROM done"""
+
+
+_FINISH = database.Statement(f"WITH {_finishing(':reply_id')}")
+# The lock keeps the token ours until the commit, so no reply is posted without its "done".
+_MAY_POST = """
+    SELECT FROM botworker.turns t WHERE id = :turn_id AND token = :token
+        AND (SELECT is_active FROM ai_bots WHERE id = t.bot_id)
+    FOR NO KEY UPDATE
+"""
 _GIVE_UP_EARLIER = text(f"""
     UPDATE botworker.turns SET {_ENDED},
         outcome = CASE state WHEN 'paused' THEN '{Outcome.STOPPED}' ELSE '{Outcome.FAILED}' END,
@@ -550,8 +559,28 @@ def finish(db: Connection, claim: Claim, outcome: Outcome, **values: Any) -> Any
     The values are `reason`, `reply_id`, `trace`, the journal's number of the `final_answer`, and
     perhaps a `result`.
     """
+    return _FINISH.first(db, _ending(claim, outcome) | values)
+
+
+def finish_posting(
+    db: Connection, claim: Claim, outcome: Outcome, insert: str, **values: Any
+) -> bool:
+    """Post a reply and finish, in one statement. False if anything prevents either.
+
+    `insert` must add its row only `WHERE EXISTS (TABLE may_post)`, and return that row's `id`.
+    """
+    return _posting(insert).first(db, _ending(claim, outcome) | values) is not None
+
+
+@cache
+def _posting(insert: str) -> database.Statement:
+    finishing = _finishing("(SELECT id FROM posted)", only_if="EXISTS (TABLE posted)")
+    return database.Statement(f"WITH may_post AS ({_MAY_POST}), posted AS ({insert}), {finishing}")
+
+
+def _ending(claim: Claim, outcome: Outcome) -> dict[str, Any]:
     ending = {"outcome": outcome.value, "is_retryable": outcome in RETRYABLE, "result": None}
-    return _FINISH.first(db, vars(claim) | ending | values)
+    return vars(claim) | ending
 
 
 def give_up_earlier(db: Connection, turn_id: int, why: str) -> None:

@@ -25,8 +25,8 @@ log = structlog.get_logger()
 SWEEP_SECONDS = 1.0
 # How soon to look again at a backlog. It doubles while the workers take nothing.
 BACKLOG_SECONDS = 0.02
-# While turns queue up behind one another, fewer and larger passes leave more CPU to the workers.
-GATHER_SECONDS = 0.03
+# On a busy site, fewer and larger passes leave more CPU to the workers.
+GATHER_SECONDS = 0.04
 
 
 def listen_forever() -> NoReturn:
@@ -61,7 +61,7 @@ def _listen() -> NoReturn:
             tickets, more = dispatch.advance(roster)
             if tickets:
                 queues.publish(tickets)
-            if any(ticket.position for ticket in tickets):
+            if any(not ticket.is_alone for ticket in tickets):
                 time.sleep(GATHER_SECONDS)
 
             patience = BACKLOG_SECONDS if more else min(patience * 2, SWEEP_SECONDS)

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sqlalchemy import Connection
 
@@ -60,6 +60,10 @@ class Outlet(ABC):
         self, db: Connection, turn: Turn, place: Place, text: str, extras: Extras = PLAIN
     ) -> int | None:
         """Store the post. Returns its id if it is a message of the local chat."""
+
+    def reply_as_insert(self, turn: Turn, text: str) -> tuple[str, dict[str, Any]] | None:
+        """If one INSERT does all of `write`: its SQL for `turns.finish_posting`, and its values."""
+        return None
 
 
 def say(

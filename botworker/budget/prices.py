@@ -56,13 +56,18 @@ class Price:
         return f"{read} in and {written} out per million tokens" if any(rates) else "no cost"
 
     def cost(self, usage: Usage) -> Decimal:
-        counts = genai_prices.Usage(
-            input_tokens=usage.input,
-            output_tokens=usage.output,
-            cache_read_tokens=usage.cached,
-            cache_write_tokens=usage.cache_write,
+        """As `ModelPrice.calc_price` has it, which checks its table anew for every call."""
+        rates = vars(self.rates)
+        plain = rates.get("input_mtok")
+        priced = (
+            (usage.input - usage.cached - usage.cache_write, plain),
+            (usage.cached, rates.get("cache_read_mtok", plain)),
+            (usage.cache_write, rates.get("cache_write_mtok", plain)),
+            (usage.output, rates.get("output_mtok")),
+            (1000, rates.get("requests_kcount")),  # This rate is for a thousand, not a million.
         )
-        return rounded_up(self.rates.calc_price(counts)["total_price"])
+        millionths = (count * _tier(rate, usage.input) for count, rate in priced)
+        return rounded_up(sum(millionths, Decimal(0)) / 10**6)
 
     def worst_case(self, prompt: Prompt, max_output: int) -> Decimal:
         """The most that a call can cost, however the prompt is tokenised and cached."""
@@ -70,9 +75,10 @@ class Price:
 
     def at_most(self, tokens: int, max_output: int) -> Decimal:
         usages = [Usage(tokens, max_output)]
-        if self.rates.cache_write_mtok is not None:
+        rates = vars(self.rates)
+        if "cache_write_mtok" in rates:
             usages.append(Usage(tokens, max_output, cache_write=tokens))
-        if _base(self.rates.cache_read_mtok) > _base(self.rates.input_mtok):
+        if _base(rates.get("cache_read_mtok")) > _base(rates.get("input_mtok")):
             usages.append(Usage(tokens, max_output, cached=tokens))
         return max(map(self.cost, usages))
 
@@ -174,3 +180,9 @@ def _setting_prefix(*names: str) -> str:
 
 def _base(rate: Any) -> Decimal:
     return Decimal(getattr(rate, "base", rate) or 0)
+
+
+def _tier(rate: Any, input_tokens: int) -> Decimal:
+    """A long prompt can make every token of its call dearer."""
+    passed = [tier.price for tier in getattr(rate, "tiers", ()) if input_tokens > tier.start]
+    return Decimal(passed[-1]) if passed else _base(rate)

@@ -3,6 +3,7 @@
 from config import quick_start  # noqa: F401
 
 # isort: split
+import atexit
 import gc
 import io
 import logging
@@ -25,7 +26,10 @@ _MODULES = {
     "processes": None,
     "chat": None,
     "post": None,
+    "bot_list": "bots",
     "bots": "bots",
+    "schedules": "bots",
+    "quality": "bots",
     "site": "site",
     "places": "places",
     "turns": "turns",
@@ -41,15 +45,17 @@ _MODULES = {
     "health": None,
     "storage": None,
 }
+# The help of a group that is spread over several modules.
+_SHARED_GROUPS = {"bots": "Add, change and remove bots."}
 
 
-def command_line(command: str = "") -> typer.Typer:
-    """Every command, or only the part that has this one, since importing all takes a while."""
-    in_group = [module for module, group in _MODULES.items() if group == command]
+def command_line(first: str = "", second: str = "") -> typer.Typer:
+    """Every command, or only the part that these words name, since importing all takes a while."""
+    in_group = [module for module, group in _MODULES.items() if group == first]
     for module in in_group or [module for module, group in _MODULES.items() if not group]:
-        if in_group or command in _commands_in(module):
+        if (second if in_group else first) in _commands_in(module):
             return _assembled([module])
-    return _assembled(list(_MODULES))
+    return _assembled(in_group or list(_MODULES))
 
 
 def __getattr__(name: str) -> typer.Typer:
@@ -69,20 +75,27 @@ def _assembled(modules: list[str]) -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,  # They would print local variables, and so keys.
     )
+    shared: dict[str, typer.Typer] = {}
     for module in modules:
         part, group = import_module(f"{__name__}.{module}").app, _MODULES[module]
-        app.add_typer(part, name=group)
+        if group not in _SHARED_GROUPS:
+            app.add_typer(part, name=group)
+            continue
+        if group not in shared:
+            shared[group] = typer.Typer(help=_SHARED_GROUPS[group], no_args_is_help=True)
+            app.add_typer(shared[group], name=group)
+        shared[group].add_typer(part)
     return app
 
 
 def main() -> None:
-    gc.freeze()  # Or the collector walks all that was imported, again and again at exit.
+    atexit.register(gc.freeze)  # Or the collector walks all that was imported, again and again.
     # Commands say what matters themselves, and stdout is for their results.
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A reply may hold what the locale cannot.
     try:
-        command_line(*sys.argv[1:2])(
+        command_line(*sys.argv[1:3])(
             [storable(argument) for argument in sys.argv[1:]], prog_name="botworker"
         )
     except (BotworkerError, SettingsError) as error:

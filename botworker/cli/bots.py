@@ -15,7 +15,6 @@ from botworker.bots import files, store
 from botworker.bots.masking import masked
 from botworker.bots.spec import parse_spec
 from botworker.bots.versions import difference
-from botworker.cli import quality, schedules
 from botworker.cli.bot_options import (
     ActivityType,
     Config,
@@ -23,32 +22,15 @@ from botworker.cli.bot_options import (
     changed_settings,
     with_setting_options,
 )
-from botworker.cli.output import AsJson, errors, print_fields, print_json, print_table, say, shown
+from botworker.cli.output import AsJson, errors, print_fields, print_json, say, shown
 from botworker.cli.session import session
 from botworker.core.errors import BotworkerError, Invalid
 from botworker.operations.advice import warnings_for
 from botworker.providers.selection import workers_settings
 
-app = typer.Typer(help="Add, change and remove bots.", no_args_is_help=True)
-app.add_typer(schedules.app)
-app.add_typer(quality.app)
+app = typer.Typer()
 
 Username = Annotated[str, typer.Argument(help="The bot's username.")]
-
-
-@app.command("list")
-def list_command(as_json: AsJson = False) -> None:
-    """List the bots with this week's spend."""
-    with session() as db:
-        bots = store.list_bots(db)
-    if as_json:
-        print_json([masked(bot) for bot in bots])
-        return
-    columns = ("username", "name", "is_active", "provider", "model")
-    print_table(
-        ("Username", "Name", "Active", "Provider", "Model", "Spent", "Budget"),
-        ([bot[key] for key in (*columns, "weekly_spend_usd", "weekly_budget_usd")] for bot in bots),
-    )
 
 
 @app.command()

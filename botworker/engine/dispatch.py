@@ -1,6 +1,6 @@
 """One pass of the listener: make turns of new events, and choose which turns run next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import structlog
@@ -45,6 +45,8 @@ class Ticket:
     queue: str
     position: int
     queued_at: float
+    is_alone: bool = False
+    """The site was quiet, and this turn was all that there was to do."""
 
 
 def advance(roster: Roster) -> tuple[list[Ticket], bool]:
@@ -60,7 +62,7 @@ def advance(roster: Roster) -> tuple[list[Ticket], bool]:
         is_alone = is_quiet and len(events) == len(addressed) == 1 and "added" not in addressed[0]
         is_alone = is_alone and "queue" not in addressed[0]
         if is_alone and (started := turns.admit_alone(db, addressed[0])):
-            return [Ticket(*started)], False
+            return [replace(Ticket(*started), is_alone=True)], False
     with database.transaction() as db:
         turns.begin_pass(db)
         if events:

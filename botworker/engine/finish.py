@@ -78,19 +78,15 @@ def begin_wait(turn: Turn, wait: Wait) -> None:
 @database.retried
 def _commit(claim: Claim, turn: Turn | None, ending: Ending) -> None:
     trace = _trace(turn, ending) if turn else None
+    values: dict[str, Any] = {"reason": explanation(ending.reason), "result": ending.result}
+    values |= {"trace": trace, "final_answer": FINAL}
+    if turn and _commit_in_one_statement(turn, ending, values):
+        return
     with database.transaction() as db:
         if turn and not turn.is_dry_run:
             _write(db, turn, ending)
-        done = turns.finish(
-            db,
-            claim,
-            ending.outcome,
-            reason=explanation(ending.reason),
-            reply_id=_post(db, turn, ending) if turn else None,
-            trace=trace,
-            result=ending.result,
-            final_answer=FINAL,
-        )
+        reply_id = _post(db, turn, ending) if turn else None
+        done = turns.finish(db, claim, ending.outcome, reply_id=reply_id, **values)
         # Either error rolls the reply back.
         if done is None:
             raise LeaseLost
@@ -98,6 +94,19 @@ def _commit(claim: Claim, turn: Turn | None, ending: Ending) -> None:
             raise Undeliverable(
                 f"the bot was {'deleted' if done.is_active is None else 'disabled'}"
             )
+
+
+def _commit_in_one_statement(turn: Turn, ending: Ending, values: dict[str, Any]) -> bool:
+    """For a reply with nothing else to store. If it is refused, the long way finds out why."""
+    chat = chats_by_type().get(turn.activity)
+    has_more_to_do = ending.writes or ending.once or ending.gives_up_earlier
+    if not chat or ending.reply is None or has_more_to_do or turn.is_dry_run or turn.is_unasked:
+        return False
+    if (insert := chat.reply_as_insert(turn, storable(ending.reply))) is None:
+        return False
+    sql, row = insert
+    with database.connect() as db:
+        return turns.finish_posting(db, turn.claim, ending.outcome, sql, **values, **row)
 
 
 def _write(db: Connection, turn: Turn, ending: Ending) -> None:

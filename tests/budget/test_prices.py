@@ -1,11 +1,14 @@
 from decimal import Decimal
+from itertools import product
 from typing import get_args
 
 import anthropic
+import genai_prices.data
 import pytest
+from genai_prices.types import TieredPrices
 from structlog.testing import capture_logs
 
-from botworker.budget.prices import price_of
+from botworker.budget.prices import price_of, rounded_up
 from botworker.core.message import Message, Prompt, Text
 from botworker.providers.completion import Usage
 from botworker.providers.selection import Model
@@ -23,6 +26,25 @@ def price(name, provider="openai", **overrides):
 
 def test_a_known_model_has_its_published_price():
     assert price("gpt-4o-mini").cost(MILLION_EACH_WAY) == Decimal("0.75")
+
+
+def test_a_cost_is_what_the_price_library_makes_of_every_published_price():
+    usages = [Usage(7, 3), Usage(5000, 900, 1200, 800), Usage(1_500_000, 20, 700_000, 1)]
+    tables = [
+        price(model.id, provider.id)
+        for provider in genai_prices.data.providers
+        for model in provider.models[:40]
+    ]
+    assert any(isinstance(one.rates.input_mtok, TieredPrices) for one in tables)
+    assert any(one.rates.requests_kcount for one in tables)
+    for one, usage in product(tables, usages):
+        counts = genai_prices.Usage(
+            input_tokens=usage.input,
+            output_tokens=usage.output,
+            cache_read_tokens=usage.cached,
+            cache_write_tokens=usage.cache_write,
+        )
+        assert one.cost(usage) == rounded_up(one.rates.calc_price(counts)["total_price"])
 
 
 def test_every_claude_model_that_the_locked_sdk_names_has_a_price():

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any
 from uuid import uuid4
 
@@ -25,6 +26,7 @@ from botworker.core.language import tr
 from botworker.core.text import as_name
 from botworker.core.turn import Ending, Mode, Outcome, Turn, Undeliverable
 from botworker.platforms.local import chat, hearing
+from config.settings import service_url
 
 _SUBMIT_DRY_RUN = text(f"""
     INSERT INTO botworker.inbox (activity, key, payload, text, mode)
@@ -173,6 +175,12 @@ class LocalChat(hearing.LocalHearing, ChatActivity):
             text = offers.with_directions(text, extras.choices, can_react=False)
         return chat.post(db, turn.bot.user_id, _target_of(place), text)
 
+    def reply_as_insert(self, turn: Turn, text: str) -> tuple[str, dict[str, Any]] | None:
+        if _is_a_board(service_url("DATABASE_URL")):  # It needs the markup too.
+            return None
+        target = _target_of(self.event_of(turn.event).place)
+        return chat.REPLY, vars(target) | {"user_id": turn.bot.user_id, "body": text}
+
     def said_since(
         self, db: Connection, bot: Bot, channel: str, since: int, limit: int
     ) -> list[ChatMessage]:
@@ -237,6 +245,12 @@ def _incoming(event: ChatEvent, row: Any, words: str) -> Incoming:
     where = "a direct message" if event.place.is_dm else f"the room {as_name(row.room_name or '')}"
     person = replace(event.person, name=row.username, role=Role(row.role))
     return Incoming(words, person, replace(event.place, description=where))
+
+
+@cache
+def _is_a_board(_database_url: str) -> bool:
+    with database.connect() as db:
+        return not names.is_standalone(db)
 
 
 def _target_of(place: Place) -> chat.Target:

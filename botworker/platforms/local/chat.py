@@ -136,6 +136,13 @@ _POST = database.Statement(f"""
     FROM verdict, botworker.installation
 """)
 
+REPLY = f"""
+    INSERT INTO chat_messages (room_id, to_user_id, from_user_id, body)
+    SELECT room, recipient, :user_id, :body FROM ({_VERDICT}) verdict
+    WHERE why_not IS NULL AND EXISTS (TABLE may_post)
+    RETURNING id
+"""
+
 # The board's trigger has just added this event, so it is among the newest.
 _ADD_MARKUP = database.Statement("""
     UPDATE sse_events
