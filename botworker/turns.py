@@ -470,6 +470,7 @@ def budget_key(bot_id: int) -> str:
 
 # ─► done
 
+
 # A draft may hold secrets, and the text and the journal hold a member's words, so they go here.
 # A turn that an operator can retry keeps its tool calls, so that none of them runs again.
 # When many turns wait for the budget, each finished turn wakes two of them, since its reservation

@@ -30,6 +30,9 @@ def publish(tickets: list[Ticket]) -> None:
                 priority=BACKLOG if ticket.position else FIRST,
                 headers={"queued_at": ticket.queued_at},
                 ignore_result=True,
+                argsrepr=f"({ticket.turn_id},)",
+                kwargsrepr="{}",
+                declare=[],  # A list in Redis needs no declaring.
                 producer=producer,
             )
 

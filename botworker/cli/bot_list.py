@@ -1,4 +1,4 @@
-"""`botworker bots list`. It is run often, so its table loads none of what checks or prices a bot."""
+"""`botworker bots list`. It is run often, so its table loads nothing that checks or prices."""
 
 import typer
 from sqlalchemy import text

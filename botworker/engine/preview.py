@@ -4,6 +4,7 @@ A turn's thread only collects the pieces. One thread for the whole worker decide
 show and publishes it, so that a slow Redis never holds up a call.
 """
 
+import math
 import threading
 import time
 from collections.abc import Sequence
@@ -29,14 +30,13 @@ class Preview:
         self._turn, self._own_names = turn, own_names
         self._pieces: list[str] = []
         self._status = ""
-        self._shown, self._shown_at = "", 0.0
+        self._shown = ""
 
     def add(self, piece: str) -> None:
         self._pieces.append(piece)
         if self not in _due:
-            self._schedule(
-                max(time.monotonic() + FIRST_DELAY_SECONDS, self._shown_at + INTERVAL_SECONDS)
-            )
+            soonest = time.monotonic() + FIRST_DELAY_SECONDS
+            self._schedule(_beat_after(soonest) if self._shown else soonest)
 
     def show_status(self, status: str) -> None:
         """In place of the text so far, and until the model writes more."""
@@ -59,8 +59,9 @@ class Preview:
     def _schedule(self, at: float) -> None:
         with _changed:
             _start_publishing()
+            if at < min(_due.values(), default=math.inf):
+                _changed.notify()
             _due[self] = at
-            _changed.notify()
 
     def next_draft(self) -> previews.Draft | None:
         """None if viewers have seen all that can be shown."""
@@ -69,12 +70,17 @@ class Preview:
         )
         if (text := text[:MAX_CHARS] or self._status) == self._shown:
             return None
-        turn, self._shown, self._shown_at = self._turn, text, time.monotonic()
+        turn, self._shown = self._turn, text
         activity = "trial" if turn.is_dry_run else turn.activity
         bot = {"id": turn.bot.id, "user_id": turn.bot.user_id, "username": turn.bot.username}
         return previews.Draft(
             turn.id, activity, text, bot, dict(turn.event), text == self._status != ""
         )
+
+
+def _beat_after(moment: float) -> float:
+    """All of a worker's previews grow on the same beat, so one trip to Redis serves them all."""
+    return math.ceil(moment / INTERVAL_SECONDS) * INTERVAL_SECONDS
 
 
 @cache
@@ -85,8 +91,9 @@ def _start_publishing() -> None:
 def _publish_forever() -> None:
     while True:
         with _changed:
-            while not (ready := [one for one, at in _due.items() if at <= time.monotonic()]):
-                _changed.wait(min(_due.values()) - time.monotonic() if _due else None)
+            while (first := min(_due.values(), default=math.inf)) > (now := time.monotonic()):
+                _changed.wait(first - now if _due else None)
+            ready = [one for one, at in _due.items() if at <= now]
             for preview in ready:
                 del _due[preview]
             drafts = [draft for preview in ready if (draft := preview.next_draft())]

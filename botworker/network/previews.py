@@ -40,13 +40,13 @@ class Draft:
 
 def publish(drafts: Iterable[Draft]) -> None:
     with suppress(*_UNAVAILABLE):
-        batch = _client(service_url("REDIS_URL")).pipeline(transaction=False)
+        batch, channel = _client(service_url("REDIS_URL")).pipeline(transaction=False), _channel("")
         for draft in drafts:
             if draft.text:
-                batch.set(f"{PREFIX}{draft.turn_id}", draft.text, ex=KEEP_SECONDS)
+                batch.setex(f"{PREFIX}{draft.turn_id}", KEEP_SECONDS, draft.text)
             else:
                 batch.delete(f"{PREFIX}{draft.turn_id}")
-            batch.publish(_channel(draft.activity), json.dumps(vars(draft)))
+            batch.publish(channel + draft.activity, json.dumps(vars(draft)))
         batch.execute()
 
 

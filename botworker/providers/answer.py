@@ -31,6 +31,8 @@ _LOOK_BACK = 80
 def without_reasoning(text: str) -> str:
     """Drops what some models write between think tags. A tag that the answer mentions stays."""
     text = storable(text)
+    if "<" not in text:
+        return text.strip()
     kept: list[str] = []
     start = position = 0
     has_seen_a_tag = False
@@ -106,7 +108,7 @@ def previewable(text: str, own_names: Sequence[str], *, reasons_untagged: bool) 
         return ""
     shown = without_reasoning(text)
     # What follows an open tag may yet turn out to be reasoning, and a last "<th" may become one.
-    if undecided := _UNDECIDED.search(shown):
+    if "<" in shown and (undecided := _UNDECIDED.search(shown)):
         shown = shown[: undecided.start()].rstrip()
     if own_names:
         if any(label.startswith(shown.lower()) for label in _labels((*own_names, "assistant"))):

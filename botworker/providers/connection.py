@@ -151,7 +151,7 @@ def _in_batches(on_text: OnText) -> OnText:
     """Waking a thread costs far more than reading a piece, so pieces are left to pile up.
 
     After each piece that it had to wait for, the reader pauses. That delays the end of an answer
-    by at most a tenth of its time, and never by more than `LONGEST_PAUSE_SECONDS`.
+    by at most a fifth of its time, and never by more than `LONGEST_PAUSE_SECONDS`.
     """
     first_at = last_at = 0.0
 
@@ -161,7 +161,7 @@ def _in_batches(on_text: OnText) -> OnText:
         now = time.monotonic()
         first_at = first_at or now
         if now - last_at > 0.002:
-            time.sleep(min((now - first_at) / 10, LONGEST_PAUSE_SECONDS))
+            time.sleep(min((now - first_at) / 5, LONGEST_PAUSE_SECONDS))
         last_at = time.monotonic()
 
     return add
