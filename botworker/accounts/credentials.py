@@ -85,7 +85,15 @@ class Viewer:
 
 
 def log_in(username: str, password: str, address: str, browser: str = "") -> str | None:
-    """A new session's secret, or None. No connection is held while bcrypt runs."""
+    """A new session's secret, or None."""
+    if (user_id := check_password(username, password, address)) is None:
+        return None
+    with database.transaction() as db:
+        return open_session(db, user_id, browser)
+
+
+def check_password(username: str, password: str, address: str) -> int | None:
+    """The user's id, or None. It counts as a try. No connection is held while bcrypt runs."""
     who = {"username": username.strip()[:100], "address": address}
     limits = {"per_address": TRIES_PER_ADDRESS, "per_username": TRIES_PER_USERNAME}
     with database.transaction() as db:
@@ -99,7 +107,7 @@ def log_in(username: str, password: str, address: str, browser: str = "") -> str
     with database.transaction() as db:
         forgive = "DELETE FROM botworker.login_attempts WHERE address = :address"
         db.execute(text(f"{forgive} AND username = lower(:username)"), who)
-        return open_session(db, user.id, browser)
+    return int(user.id)
 
 
 def open_session(db: Connection, user_id: int, browser: str) -> str:

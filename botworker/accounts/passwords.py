@@ -18,9 +18,16 @@ def new_password() -> str:
     return secrets.token_urlsafe(12)
 
 
+def check_length(password: str) -> None:
+    if len(password) < MIN_CHARS:
+        raise Invalid({"password": f"Use at least {MIN_CHARS} characters."})
+    if len(password.encode()) > MAX_BYTES:
+        fitting = len(password.encode()[:MAX_BYTES].decode(errors="ignore"))
+        raise Invalid({"password": f"This is too long. Only its first {fitting} characters fit."})
+
+
 def hashed(password: str) -> str:
-    if len(password) < MIN_CHARS or len(password.encode()) > MAX_BYTES:
-        raise Invalid({"password": f"must have {MIN_CHARS} characters to {MAX_BYTES} bytes"})
+    check_length(password)
     return bcrypt.hashpw(password.encode(), bcrypt.gensalt()).decode()
 
 

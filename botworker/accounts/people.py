@@ -74,7 +74,7 @@ def id_of(db: Connection, username: str) -> int:
 def create_person(db: Connection, username: str, password: str, role: Role = Role.MEMBER) -> int:
     require_standalone(db)
     if not re.fullmatch(USERNAME, username):
-        raise Invalid({"username": "use 1 to 50 letters, digits or _"})
+        raise Invalid({"username": "use up to 50 of the letters a to z, digits and _"})
     insert = text("""
         INSERT INTO users (username, password_hash) VALUES (:name, :hash)
         ON CONFLICT DO NOTHING RETURNING id

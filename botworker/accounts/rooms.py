@@ -17,6 +17,12 @@ _CREATE = text("""
     ON CONFLICT DO NOTHING
 """)
 
+_CHANGE = text("""
+    UPDATE chat_rooms SET name = CAST(:name AS text), description = nullif(:description, '')
+    WHERE id = :id
+        AND NOT EXISTS (SELECT FROM chat_rooms WHERE lower(name) = lower(:name) AND id <> :id)
+""")
+
 _BANS = text("""
     SELECT b.id, r.name AS room, u.username, b.reason, b.expires_at
     FROM chat_room_bans b JOIN chat_rooms r ON r.id = b.room_id JOIN users u ON u.id = b.user_id
@@ -39,13 +45,26 @@ def list_rooms(db: Connection) -> list[dict[str, Any]]:
 
 def create_room(db: Connection, name: str, description: str) -> None:
     require_standalone(db)
+    if not db.execute(_CREATE, _checked(name, description)).rowcount:
+        raise Invalid({"name": f"{name.strip()!r} is taken"})
+
+
+def change_room(db: Connection, room_id: int, name: str, description: str) -> None:
+    """Bots, bans and messages name a room by its id, so they stay with it."""
+    require_standalone(db)
+    if not db.scalar(text("SELECT true FROM chat_rooms WHERE id = :id"), {"id": room_id}):
+        raise NotFound(f"There is no room {room_id}.")
+    if not db.execute(_CHANGE, {"id": room_id, **_checked(name, description)}).rowcount:
+        raise Invalid({"name": f"{name.strip()!r} is taken"})
+
+
+def _checked(name: str, description: str) -> dict[str, str]:
     name, description = name.strip(), description.strip()
     if not 1 <= len(name) <= 64:
         raise Invalid({"name": "must have 1 to 64 characters"})
     if len(description) > 255:
         raise Invalid({"description": "must have at most 255 characters"})
-    if not db.execute(_CREATE, {"name": name, "description": description}).rowcount:
-        raise Invalid({"name": f"{name!r} is taken"})
+    return {"name": name, "description": description}
 
 
 def set_open(db: Connection, room_id: int, is_open: bool) -> None:

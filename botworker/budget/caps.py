@@ -20,6 +20,7 @@ from config.models import ModelSettings
 
 # About three sentences, as `Prompt.most_tokens` counts them.
 ORDINARY_MESSAGE_TOKENS = 250
+NEARLY_SPENT = Decimal("0.8")
 
 _SITE_SPENT = text("""
     SELECT coalesce(sum(spent), 0) FROM botworker.daily_usage WHERE day >= botworker.week_of(now())
@@ -54,6 +55,10 @@ class Cap:
     @property
     def left(self) -> Decimal:
         return max(self.limit - self.spent, Decimal(0))
+
+    @property
+    def is_nearly_spent(self) -> bool:
+        return self.limit > 0 and self.spent >= NEARLY_SPENT * self.limit
 
     def __str__(self) -> str:
         return f"{usd(self.spent)} of {self.scope} {usd(self.limit)} is spent"

@@ -6,12 +6,14 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from botworker.budget.caps import this_week
+from botworker.budget.caps import Cap, Scope, site_cap, this_week
 from botworker.budget.share import shares
+from botworker.providers.selection import workers_settings
 
 Record = dict[str, Any]
 
 WEEK = timedelta(days=7)
+FEW = 5
 
 _SUMS = """
     CAST(sum(calls) AS bigint) AS calls, CAST(sum(input_tokens) AS bigint) AS input_tokens,
@@ -115,16 +117,36 @@ def budgets(db: Connection, bots: list[Record]) -> list[Record]:
     """This week's standing of bots as the store gives them, the nearest to its limit first."""
     start, now = datetime.combine(this_week(), time(), UTC), datetime.now(UTC)
     bots = sorted(bots, key=lambda bot: bot["username"].lower())
+    site = site_cap(db, workers_settings(db))
     found = [
         {"bot_id": bot["id"], "bot": bot["username"]}
         | {"budget_usd": bot["weekly_budget_usd"], "spent_usd": bot["weekly_spend_usd"]}
         | {key: bot[key] for key in ("is_spent", "message_needs_usd", "budget_problem")}
-        | forecast(bot["weekly_spend_usd"], bot["weekly_budget_usd"], start, now)
+        | outlook(bot, site, start, now)
         | {"unasked_budget_usd": share.cap.limit, "unasked_spent_usd": share.cap.spent}
         | {"unasked_problem": share.problem}
         for bot, share in zip(bots, shares(db, bots), strict=True)
     ]
     return sorted(found, key=lambda b: -b["spent_usd"] / b["budget_usd"] if b["budget_usd"] else 1)
+
+
+def outlook(bot: Record, site: Cap | None, start: datetime, now: datetime) -> Record:
+    """A bot stops when a message no longer fits under its own cap, or under the site's."""
+    needs = bot["message_needs_usd"]
+    own = Cap(Scope.BOT, bot["weekly_budget_usd"], bot["weekly_spend_usd"])
+    ends = {
+        cap: forecast(cap.spent, cap.limit - needs, start, now)["runs_out_at"]
+        for cap in (own, site)
+        if cap and needs and not bot["is_spent"]
+    }
+    first = min(ends, key=lambda cap: (ends[cap] or start + WEEK, cap.left), default=own)
+    return forecast(own.spent, own.limit, start, now) | {
+        "runs_out_at": ends.get(first),
+        "is_site_cap_nearer": first is site,
+        "left_usd": first.left,
+        # A quiet start of the week makes for a slow pace, though only a few messages may fit.
+        "is_nearly_spent": any(cap.is_nearly_spent or cap.left < FEW * needs for cap in ends),
+    }
 
 
 def forecast(spent: Decimal, budget: Decimal, start: datetime, now: datetime) -> Record:

@@ -54,6 +54,8 @@ def status(
         )
         for circuit in report["circuits"]:
             state = "circuit open" if circuit["is_open"] else "failing"
+            if circuit["is_old_news"]:
+                state = "not asked lately, but failed"
             say(
                 f"\n{circuit['model']}: {state} since {shown(circuit['since'])}: {circuit['error']}"
             )

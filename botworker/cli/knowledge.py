@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
+from botworker.bots.knowledge_use import bots_using, deletion_question
 from botworker.cli import answers
 from botworker.cli.output import AsJson, console, errors, print_fields, print_json, print_table, say
 from botworker.cli.rag import print_found, report_skipped
@@ -94,11 +95,16 @@ def delete(
     name: Name, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False
 ) -> None:
     """Delete a base with its uploads and saved answers."""
+    with session() as db:
+        base = store.get_base(db, name).name
+        question, bots = deletion_question(db, base), bots_using(db, base)
     if not yes:
-        typer.confirm(f"Delete {name} with its uploads and saved answers?", abort=True)
+        typer.confirm(question, abort=True)
     with session() as db:
         store.delete_base(db, name)
     say(f"Deleted {name}.")
+    for bot in bots:
+        say(f"@{bot['username']} used it, and needs another.")
 
 
 @app.command()

@@ -34,11 +34,11 @@ from botworker.operations.advice import (
     tool_problems,
 )
 from botworker.operations.alerts.problems import is_stuck
+from botworker.operations.failing_models import failing_models_in_use
 from botworker.operations.services import check_postgres, check_redis, disk_problem
 from botworker.operations.status import NEEDED_ROLES
 from botworker.platforms.activity import installed_platforms
 from botworker.platforms.places.requests import command_to_allow, list_places
-from botworker.providers.circuits import failing_models
 from botworker.providers.selection import workers_settings
 from botworker.tools import catalog
 from config.models import ModelSettings
@@ -90,7 +90,7 @@ def examine(username: str | None = None) -> list[Finding]:
         findings.append(Finding("problem", "wording", str(error)))
 
     with database.connect() as db:
-        findings += map(_circuit, failing_models(db))
+        findings += map(_circuit, failing_models_in_use(db))
         findings += (
             Finding("warning", f"knowledge {base.name}", f"its refresh failed: {base.problem}")
             for base in list_bases(db)
@@ -141,6 +141,9 @@ def _processes(processes: list[dict[str, Any]]) -> Iterator[Finding]:
 
 def _circuit(circuit: dict[str, Any]) -> Finding:
     since = f"{circuit['since'].astimezone():%H:%M:%S}"
+    if circuit["is_old_news"]:
+        message = f"it failed when it was last asked, and may work by now: {circuit['error']}"
+        return Finding("warning", circuit["model"], message)
     state = "its circuit is open" if circuit["is_open"] else "it is failing"
     message = f"{state}, since {since}: {circuit['error']}"
     return Finding("problem" if circuit["is_open"] else "warning", circuit["model"], message)

@@ -8,7 +8,7 @@ from botworker import database
 from botworker.core.errors import BotworkerError
 from botworker.core.turn import CHAT_QUEUE, SCHEDULED_QUEUE
 from botworker.database.heartbeats import ALIVE_SECONDS, live_processes
-from botworker.providers.circuits import failing_models
+from botworker.operations.failing_models import failing_models_in_use
 from botworker.turns import UNFINISHED
 
 NEEDED_ROLES = ("listener", "worker", "beat")
@@ -63,7 +63,7 @@ def read_status(db: Connection) -> dict[str, Any]:
         "stale": [process for process in known if not process["is_alive"]],
         "missing": [role for role in NEEDED_ROLES if all(p["role"] != role for p in alive)],
         "queues": queues,
-        "circuits": failing_models(db),
+        "circuits": failing_models_in_use(db),
         "backlog": {"inbox": inbox}
         | {state: sum(queue[state] for queue in queues) for state in STATES}
         | {"oldest_seconds": max(inbox_seconds, *(queue["oldest_seconds"] for queue in queues))},

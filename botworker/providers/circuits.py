@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from botworker import database, turns
+from botworker.database.heartbeats import ALIVE_SECONDS
 from botworker.providers.completion import ProviderError
 from config.settings import settings
 
@@ -50,9 +51,14 @@ _RENEW = text("""
     UPDATE botworker.circuits SET next_try_at = now() + make_interval(secs => :seconds)
     WHERE model = :model AND is_probed
 """)
+# A failure says little once nobody has asked for a while, or every worker has started anew.
 _FAILING = text(f"""
     SELECT model, failures, failures > {TOLERATED_FAILURES} AS is_open, is_permanent, error,
-        since, next_try_at
+        since, next_try_at, next_try_at < greatest(
+            now() - interval '5 minutes',
+            (SELECT min(started_at) FROM botworker.processes
+             WHERE role = 'worker' AND seen_at > now() - interval '{ALIVE_SECONDS} seconds')
+        ) AS is_old_news
     FROM botworker.circuits WHERE failures > 0 ORDER BY model
 """)
 

@@ -2,13 +2,16 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from botworker import database
 from botworker.accounts import credentials, links, people
-from botworker.accounts.names import is_standalone
+from botworker.accounts.names import is_standalone, user_named
+from botworker.accounts.passwords import check_length
+from botworker.built_in_tools.pending_reminders import cancel_reminder, list_reminders
 from botworker.core.errors import Invalid, NotFound
 from botworker.operations.personal_data import export_subject, find_subject
 from botworker.web.access import Member, client_of, with_session
@@ -33,14 +36,16 @@ def change_password(request: Request, viewer: Member, sent: Form) -> Response:
     address, browser = client_of(request)
     current, password = (str(sent.get(name, "")) for name in ("current", "password"))
     try:
-        # A login, so that someone with a stolen session gets no more guesses than anyone else.
-        if credentials.log_in(viewer.username, current, address) is None:
+        # Someone with a stolen session gets no more guesses here than at the login.
+        if credentials.check_password(viewer.username, current, address) is None:
             raise Invalid({"current": "This is not your password."})
         with database.transaction() as db:
             people.set_password(db, viewer.username, password)
             secret = credentials.open_session(db, viewer.id, browser)
     except Invalid as error:
         return _page(request, viewer, status=422, problems=error.problems)
+    except credentials.Throttled as error:
+        return _page(request, viewer, status=429, problems={"current": str(error)})
     done = redirect(
         "/account", "Your password is changed. Your other logins and tokens have ended."
     )
@@ -52,6 +57,16 @@ def end_login(viewer: Member, id: RowId) -> Response:
     with database.connect() as db:
         credentials.end_login(db, viewer.id, id)
     return redirect("/account", "It has ended.")
+
+
+@router.post("/account/reminders/{id}/cancel")
+def cancel_own_reminder(viewer: Member, id: RowId) -> Response:
+    try:
+        with database.connect() as db:
+            cancel_reminder(db, id, person=f"local:{viewer.id}")
+    except NotFound as error:  # As after a double click.
+        return redirect("/account", str(error))
+    return redirect("/account", "The reminder is cancelled.")
 
 
 @router.get("/account/export")
@@ -76,15 +91,14 @@ def link_page(request: Request, secret: str) -> Response:
 @router.post("/join/{secret}")
 def use_link(request: Request, secret: str, sent: Form) -> Response:
     username, password = (str(sent.get(name, "")) for name in ("username", "password"))
-    address, browser = client_of(request)
+    _, browser = client_of(request)
     session: str | None
     try:
         with database.transaction() as db:
             user_id = links.use(db, secret, username.strip(), password)
             session = credentials.open_session(db, user_id, browser)
     except (Invalid, NotFound) as error:
-        # After a double click, the first has made the account, and this one can log in to it.
-        if (session := credentials.log_in(username, password, address, browser)) is None:
+        if (session := _after_double_click(request, username, password)) is None:
             with database.connect() as db:
                 link, problems = links.look_at(db, secret), getattr(error, "problems", {})
             typed = {"username": username}
@@ -94,9 +108,24 @@ def use_link(request: Request, secret: str, sent: Form) -> Response:
     return with_session(request, redirect("/chat"), session)
 
 
+def _after_double_click(request: Request, username: str, password: str) -> str | None:
+    """The first click has made the account, so the second can log in to it.
+
+    What cannot have made an account is not tried, since it would count as a wrong password.
+    """
+    with suppress(Invalid, credentials.Throttled):
+        check_length(password)
+        with database.connect() as db:
+            exists = user_named(db, username.strip())
+        if exists:
+            return credentials.log_in(username, password, *client_of(request))
+    return None
+
+
 def _page(request: Request, viewer: credentials.Viewer, **values: Any) -> Response:
     with database.connect() as db:
         logins = [(row, _name_of(row)) for row in credentials.logins_of(db, viewer.id)]
+        values["reminders"] = list_reminders(db, person=f"local:{viewer.id}")
         return render(request, "account.html", logins=logins, editable=is_standalone(db), **values)
 
 

@@ -1,6 +1,6 @@
 """The links at the top of every page: who sees each, and how much waits behind it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -27,29 +27,43 @@ class Link:
     """How many things there wait for a person. It runs for every page, so keep it cheap."""
 
 
-LINKS = (
-    Link("/chat", "Chat", EVERYONE),
-    Link("/admin/bots", "Bots", ADMINS),
-    Link("/admin/knowledge", "Knowledge", ADMINS),
-    Link("/admin/answers", "Answers", STAFF, count_to_review),
-    Link("/admin/insights", "Insights", STAFF),
-    Link("/admin/turns", "Turns", ADMINS),
-    Link("/admin/approvals", "Approvals", STAFF, count_for_staff),
-    Link("/admin/drafts", "Drafts", STAFF, count_pending),
-    Link("/admin/handovers", "Handovers", STAFF, handovers.count_open),
-    Link("/admin/blocks", "Blocks", STAFF),
-    Link("/admin/flags", "Flags", STAFF, review.count_open),
-    Link("/admin/places", "Places", ADMINS),
-    Link("/admin/costs", "Costs", ADMINS),
-    Link("/admin/status", "Status", ADMINS),
-    Link("/admin/users", "Users", ADMINS),
-    Link("/admin/rooms", "Rooms", ADMINS),
-    Link("/admin/tokens", "API", ADMINS),
-)
+SECTIONS = {
+    "Chat": (Link("/chat", "Chat", EVERYONE),),
+    "Bots": (
+        Link("/admin/bots", "Bots", ADMINS),
+        Link("/admin/knowledge", "Knowledge", ADMINS),
+        Link("/admin/places", "Places", ADMINS),
+        Link("/admin/reminders", "Reminders", ADMINS),
+    ),
+    "Moderation": (
+        Link("/admin/handovers", "Handovers", STAFF, handovers.count_open),
+        Link("/admin/approvals", "Approvals", STAFF, count_for_staff),
+        Link("/admin/drafts", "Drafts", STAFF, count_pending),
+        Link("/admin/flags", "Flags", STAFF, review.count_open),
+        Link("/admin/answers", "Answers", STAFF, count_to_review),
+        Link("/admin/blocks", "Blocks", STAFF),
+    ),
+    "Reports": (
+        Link("/admin/status", "Status", ADMINS),
+        Link("/admin/insights", "Insights", STAFF),
+        Link("/admin/turns", "Turns", ADMINS),
+        Link("/admin/costs", "Costs", ADMINS),
+    ),
+    "Site": (
+        Link("/admin/users", "Users", ADMINS),
+        Link("/admin/rooms", "Rooms", ADMINS),
+        Link("/admin/tokens", "API", ADMINS),
+    ),
+}
 
 
 def links_for(role: Role) -> list[Link]:
-    return [link for link in LINKS if role in link.roles]
+    return [link for links in SECTIONS.values() for link in links if role in link.roles]
+
+
+def sections_for(role: Role) -> Mapping[str, Sequence[Link]]:
+    """An admin has too many links for one row. The others get each of theirs by itself."""
+    return SECTIONS if role is Role.ADMIN else {link.label: [link] for link in links_for(role)}
 
 
 def count_open(role: Role) -> dict[str, int]:

@@ -13,7 +13,7 @@ from starlette.datastructures import FormData
 
 from botworker.core.money import usd
 from botworker.web.access import csrf_token
-from botworker.web.navigation import links_for
+from botworker.web.navigation import sections_for
 
 _NOTICE_COOKIE = "botworker_notice"
 
@@ -37,7 +37,7 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 templates.filters.update(usd=usd, sentence=_sentence, utc=_utc, in_zone=_in_zone)
-templates.globals.update(links_for=links_for)
+templates.globals.update(sections_for=sections_for, tuple=tuple)
 
 
 async def _form(request: Request) -> FormData:

@@ -29,7 +29,7 @@ def test_each_kind_of_incident_is_told_once_and_so_is_its_end(own_site):
         site.bot(activity="discord_chat")
         kinds = (
             f"@{low.username} has used 80%",
-            f"@{spent.username} has used 100%",
+            f"@{spent.username} has run out of budget",
             "index club.db is missing",
             "(check the API key)",
             f"The circuit of openai/model-{sick.username} is open",

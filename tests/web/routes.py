@@ -31,6 +31,7 @@ MEMBERS = """
     GET /account/export
     POST /account/logins/{id}/end
     POST /account/password
+    POST /account/reminders/{id}/cancel
     POST /api/chat/attachments
     GET /api/chat/attachments/{id}
     GET /api/chat/dms
@@ -168,6 +169,11 @@ ADMINS = """
     GET /admin/knowledge/{name}
     GET /admin/places
     POST /admin/places
+    GET /admin/api/reminders
+    DELETE /admin/api/reminders/{id}
+    GET /admin/reminders
+    POST /admin/reminders/{id}/cancel
+    POST /admin/rooms/{room_id}/name
     GET /admin/rooms
     POST /admin/rooms
     POST /admin/rooms/bans

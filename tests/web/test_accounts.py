@@ -79,3 +79,21 @@ def test_a_member_changes_their_password_ends_a_session_and_exports(web, site, o
 
     assert alice.http.get("/api/chat/rooms").status_code == 401
     assert can_log_in(web, alice.username, "only I know it")
+
+
+def test_refused_passwords_lock_nobody_out_and_add_no_login(web, site):
+    admin, http = web.admin(), web.stranger()
+    link = admin.http.post("/admin/api/invitations", json={}).json()["url"]
+    form = {"username": f"late_{admin.username}"}
+    path = link[link.index("/join/") :]
+    for _ in range(7):
+        assert "Use at least 8" in http.post(path, data=form | {"password": "short"}).text
+    assert "first 36 characters fit" in http.post(path, data=form | {"password": "ä" * 40}).text
+    assert http.post(path, data=form | {"password": PASSWORD}).status_code == 303
+
+    change = admin.http.post("/account/password", data={"current": PASSWORD, "password": "short"})
+    logins = "SELECT count(*) FROM botworker.credentials WHERE user_id = %s"
+    assert (change.status_code, site.value(logins, admin.user_id)) == (422, 1)
+
+    from_an_old_tab = admin.http.post("/logout", headers={"X-CSRF-Token": "old"})
+    assert (from_an_old_tab.status_code, site.value(logins, admin.user_id)) == (303, 0)

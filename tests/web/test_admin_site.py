@@ -3,6 +3,10 @@
 import re
 from contextlib import closing
 
+from playwright.sync_api import expect
+
+from tests.budget.test_weekly_budget import record_spend
+from tests.support.provider import Say, use
 from tests.support.waiting import wait_for
 from tests.web.conftest import Web
 
@@ -69,7 +73,7 @@ def test_a_user_is_created_reset_and_disabled(web):
     first = secret_in(admin.http.post("/admin/users", data=who))
     assert "is taken" in admin.http.post("/admin/users", data=who).text
     short = admin.http.post("/admin/users/password", data=who | {"password": "x"})
-    assert "must have 8 characters" in short.text
+    assert "Use at least 8 characters" in short.text
     second = secret_in(admin.http.post("/admin/users/password", data=who))
     assert not can_log_in(web, who["username"], first)
     assert can_log_in(web, who["username"], second)
@@ -107,3 +111,71 @@ def test_a_token_is_shown_once_and_works_until_revoked(web, site):
     newest = "SELECT max(id) FROM botworker.credentials WHERE user_id = %s"
     admin.http.post(f"/admin/tokens/{site.value(newest, admin.user_id)}/revoke")
     assert web.stranger().get("/metrics", headers=bearer).status_code == 401
+
+
+def test_a_refused_token_form_keeps_its_limit(web, site):
+    bot = site.bot()
+    page = web.admin().http.post("/admin/tokens", data={"name": " ", "bot_ids": [bot.id]}).text
+    assert re.findall(r'name="bot_ids" value="(\d+)" checked', page) == [str(bot.id)]
+    assert '<details class="field" open>' in page
+
+
+def test_a_room_is_renamed_unless_the_name_is_taken(web, site):
+    http, room, other = web.admin().http, site.room(), site.room()
+    name_of = "SELECT name FROM chat_rooms WHERE id = %s"
+    form = {"name": site.value(name_of, other).upper(), "description": "What I typed"}
+    refused = http.post(f"/admin/rooms/{room}/name", data=form).text
+    assert ("is taken" in refused, "What I typed" in refused) == (True, True)
+    http.post(f"/admin/rooms/{room}/name", data={"name": f" Porch {room} "})
+    assert site.value(name_of, room) == f"Porch {room}"
+
+
+def test_reminders_are_seen_and_cancelled_by_their_member_and_by_admins(web, site):
+    alice, other, admin = web.person(), web.person(), web.admin().http
+    bot = site.bot(tools=["reminders"])
+    for words in ("feed the cat", "<b>call Bo</b>"):
+        bot.model.then(use("reminders__add", text=words, in_minutes=60), Say())
+        site.ask(alice, bot, "remind me")
+
+    def pending():
+        return [r["id"] for r in admin.get(f"/admin/api/reminders?q={alice.username}").json()]
+
+    first, second = pending()
+    assert "&lt;b&gt;call Bo" in admin.get(f"/admin/reminders?q={alice.username}").text
+    assert ["the cat" in one.http.get("/account").text for one in (alice, other)] == [True, False]
+    other.http.post(f"/account/reminders/{first}/cancel")
+    assert pending() == [first, second]
+    alice.http.post(f"/account/reminders/{first}/cancel")
+    assert [admin.post(f"/admin/reminders/{second}/cancel").status_code for _ in "12"] == [303] * 2
+    assert pending() == []
+
+
+def test_status_does_not_say_that_all_is_well_above_an_open_alert(web, site):
+    bot = site.bot(weekly_budget_usd=1)
+    record_spend(site, bot, 1)
+    http = web.admin().http
+    page = wait_for(
+        lambda: re.search(r"<h1>.*open alert.*</h1>", http.get("/admin/status").text), "it"
+    )
+    assert "All running" not in page.string
+
+
+def test_a_bad_file_stops_no_other_and_deleting_a_base_names_its_bots(web, site, open_as):
+    admin = web.admin()
+    base = f"base-{admin.user_id}"
+    admin.http.post("/admin/api/knowledge", json={"name": base})
+    bot, page, asked = site.bot(knowledge=base), open_as(admin, f"/admin/knowledge/{base}"), []
+    sizes = {"a.md": 1, "huge.md": 2_100_000, "z.md": 1}
+    files = [{"name": n, "mimeType": "a/b", "buffer": b"Dogs " * k} for n, k in sizes.items()]
+    page.get_by_label("Upload files").set_input_files(files)
+    page.get_by_role("button", name="Upload", exact=True).click()
+    expect(page.get_by_role("alert")).to_have_text(
+        "2 of 3 files were uploaded. huge.md: It is larger than 10 MB."
+    )
+
+    page.once("dialog", lambda dialog: (asked.append(dialog.message), dialog.accept()))
+    page.get_by_text("Settings", exact=True).click()
+    page.get_by_role("button", name="Delete this base").click()
+    page.wait_for_url("**/admin/knowledge")
+    assert f"@{bot.username}" in asked[0]
+    site.sql("DELETE FROM ai_bots WHERE id = %s", bot.id)

@@ -11,7 +11,7 @@ from botworker import database
 from botworker.core.text import explanation
 from botworker.database.heartbeats import process_name
 from botworker.operations.alerts import problems
-from botworker.operations.alerts.problems import Problem
+from botworker.operations.alerts.problem import Problem
 from botworker.tools.call_queue import has_queues
 
 _TAKE_TURN = text(
@@ -41,7 +41,8 @@ _DROP_BRIEF = text(f"DELETE FROM botworker.incidents WHERE {_GONE} AND opened_at
 _RESOLVE = text(f"UPDATE botworker.incidents SET resolved_at = now() WHERE {_GONE}")
 _RECENT = text("""
     SELECT message, opened_at, resolved_at FROM botworker.incidents WHERE opened_at <= seen_at
-    ORDER BY resolved_at DESC NULLS FIRST, id DESC LIMIT 30
+    ORDER BY resolved_at DESC NULLS FIRST, id DESC
+    LIMIT 20 + (SELECT count(*) FROM botworker.incidents WHERE resolved_at IS NULL)
 """)
 
 
@@ -70,5 +71,5 @@ def _review(scope: str, find: Callable[[Connection], Iterable[Problem]]) -> None
 
 
 def recent_incidents(db: Connection) -> list[dict[str, Any]]:
-    """The open ones first."""
+    """All that are open, and then the last that have ended."""
     return [dict(row) for row in db.execute(_RECENT).mappings()]

@@ -2,34 +2,31 @@
 
 import socket
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from decimal import Decimal
 
 from sqlalchemy import Connection, text
 
 from botworker.activities.checkup import checkup_of
 from botworker.bots.store import Record, list_bots
-from botworker.budget.caps import Cap, Scope, site_cap, standings, this_week
+from botworker.budget.caps import this_week
 from botworker.budget.pacing import bots_holding_back
 from botworker.budget.share import shares
-from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError
 from botworker.core.registry import installed_activities
 from botworker.core.turn import CHAT_QUEUE
-from botworker.database.heartbeats import ALIVE_SECONDS, live_processes, process_name
+from botworker.database.heartbeats import dead_processes, live_processes, process_name
 from botworker.knowledge.bases.store import PRUNE_ADVICE
 from botworker.operations.advice import own_model, step_problems, tool_problems
+from botworker.operations.alerts.budgets import budget_problems
+from botworker.operations.alerts.problem import Problem
+from botworker.operations.failing_models import failing_models_in_use
 from botworker.operations.services import check_redis, disk_problem
-from botworker.providers.circuits import failing_models
-from botworker.providers.selection import choices_of, select_model, workers_settings
+from botworker.providers.selection import workers_settings
 from botworker.staff.approvals.notices import link_to
 from botworker.staff.approvals.records import unseen_by_staff
 from botworker.staff.handovers.records import State, list_handovers, page_of
 from botworker.tools.call_queue import queue_problems
 from config.models import ModelSettings
 
-NEARLY_SPENT = Decimal("0.8")
 # A restart takes less than this, and is not worth an alert.
 RESTART_SECONDS = 20
 STUCK_SECONDS = 60
@@ -39,11 +36,6 @@ _WITHOUT = {
     "worker": "no message is answered",
     "beat": "schedules and clean-up stand still",
 }
-_NOT_REPLACED = text(f"""
-    SELECT role, host, pid FROM botworker.processes gone
-    WHERE seen_at < now() - interval '{ALIVE_SECONDS} seconds' AND NOT EXISTS (
-        SELECT FROM botworker.processes WHERE role = gone.role AND started_at > gone.seen_at)
-""")
 # A turn that waits for a provider or for the budget is not due, and so is not stuck.
 _IS_STUCK = text(f"""
     SELECT EXISTS (
@@ -66,18 +58,10 @@ _FAILED_REFRESHES = text("""
 """)
 
 
-@dataclass(frozen=True)
-class Problem:
-    key: str
-    """The same for as long as it is the same incident."""
-    message: str
-    grace_seconds: float = 0
-
-
 def site_problems(db: Connection) -> Iterator[Problem]:
     bots, models = [bot for bot in list_bots(db) if bot["is_active"]], workers_settings(db)
     yield from _processes(db)
-    yield from _budgets(db, bots, models)
+    yield from budget_problems(db, bots, models)
     yield from _unasked_work(db, bots)
     yield from _models(db, bots, models)
     for name, problem, has_missing in db.execute(_FAILED_REFRESHES):
@@ -141,29 +125,12 @@ def _processes(db: Connection) -> Iterator[Problem]:
     }
     for role in _WITHOUT.keys() - serving:
         yield Problem(role, f"No {role} is running, so {_WITHOUT[role]}.", RESTART_SECONDS)
-    for role, host, pid in db.execute(_NOT_REPLACED):
+    for role, host, pid in dead_processes(db):
         if role in serving or role not in _WITHOUT:
             message = f"The {role} process {pid} on {host} has died or frozen."
             yield Problem(f"{role}:{host}:{pid}", message, RESTART_SECONDS)
     if is_stuck(db):
         yield Problem("queue", f"The queue is stuck: a message has waited over {STUCK_SECONDS} s.")
-
-
-def _budgets(db: Connection, bots: list[Record], models: ModelSettings) -> Iterator[Problem]:
-    site, week = site_cap(db, models), this_week()
-    if site and _is_nearly_spent(site):
-        yield Problem(f"80%:site:{week}", f"The site has used 80% of its budget: {site}.")
-    for bot, standing in zip(bots, standings(db, bots), strict=True):
-        name, own = f"@{bot['username']}", f"{bot['id']}:{week}"
-        cap = Cap(Scope.BOT, bot["weekly_budget_usd"], bot["weekly_spend_usd"])
-        if _is_nearly_spent(cap):
-            yield Problem(f"80%:{own}", f"{name} has used 80% of its budget: {cap}.")
-        if standing.blocked_by and standing.blocked_by.scope is Scope.SITE:
-            yield Problem(f"100%:site:{week}", f"The site has used 100% of its budget: {site}.")
-        elif standing.is_for_good:
-            yield Problem(f"small:{bot['id']}", f"{name} has too small a budget: {standing}.")
-        elif standing.blocked_by:
-            yield Problem(f"100%:{own}", f"{name} has used 100% of its budget: {standing}.")
 
 
 def _unasked_work(db: Connection, bots: list[Record]) -> Iterator[Problem]:
@@ -177,27 +144,19 @@ def _unasked_work(db: Connection, bots: list[Record]) -> Iterator[Problem]:
             yield Problem(f"pace:{bot['id']}", message, 3600)
 
 
-def _is_nearly_spent(cap: Cap) -> bool:
-    return cap.limit > 0 and cap.spent >= NEARLY_SPENT * cap.limit
-
-
 def _models(db: Connection, bots: list[Record], models: ModelSettings) -> Iterator[Problem]:
-    in_use = set()
     for record in bots:
         try:
             own_model(record, models)
         except BotworkerError as error:
             message = f"@{record['username']} has no model: {error}"
             yield Problem(f"model:{record['id']}", message, RESTART_SECONDS)
-        for choice in choices_of(*bot_in(record)):
-            with suppress(BotworkerError):
-                in_use.add(select_model(choice, models).key)
-    for circuit in failing_models(db):
+    for circuit in failing_models_in_use(db):
         # What follows the colon is the provider's own text, which may quote a message or a key.
         model, cause = circuit["model"], circuit["error"].partition(": ")[0]
-        if model in in_use and circuit["is_permanent"]:
+        if circuit["is_permanent"]:
             yield Problem(f"account:{model}", f"{model} cannot be used: {cause}.")
-        elif model in in_use:
+        else:
             # Bots with a fallback stop asking after one failure, so the count may stay low.
             grace = 0 if circuit["is_open"] else STUCK_SECONDS
             if circuit["failures"] > 1:

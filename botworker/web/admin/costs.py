@@ -14,6 +14,7 @@ from botworker import database
 from botworker.bots.store import list_bots
 from botworker.budget import caps, reports
 from botworker.operations.personal_data import find_subject
+from botworker.platforms.direct.guest_caps import guest_caps
 from botworker.providers.selection import workers_settings
 from botworker.web.access import Admin
 from botworker.web.admin.chart import chart_of
@@ -59,6 +60,9 @@ class Budget(BaseModel):
     unasked_problem: str | None
     projected_usd: float
     runs_out_at: datetime | None = Field(description="Null if it lasts the week, or is spent.")
+    is_site_cap_nearer: bool = Field(description="The site's cap stops the bot before its own.")
+    left_usd: float = Field(description="Under the nearer of the two caps.")
+    is_nearly_spent: bool = Field(description="A cap is 80% spent, or has room for few messages.")
     resets_at: datetime
 
 
@@ -105,6 +109,7 @@ def costs(
     dates = _dates(days, period == "week")
     with database.connect() as db:
         report, bots = _report(db, dates[0], bot_id), list_bots(db)
+        report["guest_caps"] = guest_caps(db, bots)
     report |= {"chart": chart_of(report["days"], dates), "days": len(dates)}
     report |= {"is_week": period == "week", "bot_id": bot_id}
     return render(request, "admin/costs.html", bots=bots, **report)

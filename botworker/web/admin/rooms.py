@@ -34,6 +34,19 @@ def create(request: Request, _: Admin, name: Text = "", description: Text = "") 
     return redirect(router.prefix, f"Created {name}.")
 
 
+@router.post("/{room_id}/name")
+def rename(
+    request: Request, _: Admin, room_id: RowId, name: Text = "", description: Text = ""
+) -> Response:
+    try:
+        with database.transaction() as db:
+            rooms.change_room(db, room_id, name, description)
+    except Invalid as error:
+        refused = {"id": room_id, "name": name, "description": description}
+        return _page(request, status=422, refused=refused | {"problems": error.problems})
+    return redirect(router.prefix, f"Saved {name.strip()}.")
+
+
 @router.post("/{room_id}/open")
 def set_open(_: Admin, room_id: RowId, is_open: Annotated[bool, Form()]) -> Response:
     with database.transaction() as db:

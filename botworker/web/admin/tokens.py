@@ -38,7 +38,8 @@ def create(
             issue = partial(credentials.create_token, db, viewer.id, name, bot_ids, secret)
             do_once(db, viewer.id, key, issue)
     except Invalid as error:
-        return _page(request, status=422, problems=error.problems, typed={"name": name})
+        typed = {"name": name, "bot_ids": bot_ids or []}
+        return _page(request, status=422, problems=error.problems, typed=typed)
     return _page(request, secret=secret)  # A redirect would have to carry it in a cookie.
 
 

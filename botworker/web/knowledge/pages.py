@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from botworker import database
-from botworker.bots.store import list_bots
+from botworker.attachments.intake import MAX_BYTES
+from botworker.bots.knowledge_use import bots_using, deletion_question
 from botworker.core.errors import NotFound
 from botworker.database.heartbeats import live_processes
 from botworker.web.access import Admin
@@ -30,7 +31,7 @@ def base_page(
     base = api.get_base(viewer, name)
     with database.connect() as db:
         has_beat = any(process["role"] == "beat" for process in live_processes(db))
-        bots = [bot for bot in list_bots(db) if bot["knowledge"] == base.name]
+        bots, question = bots_using(db, base.name), deletion_question(db, base.name)
     try:
         passages = api.search_base(viewer, name, q) if q.strip() else []
     except NotFound:
@@ -41,6 +42,8 @@ def base_page(
         base=base,
         has_beat=has_beat,
         bots=bots,
+        deletion_question=question,
+        max_bytes=MAX_BYTES,
         documents=api.list_documents(viewer, name, SHOWN_DOCUMENTS),
         gaps=answers_api.list_unanswered(viewer, name)[:SHOWN_GAPS],
         q=q,

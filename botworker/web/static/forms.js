@@ -20,13 +20,19 @@ async function send(form) {
   const [method, url] = form.dataset.api.split(" ");
   const picker = form.querySelector("[type=file]");
   if (!picker) return call(method, url, method === "DELETE" ? undefined : JSON.stringify(Object.fromEntries(new FormData(form))));
+  const refused = [], limit = Number(picker.dataset.maxBytes ?? Infinity);
   for (const file of picker.files) {
     const one = new FormData();
     one.append("file", file);
-    await call(method, url, one).catch((error) => {
-      throw new Error(`${file.name}: ${error.message}`);
-    });
+    // The server hangs up on a file that is too large, and a browser then shows no reason.
+    if (file.size > limit) refused.push(`${file.name}: It is larger than ${Math.floor(limit / 1e6)} MB.`);
+    else await call(method, url, one).catch((error) => refused.push(`${file.name}: ${error.message}`));
   }
+  if (!refused.length) return {};
+  const stored = picker.files.length - refused.length;
+  if (!stored) throw new Error(refused.join("\n"));
+  // The page is loaded again to show the others, and then says this.
+  sessionStorage.setItem(`refused ${form.dataset.api}`, [`${stored} of ${picker.files.length} files were uploaded.`, ...refused].join("\n"));
   return {};
 }
 
@@ -58,6 +64,12 @@ document.addEventListener("submit", async (event) => {
     form.ariaBusy = "false";
   }
 });
+
+for (const form of document.querySelectorAll("form[data-api]")) {
+  const key = `refused ${form.dataset.api}`, message = sessionStorage.getItem(key);
+  sessionStorage.removeItem(key);
+  if (message) complain(form, { message });
+}
 
 // Two copies of a link or a form do the same if they lead to the same place with the same values.
 function purposeOf(node) {

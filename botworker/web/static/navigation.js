@@ -6,7 +6,9 @@ async function recount() {
   if (!response?.ok) return;
   const counts = await response.json();
   for (const badge of document.querySelectorAll("[data-open]")) {
-    const count = counts[badge.dataset.open] ?? 0;
+    const paths = badge.dataset.open.split(" ");
+    const count = paths.reduce((sum, path) => sum + (counts[path] ?? 0), 0);
+    badge.closest("a").href = paths.find((path) => counts[path]) ?? paths[0];
     badge.firstChild.textContent = count;
     badge.hidden = !count;
   }
