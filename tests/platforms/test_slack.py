@@ -105,6 +105,20 @@ def test_a_thread_is_answered_as_it_is_written_and_nothing_pings_or_unfurls(site
     assert (len(first.images), len(bobs.images), "setup.py" in bobs.text) == (1, 1, True)
     assert (app.pings, app.unfurled) == ([], [])
 
+    app.react(alice, preview["ts"], "+1::skin-tone-3")
+    wait_for(lambda: site.sql("SELECT 1 FROM botworker.ratings"), "the rating")
+    app.failures["chat.postEphemeral"].append("lost")
+    app.type_command(alice, "/chat recap", app.channel)
+    app.type_command(alice, "/chat help", app.new_channel(with_bot=False))
+    assert post_with(bot, "/chat checkin")["channel"] == app.dm_of(alice)
+    said(bot, "I keep bees")
+    until_all_is_sent(site, bot)
+    assert app.calls.count("chat.postEphemeral") == 3
+    bot.model.then(Say(too_long := f"[Here](https://a.example/{'a' * 3000})"))
+    bot.driver.dm(alice, "where?")
+    said(bot, too_long)
+    assert ("invalid_blocks" in app.refusals, app.pings, app.unfurled) == (True, [], [])
+
 
 def test_an_event_is_acknowledged_after_its_commit_and_nothing_is_posted_twice(site, bot, alice):
     app = bot.driver.app
