@@ -25,6 +25,9 @@ _FOR_TYPE = {
     "less_than": "use less than {lt}",
     "string_too_long": "use at most {max_length} characters",
     "string_too_short": "write at least {min_length} characters",
+    "extra_forbidden": "there is no such key; check its spelling",
+    "list_type": "write a list, such as [a, b]",
+    "tuple_type": "write a list, such as [a, b]",
     "literal_error": "choose {expected}",
 }
 

@@ -105,7 +105,7 @@ def keep_poorly_rated(db: Connection, bot_id: int, rating_id: int, expected: Exp
         raise NotFound("That rating was taken back, or its question is no longer kept.")
     history = _history_of(get_turn(db, rating.turn_id)) if rating.turn_id else []
     new = NewQuestion(question=rating.question, **vars(expected))
-    add_question(db, bot_id, new, history, rating.asked_by)
+    add_question(db, bot_id, new, history, rating.asked_by or "")
 
 
 def _prompt_of(turn: Record) -> list[Any]:

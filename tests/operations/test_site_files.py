@@ -242,6 +242,8 @@ def test_variables_and_comments_outlive_an_export_and_prune_asks_first(
         (files / "knowledge/club").mkdir(exist_ok=True)
         (files / "knowledge/club/notes.txt").symlink_to(bot)
         assert "is a link" in site.cli("site", "apply", files, ok=False).stderr
+        bot.write_text("")
+        assert "helper.yaml is empty" in site.cli("site", "apply", files, ok=False).stderr
 
 
 @given(st.lists(st.sampled_from([*"${}A1a \n\t#:'\"é\u2028", "${A}", "$$", "secret"])).map("".join))

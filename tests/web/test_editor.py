@@ -58,6 +58,8 @@ def test_enter_saves_no_draft_and_steps_and_places_save_as_meant(web, site, open
     assert config_of(site, bot.username, "welcome") == {"places": [f"local:{room}"]}
     expect(page.get_by_label("Staff place")).to_have_value(f"local:{name}")
     assert site.ask(site.user(), bot, "Grüße, café").reply == "No ü, please."
+    playground = page.get_by_role("form", name="Playground")
+    expect(playground.get_by_role("option", name="Watch")).to_have_count(1)
     page.get_by_label("Staff place").fill("nowhere")
     press(page, "Save")
     expect(page.locator(".problem")).to_have_text("there is no room named 'nowhere'")

@@ -79,7 +79,9 @@ def _named(root: Path, kind: str, limit: int) -> dict[str, File]:
 
 def _read(path: Path, limit: int) -> File:
     text = read_text(path, limit)
-    documents = parse_documents(text, str(path)) or [{}]
+    # What a failed copy or merge leaves must not reset a live bot to its defaults.
+    if not (documents := parse_documents(text, str(path))):
+        raise BotworkerError(f"{path} is empty. If you mean every default, write {{}} in it.")
     if len(documents) > 1 or not isinstance(documents[0], dict):
         raise BotworkerError(f"{path} must hold one mapping, of lines such as `key: value`.")
     try:
