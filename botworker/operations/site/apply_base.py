@@ -68,9 +68,8 @@ def _apply_sources(
             continue
         store.add_source(db, base.name, new)
         if old:
-            changes.change(
-                named(*key), *({"sources": [description.source_entry(one)]} for one in (old, new))
-            )
+            before, after = ({"sources": [description.source_entry(one)]} for one in (old, new))
+            changes.change(named(*key), before, after)
         else:
             changes.add(named(*key))
     for key, old in stored.items():

@@ -39,6 +39,7 @@ def export(db: Connection, path: Path) -> Exported:
     db.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
     old, site, key = _earlier(path), description.describe(db), mask_key(db)
     done = Exported(left_out=+site.left_out)
+    bots, bases = (old.bots, old.bases) if old else ({}, {})
     texts: dict[Path, str] = {}
 
     def add(owner: str, document: Document, file: File | None, new: Path, schema: str) -> None:
@@ -47,13 +48,13 @@ def export(db: Connection, path: Path) -> Exported:
             done.variables.update(variables.names_in(value))
         texts[file.path if file else new] = _as_text(written, file, schema)
 
-    add("", site.site, old and old.site, path / SITE, f"{SCHEMAS}/site.json")
+    add("", site.site, old.site if old else None, path / SITE, f"{SCHEMAS}/site.json")
     for name, bot in site.bots.items():
         new = path / BOTS / f"{file_name_of(name)}.yaml"
-        add(name, bot, old and old.bots.get(name), new, f"../{SCHEMAS}/bot.json")
+        add(name, bot, bots.get(name), new, f"../{SCHEMAS}/bot.json")
     for name, base in site.bases.items():
         new = path / BASES / f"{name}.yaml"
-        add(f"base_{name}", base, old and old.bases.get(name), new, f"../{SCHEMAS}/base.json")
+        add(f"base_{name}", base, bases.get(name), new, f"../{SCHEMAS}/base.json")
     for name, schema in schemas().items():
         texts[path / SCHEMAS / f"{name}.json"] = json.dumps(schema, indent=1) + "\n"
 

@@ -38,7 +38,7 @@ def _of_bot() -> Schema:
     activities = configurable_activities()
     entries = {k: one.Entry for k, one in activities.items() if isinstance(one, ScheduledActivity)}
     steps = {name: step_class(name).Config for name in BUILT_IN}
-    models = [BotSpec, BotExtras, Entry, *entries.values(), *steps.values()]
+    models: list[type[BaseModel]] = [BotSpec, BotExtras, Entry, *entries.values(), *steps.values()]
     models += [activity.Config for activity in activities.values()]
     links, whole = models_json_schema([(model, "validation") for model in dict.fromkeys(models)])
 

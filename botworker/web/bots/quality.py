@@ -84,8 +84,14 @@ def going_back_page(request: Request, _: Admin, bot_id: RowId, number: RowId) ->
     with database.connect() as db:
         bot = store.bot_with_id(db, bot_id)
         change = versions.difference(db, bot, versions.as_it_was(db, bot, number))
-    about = {"number": number, "change": change, "version": store.version_of(bot)}
-    return render(request, "bots/going_back.html", bot=bot, **about)
+    return render(
+        request,
+        "bots/going_back.html",
+        bot=bot,
+        number=number,
+        change=change,
+        version=store.version_of(bot),
+    )
 
 
 @router.get("/admin/bots/{bot_id}/quality", include_in_schema=False)
