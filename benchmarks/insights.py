@@ -2,7 +2,9 @@
 
 from contextlib import closing
 
-from benchmarks.pages import measure
+import psutil
+
+from benchmarks.pages import REQUESTS, measure
 from benchmarks.stack import machine, migrated_site
 from tests.web.conftest import Web
 
@@ -68,15 +70,25 @@ def fill(site):
     return bot
 
 
+def cpu_ms(*parents):
+    """On a busy machine, this says more than the clock does."""
+    processes = [one for parent in parents for one in (parent, *parent.children(recursive=True))]
+    return 1000 * sum(sum(process.cpu_times()[:4]) for process in processes)
+
+
 def main():
     print(f"{machine()}; {TURNS:,} turns of one bot, {DOCUMENTS:,} documents")
     with migrated_site() as (site, *_):
-        bot = fill(site)
+        fill(site)
         with closing(Web(site)) as web:
             http = web.moderator().http
-            for path in ("", "?days=7", "?days=365"):
-                measure(http, f"/admin/insights{path}")
-            measure(http, f"/admin/api/insights/{bot.username}")
+            postgres = psutil.Process(site.value("SELECT pg_backend_pid()")).parent()
+            servers = postgres, psutil.Process(web.process.pid)
+            for path in ("/admin/insights", "/admin/insights?days=365"):
+                http.get(path)
+                before = cpu_ms(*servers)
+                measure(http, path)
+                print(f"  {(cpu_ms(*servers) - before) / REQUESTS:.0f} ms of CPU, web and Postgres")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from benchmarks.stack import machine, migrated_site
 from tests.web.conftest import Web
 
 TURNS, LEDGER_ROWS, BOTS = 100_000, 1_000_000, 20
+REQUESTS = 20
 
 # A call every 25 seconds, so the ledger spans 289 days and the turns the last 29 of them.
 LEDGER = """
@@ -38,7 +39,7 @@ def fill(site, turns=TURNS, rows=LEDGER_ROWS):
 
 def measure(http, path):
     times = []
-    for _ in range(20):
+    for _ in range(REQUESTS):
         started = time.perf_counter()
         status = http.get(path).status_code
         times.append((time.perf_counter() - started) * 1000)

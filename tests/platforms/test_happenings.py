@@ -48,6 +48,10 @@ def said(bot, words):
     return found[0][:2]
 
 
+def id_of_message(sent):
+    return sent.get("id") or sent["message_id"] if isinstance(sent, dict) else sent
+
+
 def test_an_activity_hears_a_channel_and_reads_it_back(site, bot, alice, post):
     driver, expected = bot.driver, []
 
@@ -111,7 +115,7 @@ def test_choices_and_commands_reach_their_handler_with_the_present_role(site, bo
     assert bot.model.calls == []
 
 
-def test_an_answer_is_rated_by_a_thumb_or_a_command(site, bot, alice):
+def test_an_answer_is_rated_and_a_persons_is_saved_by_reactions(site, bot, alice):
     driver = bot.driver
 
     def is_rated(*expected):
@@ -133,6 +137,23 @@ def test_an_answer_is_rated_by_a_thumb_or_a_command(site, bot, alice):
     else:
         driver.say(alice, "!bad too late", mention=True)
     is_rated(poor)
+
+    if hasattr(driver, "react"):
+        base = f"base{bot.id}"
+        site.cli("knowledge", "create", base)
+        setting = json.dumps({"knowledge": base})
+        site.sql("INSERT INTO botworker.bot_settings VALUES (%s, %s)", bot.id, setting)
+        with driver.member() as bob:
+            driver.promote(bob)
+            driver.say(alice, "When do sloes ripen?", mention=False)
+            answer = driver.say(bob, "After the first frost.", mention=False)
+            driver.react(bob, id_of_message(answer), "✍")
+            draft, _ = said(bot, "Shall I keep this?")
+            wait_for(lambda: not site.sql(unsent, bot.id), "the draft to be recorded")
+            driver.choose(bob, draft)
+            said(bot, "Saved as answer")
+        saved = site.sql("SELECT question, answer FROM botworker.knowledge_answers")
+        assert saved == [("When do sloes ripen?", "After the first frost.")]
 
     site.cli("users", "erase", f"{site.platform.name}:{driver.id_of(alice)}", "--yes")
     assert not tables_holding(site, "medlars")
