@@ -34,6 +34,8 @@ _SPEND = text("""
     WHERE bot_id = :bot_id AND day >= :first_day GROUP BY 1
 """)
 
+_RESULTS = frozenset(Result)
+
 Counts = Sequence[tuple[date, str, Any]]
 
 
@@ -100,7 +102,7 @@ def figures_of(counts: Counts, first_day: date, last_day: date) -> Figures:
             total[name] += amount
     questions, answered = sum(total[result] for result in Result), total[Result.ANSWERED]
     # An upgraded site has spend from before any question was counted.
-    asked_on = (day for day, name, _ in counts if name in tuple(Result))
+    asked_on = (day for day, name, _ in counts if name in _RESULTS)
     began = max(first_day, min(asked_on, default=last_day))
     spent = sum(n for day, name, n in counts if name == "cost_usd" and began <= day <= last_day)
     return Figures(

@@ -8,17 +8,26 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, text
 
 from botworker.knowledge.bases.store import base_names
-from botworker.knowledge.chunks import SAVED_ANSWER, Chunk
+from botworker.knowledge.chunks import SAVED_ANSWER
 from botworker.knowledge.gap_groups import Gap, list_gaps
 
 SHOWN = 10
 UNCITED_SHOWN = 50
 
-_CITED = text("""
-    SELECT base, document, topic, count(*) AS times FROM botworker.knowledge_citations
-    WHERE bot_id = :bot_id AND created_at >= :since
-        AND created_at < coalesce(CAST(:until AS timestamptz), 'infinity')
-    GROUP BY 1, 2, 3
+# The most cited sections, each with its topic, and the most cited pages, with none.
+_CITED = text(f"""
+    WITH cited AS (
+        SELECT base, document, topic, count(*) AS times FROM botworker.knowledge_citations
+        WHERE bot_id = :bot_id AND created_at >= :since
+            AND created_at < coalesce(CAST(:until AS timestamptz), 'infinity')
+        GROUP BY 1, 2, 3
+    )
+    (SELECT * FROM cited WHERE topic IS NOT NULL ORDER BY times DESC, 1, 2, 3 LIMIT {5 * SHOWN})
+    UNION ALL (
+        SELECT base, document, NULL, CAST(sum(times) AS bigint) FROM cited
+        WHERE NOT starts_with(document, '{SAVED_ANSWER} ')
+        GROUP BY 1, 2 ORDER BY 4 DESC, 1, 2 LIMIT {SHOWN}
+    ) ORDER BY times DESC, 1, 2
 """)
 _BASES = text("""
     SELECT lower(settings ->> 'knowledge') FROM botworker.bot_settings
@@ -102,7 +111,7 @@ def topics_in(cited: list[Any]) -> list[Topic]:
             # A PDF's headings are its page numbers.
             first = row.document if not trail[0] or trail[0].startswith("Page ") else trail[0]
             times[" › ".join(filter(None, dict.fromkeys([first, trail[-1]])))] += row.times
-    return [Topic(name=name, times=count) for name, count in _largest(times)]
+    return [Topic(name=name, times=count) for name, count in times.most_common(SHOWN)]
 
 
 def largest_gaps(
@@ -129,18 +138,7 @@ def _with_saved_questions(db: Connection, topics: list[Topic]) -> list[Topic]:
 
 
 def _most_cited(db: Connection, cited: list[Any]) -> list[CitedPage]:
-    times = Counter[tuple[str, str]]()
-    for row in cited:
-        if not Chunk(row.document, "", "").is_saved_answer:
-            times[row.base, row.document] += row.times
-    most = _largest(times)
-    names = {"bases": [base for (base, _), _ in most], "documents": [name for (_, name), _ in most]}
+    pages = [row for row in cited if row.topic is None]
+    names = {"bases": [row.base for row in pages], "documents": [row.document for row in pages]}
     links = {(base, name): url for base, name, url in db.execute(_LINKS, names)}
-    return [
-        CitedPage(base=base, document=name, url=links.get((base, name)), times=count)
-        for (base, name), count in most
-    ]
-
-
-def _largest(times: Counter[Any]) -> list[tuple[Any, int]]:
-    return sorted(times.items(), key=lambda item: (-item[1], item[0]))[:SHOWN]
+    return [CitedPage(**row._asdict(), url=links.get((row.base, row.document))) for row in pages]
