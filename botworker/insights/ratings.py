@@ -65,7 +65,8 @@ def rate_turn(
     # An outside platform's words are soon gone from everywhere else.
     words = words_of(db, turn_id) if verdict == "down" else Words()
     answer = {"turn_id": turn_id, "message_id": turn.reply_id, "bot_id": turn.bot_id}
-    answer |= {"posted_at": turn.finished_at, "asked_by": None if words == Words() else turn.sender}
+    answer["posted_at"] = turn.finished_at or turn.created_at
+    answer["asked_by"] = None if words == Words() else turn.sender
     _replace(db, answer | vars(words), person, verdict, comment)
     is_rated_down = bool(db.scalar(_IS_RATED_DOWN, answer))
     note_rating(db, turn_id, words.question, is_rated_down=is_rated_down)

@@ -9,7 +9,7 @@ _DOCS = r"""(docs?|documents?|documentation|passages?|knowledge\ base|sources|in
 _NOT = r"(n't|\ not)"
 _TELL = r"(cover|mention|say|specify|address|state|explain|describe|answer|discuss)"
 _FACTS = r"(information|info|details?|mention|answer)"
-# In English, German, Spanish and French.
+# In each language that botworker speaks.
 _ADMITS = re.compile(
     rf"""\bI(\ \w+)?\ do{_NOT}\ (\w+\ )?know\b(?!\ (which|what)\ (\w+\ ){{0,2}}you\b)
     | \bI\ (do|did|can|could|ca){_NOT}\ (\w+ly\ )?(find|see|answer|confirm)\b(?!\ your)
@@ -29,10 +29,17 @@ _ADMITS = re.compile(
     | \bdocumentación\ no\ (menciona|cubre|dice|indica)
     | \bje\ ne\ sais\ pas | \b(aucune\ |pas\ d')information
     | \bdocumentation\ ne\ (mentionne|couvre|précise|dit)
+    | \bnão\ sei\b | \bnão\ (tenho|há|encontrei)\ informaç
+    | \bdocumentação\ não\ (menciona|cobre|diz|indica)
+    | \bне\ знаю\b | \bнет\ (информации|сведений)
+    | \bдокументаци\w+\ (\w+\ ){{0,3}}не\ (сказано|указан|упомина|содержит)
+    | 我不(知道|清楚) | (文档|资料)[中里]?(没有|未)(提到|提及|说明|涉及|相关)
+    | 没有(找到)?相关的?信息
+    | (わ|分)かりません | (記載|情報)[はが](ありません|見つかりません) | 記載されていません
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?\]])\s+(?=[^\sa-z\[])|\n+")
+_SENTENCE_END = re.compile(r"(?<=[.!?\]])\s+(?=[^\sa-z\[])|\n+|(?<=[。！？])")
 # A model that does not know says so early, and a long text costs time.
 _READ_CHARS = 2000
 _OPENING_CHARS = 120

@@ -13,12 +13,13 @@ _VERDICTS: dict[str, Verdict] = {"good": "up", "bad": "down"}
 
 # A thumb under a notice or an announcement says nothing about the bot's answers.
 _ANSWERS = """
-    SELECT id FROM botworker.turns WHERE bot_id = :bot_id AND outcome = 'replied'
+    SELECT id FROM botworker.turns WHERE bot_id = :bot_id
+        AND coalesce(outcome, 'replied') = 'replied'
         AND (activity LIKE '%\\_chat' OR activity = 'open_questions')
 """
 _IS_ANSWER = text(f"{_ANSWERS} AND id = :turn_id")
 _LATEST = text(f"""{_ANSWERS} AND sender = :person AND activity <> 'api_chat'
-    AND created_at > now() - interval '1 day' ORDER BY created_at DESC LIMIT 1
+    AND state = 'done' AND created_at > now() - interval '1 day' ORDER BY created_at DESC LIMIT 1
 """)
 # Someone can have both thumbs on an answer, or one on each of its parts.
 _LATEST_THUMB = text("""

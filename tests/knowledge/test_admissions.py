@@ -21,6 +21,10 @@ DISCOUNT = "Is there a student discount?"
         "I'm not sure if the membership fee has one.",
         "Dazu habe ich leider keine Informationen. [1]",
         "La documentación no menciona descuentos. [1]",
+        "A documentação não menciona descontos. [1]",
+        "В документации об этом не сказано. [1]",
+        "文档中没有提到学生折扣。 [1]",
+        "学生割引については記載がありません。 [1]",
         "Please ask the treasurer.",
     ],
 )

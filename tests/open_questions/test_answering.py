@@ -94,6 +94,10 @@ def test_it_keeps_silent_when_the_question_has_closed_or_the_model_does_not_know
     gaps = "SELECT person FROM botworker.knowledge_gaps WHERE bot_id = %s"
     assert site.sql(gaps, bot.id) == [(f"local:{unknown.user_id}",)]
     assert [turn.result for turn in site.turns(bot) if turn.result] == ["unanswered"]
+    site.cli("knowledge", "answer", "chess", QUESTION, "Each Tuesday.", "--tell")
+    told = "SELECT room_id FROM chat_messages WHERE from_user_id = %s AND body ~ 'Each Tuesday'"
+    assert wait_for(lambda: site.sql(told, bot.user_id), "the asker to be told") == [(bot.room,)]
+    site.sql("DELETE FROM botworker.knowledge_answers WHERE answer = 'Each Tuesday.'")
 
 
 def test_an_answer_during_the_models_writing_or_just_before_the_post_wins(site):

@@ -179,7 +179,8 @@ class SlackDriver:
         self.app.delete(message)
 
     def react(self, member, id, emoji):
-        name = {"🔥": "fire", "💾": "floppy_disk"}[emoji]
+        names = {"🔥": "fire", "💾": "floppy_disk", "👍": "+1", "👎": "-1", "✍": "writing_hand"}
+        name = names[emoji]
         self.app.react(member, id, name)
         return lambda: self.app.react(member, id, name, remove=True)
 

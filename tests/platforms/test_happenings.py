@@ -49,7 +49,9 @@ def said(bot, words):
 
 
 def id_of_message(sent):
-    return sent.get("id") or sent["message_id"] if isinstance(sent, dict) else sent
+    if isinstance(sent, dict):
+        return next(sent[key] for key in ("id", "message_id", "ts") if key in sent)
+    return sent
 
 
 def test_an_activity_hears_a_channel_and_reads_it_back(site, bot, alice, post):
@@ -124,9 +126,9 @@ def test_an_answer_is_rated_and_a_persons_is_saved_by_reactions(site, bot, alice
 
     bot.model.then(Say("They ripen in October."))
     driver.say(alice, "When do medlars ripen?", mention=True)
-    id, _ = said(bot, "October")
-    unsent = "SELECT 1 FROM botworker.outbox WHERE bot_id = %s"
-    wait_for(lambda: not site.sql(unsent, bot.id), "the answer to be recorded")
+    sent = """SELECT message_id FROM botworker.sent_messages
+        JOIN botworker.turns t ON t.id = turn_id WHERE bot_id = %s"""
+    [(id,)] = wait_for(lambda: site.sql(sent, bot.id), "the answer", 30)
     poor = (False, "When do medlars ripen?", "They ripen in October.")
     if hasattr(driver, "react"):
         take_back = driver.react(alice, id, "👍")
@@ -149,7 +151,7 @@ def test_an_answer_is_rated_and_a_persons_is_saved_by_reactions(site, bot, alice
             answer = driver.say(bob, "After the first frost.", mention=False)
             driver.react(bob, id_of_message(answer), "✍")
             draft, _ = said(bot, "Shall I keep this?")
-            wait_for(lambda: not site.sql(unsent, bot.id), "the draft to be recorded")
+            wait_for(lambda: (draft,) in site.sql(sent, bot.id), "the draft to be recorded")
             driver.choose(bob, draft)
             said(bot, "Saved as answer")
         saved = site.sql("SELECT question, answer FROM botworker.knowledge_answers")

@@ -15,8 +15,12 @@ from botworker.staff.place import staff_place_of
 Order = dict[str, Any]
 
 # Telegram numbers each chat's messages anew, and does not say in which topic a reaction was.
+# A preview becomes the answer, and a member may react to it while it is still being written.
 _POSTED_BY = text("""
-    SELECT turn_id FROM botworker.sent_messages s JOIN botworker.turns t ON t.id = s.turn_id
+    SELECT turn_id FROM (
+        SELECT turn_id, platform, channel_id, message_id FROM botworker.sent_messages
+        UNION ALL SELECT turn_id, platform, channel_id, message_id FROM botworker.previews
+    ) s JOIN botworker.turns t ON t.id = s.turn_id
     WHERE message_id = :id AND platform = :platform AND bot_id = :bot_id
         AND split_part(channel_id, '/', 1) IN (split_part(:channel_id, '/', 1), '@' || :dm_with)
     ORDER BY turn_id DESC LIMIT 1
