@@ -5,6 +5,7 @@ from pathlib import Path
 
 ENGLISH = "en"
 SHIPPED = Path(__file__).with_name("locales")
+TEMPLATE = SHIPPED / "messages.pot"
 
 _TAG = re.compile(r"([a-z]{2,3})((?:[-_][a-z0-9]{2,8})*)(?:\.[\w-]+)?(?:@\w+)?", re.ASCII)
 

@@ -13,6 +13,7 @@ from botworker.accounts.passwords import is_correct
 from botworker.accounts.roles import role_sql
 from botworker.core.errors import BotworkerError, Invalid, NotFound
 from botworker.core.event import LOCAL, Person, Role
+from botworker.core.language import tr
 
 Kind = Literal["session", "token"]
 
@@ -99,7 +100,7 @@ def check_password(username: str, password: str, address: str) -> int | None:
     with database.transaction() as db:
         db.execute(text("SELECT pg_advisory_xact_lock(hashtext('botworker.login'))"))
         if not db.execute(_TRY, who | limits | {"window": THROTTLE_WINDOW}).rowcount:
-            raise Throttled("Too many wrong passwords. Try again in five minutes.")
+            raise Throttled(tr("Too many wrong passwords. Try again in five minutes."))
         account = "SELECT id, password_hash FROM users u WHERE lower(username) = lower(:username)"
         user = db.execute(text(f"{account} AND {_CAN_LOG_IN}"), who).first()
     if not is_correct(password, user.password_hash if user else None) or user is None:

@@ -10,10 +10,13 @@ from sqlalchemy import Connection, text
 
 from botworker.accounts import people
 from botworker.core.errors import NotFound
+from botworker.core.language import N_, tr
 from config.settings import public_url
 
 RESET_LIFE = timedelta(days=1)
-NO_LONGER_WORKS = "This link has expired, is used up, or was revoked. Ask an admin for a new one."
+NO_LONGER_WORKS = N_(
+    "This link has expired, is used up, or was revoked. Ask an admin for a new one."
+)
 
 _ADD = text("""
     INSERT INTO botworker.links (digest, user_id, note, uses_left, expires_at)
@@ -76,13 +79,13 @@ def look_at(db: Connection, secret: str) -> Any:
     """Its `username` is None for an invitation."""
     if link := db.execute(_FIND, {"digest": _digest(secret)}).first():
         return link
-    raise NotFound(NO_LONGER_WORKS)
+    raise NotFound(tr(NO_LONGER_WORKS))
 
 
 def use(db: Connection, secret: str, username: str, password: str) -> int:
     """Returns the user's id. Call it in a transaction, so that a refusal costs no use."""
     if (link := db.execute(_USE, {"digest": _digest(secret)}).first()) is None:
-        raise NotFound(NO_LONGER_WORKS)
+        raise NotFound(tr(NO_LONGER_WORKS))
     if link.user_id is None:
         return people.create_person(db, username, password)
     people.set_password(db, link.username, password)

@@ -6,6 +6,7 @@ from contextlib import suppress
 import bcrypt
 
 from botworker.core.errors import Invalid
+from botworker.core.language import tr
 
 MIN_CHARS = 8
 MAX_BYTES = 72  # bcrypt reads no further, and PHP cuts there without a word.
@@ -20,10 +21,11 @@ def new_password() -> str:
 
 def check_length(password: str) -> None:
     if len(password) < MIN_CHARS:
-        raise Invalid({"password": f"Use at least {MIN_CHARS} characters."})
+        raise Invalid({"password": tr("Use at least {least} characters.", least=MIN_CHARS)})
     if len(password.encode()) > MAX_BYTES:
         fitting = len(password.encode()[:MAX_BYTES].decode(errors="ignore"))
-        raise Invalid({"password": f"This is too long. Only its first {fitting} characters fit."})
+        problem = tr("This is too long. Only its first {most} characters fit.", most=fitting)
+        raise Invalid({"password": problem})
 
 
 def hashed(password: str) -> str:

@@ -11,6 +11,7 @@ from botworker.accounts.passwords import hashed, new_password
 from botworker.accounts.roles import GIVEN_ROLE, set_role
 from botworker.core.errors import BotworkerError, Invalid, NotFound
 from botworker.core.event import Role
+from botworker.core.language import tr
 from config.settings import SettingsError, settings
 
 _FIRST_START = text("""
@@ -74,14 +75,14 @@ def id_of(db: Connection, username: str) -> int:
 def create_person(db: Connection, username: str, password: str, role: Role = Role.MEMBER) -> int:
     require_standalone(db)
     if not re.fullmatch(USERNAME, username):
-        raise Invalid({"username": "use up to 50 of the letters a to z, digits and _"})
+        raise Invalid({"username": tr("use up to 50 of the letters a to z, digits and _")})
     insert = text("""
         INSERT INTO users (username, password_hash) VALUES (:name, :hash)
         ON CONFLICT DO NOTHING RETURNING id
     """)
     user_id = db.scalar(insert, {"name": username, "hash": hashed(password)})
     if user_id is None:
-        raise Invalid({"username": f"{username!r} is taken"})
+        raise Invalid({"username": tr("{name} is taken", name=repr(username))})
     set_role(db, user_id, role)
     db.execute(_RETHINK_MENTIONS, {"name": username})
     return int(user_id)

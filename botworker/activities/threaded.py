@@ -20,7 +20,7 @@ from botworker.middleware.filters import let_through
 CHECKIN_MESSAGE = "(Time for a check-in.)"
 NO_TEXT_HINT = N_("I found no text in that. Write your message in a DM, or after mentioning me.")
 NO_IDENTITY = N_("I keep no conversation or notes for you here, since you are not logged in.")
-NOTE_WITH_FILES = (
+NOTE_WITH_FILES = N_(
     "I didn't save that, because a note can hold only text and not a file. "
     "Write what I should remember after `/chat remember`, and attach nothing."
 )
@@ -64,7 +64,7 @@ def run_command(
     quote: str = "",
 ) -> Ending:
     if command.action == "remember" and turn.incoming.attachments:
-        return Ending(Outcome.REFUSED, "a note cannot hold a file", NOTE_WITH_FILES)
+        return Ending(Outcome.REFUSED, "a note cannot hold a file", tr(NOTE_WITH_FILES))
     if command.action == "remember" and command.text.strip():
         # A note ends up in prompts, so it passes the same filters as a message.
         context.incoming_message = command.text

@@ -9,11 +9,11 @@ from sqlalchemy import Connection, text
 
 from botworker.attachments.intake import MAX_FILES, TOO_MANY, Prepared, Unusable, safe_name
 from botworker.core.errors import Invalid
-from botworker.core.language import N_
+from botworker.core.language import N_, retold, tr
 
 MAX_FILES_A_DAY = 200
 MAX_BYTES_A_DAY = 200_000_000
-NOT_WAITING = "A file was sent before, or is no longer kept. Remove it, and attach it again."
+NOT_WAITING = N_("A file was sent before, or is no longer kept. Remove it, and attach it again.")
 
 OF_MESSAGE = "FROM botworker.attachments WHERE message_id = m.id ORDER BY position"
 """For a query that has the chat message as `m`."""
@@ -92,10 +92,10 @@ def add(
 def send_with(db: Connection, message_id: int, person: str, ids: Sequence[str]) -> None:
     """Call it in the transaction that posts the message."""
     if len(ids) > MAX_FILES:
-        raise Invalid({"attachments": TOO_MANY})
+        raise Invalid({"attachments": retold(TOO_MANY)})
     values = {"message_id": message_id, "person": person, "ids": list(ids)}
     if ids and db.execute(_SEND, values).rowcount != len(set(ids)):
-        raise Invalid({"attachments": NOT_WAITING})
+        raise Invalid({"attachments": tr(NOT_WAITING)})
 
 
 def for_prompt(db: Connection, ids: Sequence[str]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, text
 
 from botworker.core.errors import NotFound
+from botworker.core.language import tr
 
 _WHOSE = "NOT has_fired AND person = coalesce(:person, person)"
 _LIST = text(f"""
@@ -41,4 +42,4 @@ def list_reminders(
 
 def cancel_reminder(db: Connection, id: int, *, person: str | None = None) -> None:
     if not db.execute(_CANCEL, {"id": id, "person": person}).rowcount:
-        raise NotFound("That reminder has already been posted or cancelled.")
+        raise NotFound(tr("That reminder has already been posted or cancelled."))

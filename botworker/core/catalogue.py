@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from string import Formatter
 from typing import Any
@@ -17,7 +17,7 @@ from babel.messages.pofile import read_po
 from babel.numbers import format_decimal
 
 from botworker.core.errors import BotworkerError
-from config.languages import ENGLISH, catalogue_files
+from config.languages import ENGLISH, TEMPLATE, catalogue_files
 from config.settings import settings
 
 log = structlog.get_logger()
@@ -70,6 +70,19 @@ class Catalogue(Formatter):
                     return self.fill(text, values)
         return clause
 
+    def for_scripts(self, path: str) -> dict[str, Any]:
+        """The texts that are used under `path`. A browser may not evaluate a plural's rule, so a
+        plural comes with the number of its form for each count below 200."""
+        found: dict[str, Any] = {}
+        for message in _used_under(path):
+            if message in self.texts:
+                found[message] = self.texts[message]
+            elif message in self._plurals:
+                rule, forms = self._plurals[message]
+                with suppress(ArithmeticError):
+                    found[message] = {"forms": forms, "rule": list(map(rule, range(200)))}
+        return found
+
     @cached_property
     def _clauses(self) -> list[tuple[re.Pattern[str], str]]:
         """Those that have placeholders, the most specific first."""
@@ -113,6 +126,17 @@ def catalogue_for(language: str) -> Catalogue:
     for problem in catalogue.problems:
         log.error("translation_ignored", cause=problem)
     return catalogue
+
+
+@cache
+def _used_under(path: str) -> list[str]:
+    with TEMPLATE.open("rb") as file:
+        messages = read_po(file)
+    return [
+        _listed(message.id)[0]
+        for message in messages
+        if any(name.startswith(path) for name, _ in message.locations)
+    ]
 
 
 def placeholders_in(text: str) -> set[str]:

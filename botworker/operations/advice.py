@@ -1,6 +1,6 @@
 """What an operator should know about a bot that can be saved, but may not work as they expect."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import ROUND_UP, Decimal
@@ -10,6 +10,7 @@ from botworker.budget.caps import ordinary_cost
 from botworker.budget.prices import free_price_advice, price_advice, price_of
 from botworker.core.bot import bot_in
 from botworker.core.errors import BotworkerError
+from botworker.core.language import current_catalogue, speaking
 from botworker.core.message import Prompt
 from botworker.core.money import usd
 from botworker.core.stored_config import parse_config
@@ -166,3 +167,12 @@ def step_problems(record: Record) -> Iterator[str]:
 
 def tool_problems(record: Record, surveyed: Sequence[catalog.Source] = ()) -> Iterator[str]:
     return catalog.problems_with(bot_in(record)[1].grants if record["tools"] else (), surveyed)
+
+
+def catalogue_problems(languages: Iterable[str | None]) -> list[str]:
+    """What is wrong with the catalogues of these bots' languages, and of the site's."""
+    problems: list[str] = []
+    for language in dict.fromkeys([*languages, None]):
+        with speaking(language):
+            problems += catalogue.problems if (catalogue := current_catalogue()) else []
+    return list(dict.fromkeys(problems))

@@ -12,11 +12,12 @@ from botworker.accounts.names import is_standalone
 from botworker.conversations.commands import parse_command
 from botworker.core.errors import BotworkerError, NotFound
 from botworker.core.event import LOCAL, Place, conversation_of, local_person
+from botworker.core.language import N_, tr
 from botworker.engine.journal import ROUND
 from botworker.staff.handovers.calling import CRISIS_REASON
 
-NOT_YOURS = "You can delete only a message of your own."
-ON_A_BOARD = "These messages belong to the board, so they cannot be deleted here."
+NOT_YOURS = N_("You can delete only a message of your own.")
+ON_A_BOARD = N_("These messages belong to the board, so they cannot be deleted here.")
 REMOVED = "(This was removed, because the member deleted their message.)"
 CHANNEL = "botworker_deletions"
 
@@ -161,12 +162,12 @@ _COPIES = (
 def delete_message(db: Connection, user_id: int, id: int) -> list[int]:
     """Call it in a transaction. Returns the ids of the messages that went, the bots' among them."""
     if not is_standalone(db):
-        raise BotworkerError(ON_A_BOARD)
+        raise BotworkerError(tr(ON_A_BOARD))
     mine = {"id": id, "user_id": user_id}
     if (message := db.execute(_MESSAGE, mine).first()) is None:
         if db.scalar(_IS_DELETED, mine):
             return [id]
-        raise NotFound(NOT_YOURS)
+        raise NotFound(tr(NOT_YOURS))
     values = _described(db, user_id, message)
     values["own"] = list(db.scalars(_OWN_TURNS, values))
     # A turn loses its token before its copies go, so that it cannot write them back.

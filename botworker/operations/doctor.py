@@ -26,6 +26,7 @@ from botworker.engine.records import list_turns
 from botworker.knowledge.bases.store import list_bases
 from botworker.middleware.entries import PipelineConfig, check_pipeline, short_name
 from botworker.operations.advice import (
+    catalogue_problems,
     fallback_warnings,
     model_warnings,
     own_model,
@@ -100,6 +101,8 @@ def examine(username: str | None = None) -> list[Finding]:
         bots = [store.get_bot(db, username)] if username else store.list_bots(db)
         if not bots:
             findings.append(Finding("warning", "bots", "there are none; see `botworker bots add`"))
+        faults = catalogue_problems(bot["language"] for bot in bots)
+        findings += (Finding("warning", "languages", fault) for fault in faults)
         sources = catalog.survey()
         findings += (_tool_server(source) for source in sources if source.kind == "mcp")
         for record in bots:

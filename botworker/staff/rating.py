@@ -3,11 +3,12 @@
 from sqlalchemy import Connection, text
 
 from botworker.core.errors import BotworkerError
+from botworker.core.language import N_, tr
 from botworker.insights.ratings import Verdict, rate_turn
 from botworker.staff.commands import How, StaffCommand
 
-THANKS = "Thank you. I have noted that."
-NOTHING_TO_RATE = "I find no answer of mine to rate."
+THANKS = N_("Thank you. I have noted that.")
+NOTHING_TO_RATE = N_("I find no answer of mine to rate.")
 
 _VERDICTS: dict[str, Verdict] = {"good": "up", "bad": "down"}
 
@@ -44,7 +45,7 @@ def rate(db: Connection, command: StaffCommand) -> str | None:
     if command.about_id and not command.turn_id:
         return None  # It replies to a person, and may be meant for another bot.
     if turn_id is None:
-        raise BotworkerError(NOTHING_TO_RATE)
+        raise BotworkerError(tr(NOTHING_TO_RATE))
     comment = command.text if command.subject is None else f"{command.subject} {command.text}"
     rate_turn(db, turn_id, person, _VERDICTS[command.name], comment.strip())
-    return THANKS
+    return tr(THANKS)

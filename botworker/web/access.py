@@ -12,6 +12,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from botworker import database
 from botworker.accounts.credentials import SESSION_LIFE, Viewer, viewer_for
+from botworker.core.language import tr
 from botworker.web import navigation
 from botworker.web.guard import SAFE_METHODS
 
@@ -75,7 +76,7 @@ async def member(request: Request, bearer: Bearer) -> Viewer:
     if bearer is None and request.method not in SAFE_METHODS:
         sent = request.headers.get("x-csrf-token") or (await request.form()).get("csrf")
         if not hmac.compare_digest(str(sent).encode(), csrf_token(request).encode()):
-            raise HTTPException(403, "The form is out of date. Reload the page and try again.")
+            raise HTTPException(403, tr("The form is out of date. Reload the page and try again."))
     # Counted here, since a page may be rendered while its route holds a connection.
     if viewer.role.is_staff and not request.url.path.startswith(API_PATHS):
         request.state.open_counts = await run_in_threadpool(navigation.count_open, viewer.role)

@@ -13,6 +13,7 @@ from botworker.accounts.names import is_standalone, user_named
 from botworker.accounts.passwords import check_length
 from botworker.built_in_tools.pending_reminders import cancel_reminder, list_reminders
 from botworker.core.errors import Invalid, NotFound
+from botworker.core.language import tr
 from botworker.operations.personal_data import export_subject, find_subject
 from botworker.web.access import Member, client_of, with_session
 from botworker.web.pages import Form, RowId, redirect, render
@@ -38,7 +39,7 @@ def change_password(request: Request, viewer: Member, sent: Form) -> Response:
     try:
         # Someone with a stolen session gets no more guesses here than at the login.
         if credentials.check_password(viewer.username, current, address) is None:
-            raise Invalid({"current": "This is not your password."})
+            raise Invalid({"current": tr("This is not your password.")})
         with database.transaction() as db:
             people.set_password(db, viewer.username, password)
             secret = credentials.open_session(db, viewer.id, browser)
@@ -47,7 +48,7 @@ def change_password(request: Request, viewer: Member, sent: Form) -> Response:
     except credentials.Throttled as error:
         return _page(request, viewer, status=429, problems={"current": str(error)})
     done = redirect(
-        "/account", "Your password is changed. Your other logins and tokens have ended."
+        "/account", tr("Your password is changed. Your other logins and tokens have ended.")
     )
     return with_session(request, done, secret)
 
@@ -56,7 +57,7 @@ def change_password(request: Request, viewer: Member, sent: Form) -> Response:
 def end_login(viewer: Member, id: RowId) -> Response:
     with database.connect() as db:
         credentials.end_login(db, viewer.id, id)
-    return redirect("/account", "It has ended.")
+    return redirect("/account", tr("It has ended."))
 
 
 @router.post("/account/reminders/{id}/cancel")
@@ -66,7 +67,7 @@ def cancel_own_reminder(viewer: Member, id: RowId) -> Response:
             cancel_reminder(db, id, person=f"local:{viewer.id}")
     except NotFound as error:  # As after a double click.
         return redirect("/account", str(error))
-    return redirect("/account", "The reminder is cancelled.")
+    return redirect("/account", tr("The reminder is cancelled."))
 
 
 @router.get("/account/export")
@@ -131,7 +132,9 @@ def _page(request: Request, viewer: credentials.Viewer, **values: Any) -> Respon
 
 def _name_of(login: Any) -> str:
     if login.kind == "token":
-        return f"API token: {login.name}"
-    browser = next((name for word, name in _BROWSERS.items() if word in login.name), "A browser")
+        return tr("API token: {name}", name=login.name)
+    browser = next(
+        (name for word, name in _BROWSERS.items() if word in login.name), tr("A browser")
+    )
     system = _SYSTEMS.search(login.name)
-    return f"{browser} on {system[0]}" if system else browser
+    return tr("{browser} on {system}", browser=browser, system=system[0]) if system else browser

@@ -35,11 +35,13 @@ from botworker.web.failures import add_error_handlers
 from botworker.web.guard import Guard
 from botworker.web.knowledge import answers_api, answers_pages, documents, manual, pages
 from botworker.web.knowledge import api as knowledge_api
+from botworker.web.language import MembersLanguage
 
 
 def create_app() -> FastAPI:
     # FastAPI's own reference pages need no login, and load their scripts from a CDN.
     app = FastAPI(title="botworker", version="1", openapi_url=None)
+    app.add_middleware(MembersLanguage)
     app.add_middleware(Guard)
     add_error_handlers(app)
     bots = (bots_api, editor, playground, quality, tools)

@@ -8,8 +8,10 @@ from botworker import database
 from botworker.accounts import credentials
 from botworker.accounts.names import is_standalone
 from botworker.core.errors import BotworkerError
+from botworker.core.language import tr
 from botworker.operations.services import check_postgres, check_redis, disk_problem
 from botworker.web.access import COOKIE, Member, client_of, identify, with_session
+from botworker.web.language import texts_for
 from botworker.web.pages import Form, redirect, render
 
 router = APIRouter()
@@ -43,7 +45,7 @@ def home(viewer: Member) -> Response:
 def chat_page(request: Request, viewer: Member) -> Response:
     with database.connect() as db:
         can_delete = is_standalone(db)
-    return render(request, "chat/chat.html", can_delete=can_delete)
+    return render(request, "chat/chat.html", texts=texts_for("chat/"), can_delete=can_delete)
 
 
 @router.get("/login", include_in_schema=False)
@@ -62,7 +64,7 @@ def log_in(request: Request, form: Form) -> Response:
         refusal.headers["Retry-After"] = str(credentials.THROTTLE_WINDOW.seconds)
         return refusal
     if secret is None:
-        problem = "That username and password do not match."
+        problem = tr("That username and password do not match.")
         return render(request, "login.html", status=401, problem=problem, **typed)
     # Only a path of ours: browsers read // and /\ as another host.
     response = redirect(target if re.fullmatch(r"/(?![/\\])[!-~]*", target) else "/")

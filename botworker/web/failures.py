@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from botworker import database
 from botworker.core.errors import BotworkerError, Invalid, NotFound
+from botworker.core.language import tr
 from botworker.core.problems import in_words
 from botworker.web.access import API_PATHS
 from botworker.web.direct.errors import openai_error
@@ -36,11 +37,11 @@ def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, BotworkerError):
         return _answer(request, 404 if isinstance(error, NotFound) else 409, str(error))
     if database.may_pass(error):
-        return _answer(request, 503, "The database is unavailable. Try again shortly.")
+        return _answer(request, 503, tr("The database is unavailable. Try again shortly."))
     if isinstance(error, sqlalchemy.exc.DataError | psycopg.DataError):
         return _answer(request, 422, database.cause_of(error))
     if isinstance(error, sqlalchemy.exc.IntegrityError):
-        return _answer(request, 409, "Someone else changed this at the same time. Try again.")
+        return _answer(request, 409, tr("Someone else changed this at the same time. Try again."))
     raise error
 
 

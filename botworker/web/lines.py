@@ -7,6 +7,8 @@ from weakref import WeakValueDictionary
 
 from fastapi import HTTPException
 
+from botworker.core.language import tr
+
 
 class Lines:
     """A request that waits in a line holds no thread and no connection to the database."""
@@ -22,7 +24,7 @@ class Lines:
             async with asyncio.timeout(self._patience_seconds):
                 await lock.acquire()
         except TimeoutError:
-            raise HTTPException(429, self._refusal, {"Retry-After": "30"}) from None
+            raise HTTPException(429, tr(self._refusal), {"Retry-After": "30"}) from None
         try:
             yield
         finally:

@@ -11,6 +11,7 @@ from fastapi import Depends, Path, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import FormData
 
+from botworker.core.language import spoken, tr
 from botworker.core.money import usd
 from botworker.web.access import csrf_token
 from botworker.web.navigation import sections_for
@@ -23,7 +24,7 @@ def _sentence(words: str) -> str:
 
 
 def _utc(moment: datetime | None) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if moment else "never"
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if moment else tr("never")
 
 
 def _in_zone(moment: datetime, zone: str) -> str:
@@ -37,7 +38,7 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 templates.filters.update(usd=usd, sentence=_sentence, utc=_utc, in_zone=_in_zone)
-templates.globals.update(sections_for=sections_for, tuple=tuple)
+templates.globals.update(sections_for=sections_for, tuple=tuple, spoken=spoken, tr=tr)
 
 
 async def _form(request: Request) -> FormData:

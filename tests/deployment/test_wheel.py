@@ -54,6 +54,9 @@ def test_the_wheel_without_the_lock_gives_a_cited_answer(tmp_path, provider, doc
         shutil.copy(docs_index, machine.home.folder("knowledge"))
         machine.up()
         assert machine.cli("chat", "--bot", "guide", "hello").stdout == "re: hello\n"
+        machine.cli("bots", "edit", "guide", "--language", "DE")
+        too_long = machine.cli("chat", "--bot", "guide", "x" * 16_001, ok=False)
+        assert "16.000 Zeichen" in too_long.stdout + too_long.stderr
 
         machine.cli("knowledge", "create", "club")
         machine.cli("knowledge", "add", "club", "website", f"{docs.url}/docs/")

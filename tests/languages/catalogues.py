@@ -12,10 +12,9 @@ from babel.messages.extract import extract_from_file
 from babel.messages.pofile import read_po, write_po
 
 from botworker.conversations.wording import FILE, _read
-from config.languages import SHIPPED, language_tag
+from config.languages import SHIPPED, TEMPLATE, language_tag
 
 ROOT = SHIPPED.parents[1]
-TEMPLATE = SHIPPED / "messages.pot"
 
 _KEYWORDS = {"N_": None, "tr": None, "trn": (1, 2)}
 _METHODS = {".py": "python", ".js": "javascript", ".html": "jinja2.ext:babel_extract"}

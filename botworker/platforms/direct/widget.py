@@ -13,6 +13,7 @@ from botworker.conversations.wording import NO_MODE
 from botworker.core.bot import Bot, Dollars
 from botworker.core.chat import Incoming
 from botworker.core.event import ChatEvent, Person, Place
+from botworker.core.language import N_
 from botworker.core.turn import Ending, Turn
 from botworker.platforms.direct.exchanges import DirectChat
 from config.models import lowered
@@ -20,6 +21,7 @@ from config.settings import public_url
 
 GUEST = "widget"
 MAX_MESSAGE_CHARS = 2000
+GREETING = N_("Hello! How can I help?")
 
 Origin = Annotated[
     str,
@@ -47,7 +49,7 @@ class WidgetConfig(ChatConfig):
     allowed_origins: tuple[Origin, ...] = Field(
         (), title="Sites that may show it", description="As in https://example.com, with commas."
     )
-    greeting: str = Field("Hello! How can I help?", max_length=500, title="Greeting")
+    greeting: str = Field(GREETING, max_length=500, title="Greeting")
     guest_daily_budget_usd: Dollars = Field(
         Decimal("0.1"),
         title="Daily cap for all guests (USD)",

@@ -10,6 +10,7 @@ from botworker import database
 from botworker.accounts.roles import role_sql
 from botworker.attachments.store import OF_MESSAGE
 from botworker.core.chat import ONLY_FILES, ChatMessage
+from botworker.core.language import N_
 from botworker.core.text import storable
 from botworker.core.turn import Turn, Undeliverable
 from botworker.platforms.local.markup import safe_html
@@ -22,6 +23,10 @@ class Target:
 
     room_id: int | None = None
     to_user_id: int | None = None
+
+
+# What `_why_not` may tell a member, for the catalogues.
+_REFUSALS = (N_("the room is closed or deleted"), N_("the author is banned from the room"))
 
 
 def _why_not(user: str, room: str, who: str) -> str:

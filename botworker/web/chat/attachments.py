@@ -11,6 +11,7 @@ from botworker import database
 from botworker.attachments import intake, store
 from botworker.core.errors import Invalid, NotFound
 from botworker.core.event import local_person
+from botworker.core.language import N_, retold, tr
 from botworker.web.access import Member
 from botworker.web.lines import Lines
 from botworker.web.uploads import FILE_FORM, reading_files, spooled_file
@@ -19,7 +20,7 @@ router = APIRouter(prefix="/api/chat/attachments", tags=["Chat"])
 
 # One member's files are read one after another, which leaves a reader free for everyone else.
 _lines = Lines(
-    "Your earlier files are still being read. Send this one later.", patience_seconds=240
+    N_("Your earlier files are still being read. Send this one later."), patience_seconds=240
 )
 
 
@@ -46,7 +47,7 @@ def fetch_attachment(viewer: Member, id: str) -> Response:
     with database.connect() as db:
         file = store.readable_by(db, id, viewer.id)
     if file is None:
-        raise NotFound("There is no such file, or it is no longer kept.")
+        raise NotFound(tr("There is no such file, or it is no longer kept."))
     return as_response(file)
 
 
@@ -65,6 +66,7 @@ def _store(person: str, upload: UploadFile) -> store.StoredFile:
             store.check_allowance(db, person)
         file = intake.prepare(upload.file.read())
     except intake.Unusable as error:
-        raise Invalid({"file": f"{intake.safe_name(name)} cannot be attached: {error}."}) from None
+        told = {"name": intake.safe_name(name), "cause": retold(str(error))}
+        raise Invalid({"file": tr("{name} cannot be attached: {cause}.", **told)}) from None
     with database.connect() as db:
         return store.add(db, person, name, file)

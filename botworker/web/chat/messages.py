@@ -13,6 +13,7 @@ from botworker.accounts import names
 from botworker.attachments import store
 from botworker.core.errors import BotworkerError, Invalid, NotFound
 from botworker.core.event import Choice, local_person
+from botworker.core.language import N_, retold, tr
 from botworker.core.turn import Undeliverable
 from botworker.insights.ratings import Verdict
 from botworker.platforms.local import chat
@@ -187,19 +188,22 @@ def send(
     """Post as a person, and return the message's id. Call it in a transaction."""
     most = settings().max_message_chars
     if not (body.strip() or attachments):
-        raise Invalid({"body": "The message is empty."})
+        raise Invalid({"body": tr("The message is empty.")})
     if len(body) > most:
-        raise Invalid({"body": f"The message has {len(body):,} characters. The limit is {most:,}."})
+        problem = N_("The message has {total:,} characters. The limit is {most:,}.")
+        raise Invalid({"body": tr(problem, total=len(body), most=most)})
     require_place(db, place)
     sender = {"id": user_id, "limit": SENDS_PER_MINUTE}
     # Without the lock, a burst would outrun the count.
     db.execute(text("SELECT pg_advisory_xact_lock(hashtext('botworker.send'), :id)"), sender)
     if db.scalar(_SENT_LATELY, sender) >= SENDS_PER_MINUTE:
-        raise TooFast(f"You can send {SENDS_PER_MINUTE} messages a minute. Wait a moment.")
+        raise TooFast(
+            tr("You can send {most} messages a minute. Wait a moment.", most=SENDS_PER_MINUTE)
+        )
     try:
         message_id = chat.post(db, user_id, place, body)
     except Undeliverable as refusal:
-        raise BotworkerError(f"Not sent: {refusal}.") from None
+        raise BotworkerError(tr("Not sent: {cause}.", cause=retold(str(refusal)))) from None
     store.send_with(db, message_id, str(local_person(user_id)), attachments)
     return message_id
 
@@ -208,16 +212,16 @@ def by_id(db: Connection, id: int | None) -> Message:
     query = text(f"SELECT {_COLUMNS} FROM chat_messages m WHERE id = :id")
     if row := db.execute(query, {"id": id}).first():
         return _message(row)
-    raise NotFound("That message has been deleted.")
+    raise NotFound(tr("That message has been deleted."))
 
 
 def require_place(db: Connection, place: chat.Target) -> None:
     if (place.room_id is None) == (place.to_user_id is None):
         raise Invalid({"room_id": "give either room_id or to_user_id"})
     if place.room_id is not None and place.room_id not in open_rooms(db):
-        raise NotFound("This room is closed, or no longer exists. Choose another.")
+        raise NotFound(tr("This room is closed, or no longer exists. Choose another."))
     if place.to_user_id is not None and not names.user_exists(db, place.to_user_id):
-        raise NotFound("This person no longer has an account.")
+        raise NotFound(tr("This person no longer has an account."))
 
 
 def _message(row: Row[Any]) -> Message:

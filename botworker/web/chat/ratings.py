@@ -5,6 +5,7 @@ from sqlalchemy import Connection, text
 
 from botworker.core.errors import NotFound
 from botworker.core.event import local_person
+from botworker.core.language import tr
 from botworker.insights.ratings import MAX_COMMENT_CHARS, Verdict, rate_message, rate_turn
 
 _READABLE = text("""
@@ -28,7 +29,7 @@ def rate(db: Connection, user_id: int, given: Rating) -> None:
     """Call it in a transaction."""
     message = db.execute(_READABLE, {"id": given.message_id, "user_id": user_id}).first()
     if message is None:
-        raise NotFound("You can rate only a bot's message that you can read.")
+        raise NotFound(tr("You can rate only a bot's message that you can read."))
     person = local_person(user_id)
     if message.turn_id:
         rate_turn(db, message.turn_id, person, given.rating, given.comment)

@@ -21,29 +21,40 @@ from sqlalchemy import text
 from botworker import database
 from botworker.core.errors import Invalid
 from botworker.core.event import Person
+from botworker.core.language import N_, speaking, spoken, tr
 from botworker.core.turn import Outcome
 from botworker.insights.ratings import Verdict, rate_turn
 from botworker.network.previews import Draft
-from botworker.platforms.direct.widget import GUEST, MAX_MESSAGE_CHARS, WidgetChat, WidgetConfig
+from botworker.platforms.direct.widget import (
+    GREETING,
+    GUEST,
+    MAX_MESSAGE_CHARS,
+    WidgetChat,
+    WidgetConfig,
+)
 from botworker.platforms.local.markup import page_html
 from botworker.staff.handovers.calling import WITH_A_PERSON
 from botworker.web.direct.waiting import progress_of
+from botworker.web.language import texts_for
 
 router = APIRouter(prefix="/widget/{name}", include_in_schema=False)
 
-NO_ANSWER = "I have no answer to that."
-NO_ANSWER_YET = "I could not answer in time. Please look here again later."
-SWITCHED_OFF = "This assistant is switched off, and cannot answer for now."
-WAS_SWITCHED_OFF = "I was switched off before I could answer that."
-TOO_MANY = "That is all the messages that I can take from here this hour. Please try again later."
-WRONG_LENGTH = "Please write between 1 and {limit:,} characters."
-PASSED_ON = "*Passed on to the team. Their answer will appear here.*"
-RETRYING = "I'm having trouble reaching my model, and will keep trying…"
+NO_ANSWER = N_("I have no answer to that.")
+NO_ANSWER_YET = N_("I could not answer in time. Please look here again later.")
+SWITCHED_OFF = N_("This assistant is switched off, and cannot answer for now.")
+WAS_SWITCHED_OFF = N_("I was switched off before I could answer that.")
+TOO_MANY = N_(
+    "That is all the messages that I can take from here this hour. Please try again later."
+)
+WRONG_LENGTH = N_("Please write between 1 and {limit:,} characters.")
+PASSED_ON = N_("*Passed on to the team. Their answer will appear here.*")
+RETRYING = N_("I'm having trouble reaching my model, and will keep trying…")
 
 _WAS_OFF = re.compile(r"\b(the bot|widget_chat) (is|was) (inactive|disabled|deleted)")
 _BOT = text(f"""
     SELECT b.id, b.name, a.config_json, (SELECT mask_key FROM botworker.installation),
-        b.is_active AND a.is_enabled AS is_on
+        b.is_active AND a.is_enabled AS is_on,
+        (SELECT settings ->> 'language' FROM botworker.bot_settings WHERE bot_id = b.id) AS language
     FROM ai_bots b JOIN users u ON u.id = b.user_id JOIN ai_bot_activities a ON a.bot_id = b.id
     WHERE lower(u.username) = lower(:name) AND a.activity_type = '{WidgetChat.type}'
 """)
@@ -79,6 +90,10 @@ class Visit(BaseModel):
         return hashlib.sha256(self.visitor.encode()).hexdigest()[:24]
 
 
+class Look(Visit):
+    is_first: bool = False
+
+
 class Question(Visit):
     text: str
     key: str = Field(pattern=r"^[0-9a-f]{32}$")
@@ -108,11 +123,15 @@ def _shown_here(request: Request, name: str) -> tuple[Any, WidgetConfig]:
 AllowedHere = Annotated[tuple[Any, WidgetConfig], Depends(_shown_here)]
 
 
-def _switched_on(shown: AllowedHere) -> tuple[Any, WidgetConfig]:
-    """Not for the preflight, whose refusal a browser reports only as a failed connection."""
-    if not shown[0].is_on:
-        raise HTTPException(403, SWITCHED_OFF)
-    return shown
+async def _switched_on(shown: AllowedHere) -> AsyncIterator[tuple[Any, WidgetConfig]]:
+    """Not for the preflight, whose refusal a browser reports only as a failed connection.
+
+    The rest of the request speaks the bot's language. That would not carry over from a thread.
+    """
+    with speaking(shown[0].language):
+        if not shown[0].is_on:
+            raise HTTPException(403, tr(SWITCHED_OFF))
+        yield shown
 
 
 ShownHere = Annotated[tuple[Any, WidgetConfig], Depends(_switched_on)]
@@ -125,7 +144,7 @@ def allow_calls(_: AllowedHere, _route: str) -> Response:
 
 
 @router.post("/history")
-def read_history(shown: ShownHere, visit: Visit) -> dict[str, Any]:
+def read_history(shown: ShownHere, visit: Look) -> dict[str, Any]:
     bot, config = shown
     who = {"person": f"{GUEST}:{visit.guest_id}", "bot_id": bot.id}
     with database.connect() as db:
@@ -135,15 +154,18 @@ def read_history(shown: ShownHere, visit: Visit) -> dict[str, Any]:
         | ({"can_rate": _can_rate(row), "rating": row.rating} if row.text else {"post": row.id})
         for row in reversed(rows)
     ]
-    about = {"name": bot.name, "greeting": config.greeting, "may_get_posts": may_get_posts}
+    greeting = tr(GREETING) if config.greeting == GREETING else config.greeting
+    about = {"name": bot.name, "greeting": greeting, "may_get_posts": may_get_posts}
+    if visit.is_first:
+        about |= {"language": spoken(), "texts": texts_for("widget.js")}
     return about | {"exchanges": exchanges}
 
 
 def _html_of(result: Any) -> str:
     if not result.reply and _WAS_OFF.search(result.reason or ""):
-        return page_html(WAS_SWITCHED_OFF)
+        return page_html(tr(WAS_SWITCHED_OFF))
     is_passed_on = (result.reason or "").startswith(WITH_A_PERSON)
-    return page_html(result.reply or (PASSED_ON if is_passed_on else NO_ANSWER))
+    return page_html(result.reply or (tr(PASSED_ON) if is_passed_on else tr(NO_ANSWER)))
 
 
 def _can_rate(result: Any) -> bool:
@@ -157,7 +179,7 @@ def rate_answer(shown: ShownHere, given: Rating) -> None:
     with database.transaction() as db:
         turn = WidgetChat().find(db, bot.id, given.guest_id, given.key)
         if turn is None or config.blocks(given.guest_id):
-            raise HTTPException(404, "That answer can no longer be rated.")
+            raise HTTPException(404, tr("That answer can no longer be rated."))
         rate_turn(db, turn.id, Person(GUEST, given.guest_id, "guest"), given.rating)
 
 
@@ -169,7 +191,7 @@ async def ask(request: Request, shown: ShownHere, question: Question) -> Respons
 
 
 async def _lines(turn_id: int) -> AsyncIterator[str]:
-    last = {"html": page_html(NO_ANSWER_YET), "is_done": True}
+    last = {"html": page_html(tr(NO_ANSWER_YET)), "is_done": True}
     async for news in progress_of(WidgetChat.type, turn_id):
         if isinstance(news, Draft):
             yield json.dumps({"html": await run_in_threadpool(page_html, news.text)}) + "\n"
@@ -177,13 +199,13 @@ async def _lines(turn_id: int) -> AsyncIterator[str]:
             last["html"] = await run_in_threadpool(_html_of, news)
             last["can_rate"] = _can_rate(news)
         else:
-            yield json.dumps({"status": RETRYING if news.is_retrying else None}) + "\n"
+            yield json.dumps({"status": tr(RETRYING) if news.is_retrying else None}) + "\n"
     yield json.dumps(last) + "\n"
 
 
 def _open(bot: Any, config: WidgetConfig, question: Question, network: str) -> int:
     if not 0 < len(question.text.strip()) <= MAX_MESSAGE_CHARS:
-        raise HTTPException(422, WRONG_LENGTH.format(limit=MAX_MESSAGE_CHARS))
+        raise HTTPException(422, tr(WRONG_LENGTH, limit=MAX_MESSAGE_CHARS))
     chat, guest = WidgetChat(), question.guest_id
     address = hmac.digest(f"{bot.mask_key} {bot.id}".encode(), network.encode(), "sha256").hex()[
         :24
@@ -197,7 +219,7 @@ def _open(bot: Any, config: WidgetConfig, question: Question, network: str) -> i
                 own >= config.visitor_messages_per_hour
                 or nearby >= config.address_messages_per_hour
             ):
-                raise HTTPException(429, TOO_MANY, {"Retry-After": "600"})
+                raise HTTPException(429, tr(TOO_MANY), {"Retry-After": "600"})
         event = {"user_id": guest, "username": "guest", "key": question.key}
         return chat.open(db, bot.id, event, {"text": question.text}, question.key, address)
 

@@ -36,10 +36,10 @@
   const MARKUP = `
     <button id="open" aria-expanded="false"></button>
     <section role="dialog" aria-labelledby="name" hidden>
-      <header><h2 id="name"></h2><button id="close">Close</button></header>
-      <div id="log" role="log" aria-label="Messages" tabindex="0"></div>
+      <header><h2 id="name"></h2><button id="close"></button></header>
+      <div id="log" role="log" tabindex="0"></div>
       <p id="problem" role="alert"></p>
-      <form><textarea rows="1" aria-label="Message" placeholder="Ask the AI assistant" enterkeyhint="send"></textarea><button>Send</button></form>
+      <form><textarea rows="1" enterkeyhint="send"></textarea><button></button></form>
     </section>`;
 
   const random = () => [...crypto.getRandomValues(new Uint8Array(16))].map((n) => n.toString(16).padStart(2, "0")).join("");
@@ -49,7 +49,8 @@
   root.innerHTML = MARKUP;
   const [opener, panel, log, problem, box] = ["#open", "section", "#log", "#problem", "textarea"].map((one) => root.querySelector(one));
   const storageKey = `botworker:${base}`;
-  let visitor = random(), isAsking = false, unsent = null;
+  let visitor = random(), isAsking = false, unsent = null, translations = {};
+  const tr = (message, values = {}) => (translations[message] ?? message).replace(/\{(\w+)\}/g, (_, name) => values[name]);
 
   // Another tab may have written first, so this is read again for each call.
   function recallVisitor() {
@@ -94,7 +95,7 @@
   }
 
   function offerRating(answer, key, rating = null) {
-    const buttons = [["up", "👍", "Helpful"], ["down", "👎", "Not helpful"]].map(([value, textContent, title]) =>
+    const buttons = [["up", "👍", tr("Helpful")], ["down", "👎", tr("Not helpful")]].map(([value, textContent, title]) =>
       Object.assign(document.createElement("button"), { value, textContent, title, ariaLabel: title, ariaPressed: String(value === rating) }));
     const footer = document.createElement("footer");
     footer.append(...buttons);
@@ -106,7 +107,7 @@
         [rating, problem.textContent] = [next, ""];
         for (const button of buttons) button.ariaPressed = String(button.value === rating);
       } catch (error) {
-        problem.textContent = error.isRefusal ? error.message : "Your rating was not saved. Please try again.";
+        problem.textContent = error.isRefusal ? error.message : tr("Your rating was not saved. Please try again.");
       }
     });
     keepingScroll(() => answer.after(footer));
@@ -141,7 +142,7 @@
       answer.remove();
       unsent = { text, key };
       box.value = [text, box.value].filter(Boolean).join("\n");
-      problem.textContent = error.isRefusal ? error.message : "The assistant cannot be reached. Your message is kept here, so that you can try again later.";
+      problem.textContent = error.isRefusal ? error.message : tr("The assistant cannot be reached. Your message is kept here, so that you can try again later.");
     }
     [isAsking, answer.ariaBusy] = [false, "false"];
     lookForNews();
@@ -158,7 +159,7 @@
       else if (post) fill(bubble(""), html);
       else bubble(text, "guest"), fill(bubble(""), html);
       if (can_rate) offerRating(log.lastChild, key, rating);
-      if (post && panel.hidden && host.isConnected) opener.textContent = "New message";
+      if (post && panel.hidden && host.isConnected) opener.textContent = tr("New message");
     }
   }
 
@@ -173,7 +174,7 @@
     event.preventDefault();
     const text = box.value.trim();
     if (!text) return;
-    if (isAsking) return void (problem.textContent = "One moment, please: the last answer is still coming.");
+    if (isAsking) return void (problem.textContent = tr("One moment, please: the last answer is still coming."));
     recallVisitor();
     try {
       localStorage.setItem(storageKey, visitor); // Only now, so that a mere reader leaves no trace.
@@ -184,7 +185,7 @@
 
   function show(isOpen) {
     [panel.hidden, opener.hidden, opener.ariaExpanded] = [!isOpen, isOpen, String(isOpen)];
-    opener.textContent = `Ask ${root.querySelector("#name").textContent}`;
+    opener.textContent = tr("Ask {name}", { name: root.querySelector("#name").textContent });
     (isOpen ? box : opener).focus();
     log.scrollTop = log.scrollHeight;
   }
@@ -198,8 +199,12 @@
     if (event.key === "Enter" && event.target === box && !event.shiftKey && !event.isComposing) send(event);
   });
 
-  call("history").then((response) => response.json()).then(({ name, greeting, exchanges, may_get_posts }) => {
-    opener.textContent = `Ask ${name}`;
+  call("history", { is_first: true }).then((response) => response.json()).then(({ name, greeting, exchanges, may_get_posts, language, texts }) => {
+    [host.lang, translations] = [language, texts];
+    [log.ariaLabel, box.ariaLabel, box.placeholder] = [tr("Messages"), tr("Message"), tr("Ask the AI assistant")];
+    root.querySelector("#close").textContent = tr("Close");
+    root.querySelector("form button").textContent = tr("Send");
+    opener.textContent = tr("Ask {name}", { name });
     root.querySelector("#name").textContent = name;
     if (greeting) bubble(greeting);
     showNew(exchanges);

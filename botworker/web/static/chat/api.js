@@ -1,3 +1,5 @@
+import { tr } from "./texts.js";
+
 export const me = Number(document.getElementById("chat").dataset.userId);
 
 /** Calls the chat's API. With a body it is a POST, and with a key one that is safe to repeat. */
@@ -8,13 +10,13 @@ export async function api(path, body, key, method = body ? "POST" : "GET") {
   if (key) headers["Idempotency-Key"] = key;
   const options = { method, body: isForm ? body : JSON.stringify(body) };
   const response = await fetch(`/api/chat/${path}`, { headers, ...options }).catch(() => {
-    throw new Error("The server cannot be reached.");
+    throw new Error(tr("The server cannot be reached."));
   });
   // After a logout, or someone else's login. A draft is kept for when its writer is back.
   if (response.status === 401) location.replace(`/login?next=${encodeURIComponent(location.pathname + location.search)}`);
   const answer = await response.json().catch(() => ({}));
   if (response.ok) return answer;
-  const message = answer.problems?.body ?? answer.problems?.file ?? answer.problems?.attachments ?? answer.error ?? `The server answered ${response.status}.`;
+  const message = answer.problems?.body ?? answer.problems?.file ?? answer.problems?.attachments ?? answer.error ?? tr("The server answered {status}.", { status: response.status });
   throw Object.assign(new Error(message), { isAboutFile: Boolean(answer.problems?.file) });
 }
 

@@ -6,13 +6,14 @@ import { enableFinding } from "./finding.js";
 import { completeMentions } from "./mentions.js";
 import { Progress } from "./progress.js";
 import { keepingScroll } from "./scrolling.js";
+import { language, tr } from "./texts.js";
 
 const UNAVAILABLE = {
-  off: ["off", (name) => `${name} is switched off, and will not answer.`],
-  deleted: ["deleted", (name) => `${name} has been deleted, and will not answer.`],
-  budget: ["out of budget", (name) => `${name} is out of budget, and cannot answer just now.`],
-  handed_over: ["with a person", (name) => `${name} has called a person from the team. They will see what you write, and answer here.`],
-  daily_limit: ["daily limit", (name) => `${name} can answer you again at midnight UTC: you have reached your daily limit.`],
+  off: [tr("off"), (name) => tr("{name} is switched off, and will not answer.", { name })],
+  deleted: [tr("deleted"), (name) => tr("{name} has been deleted, and will not answer.", { name })],
+  budget: [tr("out of budget"), (name) => tr("{name} is out of budget, and cannot answer just now.", { name })],
+  handed_over: [tr("with a person"), (name) => tr("{name} has called a person from the team. They will see what you write, and answer here.", { name })],
+  daily_limit: [tr("daily limit"), (name) => tr("{name} can answer you again at midnight UTC: you have reached your daily limit.", { name })],
 };
 
 const draft = byId("draft");
@@ -43,16 +44,16 @@ async function refreshLists() {
 function whyNotHere(room, user, name) {
   if (user?.unavailable) return UNAVAILABLE[user.unavailable][1](name);
   if (!room?.ban) return "";
-  const until = room.ban.until && new Date(room.ban.until).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const ban = until ? `You cannot post in this room until ${until}.` : "You cannot post in this room until an admin lifts the ban.";
-  return [ban, room.ban.reason && `The reason: ${room.ban.reason}`].filter(Boolean).join(" ");
+  const until = room.ban.until && new Date(room.ban.until).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" });
+  const ban = until ? tr("You cannot post in this room until {until}.", { until }) : tr("You cannot post in this room until an admin lifts the ban.");
+  return [ban, room.ban.reason && tr("The reason: {reason}", { reason: room.ban.reason })].filter(Boolean).join(" ");
 }
 
 function aboutThreads(room, user) {
   const bot = (room ? lists.online : [user]).find((one) => one?.has_threads && !one.unavailable);
   if (!bot) return "";
-  if (!room) return "It remembers this conversation. Write /chat help for its commands.";
-  return `${bot.name ?? bot.username} follows only its own conversation with you, so mention it with what it needs to know. Write @${bot.username} /chat help for its commands.`;
+  if (!room) return tr("It remembers this conversation. Write /chat help for its commands.");
+  return tr("{name} follows only its own conversation with you, so mention it with what it needs to know. Write @{username} /chat help for its commands.", { name: bot.name ?? bot.username, username: bot.username });
 }
 
 function placeLink(place, icon, name, unavailable) {
@@ -60,7 +61,7 @@ function placeLink(place, icon, name, unavailable) {
   if (unavailable) link.append(element("span", { className: "state" }, UNAVAILABLE[unavailable][0]));
   if (place === view?.place) link.ariaCurrent = "true";
   if (unread.has(place)) {
-    const label = element("span", { className: "unseen" }, " unread");
+    const label = element("span", { className: "unseen" }, " " + tr("unread"));
     link.append(element("span", { className: "badge" }, unread.get(place), label));
   }
   return element("li", {}, link);
@@ -69,21 +70,21 @@ function placeLink(place, icon, name, unavailable) {
 function drawPlaces() {
   const focused = document.activeElement.closest("#places a")?.href;
   const userLink = ({ user_id, username, name, is_bot, unavailable }) =>
-    placeLink(userPlace(user_id), avatar(username, is_bot), user_id === me ? `${username} (you)` : (name ?? username), unavailable);
+    placeLink(userPlace(user_id), avatar(username, is_bot), user_id === me ? tr("{name} (you)", { name: username }) : (name ?? username), unavailable);
   byId("rooms").replaceChildren(...lists.rooms.map((r) => placeLink(roomPlace(r.id), avatar("#"), r.name)));
   for (const id of ["online", "offline"]) byId(id).replaceChildren(...lists[id].map(userLink));
   byId("offline-heading").hidden = !lists.offline.length;
   [...byId("places").querySelectorAll("a")].find((link) => link.href === focused)?.focus();
-  byId("menu").textContent = unread.size ? `Chats (${unread.size})` : "Chats";
+  byId("menu").textContent = unread.size ? `${tr("Chats")} (${unread.size})` : tr("Chats");
 
-  const [room, user, name] = [roomAt(view?.place), userAt(view?.place), nameOf(view?.place) ?? "Chat"];
+  const [room, user, name] = [roomAt(view?.place), userAt(view?.place), nameOf(view?.place) ?? tr("Chat")];
   byId("place-name").textContent = name;
-  const about = user?.name ? `Direct messages with @${user.username}` : "Direct messages";
+  const about = user?.name ? tr("Direct messages with @{name}", { name: user.username }) : tr("Direct messages");
   byId("place-about").textContent = room?.description ?? (user ? about : "");
   byId("about-bots").textContent = aboutThreads(room, user);
   const why = whyNotHere(room, user, name);
   Object.assign(byId("unavailable"), { textContent: why, hidden: !why });
-  draft.placeholder = room || user ? `Message ${name}` : "";
+  draft.placeholder = room || user ? tr("Message {name}", { name }) : "";
 }
 
 const conversation = new Conversation({ complain });
@@ -192,7 +193,7 @@ async function send(event) {
 
 function showSending(is) {
   isSending = is;
-  Object.assign(byId("send"), { textContent: is ? "Sending…" : "Send", ariaDisabled: String(is) });
+  Object.assign(byId("send"), { textContent: is ? tr("Sending…") : tr("Send"), ariaDisabled: String(is) });
 }
 
 function goTo(link) {

@@ -5,11 +5,12 @@ import { choicesElement } from "./choices.js";
 import { byId, element, messageElement } from "./elements.js";
 import { ratingElement } from "./rating.js";
 import { distanceToEnd, isFollowing, keepingScroll, scrollTo } from "./scrolling.js";
+import { tr } from "./texts.js";
 
 const [log, scroller] = ["log", "scroller"].map(byId);
 const articleOf = (id) => log.querySelector(`[data-id="${id}"]`);
 const wordsOf = (article) => article.querySelector(".body").textContent.trim().slice(0, 200);
-const stoppedMark = () => element("p", { className: "stopped" }, "The answer was stopped.");
+const stoppedMark = () => element("p", { className: "stopped" }, tr("The answer was stopped."));
 
 export class Conversation {
   /** `before` and `after` say where the next page begins, or are null at an end. `held` has what arrives during a load. */
@@ -35,8 +36,8 @@ export class Conversation {
   open(place, linked) {
     this.#view = { place, linked, held: [], isLoaded: false, before: null, after: null };
     log.replaceChildren();
-    const empty = place?.startsWith("room") ? "No messages yet. Mention a bot with @ and it will answer." : "No messages yet. Say hello.";
-    Object.assign(byId("nothing"), { textContent: place ? empty : "No room is open. Pick someone to write to.", hidden: Boolean(place) });
+    const empty = place?.startsWith("room") ? tr("No messages yet. Mention a bot with @ and it will answer.") : tr("No messages yet. Say hello.");
+    Object.assign(byId("nothing"), { textContent: place ? empty : tr("No room is open. Pick someone to write to."), hidden: Boolean(place) });
     this.#drawButtons();
     this.loadIfEmpty();
   }
@@ -121,7 +122,7 @@ export class Conversation {
 
   #point(id) {
     const article = articleOf(id);
-    if (!article) return this.complain("That message has been deleted.");
+    if (!article) return this.complain(tr("That message has been deleted."));
     article.classList.add("linked");
     article.tabIndex = -1;
     article.focus({ preventScroll: true });
@@ -149,14 +150,14 @@ export class Conversation {
   #article(message, previous) {
     const article = messageElement(message), header = article.querySelector("header");
     if (message.from_user_id === me && "canDelete" in byId("chat").dataset) {
-      const button = element("button", { type: "button", className: "quiet delete" }, "Delete");
+      const button = element("button", { type: "button", className: "quiet delete" }, tr("Delete"));
       button.addEventListener("click", () => this.#askToDelete(message.id, wordsOf(article)));
       header.append(button);
     }
     const question = message.reply_to && articleOf(message.reply_to);
     // Right below its question, a reply needs no pointer to it.
     if (message.reply_to && !(question && question === previous)) {
-      const said = question ? `Replying to ${question.querySelector("strong").textContent}: ${wordsOf(question)}` : "Replying to an earlier message";
+      const said = question ? tr("Replying to {name}: {words}", { name: question.querySelector("strong").textContent, words: wordsOf(question) }) : tr("Replying to an earlier message");
       header.appendChild(element("span", { className: "answers" }, said)).dataset.answers = message.reply_to;
     }
     if (message.is_stopped) article.append(stoppedMark());

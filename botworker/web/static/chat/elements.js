@@ -1,3 +1,5 @@
+import { language, tr } from "./texts.js";
+
 export const byId = (id) => document.getElementById(id);
 
 /** Children that are strings become text, never HTML. */
@@ -8,15 +10,15 @@ export function element(tag, properties, ...children) {
 }
 
 export function avatar(name, isBot) {
-  if (isBot) return element("img", { className: "avatar", src: "/static/robot.svg", alt: "Bot" });
+  if (isBot) return element("img", { className: "avatar", src: "/static/robot.svg", alt: tr("Bot") });
   const initial = [...name][0]?.toUpperCase() ?? "";
   return element("span", { className: "avatar", ariaHidden: "true" }, initial);
 }
 
 function fileElement({ id, name, media_type, size, is_kept }) {
   const href = `/api/chat/attachments/${id}`;
-  if (!is_kept) return element("span", { className: "chip muted" }, `${name} (no longer kept)`);
-  if (!media_type.startsWith("image/")) return element("a", { className: "chip", href }, `${name} (${Math.ceil(size / 1000).toLocaleString()} kB)`);
+  if (!is_kept) return element("span", { className: "chip muted" }, tr("{name} (no longer kept)", { name }));
+  if (!media_type.startsWith("image/")) return element("a", { className: "chip", href }, `${name} (${Math.ceil(size / 1000).toLocaleString(language)} kB)`);
   return element("a", { href, target: "_blank" }, element("img", { src: href, alt: name }));
 }
 
@@ -41,12 +43,12 @@ export function messageElement(message) {
   }
   if (message.attachments?.length) body.append(element("div", { className: "files" }, ...message.attachments.map(fileElement)));
   const header = element("header", {}, element("strong", {}, message.from_name ?? message.from_username));
-  const handle = message.from_name === null && message.is_bot ? "deleted bot" : `@${message.from_username}`;
+  const handle = message.from_name === null && message.is_bot ? tr("deleted bot") : `@${message.from_username}`;
   if (message.is_bot && message.from_name !== message.from_username && "from_name" in message) header.append(element("span", { className: "when" }, handle));
   if (message.created_at) {
     const sent = new Date(message.created_at);
     const isToday = sent.toDateString() === new Date().toDateString();
-    const shown = sent.toLocaleString([], { timeStyle: "short", dateStyle: isToday ? undefined : "medium" });
+    const shown = sent.toLocaleString(language, { timeStyle: "short", dateStyle: isToday ? undefined : "medium" });
     header.append(element("time", { dateTime: message.created_at }, shown));
   }
   const icon = avatar(message.from_username, message.is_bot);

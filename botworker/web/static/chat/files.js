@@ -2,6 +2,7 @@
 
 import { drafts } from "./api.js";
 import { byId, element } from "./elements.js";
+import { tr } from "./texts.js";
 
 const MAX_FILES = 4, MAX_BYTES = 10_000_000;
 
@@ -63,13 +64,13 @@ export class Files {
     const list = this.#here, focused = document.activeElement.closest("#files button")?.ariaLabel;
     byId("files").replaceChildren(...[...list].map((file) => {
       // Once the message is on its way, it is too late to take a file off it.
-      const remove = element("button", { type: "button", className: "quiet", ariaLabel: `Remove ${file.name}`, disabled: Boolean(file.isLeaving) }, "×");
+      const remove = element("button", { type: "button", className: "quiet", ariaLabel: tr("Remove {name}", { name: file.name }), disabled: Boolean(file.isLeaving) }, "×");
       remove.addEventListener("click", () => {
         list.delete(file);
         byId("draft").focus();
         this.#changed(list);
       });
-      return element("li", { className: "chip" }, file.id ? file.name : `${file.name} (uploading…)`, remove);
+      return element("li", { className: "chip" }, file.id ? file.name : tr("{name} (uploading…)", { name: file.name }), remove);
     }));
     [...byId("files").querySelectorAll("button")].find((button) => button.ariaLabel === focused)?.focus();
   }
@@ -77,7 +78,7 @@ export class Files {
   /** What was attached before a reload. An upload that it cut off is lost. */
   #keptFor(place) {
     const files = drafts.get(place).files ?? [];
-    for (const { name } of files.filter((file) => !file.id)) this.#refuse(`${name} was not uploaded in full. Attach it again.`);
+    for (const { name } of files.filter((file) => !file.id)) this.#refuse(tr("{name} was not uploaded in full. Attach it again.", { name }));
     drafts.change(place, { files: files.filter((file) => file.id) });
     return Object.assign(new Set(files.filter((file) => file.id)), { place, failures: 0 });
   }
@@ -98,8 +99,8 @@ export class Files {
     const list = this.#here;
     this.complain("");
     for (const one of picked) {
-      if (one.size > MAX_BYTES) this.#refuse(`${one.name} cannot be attached: it is larger than 10 MB.`);
-      else if (list.size >= MAX_FILES) this.#refuse(`${one.name} cannot be attached: a message can have at most ${MAX_FILES} files.`);
+      if (one.size > MAX_BYTES) this.#refuse(tr("{name} cannot be attached: it is larger than 10 MB.", { name: one.name }));
+      else if (list.size >= MAX_FILES) this.#refuse(tr("{name} cannot be attached: a message can have at most {most} files.", { name: one.name, most: MAX_FILES }));
       else list.add(this.#uploading(one, list));
     }
     this.#changed(list);
@@ -112,7 +113,7 @@ export class Files {
     const fail = ({ message, isAboutFile }) => {
       if (!list.delete(file)) return;
       list.failures += 1;
-      this.#refuse(isAboutFile ? message : `${file.name} could not be uploaded. ${message}`);
+      this.#refuse(isAboutFile ? message : tr("{name} could not be uploaded. {cause}", { name: file.name, cause: message }));
     };
     this.upload(form).then(({ id }) => (file.id = id), fail).finally(() => this.#changed(list));
     return file;

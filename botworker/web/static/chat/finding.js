@@ -2,6 +2,7 @@
 
 import { api, placeOf, userPlace } from "./api.js";
 import { avatar, byId, element, messageElement } from "./elements.js";
+import { tr, trn } from "./texts.js";
 
 /** `nameOf` gives a place's name. `open` takes a link to one. */
 export function enableFinding({ nameOf, open }) {
@@ -14,14 +15,14 @@ export function enableFinding({ nameOf, open }) {
   }
 
   function personElement({ user_id, username, is_bot }) {
-    const made = link(userPlace(user_id), avatar(username, is_bot), `Write to ${username}`);
+    const made = link(userPlace(user_id), avatar(username, is_bot), tr("Write to {name}", { name: username }));
     made.dataset.username = username;
     return made;
   }
 
   function hitElement(message) {
     const article = messageElement(message), place = placeOf(message), name = nameOf(place);
-    article.querySelector("header").append(" ", link(`${place}#message-${message.id}`, name ? `Show in ${name}` : "Show in its conversation"));
+    article.querySelector("header").append(" ", link(`${place}#message-${message.id}`, name ? tr("Show in {name}", { name }) : tr("Show in its conversation")));
     return article;
   }
 
@@ -37,8 +38,8 @@ export function enableFinding({ nameOf, open }) {
     if (before) hits[0]?.querySelector("a.place").focus();
     Object.assign(more, { hidden: !found.next_before, onclick: () => find(found.next_before) });
     const count = results.querySelectorAll("article").length;
-    const summary = found.next_before ? `These are the newest ${count} messages that match. There are more.` : `Messages that match: ${count}`;
-    byId("found-count").textContent = found.error?.message ?? (!words ? "" : results.childElementCount ? summary : "Nothing was found.");
+    const summary = found.next_before ? trn("This is the newest {count} message that matches. There are more.", "These are the newest {count} messages that match. There are more.", count) : tr("Messages that match: {count}", { count });
+    byId("found-count").textContent = found.error?.message ?? (!words ? "" : results.childElementCount ? summary : tr("Nothing was found."));
   }
 
   byId("find").addEventListener("click", () => dialog.showModal());

@@ -1,6 +1,7 @@
 // What bots are doing in the open place: the answers being written, and the line below them.
 
 import { byId, element, messageElement } from "./elements.js";
+import { tr } from "./texts.js";
 
 // The reply and the end of its draft come by different ways, so either can be first.
 const REPLY_GRACE_MS = 400;
@@ -65,13 +66,13 @@ export class Progress {
     const here = this.#working.filter((work) => this.isHere(work.room_id, work.user_id));
     const sentence = (isRetrying, forOne, forSeveral) => {
       const names = here.filter((work) => work.is_retrying === isRetrying).map((work) => this.nameOf(work.user_id) ?? work.username);
-      return names.length ? (names.length > 1 ? forSeveral : forOne)(new Intl.ListFormat("en").format(names)) : "";
+      return names.length ? (names.length > 1 ? forSeveral : forOne)(new Intl.ListFormat(document.documentElement.lang).format(names)) : "";
     };
-    const working = sentence(false, (name) => `${name} is working…`, (names) => `${names} are working…`);
+    const working = sentence(false, (name) => tr("{name} is working…", { name }), (names) => tr("{names} are working…", { names }));
     const retrying = sentence(
       true,
-      (name) => `${name} is having trouble reaching the model, and will keep trying…`,
-      (names) => `${names} are having trouble reaching the model, and will keep trying…`,
+      (name) => tr("{name} is having trouble reaching the model, and will keep trying…", { name }),
+      (names) => tr("{names} are having trouble reaching the model, and will keep trying…", { names }),
     );
     byId("working").textContent = `${working} ${retrying}`.trim();
     const mine = here.map((work) => work.turn_id).filter(Boolean);
@@ -87,7 +88,7 @@ export class Progress {
     const here = [...this.#drafts.values()].filter((draft) => this.isHere(draft.room_id, draft.from_user_id));
     const articles = here.map((draft) => {
       const article = messageElement({ ...draft, from_username: this.nameOf(draft.from_user_id) ?? draft.from_username, is_bot: true });
-      article.querySelector("header").append(element("span", { className: "when" }, "writing…"));
+      article.querySelector("header").append(element("span", { className: "when" }, tr("writing…")));
       return article;
     });
     this.keepingScroll(() => redraw(byId("drafts"), articles));
