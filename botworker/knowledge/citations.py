@@ -119,6 +119,8 @@ def source_line(passage: Chunk) -> str:
     if passage.is_saved_answer:
         title = ": ".join(filter(None, [tr(SAVED_ANSWER), shortened(passage.heading, 80)]))
     elif not (title and is_linked(passage)) or title.startswith("Page "):
+        if page := re.fullmatch(r"Page ([0-9]+)", title):
+            title = tr("Page {number}", number=page[1])
         title = " › ".join(filter(None, [passage.source, title]))
     plain = plain_title(title)
     address = quote(passage.link, safe=":/?#=&%~+,;@!$")

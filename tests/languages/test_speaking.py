@@ -38,7 +38,7 @@ def test_an_operators_own_helpline_text_stays_as_it_is(site):
 def test_a_request_is_in_the_bots_language_also_when_an_admin_page_decides_it(site, db, tmp_path):
     scene = Scene(site, tmp_path, language="es")
     request = scene.ask(room=site.room())
-    scene.told(f"Solicitud {request.id}:", staff=True)
+    assert "pide en `la sala " in scene.told(f"Solicitud {request.id}:", staff=True)[0]
 
     with database.transaction() as transaction:
         decided = decide(transaction, request.id, MODERATOR, State.DENIED)

@@ -153,6 +153,14 @@ def _check_limits(db: Connection, values: dict[str, object]) -> None:
         )
 
 
+# What the last line of `_place_name` may give, for the catalogues.
+_PLACES = (
+    N_("the room {name} ({place})"),
+    N_("the channel {name} ({place})"),
+    N_("a channel ({place})"),
+)
+
+
 def _place_name(turn: Turn) -> str:
     if turn.is_dry_run:
         return "the playground"
