@@ -3,6 +3,7 @@
 import gettext
 import io
 import re
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
@@ -26,6 +27,7 @@ PluralRule = Callable[[int], int]
 # Unlike a sentence, it begins in lower case and has no full stop.
 _CLAUSE = re.compile(r"(?:I |[a-z]).*[^.]")
 _PLACEHOLDER = re.compile(r"\{\{\w+\}\}|\{[^{}]*\}|[{}]")
+_reading = threading.Lock()
 
 
 class Catalogue(Formatter):
@@ -117,8 +119,13 @@ class Catalogue(Formatter):
                 self.texts[ids[0]] = forms[0]
 
 
-@lru_cache(maxsize=64)
 def catalogue_for(language: str) -> Catalogue:
+    with _reading:  # Or each turn of a worker's first burst would parse the files for itself.
+        return read_catalogue(language)
+
+
+@lru_cache(maxsize=64)
+def read_catalogue(language: str) -> Catalogue:
     files = catalogue_files(language, settings().root)
     catalogue = Catalogue(language, files)
     if not files and language.partition("-")[0] != ENGLISH:

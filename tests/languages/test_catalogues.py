@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from botworker.conversations.commands import CLEARING, HELP, parse_command
-from botworker.core.catalogue import Catalogue, catalogue_for, keeps_placeholders
+from botworker.core.catalogue import Catalogue, keeps_placeholders, read_catalogue
 from botworker.core.language import retold, speaking, tr, trn
 from botworker.knowledge.chunks import Chunk
 from botworker.knowledge.citations import with_sources, without_sources
@@ -32,10 +32,10 @@ def marked():
 @pytest.fixture
 def locales(environment, tmp_path):
     environment(BOTWORKER_ROOT=tmp_path)
-    catalogue_for.cache_clear()
+    read_catalogue.cache_clear()
     (folder := tmp_path / "config" / "locales").mkdir(parents=True)
     yield folder
-    catalogue_for.cache_clear()
+    read_catalogue.cache_clear()
 
 
 def test_the_template_has_every_marked_text_and_says_which_scripts_use_it(marked):
