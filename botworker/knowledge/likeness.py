@@ -13,7 +13,7 @@ LOCAL_MODEL = "CASE WHEN model ~ ' for ' THEN coalesce(local_model, model) ELSE 
 
 
 def model_for(base_model: str | None) -> str:
-    return base_model if base_model in MODELS.values() else MODEL
+    return base_model if base_model and base_model in MODELS.values() else MODEL
 
 
 def matrix_of(vectors: Iterable[bytes]) -> Any:

@@ -76,9 +76,9 @@ class _Said:
     id: str | None = None
 
 
-def save(db: Connection, command: StaffCommand) -> str | None:
+def save(db: Connection, command: StaffCommand) -> None:
     if command.how is How.REACTION and not (command.person.role.is_staff and _base(db, command)):
-        return None  # An emoji can be meant in many ways.
+        return  # An emoji can be meant in many ways.
     base = _base_to_teach(db, command)
     typed = command.text if command.how is How.TYPED else ""
     if command.subject is not None:  # As in "!save 2 boats at once?"
@@ -86,18 +86,19 @@ def save(db: Connection, command: StaffCommand) -> str | None:
     question, _, answer = (part.strip() for part in typed.partition(BETWEEN))
     if question and answer:
         link = None if command.place.is_dm else command.link
-        return _offer(db, command, base, question, answer, Credit(command.person, link=link))
-    if handover := _handover_in(db, command):
-        return _offer_handover(db, command, base, handover, question)
-    said = _answer_meant_by(db, command)
-    credit = Credit(said.person, link=None if command.place.is_dm else said.link)
-    if not question:
-        question, asker = _question_before(db, command, base, said)
-        credit = replace(credit, asked_by=asker)
-    return _offer(db, command, base, question, answer or said.text, credit)
+        _offer(db, command, base, question, answer, Credit(command.person, link=link))
+    elif handover := _handover_in(db, command):
+        _offer_handover(db, command, base, handover, question)
+    else:
+        said = _answer_meant_by(db, command)
+        credit = Credit(said.person, link=None if command.place.is_dm else said.link)
+        if not question:
+            question, asker = _question_before(db, command, base, said)
+            credit = replace(credit, asked_by=asker)
+        _offer(db, command, base, question, answer or said.text, credit)
 
 
-def reword(db: Connection, command: StaffCommand) -> str | None:
+def reword(db: Connection, command: StaffCommand) -> None:
     """The new draft has a new number, so that an earlier button cannot save what nobody saw."""
     base, id = _base_to_teach(db, command), _draft_in(command)
     question, between, answer = (part.strip() for part in command.text.partition(BETWEEN))
@@ -107,7 +108,7 @@ def reword(db: Connection, command: StaffCommand) -> str | None:
     old, credit = store.take_draft(db, base, id)
     if question and question != old.question:
         credit = replace(credit, asked_by=None)
-    return _offer(db, command, base, question or old.question, answer or old.answer, credit)
+    _offer(db, command, base, question or old.question, answer or old.answer, credit)
 
 
 def keep(db: Connection, command: StaffCommand) -> str:

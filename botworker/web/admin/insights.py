@@ -1,6 +1,6 @@
 """How each bot is doing: the page for moderators, and the same for scripts."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from sqlalchemy import text
@@ -47,5 +47,5 @@ def insights_page(
         bot = max(fitting, key=lambda one: one.calls)
         seen = insights_of(db, bot.id, bot.username, days, with_private=viewer.is_admin)
     top = round_up(max(4, *(week.questions for week in seen.weeks)))
-    shown = {"bots": bots, "bot": bot, "days": days, "seen": seen, "top": top}
+    shown: dict[str, Any] = {"bots": bots, "bot": bot, "days": days, "seen": seen, "top": top}
     return render(request, "admin/insights.html", percent=percent, **shown)
