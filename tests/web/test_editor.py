@@ -105,9 +105,9 @@ def test_compare_asks_in_a_room_fails_silence_and_spares_the_admins_limit(web, s
     expect(page.get_by_role("dialog")).to_contain_text("it gives no answer")
     site.sql(  # As many as a comparison of 30 questions makes.
         """INSERT INTO botworker.turns (bot_id, activity, event_key, event, conversation, sender,
-            queue, mode, state, outcome, reason, finished_at)
+            queue, mode, state, outcome, reason, created_at, finished_at)
         SELECT bot_id, activity, event_key || n, event, conversation, sender, queue, mode, state,
-            outcome, reason, finished_at
+            outcome, reason, now(), now()
         FROM botworker.turns, generate_series(1, 15) n WHERE bot_id = %s""",
         bot.id,
     )
