@@ -77,14 +77,14 @@ def test_bots_never_answer_bots(site, is_active):
 def test_respond_in_dm_off_silences_only_dms(site):
     bot, user = site.bot({"respond_in_dm": False}), site.user()
 
-    assert_skipped(site.ask(user, bot, "hi"), "respond_in_dm")
+    assert_skipped(site.ask(user, bot, "hi"), "does not answer direct messages")
     assert mention(site, user, bot, site.room()).outcome == "replied"
 
 
 def test_respond_in_rooms_off_silences_only_rooms(site):
     bot, user = site.bot({"respond_in_rooms": False}), site.user()
 
-    assert_skipped(mention(site, user, bot, site.room()), "respond_in_rooms")
+    assert_skipped(mention(site, user, bot, site.room()), "does not answer in rooms")
     assert site.ask(user, bot, "hi").outcome == "replied"
 
 
@@ -92,7 +92,7 @@ def test_allowed_room_ids_limits_rooms_but_not_dms(site):
     allowed, user = site.room(), site.user()
     bot = site.bot({"allowed_room_ids": [str(allowed)]})
 
-    assert_skipped(mention(site, user, bot, site.room()), "allowed_room_ids")
+    assert_skipped(mention(site, user, bot, site.room()), "not one of the bot's rooms")
     assert mention(site, user, bot, allowed).outcome == "replied"
     assert site.ask(user, bot, "hi").outcome == "replied"
 
@@ -101,8 +101,8 @@ def test_a_blocked_user_is_ignored_everywhere(site):
     blocked = site.user()
     bot = site.bot({"blocked_user_ids": [blocked.user_id]})
 
-    assert_skipped(site.ask(blocked, bot, "hi"), "blocked_user_ids")
-    assert_skipped(mention(site, blocked, bot, site.room()), "blocked_user_ids")
+    assert_skipped(site.ask(blocked, bot, "hi"), "is blocked")
+    assert_skipped(mention(site, blocked, bot, site.room()), "is blocked")
     assert site.ask(site.user(), bot, "hi").outcome == "replied"
 
 
@@ -144,7 +144,11 @@ def test_a_bot_that_is_switched_off_says_which_switch(site):
     inactive, disabled, bare = site.bot(is_active=False), site.bot(), site.bot(activity=None)
     site.sql("UPDATE ai_bot_activities SET is_enabled = false WHERE bot_id = %s", disabled.id)
 
-    for bot, cause in ((inactive, "is_active"), (disabled, "is_enabled"), (bare, "no local_chat")):
+    for bot, cause in (
+        (inactive, "is inactive"),
+        (disabled, "is disabled"),
+        (bare, "no local_chat"),
+    ):
         assert_skipped(site.ask(site.user(), bot, "hi"), cause)
 
 

@@ -28,7 +28,7 @@ def test_a_post_that_cannot_go_out_is_refused_with_the_cause(site, db):
     ban = "INSERT INTO chat_room_bans (room_id, user_id, banned_by) VALUES (%s, %s, %s)"
     site.sql(ban, banning, bot.user_id, blocked.user_id)
     causes = {
-        f"local:@{blocked.user_id}": "blocked_user_ids",
+        f"local:@{blocked.user_id}": "is blocked",
         f"local:{other}": "not one of the bot's rooms",
         f"local:{banning}": "banned from the room",
         "local:999999": "there is no room",
