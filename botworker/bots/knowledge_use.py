@@ -12,5 +12,5 @@ def bots_using(db: Connection, base: str) -> list[Record]:
 def deletion_question(db: Connection, base: str) -> str:
     question = f"Delete {base} with its uploads and saved answers?"
     if names := ", ".join(f"@{bot['username']}" for bot in bots_using(db, base)):
-        return f"{question} It is the knowledge of {names}, which will need another."
+        return f"{question} {names} will then answer without it."
     return question

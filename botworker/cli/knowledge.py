@@ -104,7 +104,7 @@ def delete(
         store.delete_base(db, name)
     say(f"Deleted {name}.")
     for bot in bots:
-        say(f"@{bot['username']} used it, and needs another.")
+        say(f"@{bot['username']} used it, and now answers without it.")
 
 
 @app.command()

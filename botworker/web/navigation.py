@@ -9,6 +9,7 @@ from botworker import database
 from botworker.core.event import Role
 from botworker.knowledge.answers.store import count_to_review
 from botworker.open_questions.records import count_pending
+from botworker.platforms.places.requests import count_requests
 from botworker.staff.approvals.records import count_for_staff
 from botworker.staff.flags import review
 from botworker.staff.handovers import records as handovers
@@ -32,7 +33,6 @@ SECTIONS = {
     "Bots": (
         Link("/admin/bots", "Bots", ADMINS),
         Link("/admin/knowledge", "Knowledge", ADMINS),
-        Link("/admin/places", "Places", ADMINS),
         Link("/admin/reminders", "Reminders", ADMINS),
     ),
     "Moderation": (
@@ -41,6 +41,7 @@ SECTIONS = {
         Link("/admin/drafts", "Drafts", STAFF, count_pending),
         Link("/admin/flags", "Flags", STAFF, review.count_open),
         Link("/admin/answers", "Answers", STAFF, count_to_review),
+        Link("/admin/places", "Places", ADMINS, count_requests),
         Link("/admin/blocks", "Blocks", STAFF),
     ),
     "Reports": (

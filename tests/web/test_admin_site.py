@@ -5,6 +5,8 @@ from contextlib import closing
 
 from playwright.sync_api import expect
 
+from botworker.core.event import Role
+from botworker.web.navigation import links_for
 from tests.budget.test_weekly_budget import record_spend
 from tests.support.provider import Say, use
 from tests.support.waiting import wait_for
@@ -179,3 +181,18 @@ def test_a_bad_file_stops_no_other_and_deleting_a_base_names_its_bots(web, site,
     page.wait_for_url("**/admin/knowledge")
     assert f"@{bot.username}" in asked[0]
     site.sql("DELETE FROM ai_bots WHERE id = %s", bot.id)
+
+
+def test_an_admin_reaches_every_page_in_two_clicks_and_sees_what_waits(web, site):
+    http, bot = web.admin().http, site.bot(activity="discord_chat", is_active=False)
+    site.sql("INSERT INTO botworker.places VALUES (%s, 'discord:31', 'requested')", bot.id)
+
+    def links_on(path):
+        rows = re.findall(r"<nav.*?</nav>", http.get(path).text.partition("<main")[0], re.S)
+        return [re.findall(r'href="([^"]+)"', row) for row in rows]
+
+    [sections] = links_on("/account")
+    reached = {path for section in sections for row in links_on(section) for path in row}
+    assert reached == {link.path for link in links_for(Role.ADMIN)}
+    assert http.get("/admin/api/open").json()["/admin/places"] >= 1
+    assert re.search(r'Moderation <span [^>]*">[1-9]', http.get("/account").text)

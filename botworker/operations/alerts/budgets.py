@@ -32,10 +32,11 @@ def budget_problems(db: Connection, bots: list[Record], models: ModelSettings) -
         elif blocked_by:
             yield Problem(f"100%:{own}", f"{name} has run out of budget: {standing}.")
         if (daily := guests.get(bot["id"])) and standing.needs > daily.left:
-            # A cap that is too small for one message is not mended by the next day.
-            when = "always" if standing.needs > daily.limit else today
-            refusal = Standing(standing.needs, daily)
-            yield Problem(f"guests:{bot['id']}:{when}", f"{name} cannot answer guests: {refusal}.")
+            refusal, key = Standing(standing.needs, daily), f"guests:{bot['id']}"
+            if refusal.is_for_good:
+                yield Problem(key, f"{name} has too small a cap for guests: {refusal}.")
+            else:
+                yield Problem(f"{key}:{today}", f"{name} cannot answer guests today: {refusal}.")
     if site:
         yield from _warning(db, f"80%:site:{week}", "The site", site, is_too_late=is_site_spent)
 

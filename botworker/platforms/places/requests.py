@@ -99,6 +99,14 @@ def list_places(db: Connection, bot: str | None = None) -> list[Place]:
     return kept + [Place(name, place, "allowed") for name, place in sorted(named)]
 
 
+def count_requests(db: Connection) -> int:
+    query = text("""
+        SELECT count(*) FROM botworker.places JOIN ai_bots b ON b.id = bot_id
+        WHERE state = 'requested'
+    """)
+    return int(db.scalar(query))
+
+
 def decide(db: Connection, written: str, *, allow: bool, bot: str | None = None) -> list[str]:
     """Returns the names of the bots that it holds for.
 

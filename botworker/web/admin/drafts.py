@@ -1,11 +1,13 @@
 """Answers to open questions that wait for a moderator: the page, and the same for scripts."""
 
 from datetime import datetime
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from botworker import database
+from botworker.accounts.rooms import list_rooms
 from botworker.core.errors import BotworkerError
 from botworker.core.event import LOCAL, Person
 from botworker.open_questions import records, review
@@ -57,7 +59,7 @@ def drop_draft(viewer: Staff, id: RowId) -> None:
 
 @router.get("/admin/drafts", include_in_schema=False)
 def drafts_page(request: Request, viewer: Staff) -> Response:
-    return render(request, "admin/drafts.html", drafts=list_drafts(viewer), refused=None)
+    return _page(request, viewer)
 
 
 @router.post("/admin/drafts/{id}", include_in_schema=False)
@@ -68,8 +70,13 @@ def decide_by_form(request: Request, viewer: Staff, id: RowId, sent: Form) -> Re
         return redirect("/admin/drafts", _decide(viewer, id, state, typed if is_approved else None))
     except BotworkerError as error:
         refused = {"id": id, "text": typed, "problem": str(error)}
-    drafts = list_drafts(viewer)
-    return render(request, "admin/drafts.html", status=422, drafts=drafts, refused=refused)
+    return _page(request, viewer, status=422, refused=refused)
+
+
+def _page(request: Request, viewer: Staff, **values: Any) -> Response:
+    with database.connect() as db:
+        values["room_names"] = {f"{LOCAL}:{one['id']}": one["name"] for one in list_rooms(db)}
+    return render(request, "admin/drafts.html", drafts=list_drafts(viewer), **values)
 
 
 def _decide(viewer: Staff, id: int, state: State, edited: str | None) -> str:
