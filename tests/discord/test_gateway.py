@@ -9,7 +9,7 @@ from botworker import database
 from botworker.activities.threaded import NO_TEXT_HINT
 from botworker.bots.store import get_bot
 from botworker.core.turn import APOLOGY
-from botworker.engine.respond import UNAVAILABLE_NOTICE
+from botworker.engine.answering import UNAVAILABLE_NOTICE
 from botworker.engine.schedules.records import run_now
 from botworker.hosting.ports import free_port
 from botworker.hosting.postgres import embedded_postgres

@@ -6,6 +6,7 @@ from botworker import database
 from botworker.activities.announcements.deliveries import receive
 from botworker.activities.threaded import NO_TEXT_HINT
 from botworker.bots.store import get_bot
+from botworker.conversations.quotations import without_quote
 from botworker.engine.schedules.records import run_now
 from tests.conversations.test_omegabot import AT, omegabot
 from tests.discord.conftest import configure, settled
@@ -63,7 +64,7 @@ def test_channels_users_and_dms_can_be_ruled_out(site, bot, app, alice):
     configure(site, bot, allowed_guild_ids=[snowflake()])
     app.say(alice, f"{app.mention} another server")
 
-    assert settled(site, bot, 5) == ["re: in a thread"]
+    assert list(map(without_quote, settled(site, bot, 5))) == ["re: in a thread"]
     assert len(bot.model.calls) == 1
 
 
@@ -262,11 +263,13 @@ def test_threads_imported_from_omegabot_carry_on(site, bot, app, alice, tmp_path
     site.cli("import", "omegabot", file, "--bot", bot.username)
     app.dm(alice, "again")
     app.texts(1)
-    app.say(alice, f"{app.mention} again")
+    app.use(alice, message="in private")
     app.texts(2)
+    app.say(alice, f"{app.mention} in public")
+    app.texts(3)
 
     prompts = [[message["content"] for message in call.messages] for call in bot.model.calls]
-    assert prompts == [["dm", "dm", "again"], ["channel", "channel", "again"]]
+    assert prompts == [["dm", "dm", "again"], ["channel", "channel", "in private"], ["in public"]]
 
 
 def test_doctor_and_status_print_the_invite_link(site, bot, app, alice):

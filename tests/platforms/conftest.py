@@ -17,6 +17,15 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("site", metafunc.module.PLATFORMS, indirect=True, scope="module")
 
 
+def pytest_collection_modifyitems(items):
+    def applies(item):
+        mark = item.get_closest_marker("only_with")
+        platform = mark and installed_platforms()[item.callspec.params["site"]]
+        return not mark or getattr(platform.abilities, mark.args[0])
+
+    items[:] = filter(applies, items)
+
+
 @pytest.fixture(scope="module")
 def site(request, new_database, migrated, provider, tmp_path_factory):
     """With a connected bot for each test, since connecting one takes seconds."""

@@ -182,9 +182,8 @@ def test_only_an_accepted_place_and_the_people_in_it_are_served(site, bot, alice
     assert not site.sql("SELECT 1 FROM botworker.places WHERE %s IN (place, asked_by)", person)
 
 
+@pytest.mark.only_with("catch_up")
 def test_nothing_from_before_an_erasure_or_a_restore_is_stored_or_answered(site, bot, alice):
-    if not site.platform.abilities.catch_up:
-        pytest.skip("the platform delivers nothing old")
     configure(site, bot, channel_context=5)
     with bot.driver.member() as bob:
         bot.driver.say(alice, "okapi one", mention=True)

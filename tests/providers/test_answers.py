@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from botworker.core.turn import APOLOGY
-from botworker.engine.respond import DECLINED
+from botworker.engine.answering import DECLINED
 from tests.support.provider import Fail, Raw, Say
 
 RESERVATION = Decimal("0.1024")

@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from botworker.core.turn import APOLOGY
-from botworker.engine.respond import UNAVAILABLE_NOTICE
+from botworker.engine.answering import UNAVAILABLE_NOTICE
 from botworker.hosting.ports import free_port
 from tests.support.provider import ANTHROPIC_KEY, OPENAI_KEY, Drop, Fail, Raw, Say
 from tests.support.waiting import wait_for
