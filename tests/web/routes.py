@@ -36,6 +36,7 @@ MEMBERS = """
     GET /api/chat/attachments/{id}
     GET /api/chat/dms
     GET /api/chat/messages
+    POST /api/chat/choices
     POST /api/chat/messages
     DELETE /api/chat/messages/{id}
     GET /api/chat/online
