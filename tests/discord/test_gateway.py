@@ -191,7 +191,7 @@ def test_it_connects_without_redis_and_despite_a_mistake_in_the_config(site, dis
     bot.app.dm(alice, "hi")
 
     assert settled(site, bot, 1) == [APOLOGY]
-    assert "is blocked" in site.turns(bot)[0].reason
+    assert "blocked_user_ids" in site.turns(bot)[0].reason
 
 
 def test_a_scheduled_post_waits_unpaid_while_no_gateway_runs(site, db, discord, bot, app):
