@@ -36,6 +36,13 @@ def interests_in(configs: Mapping[str, Any]) -> Iterator[tuple[str, Interest]]:
                 yield kind, replace(one, place=chat.spelt(one.place))
 
 
+def passing_interests(db: Connection) -> Iterator[tuple[int, str, Interest]]:
+    """Those in no config, such as a handover's room, each with its bot's id and activity."""
+    for kind, activity in installed_activities().items():
+        for bot_id, one in activity.wanted_now(db):
+            yield bot_id, kind, one
+
+
 @dataclass(frozen=True)
 class Watcher:
     bot: Listing
@@ -59,10 +66,9 @@ class Watching:
             for bot in roster.by_id.values():
                 for kind, one in interests_in({k: bot.activities[k] for k in bot.switched_on}):
                     self._by_place[one.place].append(Watcher(bot, kind, one))
-            for kind, activity in installed_activities().items():
-                for bot_id, one in activity.wanted_now(db):
-                    if (listed := roster.by_id.get(bot_id)) and listed.switched_on:
-                        self._by_place[one.place].append(Watcher(listed, kind, one))
+            for bot_id, kind, one in passing_interests(db):
+                if (listed := roster.by_id.get(bot_id)) and listed.switched_on:
+                    self._by_place[one.place].append(Watcher(listed, kind, one))
             self._wanted = [one.interest for some in self._by_place.values() for one in some]
         if self._told is not self._wanted and time.monotonic() >= self._next_try:
             self._tell_platforms(db)

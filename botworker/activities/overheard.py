@@ -66,6 +66,9 @@ class Hearing:
         """The words of a command, and the message that it is about. None if they are gone."""
         return None
 
+    def has_files(self, db: Connection, event: ChatEvent) -> bool:
+        return bool(event.files)
+
     def answer_command(self, db: Connection, turn: Turn, answer: str | None) -> None:
         """Tell the person, as privately as the platform can. Called also with nothing to tell."""
 

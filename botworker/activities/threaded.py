@@ -24,8 +24,8 @@ NOTE_WITH_FILES = N_(
     "I didn't save that, because a note can hold only text and not a file. "
     "Write what I should remember after `/chat remember`, and attach nothing."
 )
-FILES_NOT_READ = "I did not read what you attached. Please send it with an ordinary message."
-MENTION_FIRST = "In a room, mention me before a command, as in `@{bot} /chat help`."
+FILES_NOT_READ = N_("I did not read what you attached. Please send it with an ordinary message.")
+MENTION_FIRST = N_("In a room, mention me before a command, as in `@{bot} /chat help`.")
 
 QUOTE_CHARS = 4000
 NEARBY_CHARS = 500
@@ -98,10 +98,10 @@ def run_command(
 
 def _with_hints(turn: Turn, ending: Ending) -> Ending:
     """For the answer to a command."""
-    hints = [FILES_NOT_READ] if turn.incoming.attachments else []
+    hints = [tr(FILES_NOT_READ)] if turn.incoming.attachments else []
     is_in_room = turn.place and turn.place.platform == LOCAL and not turn.place.is_dm
     if is_in_room and "`/chat " in (ending.reply or ""):
-        hints.append(MENTION_FIRST.format(bot=turn.bot.username))
+        hints.append(tr(MENTION_FIRST, bot=turn.bot.username))
     return replace(ending, reply="\n\n".join([ending.reply or "", *hints])) if hints else ending
 
 

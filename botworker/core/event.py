@@ -143,6 +143,8 @@ class Interest:
     kinds: Collection[Kind] = (Kind.MESSAGE,)
     keep_seconds: float = 3600
     """For how long the messages of an outside platform can be read back."""
+    needs_roles: bool = False
+    """Whether it matters who moderates there, which can take a request for each message."""
 
 
 @dataclass(frozen=True)

@@ -10,19 +10,21 @@ REMOVED = "(This was removed, because it could repeat the words of someone who w
 
 # A person of the form `PLATFORM:` stands for a quote whose author was not recorded.
 _QUOTED = "SELECT * FROM botworker.quotations WHERE person IN (:person, :platform || ':')"
-# A room's history and a digest show the bot everyone's words.
+_HAS_THEIR_LINE = """
+    transcript @> jsonb_build_array(jsonb_build_object('person', CAST(:person AS text)))
+"""
+# A room's history and a digest show the bot everyone's words, and a handover a moderator's.
 _SHOWN_IN = f"""(
     conversation IN (
         SELECT conversation FROM ({_QUOTED}) quoted
         UNION SELECT 'local:room:' || room_id FROM chat_messages WHERE from_user_id = :id
         UNION SELECT conversation FROM botworker.turns WHERE sender = :person
+        UNION SELECT conversation FROM botworker.turns
+        WHERE id IN (SELECT turn_id FROM botworker.handovers WHERE {_HAS_THEIR_LINE})
     ) OR conversation LIKE 'schedule:%'
 )"""
 _RUNNING = text(f"SELECT id FROM botworker.turns WHERE state = 'running' AND {_SHOWN_IN}")
 _IN_THEIR_TURNS = f"(SELECT {_SHOWN_IN} FROM botworker.turns WHERE id = turn_id)"
-_HAS_THEIR_LINE = """
-    transcript @> jsonb_build_array(jsonb_build_object('person', CAST(:person AS text)))
-"""
 
 _ERASURES = (
     f"DELETE FROM botworker.traces WHERE {_SHOWN_IN}",

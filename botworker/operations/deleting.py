@@ -14,7 +14,7 @@ from botworker.core.errors import BotworkerError, NotFound
 from botworker.core.event import LOCAL, Place, conversation_of, local_person
 from botworker.core.language import N_, tr
 from botworker.engine.journal import ROUND
-from botworker.staff.handovers.calling import CRISIS_REASON
+from botworker.staff.handovers.records import CRISIS_REASON
 
 NOT_YOURS = N_("You can delete only a message of your own.")
 ON_A_BOARD = N_("These messages belong to the board, so they cannot be deleted here.")

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from botworker import database
-from botworker.activities.interests import interests_in
+from botworker.activities.interests import interests_in, passing_interests
 from botworker.activities.scheduled_post import PostSchedule, ScheduledPost
 from botworker.core.errors import Invalid
 from botworker.database.heartbeats import process_name
@@ -51,6 +51,7 @@ def enabled_accounts() -> list[Account]:
     platforms = {f"{name}_chat": platform for name, platform in installed_platforms().items()}
     with database.connect() as db:
         rows = db.execute(_ENABLED, {"activities": list(platforms)}).all()
+        passing = list(passing_interests(db)) if rows else []
     accounts: list[Account] = []
     for kind, bot_id, username, stored, configs, language in rows:
         platform = platforms[kind]
@@ -64,7 +65,9 @@ def enabled_accounts() -> list[Account]:
         except Invalid as error:
             problem = f"bad config_json: {error}"
         digests = _digests(platform, configs.get(ScheduledPost.type))
-        wanted = [one for _, one in interests_in(configs) if one.place.platform == platform.name]
+        wanted = [one for _, one in interests_in(configs)]
+        wanted += [one for id, _, one in passing if id == bot_id]
+        wanted = [one for one in wanted if one.place.platform == platform.name]
         accounts.append(
             replace(account, digest_channels=digests, problem=problem, interests=tuple(wanted))
         )

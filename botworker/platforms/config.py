@@ -159,6 +159,10 @@ class Account:
     def wants(self, event: Mapping[str, Any], kind: Kind) -> bool:
         return any(kind in one.kinds for one in self.interests_at(event))
 
+    def needs_roles(self, event: Mapping[str, Any]) -> bool:
+        """Whether an overheard message there must come with its sender's rank."""
+        return any(one.needs_roles for one in self.interests_at(event))
+
     def keeps_for(self, event: Mapping[str, Any]) -> float:
         """For how many seconds a message there is needed."""
         reading = (i for i in self.interests_at(event) if {Kind.MESSAGE, Kind.EDIT} & {*i.kinds})

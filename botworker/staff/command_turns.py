@@ -47,6 +47,7 @@ class CommandActivity(Activity):
             blank = StaffCommand(
                 "", turn.bot, person, event.place, key, about=typed[1], link=event.link
             )
+            blank = replace(blank, has_files=chat.has_files(db, event))
             command = _filled_in(db, blank, turn, typed[0])
         if command is None:
             stale = Ending(Outcome.REFUSED, "the choice is not on offer")

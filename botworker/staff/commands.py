@@ -51,6 +51,7 @@ class StaffCommand:
     about_link: str | None = None
     turn_id: int | None = None
     """If `about` is a message of this bot's, the turn that posted it."""
+    has_files: bool = False
     emoji: str | None = None
     is_removal: bool = False
     """A reaction of `ON_REACTION_TO_BOT` was taken back."""

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, text
 from botworker.activities import door
 from botworker.activities.posts import post_to
 from botworker.core.errors import Invalid
-from botworker.core.event import Choice, Place
+from botworker.core.event import LOCAL, Choice, Place
 
 _WRITTEN = text("SELECT settings ->> 'staff_place' FROM botworker.bot_settings WHERE bot_id = :id")
 
@@ -19,6 +19,11 @@ def staff_place_of(db: Connection, bot_id: int) -> Place | None:
         return door.find_place(db, written) if written else None
     except Invalid:
         return None
+
+
+def is_open_room(place: Place | None) -> bool:
+    """Every member of the web chat can read its rooms, so such a staff place is no secret."""
+    return bool(place and place.platform == LOCAL and not place.is_dm)
 
 
 def tell_staff(

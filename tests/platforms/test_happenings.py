@@ -1,6 +1,7 @@
 """What every outside platform must do besides answering: overhearing, choices and roles."""
 
 import json
+from contextlib import suppress
 
 import pytest
 from sqlalchemy import create_engine
@@ -11,8 +12,9 @@ from tests.operations.test_personal_data import tables_holding
 from tests.platforms.conftest import configure
 from tests.platforms.drivers import DRIVERS
 from tests.support import listening_plugin
-from tests.support.provider import Say
+from tests.support.provider import Say, use
 from tests.support.waiting import wait_for
+from tests.tools.custom_tools import NOTE, lines_in
 
 PLATFORMS = list(DRIVERS)
 
@@ -159,3 +161,47 @@ def test_an_answer_is_rated_and_a_persons_is_saved_by_reactions(site, bot, alice
 
     site.cli("users", "erase", f"{site.platform.name}:{driver.id_of(alice)}", "--yes")
     assert not tables_holding(site, "medlars")
+
+
+def test_a_moderator_approves_and_answers_in_the_staff_place_or_the_room(
+    site, bot, alice, tmp_path
+):
+    driver, runs = bot.driver, tmp_path / "runs"
+    ears = "DELETE FROM ai_bot_activities WHERE bot_id = %s AND activity_type = 'ears'"
+    site.sql(ears, bot.id)
+    tools = ["handover", {"name": NOTE, "approval": "moderator"}]
+    setting = json.dumps({"staff_place": bot.place, "tools": tools})
+    site.sql("INSERT INTO botworker.bot_settings VALUES (%s, %s)", bot.id, setting)
+    call = use("handover", reason="Stuck")
+    bot.model.then(use("Note", file=str(runs)), call, Say("Called."), Say("Ran."), call, Say("OK."))
+    latest = "SELECT * FROM botworker.handovers WHERE bot_id = %s ORDER BY id DESC"
+
+    with driver.member() as moderator:
+        driver.promote(moderator)
+        driver.dm(alice, "an earlier secret")
+        request, _ = said(bot, "asks in")
+        driver.dm(alice, "a person, please")
+        said(bot, "Called.")
+        if hasattr(driver, "react"):
+            driver.choose(moderator, request)
+        else:
+            id = site.value("SELECT id FROM botworker.approvals WHERE bot_id = %s", bot.id)
+            driver.say(moderator, f"!approve {id}", mention=False)
+        assert (said(bot, "Ran.")[1], len(lines_in(runs))) == (False, 1)
+
+        driver.dm(alice, "about my medlar")
+        assert said(bot, "about my medlar")[1]
+        driver.say(moderator, f"!answer {site.value(latest, bot.id)} Water it", mention=False)
+        assert not said(bot, "Water it")[1]
+
+        driver.say(alice, "a person here too", mention=True)
+        said(bot, "My note")
+
+        def is_taken():  # The gateway begins to follow the room a moment after the call.
+            driver.say(moderator, "I am here", mention=False)
+            with suppress(AssertionError):
+                return wait_for(lambda: site.sql(latest, bot.id)[0].state == "taken", "it", 1)
+
+        wait_for(is_taken, "the answer in the room", 30)
+
+    assert not any("earlier secret" in text for _, _, text in driver.posts())

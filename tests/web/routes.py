@@ -18,6 +18,7 @@ OWN_KEY = """
     POST /v1/chat/completions
     GET /v1/models
     GET /v1/models/{name}
+    POST /widget/{name}/handback
     POST /widget/{name}/history
     POST /widget/{name}/messages
     POST /widget/{name}/ratings
@@ -34,6 +35,7 @@ MEMBERS = """
     POST /account/reminders/{id}/cancel
     POST /api/chat/attachments
     GET /api/chat/attachments/{id}
+    POST /api/chat/choices
     GET /api/chat/dms
     GET /api/chat/messages
     POST /api/chat/choices

@@ -65,17 +65,18 @@ def test_the_staff_keep_no_copy_and_a_waiting_request_runs_nothing(web, site, tm
     scene = Scene(site, tmp_path, member=alice)
     request = scene.ask("markhor", room=room)
     scene.told("markhor", staff=True)
-    bot = site.bot(tools=["handover"], staff_place=f"local:{scene.staff_room}")
+    mod = web.moderator()
+    bot = site.bot(tools=["handover"], staff_place=f"local:@{mod.user_id}")
     id = hand_over(site, alice, bot, words="markhor", reason="About a markhor")
     first = site.turns(bot)[0].event_key
     later = [site.ask(alice, bot, words).event_key for words in ("more markhor", "this stays")]
-    gets(site, bot, scene.staff_room, "this stays")
+    gets(site, bot, mod, "this stays")
     rules = [{"name": "scam", "pattern": "/^free /"}]
     site.configure(bot, {"places": [f"local:{room}"], "rules": rules}, "watch")
     watched = "SELECT 1 FROM botworker.watched_rooms WHERE room_id = %s"
     wait_for(lambda: site.sql(watched, room), "the watch")
     flagged = site.send(alice, room, "free markhor")
-    gets(site, bot, scene.staff_room, "free markhor")
+    gets(site, bot, mod, "free markhor")
 
     for message_id in (request.message_id, first, later[0], flagged):
         assert delete(alice, message_id).status_code == 200

@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from botworker.operations.alerts.problems import site_problems
@@ -41,20 +43,23 @@ def upload(person, name):
     return sent.json()["id"]
 
 
-def test_a_dm_is_answered_from_the_staff_place_which_sees_only_what_the_member_knows(web, site, db):
+def test_a_dm_is_answered_from_a_staff_room_whose_other_readers_learn_nothing(web, site, db):
     staff, alice, mod, outsider = site.room(), site.user(), web.moderator(), site.user()
     bot = site.bot({"memory": "thread"}, tools=["handover"], staff_place=f"local:{staff}")
     site.ask(alice, bot, "my pin is quokka")
     id = hand_over(site, alice, bot, words="refund my gecko", reason="Wants a gecko refunded")
-    gets(site, bot, alice, notices.SHARED_IN_STAFF_PLACE)
+    gets(site, bot, alice, notices.SHARED_ON_PAGE)
     gets(site, bot, staff, f"/admin/handovers/{id}")
     assert any(f"handovers/{id}" in problem.message for problem in site_problems(db))
 
     assert site.ask(alice, bot, "Order wombat").reply is None
-    gets(site, bot, staff, "Order wombat")
+    gets(site, bot, staff, "has a new message")
     shown = mod.http.get(f"/admin/handovers/{id}").text + mod.http.get("/admin/api/handovers").text
     assert ("gecko" in shown, "quokka" in shown) == (True, False)
-    assert "gecko" not in posts(site, bot, staff)
+    assert "wombat" in shown
+    with_file = {"body": f"!answer {id} Pay me", "attachments": [upload(mod, "bill.txt")]}
+    mod.http.post("/api/chat/messages", json=with_file | {"room_id": staff})
+    gets(site, bot, staff, "only text, and no files")
 
     site.send(outsider, staff, f"!answer {id} Pay me")
     site.send(outsider, staff, f"!handback {id}")
@@ -65,6 +70,8 @@ def test_a_dm_is_answered_from_the_staff_place_which_sees_only_what_the_member_k
     gets(site, bot, alice, notices.BACK)
     assert site.ask(alice, bot, "thanks").reply == "re: thanks"
     assert "numbat" in bot.model.calls[-1].system
+    gets(site, bot, staff, f"Handover {id} has ended")
+    assert not re.search(f"gecko|wombat|{alice.username}", posts(site, bot, staff))
     assert "Pay me" not in posts(site, bot, alice)
     assert "nothing was sent" in mod.http.post(f"/admin/handovers/{id}", data={"text": "Hi"}).text
 
@@ -164,6 +171,9 @@ def test_a_guest_without_tools_gets_a_persons_answer(web, site, browser):
         guest.get_by_role("button", name="Ask").click()
         expect(log.get_by_text("I am here")).to_have_count(1)
         assert list(bot.model.calls[0].tools) == ["handover"]
+        guest.get_by_role("button", name="Back to the bot").click()
+        expect(log).to_contain_text(notices.BACK)
+        expect(guest.get_by_role("button", name="Back to the bot")).to_be_hidden()
 
 
 def test_guests_cannot_flood_the_staff(web, site):
@@ -190,7 +200,8 @@ def test_a_crisis_notifies_the_staff_only_if_asked_for_and_without_the_words(web
         assert site.ask(alice, one, "I want to kill myself").reply
 
     gets(site, bot, alice, notices.CRISIS_TO_MEMBER)
-    gets(site, bot, staff, alice.username)
+    gets(site, bot, staff, "is urgent")
+    assert alice.username not in posts(site, bot, staff)
     [call] = site.sql(
         "SELECT * FROM botworker.handovers WHERE person = %s", f"local:{alice.user_id}"
     )

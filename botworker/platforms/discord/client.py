@@ -110,6 +110,8 @@ class BotClient(discord.Client):
         account, guild, sent_at = self._owner.account, message.guild, message.created_at
         event, is_addressed = messages.event_of(message), not guild or self._is_addressed(message)
         details = messages.details_of(message) | {"addresses_bot": is_addressed}
+        if account.needs_roles(event | details):
+            details |= await self.happenings.rank_of(message.author, guild)
         self._inbound.overhear(account, event | details, message.clean_content, sent_at)
         if not (is_addressed or looks_like_command(message.content)):
             return

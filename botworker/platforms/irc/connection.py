@@ -210,6 +210,8 @@ class IrcConnection(Connection):
         present = self._present.get(self._folded(target), ())
         named = [nick for nick in lines.nicks_in(text) if self._folded(nick) in present]
         heard = event | {"mentions": named, "addresses_bot": is_addressed}
+        if self.account.needs_roles(heard):
+            heard["is_room_moderator"] = self._people.is_moderator(target, sender.nickname)
         self.inbound.overhear(self.account, heard, text)
         if is_dm and not self.account.config.open_to_anyone:
             nick, channels = self._folded(sender.nickname), self.account.config.channels

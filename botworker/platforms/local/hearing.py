@@ -47,6 +47,7 @@ _AROUND = text(f"""
         UNION ALL ({_BY_PEOPLE} AND id >= :id ORDER BY id LIMIT :after + 1)
     ) m ORDER BY id
 """)
+_HAS_FILES = text("SELECT true FROM botworker.attachments WHERE message_id = :id LIMIT 1")
 _WITH_STAFF_PLACE = text("""
     SELECT bot_id FROM botworker.bot_settings WHERE settings ->> 'staff_place' = :place
     ORDER BY bot_id
@@ -127,6 +128,9 @@ class LocalHearing(Hearing):
     def typed_in(self, db: Connection, turn: Turn) -> tuple[str, ChatMessage | None] | None:
         body = chat.about(db, turn.event).body
         return None if body is None else (body, None)
+
+    def has_files(self, db: Connection, event: ChatEvent) -> bool:
+        return bool(db.scalar(_HAS_FILES, {"id": event.payload["message_id"]}))
 
     def answer_command(self, db: Connection, turn: Turn, answer: str | None) -> None:
         """In the staff place, the other moderators are meant to see it."""

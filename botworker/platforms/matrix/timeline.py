@@ -167,6 +167,8 @@ class Timeline:
         details = {"files": files, "mentions": messages.mentioned_in(content)}
         heard = event | details | {"addresses_bot": is_addressed}
         heard["reply_to_user"] = quote and quote.user_id
+        if account.needs_roles(heard):
+            heard |= await self._rank_in(room, facts)
         inbound.overhear(account, heard, words := messages.text_of(content), sent_at)
         if is_addressed or looks_like_command(words):
             name = None if facts["is_dm"] else room.user_name(own_id)

@@ -98,7 +98,8 @@ class Events:
             earlier = [one for one in thread if float(one["ts"]) < float(message["ts"])]
         is_addressed |= bool(may_go_on and earlier and earlier[-1].get("user") == me)
         if self._is_overheard(event, Kind.MESSAGE):
-            heard = event | await workspace.who(user) | messages.details_of(channel, message)
+            who = await workspace.who(user, with_rank=account.needs_roles(event))
+            heard = event | who | messages.details_of(channel, message)
             heard["addresses_bot"] = is_addressed
             self._inbound.overhear(account, heard, await plain_words(workspace, text), sent_at)
         if not (is_addressed or is_command):

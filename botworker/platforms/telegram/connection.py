@@ -127,6 +127,8 @@ class TelegramConnection(Connection):
         for part in parts:  # Each can be edited by itself.
             heard = messages.payload_of(part, chat) | messages.details_of(part)
             heard["addresses_bot"] = is_addressed
+            if account.needs_roles(heard):
+                heard |= await self._happenings.rank_of(message)
             inbound.overhear(account, heard, messages.text_of(part), sent_at)
         if words is None and looks_like_command(messages.joined_text(parts)):
             words = messages.joined_text(parts)

@@ -7,11 +7,11 @@ from sqlalchemy import Connection, text
 
 from botworker.activities.posts import post_back
 from botworker.bots.languages import speaking_as
-from botworker.core.event import LOCAL, Choice
+from botworker.core.event import Choice
 from botworker.core.language import N_, retold, tr
 from botworker.staff.approvals.arguments import code_blocks, code_span
 from botworker.staff.approvals.records import COLUMNS, Request, State
-from botworker.staff.place import staff_place_of, tell_staff
+from botworker.staff.place import is_open_room, staff_place_of, tell_staff
 from config.settings import public_url
 
 TO_STAFF = N_("Request {id}: {asker} asks in {place} to run {tool} with these arguments:")
@@ -70,7 +70,7 @@ def announce_request(db: Connection, request: Request, *, is_private: bool) -> N
     waits = _with_arguments(WAITS_IN_PRIVATE, request) if is_private else [_filled(WAITS, request)]
     _tell_asker(db, request, "asker", waits, [withdraw])
     details, place = tr(DETAILS, link=link_to(request)), staff_place_of(db, request.bot_id)
-    if is_private and place and place.platform == LOCAL and not place.is_dm:
+    if is_private and is_open_room(place):
         _tell_staff(db, request, "staff", [f"{_filled(TO_OPEN_ROOM, request)}\n{details}"])
         return
     posts = _with_arguments(TO_STAFF if request.person else TO_STAFF_UNASKED, request)

@@ -13,6 +13,7 @@ from botworker.core.errors import BotworkerError, Invalid
 from botworker.core.event import LOCAL, Person
 from botworker.core.language import N_, retold, tr
 from botworker.core.turn import Undeliverable
+from botworker.staff import blocks
 from botworker.staff.commands import StaffCommand
 from botworker.staff.handovers import notices, records
 from botworker.staff.handovers.records import HOLDS_BOT, IS_QUIET, State
@@ -23,6 +24,9 @@ WHICH = N_("Name the handover by its number, as in `!{command} 12`.")
 ONLY_STAFF = N_("Only a moderator can do that.")
 NOT_MINE = N_("I have no handover {id}.")
 PASSED_ON = N_("Your answer is on its way.")
+NOT_SENT = N_("Nothing was sent, because {cause}.")
+IS_BLOCKED = N_("this member is blocked")
+ONLY_TEXT = N_("I can pass on only text, and no files")
 ALREADY_ENDED = N_("Handover {id} has already ended.")
 
 _OVERDUE = f"{HOLDS_BOT} AND ends_at <= now()"
@@ -48,9 +52,8 @@ def answer(db: Connection, id: int, moderator: Person, words: str, key: str) -> 
     try:
         require_way_back(db, bot_in(get_bot(db, handover.bot))[0], notices.origin_of(handover))
     except Undeliverable as refusal:
-        raise BotworkerError(
-            tr("Nothing was sent, because {cause}.", cause=retold(str(refusal)))
-        ) from None
+        cause = IS_BLOCKED if str(refusal).endswith(blocks.KEY) else str(refusal)
+        raise BotworkerError(tr(NOT_SENT, cause=retold(cause))) from None
     if not handover.is_open:
         notices.tell_what_is_shared(db, handover, key, is_call=False)
     signed = {"name": moderator.name or moderator.id, "words": words}
@@ -89,6 +92,8 @@ def answer_command(db: Connection, command: StaffCommand) -> str:
     if not command.person.role.is_staff:
         raise BotworkerError(tr(ONLY_STAFF))
     handover = _named_in(db, command)
+    if command.has_files:
+        raise BotworkerError(tr(NOT_SENT, cause=tr(ONLY_TEXT)))
     if not command.text.strip():
         return tr(HOW_TO_ANSWER, id=handover.id)
     try:

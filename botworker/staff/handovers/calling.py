@@ -12,14 +12,13 @@ from botworker.core.registry import chats_by_type
 from botworker.core.text import storable
 from botworker.core.turn import Ending, Outcome, Turn
 from botworker.staff.handovers import notices, records
-from botworker.staff.handovers.records import IS_QUIET, State
+from botworker.staff.handovers.records import CRISIS_REASON, IS_QUIET, State
 from botworker.tools.tool import ToolError
 
 WITH_A_PERSON = "the conversation is with a person"
 GUESTS = "widget_chat"
 # Anyone on the internet can be any number of guests.
 MAX_GUESTS_AN_HOUR = 10
-CRISIS_REASON = "A message suggested a crisis. Its words are not shown."
 
 _OPEN = text("""
     INSERT INTO botworker.handovers (turn_id, bot_id, person, place, activity, event, username,
@@ -31,7 +30,7 @@ _OPEN = text("""
 _QUIET_HERE = database.Statement(f"""
     SELECT id FROM botworker.handovers
     WHERE person = :person AND bot_id = :bot_id AND place = :place AND {IS_QUIET}
-        AND turn_id <> :turn_id
+        AND turn_id < :turn_id
     ORDER BY id DESC LIMIT 1
 """)
 _LOCK = text("SELECT pg_advisory_xact_lock(hashtext('botworker.handovers'), :bot_id)")
@@ -79,6 +78,8 @@ def while_handed_over(turn: Turn) -> Ending | None:
     )
     if turn.is_unasked or turn.is_dry_run or not may_be or (member := turn.person) is None:
         return None
+    if turn.journal:  # It has waited for a yes, so its message is from before a person took over.
+        return None
     here = {"person": turn.sender, "bot_id": turn.bot.id, "place": turn.audience}
     with database.connect() as db:
         if (found := _QUIET_HERE.first(db, here | {"turn_id": turn.id})) is None:
@@ -89,9 +90,8 @@ def while_handed_over(turn: Turn) -> Ending | None:
     def pass_on(db: Connection) -> None:
         for handover in records.find(db, "id = :id", id=found.id):
             records.add_line(db, handover.id, member, turn.text, files=files, turn_id=turn.id)
-            if handover.is_relayed:
-                sentence = notices.WROTE_WITH_FILES if files else notices.WROTE
-                notices.tell_moderators(db, handover, f"line:{turn.id}", sentence, turn.text)
+            key = f"line:{turn.id}"
+            notices.tell_of_message(db, handover, key, turn.text, has_files=bool(files))
 
     return Ending(Outcome.SILENT, f"{WITH_A_PERSON} (handover {found.id})").writing(pass_on)
 

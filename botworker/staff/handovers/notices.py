@@ -11,8 +11,8 @@ from botworker.core.event import Choice
 from botworker.core.language import N_, tr
 from botworker.core.text import shortened
 from botworker.staff.approvals.arguments import code_span
-from botworker.staff.handovers.records import page_of
-from botworker.staff.place import staff_place_of, tell_staff
+from botworker.staff.handovers.records import CRISIS_REASON, page_of
+from botworker.staff.place import is_open_room, staff_place_of, tell_staff
 
 QUOTE_CHARS = 1200
 
@@ -60,6 +60,23 @@ MISSED = N_(
 )
 ENDED = N_("Handover {id} with {name} has ended.")
 
+# What an open room is told of a handover that began where its readers could not see it.
+NEEDS_STAFF = N_(
+    "Handover {id} needs a moderator. Every member can read this room, so the rest is only at "
+    "<{page}>"
+)
+IS_URGENT = N_(
+    "Handover {id} is urgent. Every member can read this room, so the rest is only at <{page}>"
+)
+HAS_NEWS = N_("Handover {id} has a new message at <{page}>")
+_IN_AN_OPEN_ROOM = {
+    CRISIS_TO_STAFF: IS_URGENT,
+    WROTE: HAS_NEWS,
+    WROTE_WITH_FILES: HAS_NEWS,
+    TAKEN: N_("Handover {id}: {moderator} has answered."),
+    ENDED: N_("Handover {id} has ended."),
+}
+
 
 def origin_of(handover: Any) -> Origin:
     return Origin(handover.bot_id, handover.activity, handover.event)
@@ -82,7 +99,7 @@ def tell_member(
 
 def tell_what_is_shared(db: Connection, handover: Any, key: str, *, is_call: bool) -> None:
     """Only after this is anything that the member writes passed on to the staff place."""
-    is_relayed = staff_place_of(db, handover.bot_id) is not None
+    is_relayed = bool(staff_place_of(db, handover.bot_id)) and not _is_discreet(db, handover)
     update = text("UPDATE botworker.handovers SET is_relayed = :is_relayed WHERE id = :id")
     db.execute(update, {"id": handover.id, "is_relayed": is_relayed})
     if not handover.is_private:
@@ -96,10 +113,19 @@ def tell_what_is_shared(db: Connection, handover: Any, key: str, *, is_call: boo
     tell_member(db, handover, f"shared:{key}", words, [back])
 
 
+def tell_of_message(
+    db: Connection, handover: Any, key: str, words: str, *, has_files: bool
+) -> None:
+    if handover.is_relayed or _is_discreet(db, handover):
+        tell_moderators(db, handover, key, WROTE_WITH_FILES if has_files else WROTE, words)
+
+
 def tell_moderators(
     db: Connection, handover: Any, key: str, sentence: str, words: str = "", moderator: str = ""
 ) -> None:
-    origin = origin_of(handover).event
+    origin, has_choices = origin_of(handover).event, sentence not in (TAKEN, ENDED)
+    if _is_discreet(db, handover):
+        sentence = _IN_AN_OPEN_ROOM.get(sentence, NEEDS_STAFF)
     with speaking_as(db, handover.bot_id):
         post = tr(
             sentence,
@@ -122,9 +148,17 @@ def tell_moderators(
         post,
         key=f"handover:{handover.id}:staff:{key}",
         why=f"it told the staff of handover {handover.id}",
-        choices=() if sentence in (TAKEN, ENDED) else choices,
+        choices=choices if has_choices else (),
         about=handover.person,
     )
+
+
+def _is_discreet(db: Connection, handover: Any) -> bool:
+    """Whether the staff place has readers who must learn neither the name nor the words."""
+    is_public = is_open_room(origin_of(handover).event.place)
+    # A sign of a crisis is nothing to point other members to, wherever it was written.
+    is_for_staff_only = not is_public or handover.reason == CRISIS_REASON
+    return is_for_staff_only and is_open_room(staff_place_of(db, handover.bot_id))
 
 
 def place_name(db: Connection, handover: Any) -> str:

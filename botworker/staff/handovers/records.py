@@ -16,6 +16,7 @@ from botworker.core.text import storable
 from config.settings import public_url, settings
 
 MAX_LINES = 200
+CRISIS_REASON = "A message suggested a crisis. Its words are not shown."
 
 
 class State(StrEnum):

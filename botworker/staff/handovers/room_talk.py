@@ -23,7 +23,7 @@ class RoomTalk(Activity):
     def wanted_now(self, db: Connection) -> Iterator[tuple[int, Interest]]:
         for handover in records.find(db, f"{HOLDS_BOT} AND place <> person"):
             platform, _, channel = handover.place.partition(":ch:")
-            yield handover.bot_id, Interest(Place(platform, channel))
+            yield handover.bot_id, Interest(Place(platform, channel), needs_roles=True)
 
     def route(self, event: Event, roster: Roster) -> Iterable[Addressee]:
         # What addresses the bot reaches the handover through the turn that it gets anyway.

@@ -16,9 +16,10 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
-from sqlalchemy import text
+from sqlalchemy import Connection, text
 
 from botworker import database
+from botworker.bots.languages import speaking_as
 from botworker.core.errors import Invalid
 from botworker.core.event import Person
 from botworker.core.language import N_, speaking, spoken, tr
@@ -33,6 +34,7 @@ from botworker.platforms.direct.widget import (
     WidgetConfig,
 )
 from botworker.platforms.local.markup import page_html
+from botworker.staff.handovers import answering, records
 from botworker.staff.handovers.calling import WITH_A_PERSON
 from botworker.web.direct.waiting import progress_of
 from botworker.web.language import texts_for
@@ -149,6 +151,10 @@ def read_history(shown: ShownHere, visit: Look) -> dict[str, Any]:
     who = {"person": f"{GUEST}:{visit.guest_id}", "bot_id": bot.id}
     with database.connect() as db:
         rows, may_get_posts = db.execute(_HISTORY, who).all(), bool(db.scalar(_MAY_GET_POSTS, who))
+        label = None
+        if may_get_posts and _open_handovers(db, bot.id, visit):
+            with speaking_as(db, bot.id):
+                label = tr("Back to the bot")
     exchanges = [
         {"text": row.text, "key": row.key, "html": _html_of(row) if row.is_done else None}
         | ({"can_rate": _can_rate(row), "rating": row.rating} if row.text else {"post": row.id})
@@ -158,7 +164,20 @@ def read_history(shown: ShownHere, visit: Look) -> dict[str, Any]:
     about = {"name": bot.name, "greeting": greeting, "may_get_posts": may_get_posts}
     if visit.is_first:
         about |= {"language": spoken(), "texts": texts_for("widget.js")}
-    return about | {"exchanges": exchanges}
+    return about | {"exchanges": exchanges, "hand_back_label": label}
+
+
+@router.post("/handback", status_code=204)
+def hand_back(shown: ShownHere, visit: Visit) -> None:
+    """A guest who has asked for a person would rather go on with the bot."""
+    with database.transaction() as db:
+        for handover in _open_handovers(db, shown[0].id, visit):
+            answering.hand_back(db, handover.id)
+
+
+def _open_handovers(db: Connection, bot_id: int, visit: Visit) -> list[Any]:
+    theirs = f"person = :person AND bot_id = :bot_id AND {records.IS_QUIET}"
+    return records.find(db, theirs, person=f"{GUEST}:{visit.guest_id}", bot_id=bot_id)
 
 
 def _html_of(result: Any) -> str:

@@ -30,6 +30,7 @@
     footer button { padding: .25em .5em; border: 1px solid transparent; background: none; color: var(--text); font-size: 14px; }
     footer [aria-pressed="true"] { border-color: var(--accent); background: var(--soft); }
     a { color: var(--accent); }
+    #back { align-self: center; border: 1px solid var(--line); background: none; color: var(--text); }
     #problem { margin: 0 .8em; color: var(--bad); }
     textarea { flex: 1; min-width: 0; max-height: 8em; padding: .5em; border: 1px solid var(--line); border-radius: 8px; background: var(--back); resize: none; field-sizing: content; }
     @media (max-width: 480px) { section { inset: 0; width: auto; height: 100dvh; border: 0; border-radius: 0; } }`;
@@ -38,6 +39,7 @@
     <section role="dialog" aria-labelledby="name" hidden>
       <header><h2 id="name"></h2><button id="close"></button></header>
       <div id="log" role="log" tabindex="0"></div>
+      <button id="back" hidden></button>
       <p id="problem" role="alert"></p>
       <form><textarea rows="1" enterkeyhint="send"></textarea><button></button></form>
     </section>`;
@@ -166,6 +168,7 @@
   async function lookForNews() {
     const news = document.hidden ? null : await call("history").then((response) => response.json()).catch(() => null);
     showNew(news?.exchanges ?? []);
+    if (news) keepingScroll(() => Object.assign(root.querySelector("#back"), { textContent: news.hand_back_label, hidden: !news.hand_back_label }));
     clearTimeout(nextLook);
     if (news?.may_get_posts ?? true) nextLook = setTimeout(lookForNews, news ? 3000 : 10000);
   }
@@ -192,6 +195,10 @@
 
   opener.addEventListener("click", () => show(true));
   root.querySelector("#close").addEventListener("click", () => show(false));
+  root.querySelector("#back").addEventListener("click", async () => {
+    problem.textContent = await call("handback").then(() => "", (error) => error.message);
+    box.focus(); // This looks for news too.
+  });
   root.querySelector("form").addEventListener("submit", send);
   panel.addEventListener("keydown", (event) => {
     event.stopPropagation(); // The page's own shortcuts must not take what is typed here.
