@@ -42,7 +42,8 @@ def pytest_collection_modifyitems(config, items):
         if item.get_closest_marker("slow"):
             return False
         needs_servers = {"postgres", "machine", "llama", "celery_broker"} & {*item.fixturenames}
-        return not needs_servers or item.get_closest_marker("quick")
+        is_marked = item.get_closest_marker("quick") and "own_site" not in item.fixturenames
+        return not needs_servers or is_marked
 
     if config.getoption("--quick"):
         config.hook.pytest_deselected(items=[item for item in items if not is_quick(item)])

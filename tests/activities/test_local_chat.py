@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.quick
+
 
 def ban(site, account, room, lasting=None):
     site.sql(

@@ -7,6 +7,8 @@ import pytest
 import botworker
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.quick
+
 
 def test_a_key_posts_once_and_the_command_says_what_became_of_it(site):
     bot, room, alice = site.bot(), site.room(), site.user()

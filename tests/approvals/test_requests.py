@@ -22,6 +22,8 @@ from tests.support.provider import Say
 from tests.support.waiting import wait_for
 from tests.tools.custom_tools import NOTE
 
+pytestmark = pytest.mark.quick
+
 MODERATOR = Person(LOCAL, "0", "mo", Role.MODERATOR)
 
 

@@ -5,6 +5,8 @@ import pytest
 from botworker.bots import store
 from botworker.core.errors import Invalid, NotFound
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def username(site):

@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.provider import Fail, Say
 
+pytestmark = pytest.mark.quick
+
 
 def test_chat_prints_the_reply_to_an_argument_to_stdin_and_to_each_line(cli, site):
     chat = ("chat", "--bot", site.bot().username, "--user", site.user().username)

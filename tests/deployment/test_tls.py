@@ -60,6 +60,7 @@ def test_both_redis_clients_check_the_certificate_unless_told_not_to(machine, en
         connect_as_celery()
 
 
+@pytest.mark.slow
 def test_a_boards_certificates_are_used(tmp_path, environment):
     for name in ("server", "client", "other"):
         certificate(tmp_path, name)

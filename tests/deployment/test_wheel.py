@@ -5,11 +5,14 @@ import tomllib
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from packaging.requirements import Requirement
 
 from tests.support.docs_site import DocsSite
 from tests.support.installation import CHECKOUT, Installation
 from tests.support.provider import Say
+
+pytestmark = pytest.mark.slow
 
 
 def copy_docker_context(target):

@@ -1,7 +1,11 @@
 import threading
 
+import pytest
+
 from tests.support.provider import Fail, Say
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.quick
 
 
 def test_a_conversation_runs_in_order_while_others_pass_it(site):

@@ -1,4 +1,8 @@
+import pytest
+
 from benchmarks.faults import PROMISES, run
+
+pytestmark = pytest.mark.slow
 
 SMALL = {"messages": 100, "conversations": 50, "rate": 20, "lease": 3}
 

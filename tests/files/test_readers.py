@@ -115,6 +115,7 @@ def test_a_word_file_is_an_attachment_with_its_table():
     assert prepare(content).text == f"# Shop\n\nPrices:\n\n{PRICES}"
 
 
+@pytest.mark.slow
 def test_a_pdf_keeps_its_forms_values_and_no_scan_vanishes():
     content, left_out = pdf("Application", SCAN, "End", form={"Name": "Jürgen"}), []
 
@@ -127,6 +128,7 @@ def test_a_pdf_keeps_its_forms_values_and_no_scan_vanishes():
     assert prepare(pdf(*[SCAN] * 10)).left_out == "pages 9, 10 are scans, and were not read"
 
 
+@pytest.mark.slow
 def test_a_long_screenshot_is_cut_into_tiles_that_leave_nothing_out():
     tall = Image.linear_gradient("L").resize((1280, 6000))
 

@@ -44,6 +44,7 @@ LISTING = "```sh\nsudo apt-get install los-datos && ./configure --sans-serif\n``
         "会費は年間四十ユーロで、毎週火曜日に集まります。",
     ],
 )
+@pytest.mark.slow
 def test_documents_in_another_language_get_the_multilingual_model(foreign):
     assert model_for([foreign, foreign, ENGLISH, LISTING]) == MULTILINGUAL_MODEL
 

@@ -360,6 +360,7 @@ def test_long_tables_repeat_their_header_and_long_lines_are_cut(tmp_path):
     assert max(len(text) for _, text in chunks_in(tmp_path, "a.txt", "x" * 5000)) == CHUNK_CHARS
 
 
+@pytest.mark.slow
 def test_the_cli_and_the_step_import_no_model():
     code = """import sys, botworker.cli, botworker.middleware.steps.rag_prompt
 botworker.cli.command_line()

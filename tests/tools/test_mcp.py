@@ -219,6 +219,7 @@ def test_a_file_from_another_client_is_read(environment, tmp_path):
     assert b.problem.endswith("it is disabled")
 
 
+@pytest.mark.slow
 def test_a_worker_loads_no_library_for_tools_or_files_that_it_does_not_use():
     code = "import sys, tasks.work, tasks.lifecycle; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
