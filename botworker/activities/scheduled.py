@@ -34,7 +34,7 @@ class ScheduledActivity(Activity, Checkup):
         """Raise `Invalid` if the entry names something that does not exist."""
 
     def reason_not_to_run(self, db: Connection, bot: Bot, schedule: Any) -> str | None:
-        """Why the entry's next slots would do nothing, for the operator."""
+        """Why the entry's next runs would do nothing, for the operator."""
         return None
 
     def read(self, turn: Turn) -> Incoming | Ending:

@@ -28,7 +28,7 @@ class Timing(StoredConfig):
     at: str | None = Field(None, max_length=40, exclude_if=lambda at: at is None)
     """One moment, in `timezone` unless it has an offset of its own."""
     grace: int = Field(3600, ge=5, le=86_400)
-    """How many seconds late a slot may still run."""
+    """How many seconds late a run may still start."""
 
     @field_validator("cron")
     @classmethod
@@ -69,7 +69,7 @@ class Timing(StoredConfig):
             )
         return self
 
-    def slots_after(self, moment: datetime) -> Iterator[datetime]:
+    def times_after(self, moment: datetime) -> Iterator[datetime]:
         """In UTC. They depend on the clock alone, so every beat names the same ones."""
         if self.at:
             once = datetime.fromisoformat(self.at)
@@ -81,7 +81,7 @@ class Timing(StoredConfig):
         else:
             local = CronSim(self.cron or "", moment.astimezone(ZoneInfo(self.timezone)))
             # Within a repeated hour, cronsim can name the first pass, which is over.
-            yield from (slot for at in local if (slot := at.astimezone(UTC)) > moment)
+            yield from (time for at in local if (time := at.astimezone(UTC)) > moment)
 
 
 class Schedule(Timing):

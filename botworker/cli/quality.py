@@ -118,6 +118,6 @@ def _run(bot: store.Record, fields: Any, timeout: float, *, live: bool) -> list[
     raise BotworkerError(f"No answers within {timeout:g} s. `botworker doctor` may say why.")
 
 
-def _cell(answer: questions.Answer) -> str:
+def _cell(answer: questions.Result) -> str:
     verdict = f"FAILS: {'; '.join(answer.faults)}" if answer.faults else "passes"
     return f"{verdict}\n{answer.reply or '(no reply)'}\n"

@@ -53,7 +53,7 @@ def _release_lost_tasks(db: Connection, oldest_task_in: Callable[[str], float | 
     A worker may have taken that task just now, however long it stood there. So the turn counts as
     lost only if it is still unclaimed `PICKUP_SECONDS` after it was first missed.
     """
-    slow = dict(db.execute(_SLOW_QUEUES, {"publish": PUBLISH_SECONDS}).all())
+    slow: dict[str, float] = dict(db.execute(_SLOW_QUEUES, {"publish": PUBLISH_SECONDS}).all())
     for queue in _looks.keys() - slow.keys():
         del _looks[queue]
     for queue, published_by in slow.items():

@@ -47,7 +47,7 @@ class Question(NewQuestion):
     history: list[dict[str, str]] = Field(description="What was said before it.")
 
 
-class Answer(BaseModel):
+class Result(BaseModel):
     reply: str | None
     faults: list[str]
     cost_usd: Decimal
@@ -146,7 +146,7 @@ def start_run(db: Connection, saved: Record, draft: Any, user_id: int, *, live: 
 
 def results_of(
     db: Connection, bot_id: int, turn_ids: Sequence[int]
-) -> list[tuple[Question, Answer, Answer]] | None:
+) -> list[tuple[Question, Result, Result]] | None:
     """Each question with its old and its new answer. None until every turn has ended."""
     questions = list_questions(db, bot_id)
     if 2 * len(questions) != len(turn_ids):
@@ -158,11 +158,11 @@ def results_of(
     return [(one, _answer(one, old), _answer(one, new)) for one, old, new in pairs]
 
 
-def _answer(question: Question, turn: Record) -> Answer:
+def _answer(question: Question, turn: Record) -> Result:
     trace = turn["trace"] or {}
     is_answered = turn["outcome"] == "replied" and trace.get("reply")
     why_not = f"it gives no answer: {turn['reason']}"
-    return Answer(
+    return Result(
         reply=trace.get("reply"),
         faults=question.faults_of(trace.get("reply")) if is_answered else [why_not],
         cost_usd=turn["cost_usd"],
@@ -170,7 +170,7 @@ def _answer(question: Question, turn: Record) -> Answer:
     )
 
 
-def estimate_of(results: Sequence[tuple[Question, Answer, Answer]], *, has_tools: bool) -> str:
+def estimate_of(results: Sequence[tuple[Question, Result, Result]], *, has_tools: bool) -> str:
     """From a run that was not live."""
     most = sum((old.worst_case_usd + new.worst_case_usd for _, old, new in results), Decimal(0))
     more = " Tools really run, and each further step costs more." if has_tools else ""

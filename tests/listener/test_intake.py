@@ -1,3 +1,7 @@
+import pytest
+
+pytestmark = pytest.mark.quick
+
 SEND = "INSERT INTO chat_messages (from_user_id, to_user_id, body) VALUES (%s, %s, %s)"
 
 

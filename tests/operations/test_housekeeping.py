@@ -1,4 +1,8 @@
+import pytest
+
 from botworker.operations import housekeeping
+
+pytestmark = pytest.mark.quick
 
 
 def test_only_what_is_past_its_retention_is_deleted(own_site, environment, monkeypatch):

@@ -1,10 +1,15 @@
 import threading
 
+import pytest
+
 from botworker import database
 from botworker.operations.housekeeping import keep_house
 from botworker.operations.personal_data import erase_subject, find_subject
 from tests.support.provider import Say
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.quick
+
 
 THREADS = {"memory": "thread", "guardrails": False}
 

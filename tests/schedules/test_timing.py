@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from botworker.activities.timing import Timing
-from botworker.engine.schedules.tick import due_slots
+from botworker.engine.schedules.tick import due_times
 
 
 def utc(written):
@@ -13,11 +13,11 @@ def utc(written):
 def runs(timing, start, hours):
     """The slots that run when beat looks every seven minutes."""
     now, ran = utc(start), []
-    next_at = next(timing.slots_after(now))
+    next_at = next(timing.times_after(now))
     while now < utc(start) + timedelta(hours=hours):
         now += timedelta(minutes=7)
         if next_at <= now:
-            slots = due_slots(timing, next_at, now)
+            slots = due_times(timing, next_at, now)
             assert not slots.missed
             ran.append(f"{slots.run:%d %H:%M}")
             next_at = slots.next_at
@@ -32,7 +32,7 @@ def test_a_daily_post_happens_once_in_the_skipped_hour():
 def test_a_daily_post_happens_once_in_the_repeated_hour():
     timing = Timing(cron="30 2 * * *", timezone="Europe/Berlin")
     assert runs(timing, "2027-10-30 00:00", 72) == ["30 00:30", "31 00:30", "01 01:30"]
-    assert next(timing.slots_after(utc("2027-10-31 01:10"))) == utc("2027-11-01 01:30")
+    assert next(timing.times_after(utc("2027-10-31 01:10"))) == utc("2027-11-01 01:30")
 
 
 def test_an_hourly_post_stays_hourly_through_the_change():
@@ -44,14 +44,14 @@ def test_an_hourly_post_stays_hourly_through_the_change():
     ("now", "run", "missed"), [("09:59", 3, [1, 2]), ("10:01", None, [1, 2, 3])]
 )
 def test_after_downtime_only_the_latest_runs_and_only_within_the_grace(now, run, missed):
-    slots = due_slots(Timing(cron="0 9 * * *"), utc("2027-01-01 09:00"), utc(f"2027-01-03 {now}"))
+    slots = due_times(Timing(cron="0 9 * * *"), utc("2027-01-01 09:00"), utc(f"2027-01-03 {now}"))
 
     assert (slots.run and slots.run.day, [slot.day for slot in slots.missed]) == (run, missed)
     assert slots.next_at == utc("2027-01-04 09:00")
 
 
 def test_a_year_of_downtime_makes_a_bounded_record():
-    slots = due_slots(Timing(every=10), utc("2026-01-01 00:00"), utc("2027-01-01 00:00:05"))
+    slots = due_times(Timing(every=10), utc("2026-01-01 00:00"), utc("2027-01-01 00:00:05"))
 
     assert slots.run == utc("2027-01-01 00:00")
     assert len(slots.missed) == 20

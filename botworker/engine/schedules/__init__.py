@@ -1,1 +1,1 @@
-"""Making a turn for each slot of each schedule."""
+"""Making a turn for each time of each schedule."""

@@ -35,10 +35,10 @@ def list_schedules(db: Connection, bot: Record, now: datetime) -> Iterator[dict[
         row = bot["activities"].get(kind, {})
         is_on = bot["is_active"] and row.get("is_enabled")
         for name, entry in activity.entries(row.get("config_json")):
-            slots = entry.slots_after(now) if isinstance(entry, Schedule) and is_on else ()
+            times = entry.times_after(now) if isinstance(entry, Schedule) and is_on else ()
             problem = None if isinstance(entry, Schedule) else str(entry)
-            upcoming = list(islice(slots, 3))
-            is_past = isinstance(entry, Schedule) and not any(entry.slots_after(now))
+            upcoming = list(islice(times, 3))
+            is_past = isinstance(entry, Schedule) and not any(entry.times_after(now))
             turn = last.get((kind, name))
             has_run = is_past and _went_out(entry, turn)
             if is_on and not (problem or upcoming or has_run):
@@ -64,11 +64,11 @@ def _went_out(entry: Any, turn: dict[str, Any] | None) -> bool:
         return True
     if turn is None or turn["outcome"] not in _GOING_WELL:
         return False
-    return not any(entry.slots_after(turn["created_at"] + timedelta(seconds=1)))
+    return not any(entry.times_after(turn["created_at"] + timedelta(seconds=1)))
 
 
 def run_now(db: Connection, bot: Record, name: str) -> int:
-    """An extra run, which moves no slot. Returns its turn's id."""
+    """An extra run, which leaves its times as they are. Returns its turn's id."""
     apply_changes(db)
     now = db.execute(text("SELECT now()")).scalar_one()
     schedule = db.execute(_NAMED, {"id": bot["id"], "name": name}).first()

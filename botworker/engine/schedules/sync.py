@@ -20,9 +20,9 @@ _CHANGES = text("""
     LEFT JOIN ai_bot_activities a ON a.bot_id = b.id AND a.activity_type = ANY(:activities)
 """)
 
-# A schedule keeps its next slot through an edit that leaves its timing alone. A new one, or one
+# A schedule keeps its next time through an edit that leaves its timing alone. A new one, or one
 # that was switched off, starts from the moment of the change and so never fires for the past.
-# A single run that came due while beat was down has no slot after that moment, and is kept too.
+# A single run that came due while beat was down has no time after that moment, and is kept too.
 _STORE = text("""
     WITH wanted AS (
         SELECT * FROM jsonb_to_recordset(CAST(:schedules AS jsonb)) AS s (bot_id integer,
@@ -83,7 +83,7 @@ def _rows(change: Any) -> Iterator[dict[str, Any]]:
     entries = scheduled_activities()[change.activity_type].entries(change.config_json)
     for name, schedule in entries:
         if isinstance(schedule, Schedule):
-            first: datetime | None = next(schedule.slots_after(change.changed_at), None)
+            first: datetime | None = next(schedule.times_after(change.changed_at), None)
             yield {
                 "bot_id": change.bot_id,
                 "activity": change.activity_type,

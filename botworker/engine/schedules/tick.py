@@ -1,4 +1,4 @@
-"""Turning due slots into turns. The work follows the schedules that are due, not all of them."""
+"""Turning due times into turns. The work follows the schedules that are due, not all of them."""
 
 import json
 from collections import deque
@@ -16,7 +16,7 @@ from botworker.core.turn import SCHEDULED_QUEUE
 from botworker.engine.schedules.sync import apply_changes, scheduled_activities
 
 BATCH = 500
-# After a long downtime, the last of these records stands for all the slots after it.
+# After a long downtime, the last of these records stands for all the times after it.
 MAX_MISSED_RECORDS = 20
 
 _DUE = text("""
@@ -35,7 +35,7 @@ _ADVANCE = text("""
 
 
 @dataclass
-class Slots:
+class DueTimes:
     """What became due since a schedule was last looked at."""
 
     run: datetime | None
@@ -54,23 +54,23 @@ def tick(now: datetime | None = None) -> int:
     return len(due)
 
 
-def due_slots(timing: Timing, first: datetime, now: datetime) -> Slots:
-    """Of the slots from `first` until now, only the latest runs, and only within the grace."""
+def due_times(timing: Timing, first: datetime, now: datetime) -> DueTimes:
+    """Of the times from `first` until now, only the latest runs, and only within the grace."""
     before_first = first - timedelta(seconds=1)
-    recent = timing.slots_after(max(before_first, now - timedelta(seconds=timing.grace)))
-    latest = deque(takewhile(lambda slot: slot <= now, recent), maxlen=1)
-    slots = Slots(latest.pop() if latest else None, next(timing.slots_after(now), None))
+    recent = timing.times_after(max(before_first, now - timedelta(seconds=timing.grace)))
+    latest = deque(takewhile(lambda time: time <= now, recent), maxlen=1)
+    times = DueTimes(latest.pop() if latest else None, next(timing.times_after(now), None))
 
-    passed = takewhile(lambda s: s <= now and s != slots.run, timing.slots_after(before_first))
+    passed = takewhile(lambda s: s <= now and s != times.run, timing.times_after(before_first))
     missed = list(islice(passed, MAX_MISSED_RECORDS + 1))
-    slots.missed = dict.fromkeys(missed[:MAX_MISSED_RECORDS], "beat was not running")
+    times.missed = dict.fromkeys(missed[:MAX_MISSED_RECORDS], "beat was not running")
     if len(missed) > MAX_MISSED_RECORDS:
-        until = (slots.run or now).astimezone(UTC)
-        slots.missed[missed[-2]] += f", and so every slot before {until:%F %T} UTC was missed too"
-    return slots
+        until = (times.run or now).astimezone(UTC)
+        times.missed[missed[-2]] += f", and so every time before {until:%F %T} UTC was missed too"
+    return times
 
 
-def turn_of(schedule: Any, key: str, slot: datetime, missed: str | None = None) -> turns.NewTurn:
+def turn_of(schedule: Any, key: str, time: datetime, missed: str | None = None) -> turns.NewTurn:
     return turns.NewTurn(
         schedule.bot_id,
         schedule.activity,
@@ -79,23 +79,23 @@ def turn_of(schedule: Any, key: str, slot: datetime, missed: str | None = None) 
         schedule.conversation,
         schedule.person,
         SCHEDULED_QUEUE,
-        created_at=slot,
+        created_at=time,
         missed=missed,
     )
 
 
 def _fire(db: Connection, due: Sequence[Any], now: datetime) -> None:
-    new, superseded, next_slots = [], [], []
+    new, superseded, next_times = [], [], []
     for schedule in due:
-        slots = due_slots(Timing.model_construct(**schedule.timing), schedule.next_at, now)
-        outcomes: dict[datetime, str | None] = dict(slots.missed)
-        if slots.run and schedule.last_state == "running":
-            outcomes[slots.run] = "the previous run was still going"
-        elif slots.run:
-            outcomes[slots.run] = None
+        times = due_times(Timing.model_construct(**schedule.timing), schedule.next_at, now)
+        outcomes: dict[datetime, str | None] = dict(times.missed)
+        if times.run and schedule.last_state == "running":
+            outcomes[times.run] = "the previous run was still going"
+        elif times.run:
+            outcomes[times.run] = None
             superseded.append(schedule.last_turn_id)
-        new += [turn_of(schedule, slot.isoformat(), slot, why) for slot, why in outcomes.items()]
-        next_slots.append(slots.next_at)
+        new += [turn_of(schedule, time.isoformat(), time, why) for time, why in outcomes.items()]
+        next_times.append(times.next_at)
 
     # A worker may claim a superseded turn first. The new one then waits behind it.
     turns.miss(db, [turn_id for turn_id in superseded if turn_id])
@@ -110,6 +110,6 @@ def _fire(db: Connection, due: Sequence[Any], now: datetime) -> None:
             # A run in progress stays the one to watch.
             "turn_id": None if s.last_state == "running" else newest.get(tuple(s[:3])),
         }
-        for s, next_at in zip(due, next_slots, strict=True)
+        for s, next_at in zip(due, next_times, strict=True)
     ]
     db.execute(_ADVANCE, {"schedules": json.dumps(advanced, default=str)})

@@ -55,7 +55,7 @@ _LIST = text(f"""
 
 
 @dataclass(frozen=True)
-class Place:
+class Admission:
     bot: str
     place: str
     state: Literal["requested", "allowed", "denied"]
@@ -86,9 +86,9 @@ def turned_away(db: Connection, platform: str, turn: Turn) -> Ending | None:
     return Ending(Outcome.REFUSED, refused.reason, tr(NOT_ACCEPTED, command=command), once)
 
 
-def list_places(db: Connection, bot: str | None = None) -> list[Place]:
+def list_places(db: Connection, bot: str | None = None) -> list[Admission]:
     """The requests come first, the newest on top."""
-    stored = [Place(*row) for row in db.execute(_LIST, {"bot": bot})]
+    stored = [Admission(*row) for row in db.execute(_LIST, {"bot": bot})]
     decided = {(one.bot, one.place) for one in stored if one.state != "requested"}
     named = {
         (row.username, place)
@@ -96,7 +96,7 @@ def list_places(db: Connection, bot: str | None = None) -> list[Place]:
         for place in named_in_config(db, row.activity_type.removesuffix("_chat"), row.id)
     } - decided
     kept = [one for one in stored if (one.bot, one.place) not in named]
-    return kept + [Place(name, place, "allowed") for name, place in sorted(named)]
+    return kept + [Admission(name, place, "allowed") for name, place in sorted(named)]
 
 
 def count_requests(db: Connection) -> int:

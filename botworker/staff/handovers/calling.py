@@ -60,7 +60,7 @@ def call(db: Connection, turn: Turn, reason: str) -> None:
 
 def report_crisis(db: Connection, turn: Turn) -> None:
     """Once an hour for a member, and only where they can be told of it."""
-    ours = {"bot_id": turn.bot.id, "turn_id": turn.id, "person": turn.sender}
+    ours: dict[str, Any] = {"bot_id": turn.bot.id, "turn_id": turn.id, "person": turn.sender}
     same = f"{_LAST_HOUR} AND person = :person AND reason = :reason"
     if not way_back(turn) or records.find(db, same, reason=CRISIS_REASON, **ours):
         return
@@ -109,7 +109,7 @@ def _open(db: Connection, turn: Turn, reason: str, state: State) -> Any:
 def _are_guests_too_many(db: Connection, turn: Turn) -> bool:
     if turn.activity != GUESTS:
         return False
-    ours = {"bot_id": turn.bot.id, "turn_id": turn.id}
+    ours: dict[str, Any] = {"bot_id": turn.bot.id, "turn_id": turn.id}
     db.execute(_LOCK, ours)
     recent = records.find(db, f"{_LAST_HOUR} AND activity = '{GUESTS}'", **ours)
     return len(recent) >= MAX_GUESTS_AN_HOUR

@@ -1,6 +1,6 @@
 """The messages that `watch` has flagged: the page for moderators, and the same for scripts."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Path, Query, Request, Response
 from pydantic import BaseModel
@@ -44,7 +44,7 @@ def flags_page(request: Request, viewer: Staff) -> Response:
         flags = review.list_flags(db, marked=False, limit=OPEN_SHOWN)
         marked = review.list_flags(db, marked=True, limit=MARKED_SHOWN)
         count, scores = review.count_open(db), review.scores(db)
-    shown = {"flags": flags, "marked": marked, "count": count, "scores": scores}
+    shown: dict[str, Any] = {"flags": flags, "marked": marked, "count": count, "scores": scores}
     return render(request, "admin/flags.html", **shown)
 
 

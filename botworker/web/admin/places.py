@@ -27,7 +27,7 @@ class DecidedPlace(BaseModel):
 
 
 @router.get("/admin/api/places", tags=["Places"])
-def list_places(_: Admin) -> list[requests.Place]:
+def list_places(_: Admin) -> list[requests.Admission]:
     """The latest 200 requests, then the places that are allowed or denied."""
     with database.connect() as db:
         return requests.list_places(db)

@@ -52,7 +52,7 @@ class Deleted(BaseModel):
     ids: list[int] = Field(description="The message, and the bots' posts that went with it.")
 
 
-class Draft(BaseModel):
+class NewMessage(BaseModel):
     room_id: int | None = Field(None, ge=1, le=LAST_ID)
     to_user_id: int | None = Field(None, ge=1, le=LAST_ID)
     body: str
@@ -61,7 +61,7 @@ class Draft(BaseModel):
     )
 
 
-class Answer(BaseModel):
+class StopRequest(BaseModel):
     turn_id: int = Field(ge=1, lt=2**63, description="From a `working` or `draft` event.")
 
 
@@ -120,7 +120,7 @@ def read_messages(
 @router.post("/messages", status_code=201)
 def send_message(
     viewer: Member,
-    draft: Draft,
+    draft: NewMessage,
     idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
 ) -> messages.Message:
     """Post to a room or to one user. Each user may send 30 messages a minute, then gets 429.
@@ -152,7 +152,7 @@ def press_button(viewer: Member, given: choices.Press) -> choices.Pressed:
 
 
 @router.post("/stop")
-def stop_answer(viewer: Member, answer: Answer) -> Stopped:
+def stop_answer(viewer: Member, answer: StopRequest) -> Stopped:
     """Stop a bot's answer to a message of yours. Nothing of it is posted."""
     with database.connect() as db:
         stopped = turns.stop(db, answer.turn_id, str(local_person(viewer.id)), winds_up=True)
