@@ -67,7 +67,7 @@ def test_a_handover_is_in_the_bots_language_from_the_call_to_its_end(site, db):
 
     expected = [
         "担当者を呼びました",
-        f"引き継ぎ {id}：",
+        f"引き継ぎ {id} は終了しました。",
         "mo より：\n\nTry {this}.",
         "戻りました。",
     ]
