@@ -10,18 +10,18 @@ from tests.support.provider import use
 from tests.support.waiting import wait_for
 from tests.tools.custom_tools import NOTE
 
-REQUESTS_EACH, IDLE_SECONDS, MOST_ADDED = 5, 10, 0.10
+IDLE_SECONDS, MOST_ADDED = 10, 0.10
 NEEDS_A_YES = {"name": NOTE, "approval": "moderator"}
 
 
-def leave_waiting(site):
-    """200 members each ask five times, and nobody decides."""
+def leave_waiting(site, requests_each):
+    """200 members each ask that often, and nobody decides."""
     askers = Crowd(site, model="gpt-4o", tools=[NEEDS_A_YES], staff_place=f"local:{site.room()}")
     askers.bot.model.always(use("Note", file="/dev/null"))
-    askers.send(REQUESTS_EACH)
+    askers.send(requests_each)
     states = """SELECT count(*) FILTER (WHERE state = 'paused'),
         count(*) FILTER (WHERE state NOT IN ('paused', 'done')) FROM botworker.turns"""
-    count = len(askers.users) * REQUESTS_EACH
+    count = len(askers.users) * requests_each
     wait_for(lambda: time.sleep(1) or tuple(site.sql(states)[0]) == (count, 0), "the requests", 900)
     return count
 
@@ -41,13 +41,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3, help="bursts before and after; default 3")
     parser.add_argument("--messages", type=int, default=5, help="from each of 200 members")
+    parser.add_argument("--requests", type=int, default=5, help="left waiting by each of them")
     options = parser.parse_args()
     print(machine())
     with running_stack() as stack:
         Crowd(stack.site).ask(1)  # The first turns pay for imports and connections.
         print("With none waiting:")
         without = cpu_ms(stack, options.runs, options.messages)
-        print(f"With {leave_waiting(stack.site):,} waiting:")
+        print(f"With {leave_waiting(stack.site, options.requests):,} waiting:")
         added = cpu_ms(stack, options.runs, options.messages) / without - 1
     print(f"They add {added:.1%} to the median. The target is under {MOST_ADDED:.0%}.")
     raise SystemExit(added >= MOST_ADDED)

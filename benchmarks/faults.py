@@ -144,7 +144,7 @@ def caps_passed(weekly, by_member, unlimited):
 class Trial:
     """A site with a bot for each kind of work, the load on them, and the checker."""
 
-    def __init__(self, site, seed, *, messages, conversations, lease, tools_every):
+    def __init__(self, site, seed, *, messages, conversations, lease, tools_every, beside):
         self.site, self.messages = site, messages
         site.env["BOTWORKER_WEEKLY_BUDGET_USD"] = str(SITE_CAP)
         self.bot, self.covered = plain_and_covered(site, lease)
@@ -162,18 +162,15 @@ class Trial:
         self.users = [site.user() for _ in range(conversations)]
         self.every = {self.bot: 1, self.covered: 5, self.handy: tools_every}
         self.every[self.careful] = APPROVALS_EVERY
-        self.webhooks, self.erasures = Webhooks(site, messages), Erasures(site, messages)
-        self.workloads = [OpenQuestions(site, messages), Reminders(site, messages, self.users)]
-        self.workloads += [self.webhooks, self.erasures]
+        self.workloads = [kind(site, messages) for kind in beside]
         self.web = Web(site)
-        self.webhooks.http = self.web.stranger()
         self.forgotten = []
         """The messages that a restore has taken out of the chat, which members have seen."""
 
     def senders(self, rate):
         bots = self.every | dict.fromkeys(self.paid, len(self.users))
         chat = partial(send_all, self.site, bots, self.users, self.messages, rate)
-        return [chat, *(partial(one.send_all, rate) for one in self.workloads)]
+        return [chat, *(partial(one.send_all, rate, self.web) for one in self.workloads)]
 
     def rows(self):
         now = self.site.sql("SELECT * FROM chat_messages")
@@ -209,8 +206,10 @@ class Trial:
         """Go back to the backup, and carry on. Says which promises that breaks."""
         self.forgotten = self.rows()
         unfinished = backup.restore()
-        self.webhooks.deliver_again()
-        send_all(self.site, self.every, self.users, len(self.users), 100, first=self.messages)
+        for one in self.workloads:
+            one.after_restore()
+        count = min(self.messages // 10, len(self.users))
+        send_all(self.site, self.every, self.users, count, 100, first=self.messages)
         self.wait_until_quiet()
         after = self.audit()
         broken = {key: after[key] - before[key] for key in PROMISES if after[key] > before[key]}
@@ -227,6 +226,7 @@ def run(
     without=(),
     only=None,
     tools_every=2,
+    beside=(OpenQuestions, Webhooks, Reminders, Erasures),
     restores=True,
 ):
     chance = random.Random(seed)
@@ -235,7 +235,7 @@ def run(
             (site.folder / "sitecustomize.py").write_text("".join(map(WITHOUT.get, without)))
             site.env["PYTHONPATH"] = f"{site.folder}:{Path(__file__).parents[1]}"
         sizes = {"messages": messages, "conversations": conversations, "tools_every": tools_every}
-        trial = Trial(site, seed, lease=lease, **sizes)
+        trial = Trial(site, seed, lease=lease, beside=beside, **sizes)
         models, backup = (trial.bot.model, trial.covered.model), Backup(site, postgres)
         faults = Faults(site, postgres, redis, *models, lease, trial.web.process).all(chance)
         moderator = pool.submit(trial.moderation.decide_until_over, trial.web.moderator().http)
@@ -252,7 +252,8 @@ def run(
                 ends.append((time.time(), kind))
             for one in sending:
                 one.result()
-            trial.erasures.erase_the_last()
+            for one in trial.workloads:
+                one.after_backup()
             trial.wait_until_quiet()
             found = trial.audit() | {"faults": len(ends), "broken_by_restore": {}}
             found["longest_wait"] = longest_wait(trial.rows(), trial.bot.user_id, ends)

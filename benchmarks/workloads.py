@@ -53,11 +53,17 @@ class Workload:
     def __init__(self, site, messages):
         self.site, self.count = site, max(messages // self.every, 2)
 
-    def send_all(self, rate):
-        started = time.monotonic()
+    def send_all(self, rate, web):
+        self.http, started = web.stranger(), time.monotonic()
         for number in range(self.count):
             time.sleep(max(started + number * min(self.every / rate, 10) - time.monotonic(), 0))
             self.send(number)
+
+    def after_backup(self):
+        """The faults are over by then."""
+
+    def after_restore(self):
+        """The processes are up again by then."""
 
 
 class OpenQuestions(Workload):
@@ -99,7 +105,6 @@ class Webhooks(Workload):
     """A sender that repeats an event until it is taken, and then delivers it once more."""
 
     every, HOOKS, SECRET = 10, 20, "a secret for the benchmark"  # A hook takes 60 events a minute.
-    http: httpx2.Client
 
     def __init__(self, site, messages):
         super().__init__(site, messages)
@@ -112,7 +117,7 @@ class Webhooks(Workload):
         self._deliver(number)
         self._deliver(number)
 
-    def deliver_again(self):
+    def after_restore(self):
         for number in range(self.count)[-200:]:
             self._deliver(number)
 
@@ -146,9 +151,9 @@ class Reminders(Workload):
 
     every = 20
 
-    def __init__(self, site, messages, users):
+    def __init__(self, site, messages):
         super().__init__(site, messages)
-        self.users, self.confirmed = users, set()
+        self.users, self.confirmed = [site.user() for _ in range(min(self.count, 100))], set()
         self.bot = free_bot(site, "reminders", self, tools=["reminders"])
 
     def __call__(self, call):
@@ -191,7 +196,7 @@ class Erasures(Workload):
         if number:
             self._erase(member)
 
-    def erase_the_last(self):
+    def after_backup(self):
         self._erase(self.members[0])
 
     def _erase(self, member):

@@ -1,6 +1,10 @@
 import pytest
 
 from benchmarks.faults import PROMISES, run
+from benchmarks.workloads import Erasures
+
+# Each starts a whole site, and two of them start it again from a backup.
+pytestmark = pytest.mark.timeout(480)
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +32,7 @@ def test_the_audit_sees_doubles_lost_reminders_needless_answers_and_erased_words
 
 def test_the_audit_sees_repeats_calls_without_a_yes_and_a_careless_restore():
     without = ("journal", "approval", "care-after-a-restore")
-    found = run(1, **SMALL, without=without, only=["kill every worker"])
+    found = run(1, **SMALL, without=without, only=["kill every worker"], beside=[Erasures])
 
     assert (found["ran_twice"] > 0, found["paid_twice"] > 0) == (True, True)
     assert found["ran_without_yes"] > 0
