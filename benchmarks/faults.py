@@ -181,7 +181,7 @@ class Trial:
         busy = """SELECT EXISTS (SELECT FROM botworker.inbox)
             OR EXISTS (SELECT FROM botworker.turns WHERE state <> 'done')
             OR EXISTS (SELECT FROM botworker.reminders WHERE NOT has_fired)"""
-        deadline, quiet = time.monotonic() + 300, 0
+        deadline, quiet = time.monotonic() + 300 + self.messages / 20, 0
         while quiet < 4 and time.monotonic() < deadline:
             time.sleep(0.5)
             quiet = 0 if self.site.value(busy) else quiet + 1
@@ -212,7 +212,8 @@ class Trial:
         send_all(self.site, self.every, self.users, count, 100, first=self.messages)
         self.wait_until_quiet()
         after = self.audit()
-        broken = {key: after[key] - before[key] for key in PROMISES if after[key] > before[key]}
+        broken = {key: after[key] - before[key] for key in PROMISES if key in before}
+        broken = {key: more for key, more in broken.items() if more > 0}
         return {"unfinished_in_backup": unfinished, "broken_by_restore": broken}
 
 
