@@ -84,8 +84,10 @@ _ERASURES = (
     WITH gone AS (
         DELETE FROM chat_messages WHERE (SELECT owns_chat_tables FROM botworker.installation)
             AND id IN (SELECT reply_id FROM botworker.turns
-                WHERE activity = 'post' AND event_key ~ '^(approval|handover|draft|flag):'
-                    AND (sender = :person OR strpos(event_key, ':from:' || :person || ':') > 0))
+                WHERE activity = 'post' AND event_key ~ '^(approval|handover|draft|flag|saving):'
+                    AND (sender = :person OR strpos(event_key, ':from:' || :person || ':') > 0
+                        OR event_key IN (SELECT 'saving:' || id FROM botworker.knowledge_answers
+                            WHERE asked_by = :person)))
         RETURNING id
     )
     DELETE FROM sse_events WHERE payload ->> 'id' IN (SELECT CAST(id AS text) FROM gone)

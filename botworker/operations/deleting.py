@@ -37,6 +37,10 @@ _OWN_TURNS = text(f"""
     UNION SELECT turn_id FROM botworker.open_questions
     WHERE person = :person AND :key = ANY(message_ids)
 """)
+# A moderator who tidies their command away does not mean to take the answer back.
+_SAVED_AS_ANSWER = """person = :person AND link LIKE '%#message-' || :key
+    AND strpos(:body, '!save') = 0"""
+_SAVED_AS_QUESTION = "asked_by = :person AND question <> '' AND strpos(:body, question) > 0"
 # Every reply that is made of the words: a recap, a reminder, and what the staff were shown.
 _REPEATING = text(f"""
     SELECT id FROM botworker.turns WHERE sender = :person AND (
@@ -58,6 +62,10 @@ _REPEATING = text(f"""
                 WHERE person = :person AND message_id = :key
             )
         )
+    )
+    UNION SELECT id FROM botworker.turns WHERE activity = 'post' AND event_key IN (
+        SELECT 'saving:' || id FROM botworker.knowledge_answers
+        WHERE {_SAVED_AS_ANSWER} OR {_SAVED_AS_QUESTION}
     )
 """)
 # Whatever has had the message in its history, or in a digest.
@@ -127,15 +135,11 @@ _COPIES = (
     UPDATE botworker.flagged_messages SET text = :removed, digest = md5(:key), link = NULL
     WHERE person = :person AND message_id = :key
     """,
-    # A moderator who tidies their command away does not mean to take the answer back.
-    """
-    DELETE FROM botworker.knowledge_answers
-    WHERE person = :person AND link LIKE '%#message-' || :key AND strpos(:body, '!save') = 0
-    """,
-    """
+    f"DELETE FROM botworker.knowledge_answers WHERE {_SAVED_AS_ANSWER}",
+    f"""
     UPDATE botworker.knowledge_answers SET asked_by = NULL, question = '', vectors = NULL,
         revision = gen_random_uuid(), review_because = 'the member deleted the question'
-    WHERE asked_by = :person AND question <> '' AND strpos(:body, question) > 0
+    WHERE {_SAVED_AS_QUESTION}
     """,
     """
     DELETE FROM botworker.test_questions WHERE person = :person AND (question = ANY(:wordings)

@@ -150,7 +150,7 @@ def _offer(
         command.bot.id,
         command.place,
         tr(DRAFT, id=id, **vars(words)),
-        key=f"draft:{id}",
+        key=f"saving:{id}",  # Drafts of open questions have numbers of their own, under "draft".
         why="a moderator wants to save an answer",
         choices=choices,
         about=str(command.person if command.place.is_dm else credit.author or command.person),

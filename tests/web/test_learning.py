@@ -7,13 +7,17 @@ from uuid import uuid4
 import pytest
 
 from botworker import database
+from botworker.activities.posts import post_to
+from botworker.core.event import Place
 from botworker.knowledge.bases import store
 from botworker.knowledge.bases.lookup import look_up
 from botworker.knowledge.bases.refresh import refresh
 from botworker.knowledge.bases.upload_links import Readers
 from botworker.middleware.steps.rag_prompt import SAVED_ANSWERS_WIN
+from botworker.operations.deleting import delete_message
 from botworker.operations.personal_data import Subject, erase_subject
 from botworker.staff import saving
+from tests.operations.test_personal_data import tables_holding
 from tests.support.files import pdf
 from tests.support.provider import Say, use
 from tests.support.waiting import wait_for
@@ -156,6 +160,33 @@ def test_a_moderator_saves_a_members_answer_in_a_room(web, site, db):
     assert (saved["author"], saved["link"]) == (None, None)
     assert saved["review_because"]
     assert look_up(base, "is there parking?").hits[0].chunk.link == ""
+
+
+def test_a_draft_is_shown_beside_an_open_questions_and_goes_with_either_message(web, site, db):
+    base = store.create_base(db, store.NewBase(name=uuid4().hex)).name
+    bot, room, mod = site.bot(knowledge=base), site.room(), web.moderator()
+    # The draft of an open question that has the same number as the next answer.
+    number = site.value("SELECT nextval('botworker.knowledge_answers_id_seq')") + 1
+    post_to(db, bot.id, Place("local", str(room)), "Draft", key=f"draft:{number}", why="a test")
+
+    def drafted(word):
+        asker, helper = site.user(), site.user()
+        question = site.send(asker, room, f"Where is the {word}?")
+        answer = site.send(helper, room, f"Beside the {word[::-1]}.")
+        site.send(mod, room, f"@{bot.username} !save")
+        wait_for(lambda: any(word in one for one in site.replies(bot)), "the draft")
+        return asker, question, helper, answer
+
+    asker, question, _, _ = drafted("tamarin")
+    _, _, helper, answer = drafted("pangolin")
+    erased, *_ = drafted("capybara")
+    with database.transaction() as transaction:
+        delete_message(transaction, asker.user_id, question)
+        delete_message(transaction, helper.user_id, answer)
+    erase(erased)
+
+    for word in ("tamarin", "pangolin"[::-1], "capybara"):
+        assert tables_holding(site, word) == set(), word
 
 
 def test_a_handovers_answer_is_saved_after_a_warning(web, site, club, open_as):
