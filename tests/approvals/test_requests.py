@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from psycopg.types.json import Jsonb
@@ -14,8 +15,9 @@ from botworker.engine.records import retry_turn
 from botworker.operations import restoring
 from botworker.operations.alerts.problems import site_problems
 from botworker.operations.personal_data import Subject, erase_subject, export_subject
+from botworker.staff.approvals import notices
 from botworker.staff.approvals.deciding import AlreadyClosed, decide
-from botworker.staff.approvals.records import State, list_requests
+from botworker.staff.approvals.records import State, get_request, list_requests
 from botworker.staff.commands import StaffCommand, handler_for
 from tests.approvals.cast import Scene
 from tests.support.provider import Say
@@ -80,6 +82,18 @@ def test_a_call_waits_while_the_member_talks_on_and_runs_once_after_a_yes(scene,
     assert (scene.ended(request).reply, scene.runs) == ("re: **all** of `it`", ["**all** of `it`"])
     assert (len(site.ledger(scene.bot)), len(scene.told("asks in", staff=True))) == (3, 1)
     assert scene.told("approved by `the operator`", staff=True)
+
+
+def test_a_staff_room_gets_only_a_link_to_a_request_from_another_platform(scene, site, db):
+    here = get_request(db, scene.ask("okapi", room=site.room()).id)
+    event = {"id": "3", "bot_id": scene.bot.id, "user_id": "4", "channel_id": "5", "is_dm": False}
+    there = replace(here, id=here.id + 10**6, activity="discord_chat", event=event)
+
+    notices.announce_request(db, there, is_private=False)
+
+    [shown] = scene.told(f"Request {there.id}", staff=True)
+    assert (notices.link_to(there) in shown, "okapi" in shown) == (True, False)
+    assert scene.member.username not in shown
 
 
 def test_of_deciders_at_once_one_counts(scene):

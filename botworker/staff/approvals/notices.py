@@ -20,6 +20,9 @@ TO_OPEN_ROOM = N_(
     "Request {id}: someone asks in a private chat to run {tool}. "
     "Every member can read this room, so the name and the arguments are only on its page."
 )
+FROM_ELSEWHERE = N_(
+    "Request {id} waits at <{page}>. It is not shown here, where every member can read."
+)
 ASKED_AT = N_("The message: <{link}>")
 DETAILS = N_("In the web app: <{link}>")
 CONFIRM = N_("Request {id}: shall I run {tool} with these arguments?")
@@ -72,6 +75,11 @@ def announce_request(db: Connection, request: Request, *, is_private: bool) -> N
     details, place = tr(DETAILS, link=link_to(request)), staff_place_of(db, request.bot_id)
     if is_private and is_open_room(place):
         _tell_staff(db, request, "staff", [f"{_filled(TO_OPEN_ROOM, request)}\n{details}"])
+        return
+    if is_open_room(place) and request.origin and not is_open_room(request.origin.event.place):
+        # Its channel on another platform may be closed to the members of the web chat.
+        words = tr(FROM_ELSEWHERE, id=request.id, page=link_to(request))
+        _tell_staff(db, request, "staff", [words])
         return
     posts = _with_arguments(TO_STAFF if request.person else TO_STAFF_UNASKED, request)
     if not is_private and request.origin and (link := request.origin.event.link):
