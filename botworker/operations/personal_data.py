@@ -230,7 +230,7 @@ _PLATFORM_ERASURES = {
     "reactions": f"DELETE FROM botworker.reactions WHERE {_ON_PLATFORM}",
     "chatter": f"DELETE FROM botworker.channel_messages WHERE {_ON_PLATFORM}",
 }
-_PARTS_OF_TURNS = ("exchanges", "outbox", "previews", "sent_messages", "steps", "traces")
+_PARTS_OF_TURNS = ("exchanges", "offers", "outbox", "previews", "sent_messages", "steps", "traces")
 
 
 @dataclass(frozen=True)

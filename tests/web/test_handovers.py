@@ -1,4 +1,6 @@
 import re
+from dataclasses import replace
+from threading import Event
 
 from playwright.sync_api import expect
 
@@ -79,6 +81,22 @@ def test_a_dm_is_answered_from_a_staff_room_whose_other_readers_learn_nothing(we
     assert tables_holding(site, "numbat") == set()
     site.cli("users", "erase", alice.username, "--yes")
     assert tables_holding(site, "wombat") == set()
+    assert not site.sql("SELECT FROM botworker.offers WHERE place = %s", f"local:@{alice.user_id}")
+
+
+def test_what_a_member_wrote_before_they_were_told_stays_out_of_the_staff_place(web, site):
+    alice, mod, go = site.user(), web.moderator(), Event()
+    bot = site.bot(tools=["handover"], staff_place=f"local:@{mod.user_id}")
+    bot.model.then(replace(use("handover", reason="Stuck"), hold=go), Say("Called."))
+    site.send(alice, bot, "I need a person")
+    hasty = site.send(alice, bot, "about my bilby")
+    go.set()
+    site.turn_for(bot, hasty)
+
+    site.ask(alice, bot, "Order 7")
+
+    gets(site, bot, mod, "Order 7")
+    assert "bilby" not in posts(site, bot, mod)
 
 
 def test_in_a_room_nobody_needs_to_mention_the_bot(web, site, db):

@@ -28,7 +28,8 @@ _OPEN = text("""
     ON CONFLICT (turn_id) DO NOTHING RETURNING id
 """)
 _QUIET_HERE = database.Statement(f"""
-    SELECT id FROM botworker.handovers
+    SELECT id, created_at > (SELECT created_at FROM botworker.turns WHERE id = :turn_id) AS is_later
+    FROM botworker.handovers
     WHERE person = :person AND bot_id = :bot_id AND place = :place AND {IS_QUIET}
         AND turn_id < :turn_id
     ORDER BY id DESC LIMIT 1
@@ -90,6 +91,8 @@ def while_handed_over(turn: Turn) -> Ending | None:
     def pass_on(db: Connection) -> None:
         for handover in records.find(db, "id = :id", id=found.id):
             records.add_line(db, handover.id, member, turn.text, files=files, turn_id=turn.id)
+            if handover.is_private and found.is_later:
+                continue  # The member wrote this before they were told who would read it.
             key = f"line:{turn.id}"
             notices.tell_of_message(db, handover, key, turn.text, has_files=bool(files))
 
