@@ -10,12 +10,15 @@ from sqlalchemy import Connection, text
 
 from botworker import turns
 from botworker.accounts.names import is_standalone
+from botworker.activities.posts import PostActivity
+from botworker.core.turn import Outcome
 from botworker.operations.deleting import delete_message
 from botworker.operations.personal_data import Subject, erase_subject
 from botworker.platforms import outbox
 from botworker.staff.approvals.notices import RESTORED
 
 UNCERTAIN = "it was unfinished in the backup that was restored, and may have been finished since"
+POSTED_SINCE = "it was posted after the restored backup was taken"
 # A platform drops a post whose key it has seen, and the key is made from the turn's id.
 TURN_IDS_SKIPPED = 1_000_000
 
@@ -112,6 +115,11 @@ _ADD_DELETIONS = """
     SELECT * FROM json_populate_recordset(NULL::botworker.deleted_messages, CAST(:rows AS json))
     ON CONFLICT DO NOTHING
 """
+_POSTED_BY_KEY = text("""
+    SELECT bot_id, event_key FROM botworker.turns t
+    WHERE activity = 'post' AND event_key ^@ 'key:' AND outcome = 'replied'
+        AND NOT EXISTS (SELECT FROM botworker.outbox WHERE turn_id = t.id)
+""")
 _ADD_OPT_OUTS = "INSERT INTO botworker.opt_outs SELECT unnest(CAST(:digests AS bytea[]))"
 _SEQUENCES = text("""
     SELECT format('%I.%I', schemaname, sequencename), last_value FROM pg_sequences
@@ -161,7 +169,19 @@ def carry_over(old: Connection, db: Connection) -> bool:
         db.execute(text(_ADD_OPT_OUTS), {"digests": list(digests)})
     for name, last in old.execute(_SEQUENCES).all():  # So that no id means two things.
         db.execute(_ADVANCE, {"name": name, "last": last})
+    if _has(old, "outbox"):
+        _carry_over_keys(old, db)
     return True
+
+
+def _carry_over_keys(old: Connection, db: Connection) -> None:
+    """A program that runs again with the key of a post from after the backup posts nothing."""
+    posts = [
+        turns.NewTurn(bot_id, PostActivity.type, key, {}, "post:restored", missed=POSTED_SINCE)
+        for bot_id, key in old.execute(_POSTED_BY_KEY)
+    ]
+    for made in turns.create(db, *posts):
+        turns.revise(db, made.id, Outcome.MISSED, Outcome.REPLIED, POSTED_SINCE)
 
 
 def _carry_over_announcements(old: Connection, db: Connection) -> None:

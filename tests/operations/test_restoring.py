@@ -6,6 +6,7 @@ import psycopg
 import pytest
 from sqlalchemy import NullPool, create_engine
 
+import botworker
 from botworker.hosting.postgres import postgres_programs
 from botworker.operations.deleting import delete_message
 from botworker.operations.restoring import UNCERTAIN, carry_over
@@ -39,6 +40,7 @@ def test_nothing_runs_again_by_itself_and_erasures_and_spend_are_carried_over(
     site, dump = own_site, tmp_path / "backup.dump"
     _, worker = site.start("listener", "worker")
     bot, alice, bob = site.bot({"memory": "thread"}, tools=["reminders"]), site.user(), site.user()
+    notice = bot.username, f"local:@{alice.user_id}", "Doors open at 7."
     site.ask(bob, bot, "my pin is tapir-1")
     regretted = int(site.ask(alice, bot, "mine is tapir-1 too").event_key)
     for words in ("posted since", "still due"):
@@ -52,6 +54,9 @@ def test_nothing_runs_again_by_itself_and_erasures_and_spend_are_carried_over(
     site.start("worker")
     site.turn_for(bot, unfinished)
     site.sql("UPDATE botworker.reminders SET has_fired = true WHERE text = 'posted since'")
+    with transaction(site) as db:
+        botworker.post(*notice, key="once", db=db)
+    site.finished(bot, 6)
     site.cli("users", "erase", bob.username, "--yes")
     with transaction(site) as db:
         delete_message(db, alice.user_id, regretted)
@@ -69,6 +74,7 @@ def test_nothing_runs_again_by_itself_and_erasures_and_spend_are_carried_over(
 
     with transaction(site) as old, transaction(restored) as db:
         assert carry_over(old, db)
+        assert botworker.post(*notice, key="once", db=db).status == "posted"
 
     week = "SELECT spent, reserved FROM botworker.weekly_spend WHERE bot_id = %s"
     usage = "SELECT person, spent FROM botworker.member_usage ORDER BY 1"
