@@ -143,7 +143,8 @@ def test_one_that_nobody_answered_stays_and_can_be_answered(web, site, db):
 
 
 def test_the_page_follows_the_member_and_keeps_what_is_typed(web, site, open_as):
-    bot, alice, mod = site.bot(tools=["handover"]), web.person(), web.moderator()
+    staff, alice, mod = site.room(), web.person(), web.moderator()
+    bot = site.bot(tools=["handover"], staff_place=f"local:{staff}")
     id, unsent = hand_over(site, alice, bot), upload(alice, "diary.txt")
     tab = open_as(mod, f"/admin/handovers/{id}")
     tab.get_by_label("Your answer").fill("One mom")
@@ -162,6 +163,14 @@ def test_the_page_follows_the_member_and_keeps_what_is_typed(web, site, open_as)
     expect(tab.get_by_text("Your answer is on its way.")).to_be_visible()
     expect(tab.get_by_label("Your answer")).to_have_value("")
     expect(tab.get_by_role("link", name="Handovers")).to_contain_text("open")
+
+    tab.set_viewport_size({"width": 360, "height": 480})
+    tab.goto(f"/chat?room_id={staff}")
+    gets(site, bot, staff, "has answered")
+    site.ask(alice, bot, "Thanks")
+    expect(tab.get_by_text("has a new message")).to_have_count(2)
+    tab.get_by_role("button", name="Answer").last.click()
+    expect(tab.get_by_text(f"Type !answer {id}")).to_be_in_viewport(ratio=0.9)
 
 
 def test_a_guest_without_tools_gets_a_persons_answer(web, site, browser):

@@ -13,6 +13,7 @@ export function choicesElement({ id, choices }) {
       answer.textContent = answer.textContent.replaceAll("`", ""); // It is shown as plain text.
       for (const one of buttons) one.disabled = false;
       button.focus();
+      answer.scrollIntoView({ block: "nearest" }); // On a phone it wraps below the buttons.
     });
     return button;
   });
