@@ -173,8 +173,9 @@ class Trial:
         return [chat, *(partial(one.send_all, rate, self.web) for one in self.workloads)]
 
     def rows(self):
-        now = self.site.sql("SELECT * FROM chat_messages")
-        return sorted({row.id: row for row in self.forgotten + now}.values())
+        """Told apart by their times too, since a careless restore uses an id again."""
+        now = self.site.sql("SELECT * FROM chat_messages ORDER BY id")
+        return list({(row.id, row.created_at): row for row in self.forgotten + now}.values())
 
     def wait_until_quiet(self):
         """Nothing is left to do, for long enough that a double would show."""
