@@ -19,7 +19,7 @@ def leave_waiting(site, requests_each):
     askers = Crowd(site, model="gpt-4o", tools=[NEEDS_A_YES], staff_place=f"local:{site.room()}")
     askers.bot.model.always(use("Note", file="/dev/null"))
     askers.send(requests_each)
-    states = """SELECT count(*) FILTER (WHERE state = 'paused'),
+    states = """SELECT count(*) FILTER (WHERE state = 'paused') AS paused,
         count(*) FILTER (WHERE state NOT IN ('paused', 'done')) FROM botworker.turns"""
     count = len(askers.users) * requests_each
     wait_for(lambda: time.sleep(1) or tuple(site.sql(states)[0]) == (count, 0), "the requests", 900)
