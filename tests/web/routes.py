@@ -35,7 +35,6 @@ MEMBERS = """
     POST /account/reminders/{id}/cancel
     POST /api/chat/attachments
     GET /api/chat/attachments/{id}
-    POST /api/chat/choices
     GET /api/chat/dms
     GET /api/chat/messages
     POST /api/chat/choices
