@@ -83,7 +83,7 @@ class Site:
         except (AttributeError, psycopg.OperationalError):  # Not yet open, or Postgres restarted.
             self._connection = self.connect(autocommit=True)
         cursor = self._connection.execute(query, values or None)
-        return cursor.fetchall() if cursor.description else []
+        return [] if cursor.description is None else cursor.fetchall()  # A row may have no column.
 
     def value(self, query, *values):
         return self.sql(query, *values)[0][0]
