@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 from botworker.bots.spec import parse_spec
 from botworker.cli import app
 from botworker.core.registry import check_steps, configurable_activities
+from botworker.files.markdown import slug_of
 from botworker.testing import run_tool
 from botworker.web.app import create_app
 from config.models import ModelSettings
@@ -129,6 +130,27 @@ def test_every_route_exists():
     named = everywhere(r"`((?:GET|POST|PUT|PATCH|DELETE) /[^\s`?]+)")
 
     assert [(page, route) for page, route in named if not re.fullmatch(routes, route)] == []
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    return anchor in map(slug_of, re.findall(r"(?m)^#+ (.+)", target.read_text()))
+
+
+def test_every_link_leads_somewhere_and_the_readme_names_every_page():
+    pages = list(CHECKOUT.glob("docs/*.md"))
+    links = [
+        (page, link)
+        for page in (*CHECKOUT.glob("*.md"), *pages)
+        for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text())
+    ]
+
+    assert not leads_somewhere(CHECKOUT / "README.md", "docs/web.md#no-such-heading")
+    assert [(page.name, link) for page, link in links if not leads_somewhere(page, link)] == []
+    assert [page.name for page in pages if f"(docs/{page.name})" not in PAGES["README.md"]] == []
 
 
 def test_every_setting_exists():

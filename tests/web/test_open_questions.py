@@ -1,5 +1,7 @@
 """Reviewing the answers to open questions, opting out of them, and trying them in the editor."""
 
+from playwright.sync_api import expect
+
 import botworker
 from botworker.operations.personal_data import erase_subject, find_subject
 from tests.open_questions.club import (
@@ -66,6 +68,22 @@ def test_moderators_post_edit_and_drop_drafts_in_the_staff_place_and_the_web_app
     assert len(bot.model.calls) == 6
     assert tables_holding(site, "medlar5") == set()
     wait_for(lambda: f"Draft {late} was not posted" in str(posts_in(staff)), "the notice")
+
+
+def test_an_unasked_answer_can_be_rated_like_any_other(web, site, open_as):
+    bot, alice = helper(site, wait_seconds=600), web.person()
+    site.send(alice, bot.room, QUESTION)
+    paused(site, bot)
+    pass_time(site, bot, 600)
+    ended(site, bot, 1)
+    page = open_as(alice, f"/chat?room_id={bot.room}")
+
+    expect(page.get_by_role("button", name="Don't answer me unasked")).to_be_visible()
+    with page.expect_response("**/api/chat/ratings"):
+        page.get_by_role("button", name="Not helpful").click()
+    page.reload()
+
+    expect(page.get_by_role("button", name="Not helpful")).to_have_attribute("aria-pressed", "true")
 
 
 def test_the_button_under_an_answer_opts_out_for_good(web, site):

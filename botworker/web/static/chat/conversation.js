@@ -162,7 +162,9 @@ export class Conversation {
     }
     if (message.is_stopped) article.append(stoppedMark());
     if (message.choices?.length) article.append(choicesElement(message));
-    else if (message.is_bot && message.from_name) article.append(ratingElement(message, this.complain));
+    // A post that asks for a decision is no answer. One that only offers to opt out is.
+    const asksToDecide = message.choices?.some(({ command }) => command !== "optout");
+    if (message.is_bot && message.from_name && !asksToDecide) article.append(ratingElement(message, this.complain));
     return article;
   }
 
