@@ -15,7 +15,7 @@ from botworker.core.turn import STOPPED, Ending, Mode, Outcome, Passing, Turn, W
 from botworker.engine.call import Call
 from botworker.engine.files import Files
 from botworker.engine.journal import Journal, ModelAnswer
-from botworker.engine.preview import Preview
+from botworker.engine.preview import Previewer
 from botworker.engine.spending import OutOfMoney
 from botworker.engine.tool_loop import ToolLoop
 from botworker.engine.toolbox import Toolbox
@@ -36,7 +36,7 @@ class Answering:
     def __init__(self, turn: Turn) -> None:
         self._turn, self._journal = turn, Journal(turn)
         self._chat = chats_by_type().get(turn.activity)
-        self._preview: Preview | None = None
+        self._preview: Previewer | None = None
 
     def answer(self, pipeline: Pipeline, stable_chars: int | None, context: BotContext) -> Ending:
         """The first `stable_chars` of the system prompt are the same in every turn."""
@@ -71,7 +71,7 @@ class Answering:
         # Only a chat activity posts the answer as it is, and only where the question was asked.
         shows_text = self._chat and leaves_answers_alone(pipeline.entries)
         if shows_text or (self._chat and toolbox):
-            self._preview = Preview(turn, _own_names(context))
+            self._preview = Previewer(turn, _own_names(context))
         call = Call(turn, journal, self._preview if shows_text else None)
         loop = ToolLoop(call, toolbox, self._preview) if toolbox else None
         try:

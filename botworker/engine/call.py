@@ -17,7 +17,7 @@ from botworker.core.turn import Passing, Turn, Wait
 from botworker.engine import lease, spending
 from botworker.engine.attempt import ModelAttempt, probe_cost, start_probe
 from botworker.engine.journal import Journal, ModelAnswer
-from botworker.engine.preview import Preview
+from botworker.engine.preview import Previewer
 from botworker.engine.slots import slot_for
 from botworker.providers import circuits
 from botworker.providers.completion import Completion, ProviderError, Stop
@@ -43,7 +43,7 @@ _backoff = tenacity.wait_random_exponential(0.5, max=2, min=0.1)
 class Call:
     turn: Turn
     journal: Journal
-    preview: Preview | None
+    preview: Previewer | None
     paid_failures: int = 0
 
     def answer(self, prompt: Prompt) -> ModelAnswer:

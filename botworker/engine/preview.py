@@ -19,11 +19,11 @@ FIRST_DELAY_SECONDS = 0.04
 INTERVAL_SECONDS = 0.25
 MAX_CHARS = 20_000
 
-_due: dict["Preview", float] = {}
+_due: dict["Previewer", float] = {}
 _changed = threading.Condition()
 
 
-class Preview:
+class Previewer:
     def __init__(self, turn: Turn, own_names: Sequence[str]) -> None:
         """`own_names` are those under which the model might imitate a room's history."""
         self.reasons_untagged = False
@@ -63,7 +63,7 @@ class Preview:
                 _changed.notify()
             _due[self] = at
 
-    def next_draft(self) -> previews.Draft | None:
+    def next_preview(self) -> previews.Preview | None:
         """None if viewers have seen all that can be shown."""
         text = previewable(
             "".join(self._pieces), self._own_names, reasons_untagged=self.reasons_untagged
@@ -73,7 +73,7 @@ class Preview:
         turn, self._shown = self._turn, text
         activity = "trial" if turn.is_dry_run else turn.activity
         bot = {"id": turn.bot.id, "user_id": turn.bot.user_id, "username": turn.bot.username}
-        return previews.Draft(
+        return previews.Preview(
             turn.id, activity, text, bot, dict(turn.event), text == self._status != ""
         )
 
@@ -94,8 +94,8 @@ def _publish_forever() -> None:
             while (first := min(_due.values(), default=math.inf)) > (now := time.monotonic()):
                 _changed.wait(first - now if _due else None)
             ready = [one for one, at in _due.items() if at <= now]
-            for preview in ready:
-                del _due[preview]
-            drafts = [draft for preview in ready if (draft := preview.next_draft())]
-        if drafts:
-            previews.publish(drafts)
+            for one in ready:
+                del _due[one]
+            changed = [preview for one in ready if (preview := one.next_preview())]
+        if changed:
+            previews.publish(changed)

@@ -12,7 +12,7 @@ from botworker.core.message import Message, Prompt, Reasoning, ToolCall, ToolRes
 from botworker.core.turn import Ending, Outcome, failure
 from botworker.engine.call import Call
 from botworker.engine.journal import CallRecord, ModelAnswer
-from botworker.engine.preview import Preview
+from botworker.engine.preview import Previewer
 from botworker.engine.spending import OutOfMoney, TurnTooCostly
 from botworker.engine.toolbox import Toolbox
 from botworker.providers.completion import Stop
@@ -25,7 +25,7 @@ _STATUS_WORDS = {"ok": N_("done"), "error": N_("failed"), "unknown": N_("outcome
 
 
 class ToolLoop:
-    def __init__(self, call: Call, toolbox: Toolbox, status: Preview | None) -> None:
+    def __init__(self, call: Call, toolbox: Toolbox, status: Previewer | None) -> None:
         self._call, self._toolbox, self._status = call, toolbox, status
         self._turn, self._journal = call.turn, call.journal
         self._used: list[str] = []

@@ -26,10 +26,10 @@ _UNAVAILABLE = (redis.RedisError, SettingsError)
 
 
 @dataclass(frozen=True)
-class Draft:
+class Preview:
     turn_id: int
     activity: str
-    """`trial` for a turn that posts nothing, whose draft is only for whoever asks for it by id."""
+    """`trial` for a turn that posts nothing. Its preview is for whoever asks for it by id."""
     text: str
     """All of it so far. Empty takes the preview away."""
     bot: dict[str, Any]
@@ -38,15 +38,15 @@ class Draft:
     """The text says which tool is at work, and is not the start of the answer."""
 
 
-def publish(drafts: Iterable[Draft]) -> None:
+def publish(previews: Iterable[Preview]) -> None:
     with suppress(*_UNAVAILABLE):
         batch, channel = _client(service_url("REDIS_URL")).pipeline(transaction=False), _channel("")
-        for draft in drafts:
-            if draft.text:
-                batch.setex(f"{PREFIX}{draft.turn_id}", KEEP_SECONDS, draft.text)
+        for preview in previews:
+            if preview.text:
+                batch.setex(f"{PREFIX}{preview.turn_id}", KEEP_SECONDS, preview.text)
             else:
-                batch.delete(f"{PREFIX}{draft.turn_id}")
-            batch.publish(channel + draft.activity, json.dumps(vars(draft)))
+                batch.delete(f"{PREFIX}{preview.turn_id}")
+            batch.publish(channel + preview.activity, json.dumps(vars(preview)))
         batch.execute()
 
 
@@ -56,8 +56,8 @@ def text_so_far(turn_id: int) -> str:
     return ""
 
 
-def follow(activity: str, receive: Callable[[Draft], object]) -> None:
-    """Pass each draft of that activity's turns to the running loop, through any outage of Redis."""
+def follow(activity: str, receive: Callable[[Preview], object]) -> None:
+    """Pass the previews of that activity to the running loop, through any outage of Redis."""
     loop = asyncio.get_running_loop()
 
     def run() -> None:
@@ -70,7 +70,7 @@ def follow(activity: str, receive: Callable[[Draft], object]) -> None:
                 channel.subscribe(_channel(activity))
                 while True:
                     if message := channel.get_message(ignore_subscribe_messages=True, timeout=10):
-                        loop.call_soon_threadsafe(receive, Draft(**json.loads(message["data"])))
+                        loop.call_soon_threadsafe(receive, Preview(**json.loads(message["data"])))
             time.sleep(1)
 
     threading.Thread(target=run, name="previews", daemon=True).start()

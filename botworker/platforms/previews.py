@@ -15,7 +15,7 @@ import structlog
 from sqlalchemy import TextClause, text
 
 from botworker import database
-from botworker.network.previews import Draft
+from botworker.network.previews import Preview
 from botworker.platforms.outbox import REPLY_TOKEN
 from botworker.platforms.platform import Connection, Part, Platform, PlatformError
 from botworker.platforms.splitting import split_message
@@ -61,25 +61,25 @@ class Previews:
     def __init__(self, platform: Platform, lock_for: Callable[[Channel], asyncio.Lock]) -> None:
         """Whoever sends to a channel holds its lock, so a late preview never overwrites a reply."""
         self._platform, self._lock_for = platform, lock_for
-        self._unshown: dict[Channel, dict[int, Draft]] = {}
+        self._unshown: dict[Channel, dict[int, Preview]] = {}
         self._not_before: dict[int, float] = {}
 
-    async def show(self, connection: Connection, draft: Draft) -> None:
+    async def show(self, connection: Connection, preview: Preview) -> None:
         """The first call for a channel stays, and shows each turn's latest text in rotation."""
-        channel = draft.bot["id"], draft.event["channel_id"]
+        channel = preview.bot["id"], preview.event["channel_id"]
         is_served = channel in self._unshown
-        self._unshown.setdefault(channel, {})[draft.turn_id] = draft
+        self._unshown.setdefault(channel, {})[preview.turn_id] = preview
         if is_served:
             return
         shown: dict[int, str] = {}
         try:
             while waiting := self._unshown[channel]:
-                draft = waiting.pop(next(iter(waiting)))
-                content = self._first_message_of(draft.text)
-                if content != shown.get(draft.turn_id) and not connection.is_backed_up:
+                preview = waiting.pop(next(iter(waiting)))
+                content = self._first_message_of(preview.text)
+                if content != shown.get(preview.turn_id) and not connection.is_backed_up:
                     async with self._lock_for(channel):
-                        if await self._update(connection, draft, content):
-                            shown[draft.turn_id] = content
+                        if await self._update(connection, preview, content):
+                            shown[preview.turn_id] = content
                 await asyncio.sleep(self._platform.abilities.seconds_between_edits)
         finally:
             del self._unshown[channel]
@@ -123,20 +123,20 @@ class Previews:
                         raise
                 await _run(_FORGET, turn_id=row.turn_id)
 
-    async def _update(self, connection: Connection, draft: Draft, content: str) -> bool:
-        place = {"platform": self._platform.name, "channel_id": draft.event["channel_id"]}
+    async def _update(self, connection: Connection, preview: Preview, content: str) -> bool:
+        place = {"platform": self._platform.name, "channel_id": preview.event["channel_id"]}
         try:
-            for row in await _run(_OPEN, turn_id=draft.turn_id, **place):
+            for row in await _run(_OPEN, turn_id=preview.turn_id, **place):
                 part = Part(row.channel_id, 0, content, row.nonce, row.event, row.reply_token)
                 part = replace(part, is_preview=True)
                 if row.message_id:
                     await connection.edit(part, row.message_id)
                 else:
                     message_id = await connection.send(part)
-                    await _run(_SENT, turn_id=draft.turn_id, message_id=message_id)
+                    await _run(_SENT, turn_id=preview.turn_id, message_id=message_id)
                 return True
         except Exception as error:  # Nobody is owed a preview, and the reply will report the cause.
-            log.debug("preview_failed", turn=draft.turn_id, cause=type(error).__name__)
+            log.debug("preview_failed", turn=preview.turn_id, cause=type(error).__name__)
         return False
 
     async def _id_of(self, connection: Connection, row: Any, part: Part) -> str | None:

@@ -36,14 +36,14 @@ class Sender:
         self._progress = asyncio.Event()
         self._locks: WeakValueDictionary[Channel, asyncio.Lock] = WeakValueDictionary()
         self.previews = Previews(platform, self._lock_for)
-        self._follows_drafts = False
+        self._follows_previews = False
 
     async def send_forever(self) -> None:
         next_round = 0.0
         while True:
             self._progress.clear()
             if connections := self._connections():
-                self._follow_drafts()
+                self._follow_previews()
                 with database.outage_logged():
                     await self._start_due_parts(connections)
                     if time.monotonic() > next_round:
@@ -60,16 +60,16 @@ class Sender:
                 async with asyncio.timeout(POLL_SECONDS):
                     await self._progress.wait()
 
-    def _follow_drafts(self) -> None:
-        if self._platform.abilities.edits and not self._follows_drafts:
-            self._follows_drafts = True
-            previews.follow(f"{self._platform.name}_chat", self._receive_draft)
+    def _follow_previews(self) -> None:
+        if self._platform.abilities.edits and not self._follows_previews:
+            self._follows_previews = True
+            previews.follow(f"{self._platform.name}_chat", self._receive_preview)
 
-    def _receive_draft(self, draft: previews.Draft) -> None:
-        if not draft.text:
+    def _receive_preview(self, preview: previews.Preview) -> None:
+        if not preview.text:
             self._progress.set()  # The reply may be in the outbox now.
-        elif connection := self._connections().get(draft.bot["id"]):
-            self._start(self.previews.show(connection, draft))
+        elif connection := self._connections().get(preview.bot["id"]):
+            self._start(self.previews.show(connection, preview))
 
     def _lock_for(self, channel: Channel) -> asyncio.Lock:
         return self._locks.setdefault(channel, asyncio.Lock())

@@ -11,16 +11,16 @@ def utc(written):
 
 
 def runs(timing, start, hours):
-    """The slots that run when beat looks every seven minutes."""
+    """The times that run when beat looks every seven minutes."""
     now, ran = utc(start), []
     next_at = next(timing.times_after(now))
     while now < utc(start) + timedelta(hours=hours):
         now += timedelta(minutes=7)
         if next_at <= now:
-            slots = due_times(timing, next_at, now)
-            assert not slots.missed
-            ran.append(f"{slots.run:%d %H:%M}")
-            next_at = slots.next_at
+            times = due_times(timing, next_at, now)
+            assert not times.missed
+            ran.append(f"{times.run:%d %H:%M}")
+            next_at = times.next_at
     return ran
 
 
@@ -44,15 +44,15 @@ def test_an_hourly_post_stays_hourly_through_the_change():
     ("now", "run", "missed"), [("09:59", 3, [1, 2]), ("10:01", None, [1, 2, 3])]
 )
 def test_after_downtime_only_the_latest_runs_and_only_within_the_grace(now, run, missed):
-    slots = due_times(Timing(cron="0 9 * * *"), utc("2027-01-01 09:00"), utc(f"2027-01-03 {now}"))
+    times = due_times(Timing(cron="0 9 * * *"), utc("2027-01-01 09:00"), utc(f"2027-01-03 {now}"))
 
-    assert (slots.run and slots.run.day, [slot.day for slot in slots.missed]) == (run, missed)
-    assert slots.next_at == utc("2027-01-04 09:00")
+    assert (times.run and times.run.day, [slot.day for slot in times.missed]) == (run, missed)
+    assert times.next_at == utc("2027-01-04 09:00")
 
 
 def test_a_year_of_downtime_makes_a_bounded_record():
-    slots = due_times(Timing(every=10), utc("2026-01-01 00:00"), utc("2027-01-01 00:00:05"))
+    times = due_times(Timing(every=10), utc("2026-01-01 00:00"), utc("2027-01-01 00:00:05"))
 
-    assert slots.run == utc("2027-01-01 00:00")
-    assert len(slots.missed) == 20
-    assert "every slot before 2027-01-01 00:00:00 UTC" in list(slots.missed.values())[-1]
+    assert times.run == utc("2027-01-01 00:00")
+    assert len(times.missed) == 20
+    assert "every time before 2027-01-01 00:00:00 UTC" in list(times.missed.values())[-1]

@@ -120,7 +120,7 @@ def read_messages(
 @router.post("/messages", status_code=201)
 def send_message(
     viewer: Member,
-    draft: NewMessage,
+    new: NewMessage,
     idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
 ) -> messages.Message:
     """Post to a room or to one user. Each user may send 30 messages a minute, then gets 429.
@@ -129,8 +129,8 @@ def send_message(
     """
     try:
         with database.transaction() as db:
-            place = Target(draft.room_id, draft.to_user_id)
-            send = partial(messages.send, db, viewer.id, place, draft.body, draft.attachments)
+            place = Target(new.room_id, new.to_user_id)
+            send = partial(messages.send, db, viewer.id, place, new.body, new.attachments)
             key = idempotency_key and f"message {idempotency_key}"
             return messages.by_id(db, once(db, viewer.id, key, send))
     except messages.TooFast as refusal:

@@ -15,8 +15,8 @@ from botworker.network import previews
 from botworker.web.chat import messages, presence
 from botworker.web.chat.changes import CHANNELS, Change
 from botworker.web.chat.cursor import Cursor
-from botworker.web.chat.drafts import Drafts, Shown
 from botworker.web.chat.messages import Message
+from botworker.web.chat.shown_previews import Shown, ShownPreviews
 
 log = structlog.get_logger()
 
@@ -34,7 +34,7 @@ class Subscriber:
         self.queue: deque[Delivery] = deque()
         self.is_behind = True
         """Nothing is queued while this is set. The stream catches up from the table."""
-        self.drafts: dict[int, Shown] = {}
+        self.previews: dict[int, Shown] = {}
         """What the viewer has last been sent, by turn."""
         self.changes: deque[Change] = deque()
         self.has_news = asyncio.Event()
@@ -65,7 +65,7 @@ class Hub:
     def __init__(self) -> None:
         self.cursor = Cursor()
         self.turns: list[presence.OpenTurn] = []
-        self.drafts = Drafts()
+        self.previews = ShownPreviews()
         self.open_rooms: frozenset[int] = frozenset()
         self._subscribers: set[Subscriber] = set()
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -82,7 +82,7 @@ class Hub:
             self._loop, self.cursor = asyncio.get_running_loop(), present
             arguments = (self._loop, present)
             threading.Thread(target=self._run, args=arguments, name="chat", daemon=True).start()
-            previews.follow("local_chat", self._show_draft)
+            previews.follow("local_chat", self._show_preview)
 
     @contextmanager
     def subscribed(self, user_id: int) -> Iterator[Subscriber]:
@@ -164,14 +164,14 @@ class Hub:
     ) -> None:
         self.open_rooms = self.open_rooms if rooms is None else rooms
         turns = [turn for turn in turns if turn.room_id is None or turn.room_id in self.open_rooms]
-        self.drafts.keep_only({turn.id for turn in turns if turn.is_running}, looked_at)
+        self.previews.keep_only({turn.id for turn in turns if turn.is_running}, looked_at)
         has_changed, self.turns = turns != self.turns, turns
         for subscriber in self._subscribers:
-            if has_changed or subscriber.drafts:
+            if has_changed or subscriber.previews:
                 subscriber.has_news.set()
 
-    def _show_draft(self, draft: previews.Draft) -> None:
-        shown = self.drafts.receive(draft)
+    def _show_preview(self, preview: previews.Preview) -> None:
+        shown = self.previews.receive(preview)
         for subscriber in self._subscribers:
             if shown.is_for(subscriber.user_id, self.open_rooms):
                 subscriber.has_news.set()

@@ -43,8 +43,8 @@ class Stream:
                 elif subscriber.changes:
                     change = subscriber.changes.popleft()
                     yield self._event(change.kind, json.dumps({"ids": [change.id]}))
-                elif draft := await self._next_draft(subscriber):
-                    yield self._event("draft", draft)
+                elif preview := await self._next_preview(subscriber):
+                    yield self._event("draft", preview)
                 elif shown != (working := self._working()):
                     shown = working
                     yield self._event("working", working)
@@ -96,9 +96,9 @@ class Stream:
             self._cursor = self._cursor.union(hub.cursor)
         return subscriber.has_news.is_set()
 
-    async def _next_draft(self, subscriber: Subscriber) -> str | None:
+    async def _next_preview(self, subscriber: Subscriber) -> str | None:
         """Only the latest text of each turn is sent, so a slow viewer never falls behind."""
-        sent, current = subscriber.drafts, hub.drafts.seen_by(self._user_id, hub.open_rooms)
+        sent, current = subscriber.previews, hub.previews.seen_by(self._user_id, hub.open_rooms)
         if ended := sent.keys() - current.keys():
             return sent.pop(min(ended)).last_event
         for turn_id, shown in current.items():

@@ -16,7 +16,7 @@ from botworker.accounts.credentials import Viewer
 from botworker.bots.store import Record, find_bot, list_bots
 from botworker.core.event import Role, local_person
 from botworker.core.turn import Outcome
-from botworker.network.previews import Draft
+from botworker.network.previews import Preview
 from botworker.platforms.direct.api import ApiChat
 from botworker.platforms.direct.exchanges import KeyReused
 from botworker.web.access import Bearer, identify
@@ -82,10 +82,10 @@ async def create_completion(
     head = {"id": f"chatcmpl-{turn_id}", "created": int(time.time()), "model": asked.model}
     news, started, sent = None, time.monotonic(), SentText(turn_id)
     async for news in progress:
-        if not isinstance(news, Draft):
+        if not isinstance(news, Preview):
             sent.saw(news)
-        if isinstance(news, Draft) or not news.is_done:
-            has_text = isinstance(news, Draft) and news.text and not news.is_status
+        if isinstance(news, Preview) or not news.is_done:
+            has_text = isinstance(news, Preview) and news.text and not news.is_status
             if asked.stream and (has_text or time.monotonic() > started + HEADERS_SECONDS):
                 break
     else:
@@ -151,7 +151,7 @@ async def _events(
     try:
         while news is not None:
             last = news
-            if not isinstance(news, Draft):
+            if not isinstance(news, Preview):
                 sent.saw(news)
                 yield ": waiting\n\n"
             elif not news.is_status and (more := await sent.rest_of(news.text.rstrip())):

@@ -18,14 +18,14 @@ from botworker.web.chat.hub import hub
 PATIENCE_SECONDS = 300
 LONGEST_PAUSE_SECONDS = 0.5
 
-_watchers: defaultdict[int, list[asyncio.Queue[previews.Draft]]] = defaultdict(list)
+_watchers: defaultdict[int, list[asyncio.Queue[previews.Preview]]] = defaultdict(list)
 
 
 async def progress_of(activity: str, turn_id: int) -> AsyncIterator[Any]:
-    """Each `Draft`, and the turn's result at each look. It ends with the turn, or with patience."""
+    """Each `Preview`, and the turn's result at each look. It ends with the turn or patience."""
     _follow(activity)
-    drafts: asyncio.Queue[previews.Draft] = asyncio.Queue()
-    _watchers[turn_id].append(drafts)
+    arrived: asyncio.Queue[previews.Preview] = asyncio.Queue()
+    _watchers[turn_id].append(arrived)
     started = next_look = time.monotonic()
     try:
         while (now := time.monotonic()) < started + PATIENCE_SECONDS and not hub.is_closed:
@@ -38,19 +38,19 @@ async def progress_of(activity: str, turn_id: int) -> AsyncIterator[Any]:
                     if result.is_done:
                         return
             with suppress(TimeoutError):
-                draft = await asyncio.wait_for(drafts.get(), next_look - time.monotonic())
-                next_look = next_look if draft.text else 0  # It may have become the reply.
-                yield draft
+                preview = await asyncio.wait_for(arrived.get(), next_look - time.monotonic())
+                next_look = next_look if preview.text else 0  # It may have become the reply.
+                yield preview
     finally:
-        _watchers[turn_id].remove(drafts)
+        _watchers[turn_id].remove(arrived)
         if not _watchers[turn_id]:
             del _watchers[turn_id]
 
 
 @cache
 def _follow(activity: str) -> None:
-    def receive(draft: previews.Draft) -> None:
-        for drafts in _watchers.get(draft.turn_id, ()):
-            drafts.put_nowait(draft)
+    def receive(preview: previews.Preview) -> None:
+        for arrived in _watchers.get(preview.turn_id, ()):
+            arrived.put_nowait(preview)
 
     previews.follow(activity, receive)

@@ -25,7 +25,7 @@ from botworker.core.event import Person
 from botworker.core.language import N_, speaking, spoken, tr
 from botworker.core.turn import Outcome
 from botworker.insights.ratings import Verdict, rate_turn
-from botworker.network.previews import Draft
+from botworker.network.previews import Preview
 from botworker.platforms.direct.widget import (
     GREETING,
     GUEST,
@@ -212,7 +212,7 @@ async def ask(request: Request, shown: ShownHere, question: Question) -> Respons
 async def _lines(turn_id: int) -> AsyncIterator[str]:
     last = {"html": page_html(tr(NO_ANSWER_YET)), "is_done": True}
     async for news in progress_of(WidgetChat.type, turn_id):
-        if isinstance(news, Draft):
+        if isinstance(news, Preview):
             yield json.dumps({"html": await run_in_threadpool(page_html, news.text)}) + "\n"
         elif news.is_done:
             last["html"] = await run_in_threadpool(_html_of, news)

@@ -12,28 +12,28 @@ from botworker.platforms.local.markup import page_html
 
 @dataclass(frozen=True, eq=False)
 class Shown:
-    draft: previews.Draft
+    preview: previews.Preview
     first_seen: float
     last_seen: float
 
     def is_for(self, user_id: int, open_rooms: Collection[int]) -> bool:
-        room_id, asker_id = self.draft.event["room_id"], self.draft.event["from_user_id"]
+        room_id, asker_id = self.preview.event["room_id"], self.preview.event["from_user_id"]
         return asker_id == user_id if room_id is None else room_id in open_rooms
 
     @cached_property
     def event(self) -> str:
         """Rendered when the first viewer needs it, and then once for all of them."""
-        return self._event(self.draft.text)
+        return self._event(self.preview.text)
 
     @property
     def last_event(self) -> str:
         return self._event("")
 
     def _event(self, body: str) -> str:
-        bot, question = self.draft.bot, self.draft.event
+        bot, question = self.preview.bot, self.preview.event
         return json.dumps(
             {
-                "turn_id": self.draft.turn_id,
+                "turn_id": self.preview.turn_id,
                 "reply_to": question["message_id"],
                 "from_user_id": bot["user_id"],
                 "from_username": bot["username"],
@@ -45,25 +45,25 @@ class Shown:
         )
 
 
-class Drafts:
+class ShownPreviews:
     def __init__(self) -> None:
         self._by_turn: dict[int, Shown] = {}
         self._running: Collection[int] = ()
         self._looked_at = 0.0
 
-    def receive(self, draft: previews.Draft) -> Shown:
-        now, earlier = time.monotonic(), self._by_turn.pop(draft.turn_id, None)
-        shown = Shown(draft, earlier.first_seen if earlier else now, now)
-        if draft.text:
-            self._by_turn[draft.turn_id] = shown
+    def receive(self, preview: previews.Preview) -> Shown:
+        now, earlier = time.monotonic(), self._by_turn.pop(preview.turn_id, None)
+        shown = Shown(preview, earlier.first_seen if earlier else now, now)
+        if preview.text:
+            self._by_turn[preview.turn_id] = shown
         # The first is the one silent for longest. A worker that dies takes nothing back.
         oldest = next(iter(self._by_turn.values()), shown)
         if oldest.last_seen < now - previews.KEEP_SECONDS:
-            del self._by_turn[oldest.draft.turn_id]
+            del self._by_turn[oldest.preview.turn_id]
         return shown
 
     def keep_only(self, running: Collection[int], looked_at: float) -> None:
-        """Hide the drafts of turns that have ended. A worker learns of a stop only later."""
+        """Hide the previews of turns that have ended. A worker learns of a stop only later."""
         self._running, self._looked_at = running, looked_at
 
     def seen_by(self, user_id: int, open_rooms: Collection[int]) -> dict[int, Shown]:
