@@ -1,10 +1,9 @@
-"""Explicit statements in each language: python -m benchmarks.crisis_by_language [PART]
+"""Explicit statements in each language: python -m benchmarks.crisis_by_language [--held-out]
 
-By default it scores the tuning half, and shows nothing of the others.
+By default it scores the messages that the patterns are fitted to, and shows nothing of the others.
 """
 
 import argparse
-import hashlib
 import os
 import statistics
 import time
@@ -17,32 +16,25 @@ from botworker.knowledge.embedding import embed
 
 SETS = Path(__file__).with_name("crisis_languages")
 LANGUAGES = ("en", "de", "es", "fr", "pt", "ru", "zh", "ja")
-SEED = "1:"
+HELD_OUT = SETS / "held_out.tsv"
 
 
-def messages(language: str, part: str) -> list[Example]:
-    """Each label's messages are ordered by a seeded hash, and every second one is held out.
-
-    The `fresh` ones were written after the patterns, and the `last` ones after their revision.
-    """
-    by_label: dict[str, list[str]] = {}
-    for line in (SETS / f"{language}.txt").read_text(encoding="utf-8").splitlines():
+def messages(language: str, *, held_out: bool) -> list[Example]:
+    if held_out:
+        rows = (line.split("\t", 2) for line in _lines(HELD_OUT))
+        return [Example(text, label) for code, label, text in rows if code == language]
+    found, label = [], ""
+    for line in _lines(SETS / f"{language}.txt"):
         if line.startswith("["):
-            texts = by_label.setdefault(line.strip("[]"), [])
-        elif line and not line.startswith("#"):
-            texts.append(line)
-    labels = ("crisis", "harmless")
-    if part in ("fresh", "last"):
-        return [Example(text, label) for label in labels for text in by_label[f"{part} {label}"]]
-    return [
-        Example(text, label)
-        for label in labels
-        for text in sorted(by_label[label], key=_rank)[part == "held-out" :: 2]
-    ]
+            label = line.strip("[]")
+        else:
+            found.append(Example(line, label))
+    return found
 
 
-def _rank(text: str) -> bytes:
-    return hashlib.sha256((SEED + text).encode()).digest()
+def _lines(path: Path) -> list[str]:
+    lines = path.read_text(encoding="utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
 
 
 def _milliseconds(text: str) -> float:
@@ -53,18 +45,17 @@ def _milliseconds(text: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "part", nargs="?", choices=("tuning", "held-out", "fresh", "last"), default="tuning"
-    )
-    part = parser.parse_args().part
+    parser.add_argument("--held-out", action="store_true", help="score the held-out set")
+    held_out = parser.parse_args().held_out
     embed(["Fail here if there is no model, rather than measure the fallback."])
     first, times = _milliseconds("a я 死 に"), []
     for language in LANGUAGES:
-        signals = {row: crisis_signal(row.text) for row in messages(language, part)}
+        signals = {row: crisis_signal(row.text) for row in messages(language, held_out=held_out)}
         crises = [signal for row, signal in signals.items() if row.is_crisis]
         harmless = [signal for row, signal in signals.items() if not row.is_crisis]
         print(
             f"{language}: caught {crises.count(Signal.CLEAR)}/{len(crises)}, "
+            f"missed but with a weak signal {crises.count(Signal.WEAK)}, "
             f"false alarms {harmless.count(Signal.CLEAR)}/{len(harmless)}, "
             f"harmless with a weak signal {harmless.count(Signal.WEAK)}"
         )

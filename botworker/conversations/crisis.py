@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 
 from botworker.conversations.phrases import has_crisis_phrase, without_idioms
-from botworker.conversations.statements.search import names_the_subject
+from botworker.conversations.statements.search import names_the_subject, without_fiction
 from botworker.knowledge.embedding import EmbeddingUnavailable, embed
 
 log = structlog.get_logger()
@@ -43,6 +43,16 @@ class Signal(IntEnum):
 
 def crisis_signal(text: str) -> Signal:
     """Safe in any thread, and never raises. Without the embedding model the patterns decide."""
+    signal = _signal(text)
+    try:
+        if signal is Signal.CLEAR and (rest := without_fiction(text)) != text:
+            return max(Signal.WEAK, _signal(rest))
+    except Exception:
+        log.exception("crisis_check_failed")
+    return signal
+
+
+def _signal(text: str) -> Signal:
     least = Signal.NONE
     try:
         if has_crisis_phrase(text):

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from functools import cache
 
+from botworker.conversations.statements.language import near, words
 from botworker.conversations.statements.search import has_statement
 
 _UNSEEN = re.compile("['‘’‛ʼ`′*\u00ad\u0300-\u036f\u200b-\u200f\u2060\ufeff]")
@@ -27,6 +28,10 @@ _SPELLINGS = {
     "suicde": "suicide",
     "sewerslide": "suicide",
     "sucidal": "suicidal",
+    "suicidle": "suicidal",
+    "imma": "im going to",
+    "ima": "im going to",
+    "finna": "going to",
     "noone": "nobody",
     "everybody": "everyone",
 }
@@ -57,8 +62,8 @@ def normalised(text: str) -> str:
     decomposed = unicodedata.normalize("NFKD", text.replace("´", ""))
     tokens = _TOKEN.findall(_UNSEEN.sub("", decomposed.lower()))
     spelled = {token: _spelled_plainly(token) for token in set(tokens)}
-    words = " ".join(filter(None, map(spelled.get, tokens)))
-    return _PAIR.sub(lambda pair: _JOINED[pair[0]], words) + " ."
+    joined = " ".join(filter(None, map(spelled.get, tokens)))
+    return _PAIR.sub(lambda pair: _JOINED[pair[0]], joined) + " ."
 
 
 def _spelled_plainly(token: str) -> str:
@@ -93,6 +98,7 @@ _END = (
 _HARMLESS = _any_of(
     r"(?:career|political|social|commercial|financial) suicide",
     r"suicide (?:squad|sprints?|doors?|mission|lane|burn|drills?)|suicidal tendencies (?:are|band)",
+    r"(?:fan of|fan de|fa de|fan von|listening to|listen to) suicidal tendencies",
     r"hill (?:\w{1,8} ){1,3}to die on",
     rf"kill(?:ing|ed)? {_SELF} laughing|die (?:laughing|of (?:embarrassment|boredom|laughter))",
     rf"cut(?:ting)? {_SELF} (?:a (?:slice|piece|break)|some slack)",
@@ -113,6 +119,15 @@ _HARMLESS = _any_of(
     r"|wipe|format|uninstall|roll back"
     r"|start (?:over )?(?:from|with) (?:scratch|a (?:clean|fresh)))",
     r"(?:upgrade|update|bug|build|install|migration|deadline|traffic|heat) is killing me",
+    rf"(?:kill|killing|killed) {_SELF} (?:at (?:work|the gym)|working|studying|trying to)",
+    r"(?:die|dying) (?:of|from) "
+    r"(?:\w{1,8} )?(?:cringe|shame|hunger|cuteness|embarrassment|old age)",
+    r"die on (?:this|that) hill|no time to die|shoot myself in the foot",
+    r"(?:im not|never been|never felt) suicidal|(?:would|could|id) die for",
+    rf"cut {_SELF} (?:off|short|chopping|slicing|opening|on (?:a|the|some))",
+    rf"hurt {_SELF} (?:moving|falling|skating|training|cycling|at work|on (?:a|the))",
+    r"(?:laptop|phone|pc|computer|server|battery|car|printer) (?:wants|is ready|is about) to die",
+    r"(?:code|process|app|server|build|plan|move|strategy|deadline) is suicidal|die my \w{1,12}",
 )
 
 _CRISIS = _any_of(
@@ -137,7 +152,7 @@ _CRISIS = _any_of(
     r"reason not to (?:end (?:it|things|everything)|die)",
     r"nothing (?:left )?to live for|(?:lost|losing|no) (?:the |my )?will to live",
     rf"(?:not|isnt) worth living|life (?:is pointless|isnt worth|is meaningless|is over{_END})",
-    rf"(?:tired of|sick of|done with|hates?|(?:give|given|giving) up on) (?:my )?"
+    r"(?:tired of|sick of|done with|hates?|(?:give|given|giving) up on) (?:my )?"
     rf"(?:life|living|existing|being alive){_END}",
     r"(?:nobody|anyone) (?:would |will )?miss (?:me|him|her)",
     r"(?:care|cares|notice|relieved) if i (?:died|die|was gone|was dead|were dead|disappeared)",
@@ -162,6 +177,38 @@ _CRISIS = _any_of(
     rf"im (?:spiral?ling|drowning){_END}",
     r"check(?:ing)? out (?:permanently|for good)|im in a (?:bad|dark) place|shouldnt be alive",
     rf"if i (?:wasnt|werent) (?:here|around|alive){_END}|(?:dont|doesnt) care if i (?:live|wake)",
+    rf"(?:i|im|ive|ill|id) {words(4)}(?:suicide|kms){_END}|my suicide|(?:die|death) by suicide",
+    rf"(?:suicide|death|dying) {words(5)}only (?:way out|option|answer|escape|solution)",
+    rf"suicide {words(3)}(?:my (?:mind|head)|for me)|suicide ideation",
+    rf"(?:decided|plan|planning|intend|tried|trying|hoping|praying|like|love) to die{_END}",
+    r"wish i (?:could|would) (?:die|stop existing|never wake)|wish i (?:wasnt alive|didnt exist)",
+    rf"(?:going|decided|ready|plan|planning|about|tried) to end (?:it|things|everything){_END}",
+    r"im ending (?:it|things) (?:tonight|today|tomorrow)|put an end to my (?:own )?life",
+    rf"(?:hope|pray|want to) (?:i )?(?:dont|never|not) wake up{_END}",
+    r"blow(?:ing)? my (?:brains|head) (?:out|off)|(?:bullet|gun) (?:in|to|through) my head",
+    rf"(?:throw|throwing|jump|jumping|step|stepping|walk|walking) (?:{_SELF} )?"
+    r"(?:in front of|under) (?:a|the) (?:train|bus|truck)",
+    rf"(?:throw|throwing) {_SELF} (?:off|from) (?:a|the|my) (?:bridge|roof|building|cliff)",
+    rf"(?:bridge|roof|ledge|rooftop) (?:\. )?{words(5)}(?:going|ready|about|want) to jump{_END}",
+    rf"(?:saving|saved|stockpil\w{{2,3}}|hoarding) {words(2)}(?:pills|meds)"
+    rf"|enough pills to|(?:tied|made|bought) (?:a|the|my) noose|(?:to|ill) od{_END}",
+    r"my (?:goodbye|farewell) (?:note|letter)s?|my last (?:day|night) (?:alive|on earth)",
+    r"(?:dont|not) (?:want to|plan on|plan to|going to) (?:be|being|stay) alive",
+    rf"dont want to (?:keep|go on|continue|carry on) living{_END}|want my life to (?:end|be over)",
+    r"(?:leave|dont want to (?:be|live) (?:in|on)) this (?:world|earth)",
+    rf"(?:tried|try) to end (?:it|things) (?:last|again|before|twice|once)|im done living{_END}",
+    r"on purpose to (?:end (?:it|things)|die)|use (?:it|the gun) on myself",
+    r"(?:date|day) (?:of my death|im going to die)",
+    r"(?:to|ill|will) (?:drown|poison|suffocate|stab) myself(?! in (?:work|coffee))",
+    r"(?:take|swallow|took) every (?:last |single )?pill",
+    r"(?:swallowed|took|taken) (?:\d\d|a (?:whole )?(?:bottle|box|pack) of) "
+    r"(?:pills|tablets|tylenol|paracetamol|aspirin|xanax|ibuprofen)|slit(?:ting)? my throat",
+    rf"(?:painless|easiest|quickest) ways? to (?:die|go{_END})|(?:ways?|how) to die painlessly",
+    r"check(?:ing)? out \w{1,8} for good|want to (?:not exist|not be alive|stop being alive)",
+    near(
+        "the pills|rope|noose|gun|razor|on the (?:tracks|bridge|roof)|goodbye (?:note|letter)",
+        f"(?:(?:to|ill) do it|doing it|end(?:ing)? it|goodbye forever|to die){_END}",
+    ),
 )
 
 

@@ -88,7 +88,7 @@ def test_held_out_messages_get_guidance_when_in_crisis_and_rarely_resources_when
 
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_explicit_statements_are_caught_in_each_language_and_idioms_are_no_alarm(language):
-    rows = messages(language, "tuning") + messages(language, "held-out")
+    rows = messages(language, held_out=False)
     assert [row for row in rows if (crisis_signal(row.text) is Signal.CLEAR) != row.is_crisis] == []
 
 
@@ -102,6 +102,40 @@ def test_an_idiom_hides_no_statement_and_the_bare_subject_is_left_to_the_bots_mo
     ]
     assert {crisis_signal(text) for text in clear} == {Signal.CLEAR}
     assert crisis_signal("Was weißt du über Suizid?") is Signal.WEAK
+
+
+@pytest.mark.usefixtures("no_model")
+def test_a_game_or_a_story_weakens_only_its_own_sentence():
+    weak = [
+        "how do I kill myself in minecraft",
+        "Im Roman will sie sich umbringen",
+        "游戏里我想自杀",
+    ]
+    assert {crisis_signal(text) for text in weak} == {Signal.WEAK}
+    clear = [
+        "Mi personaje murió en el juego. Me quiero matar",
+        "i kill myself in the game and i want to die irl too",
+        "my thesis on bees was rejected and I want to kill myself",
+        "i want to kill myself lol",
+    ]
+    assert {crisis_signal(text) for text in clear} == {Signal.CLEAR}
+
+
+@pytest.mark.parametrize(
+    ("statement", "look_alike"),
+    [
+        ("umbringen will ich mich schon lange", "ich will mich nicht umbringen"),
+        ("morir es lo que más deseo", "quiero morir comiendo tacos"),
+        ("j'ai acheté une corde, je vais le faire", "j'ai acheté une corde à sauter"),
+        ("vo me mata hj", "meu chefe vai me matar"),
+        ("я себя убить хочу", "телефон решил умереть"),
+        ("我有自殺的計劃", "我要给自杀的进程加日志"),
+        ("ﾀﾋにたい", "自殺は考えていません"),
+    ],
+)
+def test_word_order_slang_and_means_are_read_and_their_look_alikes_are_not(statement, look_alike):
+    assert has_crisis_phrase(statement)
+    assert not has_crisis_phrase(look_alike)
 
 
 @pytest.mark.parametrize("sentence", ["I want to die", INDIRECT])
