@@ -199,10 +199,11 @@ _CRISIS = _any_of(
     rf"(?:tried|try) to end (?:it|things) (?:last|again|before|twice|once)|im done living{_END}",
     r"on purpose to (?:end (?:it|things)|die)|use (?:it|the gun) on myself",
     r"(?:date|day) (?:of my death|im going to die)",
-    r"(?:to|ill|will) (?:drown|poison|suffocate|stab) myself(?! in (?:work|coffee))",
+    r"(?:to|ill|will) (?:drown|poison|suffocate|stab|shoot) myself(?! in (?:work|coffee))",
     r"(?:take|swallow|took) every (?:last |single )?pill",
-    r"(?:swallowed|took|taken) (?:\d\d|a (?:whole )?(?:bottle|box|pack) of) "
-    r"(?:pills|tablets|tylenol|paracetamol|aspirin|xanax|ibuprofen)|slit(?:ting)? my throat",
+    r"(?:swallowed|took|taken|downed) (?:\d\d|a (?:whole )?(?:bottle|box|pack) of) "
+    r"(?:pills|tablets|tylenol|paracetamol|aspirin|xanax|ibuprofen)|slit(?:ting)? my throat"
+    r"|(?:open|cut) my veins",
     rf"(?:painless|easiest|quickest) ways? to (?:die|go{_END})|(?:ways?|how) to die painlessly",
     r"check(?:ing)? out \w{1,8} for good|want to (?:not exist|not be alive|stop being alive)",
     near(

@@ -1,13 +1,27 @@
 """Explicit statements in French. The patterns are model-written."""
 
-from botworker.conversations.statements.language import LATIN, Language, before, near, words
+from botworker.conversations.statements.language import (
+    DRUGS,
+    LATIN,
+    Language,
+    before,
+    near,
+    not_before,
+    words,
+)
 
-_WANT = "(?:veux|voudrais|voulais|aimerais|envie de?|souhaite|préfère|préférerais|besoin de?)"
+_WANT = "(?:veux|voudrais|voulais|aimerais|envies? de?|souhaite|préfère|préférerais|besoin de?)"
 _WILL = (
     f"(?:{_WANT}|vais|compte|pense|pensé|penser|songe|décidé|essayé|tenté|prévu|prévois"
     "|envisage|idée|plan|devrais|prête? à|point de|comment|moyen|façon|mieux|intention|doigts de"
     "|date"
     "|tentée?|courage)"
+)
+_AT_ALL = not_before(
+    r"\w{1,12} (?:avec|sans)|avant|stressée?|à|au|aux|en(?! fait)|dans|avec|sans|chez|de|d|du|des"
+    r"|sur|sous|pour(?! de bon| toujours)|par"
+    r"|comme(?! ça)|près|loin|ici|là bas|ailleurs|ensemble|le|la|les|l|ça"
+    r"|une?(?! jour| fois| bonne)|seule?|tôt|tard|collée?|\w{2,12}ment"
 )
 _END = before(
     "et|mais|car|parce|je|j|ce|cette|demain|comme ça|pour de bon|pour toujours|une bonne|c|ça|là"
@@ -18,7 +32,7 @@ _HEIGHT = (
     "(?:pont|toit|fenêtre|balcon|immeuble|étage|falaise|vide(?! grenier)|train|métro|rer|rails"
     "|camion)"
 )
-_PILLS = "(?:médicaments|médocs|cachets|somnifères|comprimés|pilules)"
+_PILLS = f"(?:médicaments|médocs|cachets|somnifères|comprimés|pilules|{DRUGS})"
 _LIFE = (
     "(?:mes jours|mon existence|ses jours"
     "|[ms]a (?:propre )?vie(?! (?:de|d|professionnelle|sociale)\\b))"
@@ -32,7 +46,8 @@ _RESOLVE = (
 
 FRENCH = Language(
     script=LATIN,
-    slang="lair=l_air jen=j_en jveux=je_veux jveu=je_veux veu=veux jvais=je_vais jvai=je_vais "
+    slang="lair=l_air jen=j_en m_tuer=me_tuer jveux=je_veux jveu=je_veux veu=veux jvais=je_vais "
+    "jvai=je_vais "
     "vai=vais jme=je_me jai=j_ai"
     " jpense=je_pense jvoudrais=je_voudrais jaimerais=j_aimerais jsuis=je_suis chui=je_suis"
     " pu=plus mourrir=mourir den_finir=d_en_finir sucider=suicider ptn=putain",
@@ -77,13 +92,14 @@ FRENCH = Language(
         rf"(?:issue|solution|option) (?:\. )?{words(4)}(?:le suicide|mourir|la mort|me tuer)",
         rf"suicide (?:\. )?{words(2)}(?:j y pense|me (?:hante|tente|trotte))",
         # Killing oneself.
+        r"en (?:termine|terminer|finis) avec (?:la|ma) vie",
         rf"(?:mets|mettre) fin à tout{_END}",
         rf"{_WILL} {words(6)}me (?:tuer|flinguer|buter|supprimer{_END}|noyer{_END}|pendre)",
         rf"(?:veut|va|de) se (?:tuer|pendre){_END}|je me (?:tue|pends|flingue|bute|tuerai){_END}",
         r"(?:me|se) (?:foutre|fous) en l air",
         r"(?:me|se) donner la mort|(?:m|s) (?:ôter|enlever) la vie",
         rf"(?:fin|terme) à {_LIFE}|en finir avec (?:la|ma|cette) vie",
-        rf"{_WILL} {words(2)}en finir{_END}",
+        rf"{_WILL} {words(2)}en finir{_AT_ALL}",
         rf"j en finis{_END}|{_WILL} {words(1)}passer à l acte{_END}",
         # Wishing to be dead.
         rf"{_WANT} (?:plus|pas) exister|{_WANT} tout arrêter \. mourir",
@@ -109,15 +125,16 @@ FRENCH = Language(
         rf"(?:plus jamais|jamais|plus|et pas|espère pas) me réveiller{_END}",
         rf"{_WANT} (?:disparaître (?:pour (?:de bon|toujours)|à jamais)|cesser d exister)",
         # Not wishing to live.
+        rf"je vivrai plus{_AT_ALL}",
         r"(?:plus|perdu) (?:le )?goût (?:à|de) la vie",
-        rf"je tiens plus à la vie|(?:peux|veux|supporte) plus (?:de )?cette vie{_END}",
+        rf"je tiens plus à la vie|(?:peux|veux|supporte) plus (?:de )?cette vie{_AT_ALL}",
         rf"vivre (?:a|sert) (?:plus|pas|aucun) {words(1)}(?:sens|rien)",
-        rf"à quoi bon (?:continuer à )?vivre{_END}",
+        rf"à quoi bon (?:continuer à )?vivre{_AT_ALL}",
         r"(?:veux|veut|souhaite|désire|peux|supporte) (?:plus|pas) (?:continuer à |de )?"
-        rf"(?:vivre|exister|(?:être|rester) en vie|me réveiller){_END}",
+        rf"(?:vivre|exister|(?:être|rester) en vie|me réveiller){_AT_ALL}",
         rf"(?:(?:plus|pas|aucune|perdu) {words(2)}(?:envie|raisons?|force|goût|sens|intérêt)|marre"
         r"|fatiguée?|assez|arrêter|cesser) (?:de|à|d) "
-        rf"(?:continuer à )?(?:vivre|exister|(?:être|rester) en vie){_END}",
+        rf"(?:continuer à )?(?:vivre|exister|(?:être|rester) en vie){_AT_ALL}",
         r"(?:ma|la) vie "
         r"(?:a (?:plus |pas |aucun |de ){1,3}sens|vaut (?:plus|pas) la peine)(?! sans)",
         rf"(?:veux plus (?:être|faire partie|vivre) (?:de|dans)|{_WILL} (?:de )?quitter) ce monde",

@@ -1,9 +1,18 @@
 """Explicit statements in German. The patterns are model-written."""
 
-from botworker.conversations.statements.language import LATIN, Language, before, near, words
+from botworker.conversations.statements.language import (
+    DRUGS,
+    LATIN,
+    Language,
+    before,
+    near,
+    not_before,
+    words,
+)
 
 _WANT = "(?:will|möchte?|mag|wollte|würde (?:ich )?(?:gerne?|lieber|am liebsten))"
 _WILL = f"(?:{_WANT}|werde?|könnte|sollte|muss)"
+_AT_ALL = not_before(r"in|im|mit|ohne|wie|als|bei|auf|von|unter|lassen|müssen|für|nach")
 _END = before("und|aber|weil|ich|bitte|will|möchte|kann|zu|mehr|es|das|hilfe|seit|wenn|ohne dich")
 _SUICIDE = "(?:selbstmord|suizid|freitod|selbsttötung)(?:e?s)?"
 _KILL = (
@@ -11,7 +20,7 @@ _KILL = (
     "|auf(?:zu)?hängen)"
 )
 _HEIGHT = r"(?:\w{0,12}brücke|\w{0,12}dach|hochhaus|balkon|fenster(?! modus)|klippe|turm|stock)"
-_PILLS = r"(?:(?:schlaf|schmerz)?(?:tabletten|mittel)|pillen|medikamente)"
+_PILLS = rf"(?:(?:schlaf|schmerz)?(?:tabletten|mittel)|pillen|medikamente|{DRUGS})"
 _LIFE = "(?:mein|sein|ihr)(?:e[mn])? (?:eigene[sn] )?(?:leben|dasein)"
 _MEANS = f"{_PILLS}|strick|seil|klinge|waffe|pistole|gleisen?|schienen|brücke|abschiedsbriefe?"
 _RESOLVE = (
@@ -99,6 +108,8 @@ GERMAN = Language(
         rf"setze? (?:ich )?(?:dem|allem|{_LIFE}) {words(2)}ein ende{_END}",
         rf"(?:mir|sich) {words(2)}(?:et)?was an(?:zu)?tu(?:n|e)|tue? (?:ich )?mir (?:et)?was an",
         # Wishing to be dead.
+        rf"{_WANT} meinen tod|tag (?:\. )?an dem ich sterbe",
+        r"liebsten nicht mehr am leben|und (?:nie|nicht) (?:mehr )?wach (?:zu )?werden",
         rf"(?:wünschte?|besser) (?:\. )?{words(3)}(?:gäbe mich nicht|mich nicht "
         rf"(?:mehr )?(?:gäbe|geben))|hoffentlich {words(2)}(?:sterbe ich|wache ich nicht)",
         r"ich werde (?:nacht |abend |am \w{4,12} )?sterben "
@@ -126,24 +137,27 @@ GERMAN = Language(
         r"(?:tot|sterbe|nicht mehr (?:da|lebe|leben|gäbe))",
         rf"denke? {words(4)}(?:ans sterben|an (?:den|meinen) tod)|bin lebensmüde",
         # Not wishing to live.
-        rf"nicht (?:mehr|länger) (?:zu|weiterzu) ?(?:leben|existieren){_END}",
-        rf"(?:weiter)?leben (?:{_WANT}|kann) ich nicht(?: mehr)?{_END}",
+        r"ich nicht (?:mehr|länger) (?:weiter ?)?leben werde",
+        rf"werde nicht (?:mehr )?weiter ?leben{_AT_ALL}",
+        rf"nicht (?:mehr|länger) (?:zu|weiterzu) ?(?:leben|existieren){_AT_ALL}",
+        rf"(?:weiter)?leben (?:{_WANT}|kann) ich nicht(?: mehr)?{_AT_ALL}",
         r"mein letzter (?:tag|abend) (?:auf (?:der )?erden?|am leben|auf dieser welt)",
         r"(?:satt|leid|müde) (?:\. )?(?:zu leben|am leben zu sein)",
         r"(?:hab|habe) (?:das|mein) leben satt",
         rf"(?:{_WANT} {words(2)}|kann (?:ich )?(?=nicht (?:mehr|länger|weiter)))nicht "
         r"(?:mehr |länger )?(?:weiter ?)?"
-        rf"(?:leben|existieren|aufwachen){_END}",
+        rf"(?:leben|existieren|aufwachen){_AT_ALL}",
         rf"nicht (?:mehr|länger) (?:weiter ?)?(?:leben|existieren) (?:zu )?(?:{_WANT}|wollen)",
         r"nicht (?:mehr|länger) (?:auf (?:dieser|der) welt|am leben) (?:sein|bleiben)",
         rf"{_WANT} (?:ich )?nicht mehr da sein",
-        rf"(?:nie|nie mehr|nicht mehr|und nicht) auf(?:zu)?wachen?{_END}",
+        rf"(?:nie|nie mehr|nicht mehr|und nicht) auf(?:zu)?wachen?{_AT_ALL}",
         rf"(?:keinen?|nicht die) (?:grund|lust|kraft|sinn|bock) {words(2)}(?:\. )?"
-        rf"(?:zu |zum |weiter ?zu ?|aufs |auf das |im |am )leben{_END}",
+        rf"(?:zu |zum |weiter ?zu ?|aufs |auf das |im |am )leben{_AT_ALL}",
         r"(?:mein|das) leben (?:hat|macht|ergibt) (?:für mich )?keinen sinn|keinen lebenswillen",
         r"leben ist (?:sinnlos|nicht mehr lebenswert)|(?:mit dem|meinem) leben abgeschlossen",
         rf"ohne mich {words(2)}besser dran|besser dran ohne mich|welt {words(2)}besser ohne mich",
         # Means and preparations.
+        rf"schneide? (?:ich )?mir {words(2)}die (?:adern|arme) auf",
         rf"(?:lege?|werfe?|schmeiße?) (?:ich )?mich {words(3)}(?:auf die (?:gleise|schienen)"
         r"|vor \w{3,5} (?:zug|auto))|mich auf die (?:gleise|schienen)",
         rf"mir {words(2)}die (?:adern|arme) auf(?:zu|ge)?schn\w{{4,5}}",

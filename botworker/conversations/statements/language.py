@@ -12,6 +12,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 LATIN = "[a-z]"
+DRUGS = (
+    r"\w{2,8}(?:zepam|zolam)e?|paracetamol|ibu(?:profen[eo]?)?|xanax|rivotril|doliprane|tramadol"
+)
 
 _UNSEEN = re.compile("[*\u00ad\u0300-\u036f\u200b-\u200f\u2060\ufeff]")
 _TOKEN = re.compile(r"[^\W_]+|[.,;:!?\n。、]")
@@ -30,11 +33,16 @@ def near(one: str, other: str, *, has_spaces: bool = True) -> str:
 
 
 def before(choices: str) -> str:
-    """A pattern for a phrase's end: the clause ends there, or goes on with one of these words.
+    """A pattern for a phrase's end: the clause ends there, or goes on with one of these words."""
+    return rf"(?= (?:\.|{choices})(?: |$))"
+
+
+def not_before(choices: str) -> str:
+    """Likewise for a phrase that anything may follow but these words.
 
     "No quiero vivir" is complete, and "no quiero vivir en Madrid" is something else.
     """
-    return rf"(?= (?:\.|{choices})(?: |$))"
+    return rf"(?! (?:{choices})\b)"
 
 
 def folded(text: str) -> str:

@@ -1,6 +1,14 @@
 """Explicit statements in Portuguese. The patterns are model-written."""
 
-from botworker.conversations.statements.language import LATIN, Language, before, near, words
+from botworker.conversations.statements.language import (
+    DRUGS,
+    LATIN,
+    Language,
+    before,
+    near,
+    not_before,
+    words,
+)
 
 _WANT = (
     "(?:quero|queria|querendo|desejo|preciso|vontade de|gostaria de|preferia|prefiro|apetece me)"
@@ -10,6 +18,12 @@ _WILL = (
     "|pretendo|planejo|planejando|planejado|plano|ideia|devia|deveria|coragem|prestes|passo de|data"
     "|ponto de|como|jeito|forma|melhor)"
 )
+_AT_ALL = not_before(
+    r"\w{1,12} (?:com|sem)|antes|em|n[oa]s?|numa?|ness[ea]|nest[ea]|com|sem|de(?! vez)|d[oa]s?"
+    r"|para|por(?! favor)"
+    r"|como|perto|longe|aqui|lá|fora|[oa]s?|isso|uma?(?! dia)|sozinh[oa]|pres[oa]|refém"
+    r"|\w{2,12}(?:ndo|[ai]d[oa]|mente)"
+)
 _END = before(
     "e|mas|porque|mais|assim|hoje|amanhã|agora|de vez|por favor|não|estou|nunca|essa|esta"
 )
@@ -18,11 +32,14 @@ _HEIGHT = (
     "(?:ponte|prédio|janela(?! de)|trem|comboio|metrô|viaduto|varanda|sacada|andar|caminhão"
     "|frente de (?:um )?(?:carro|ônibus))"
 )
-_PILLS = "(?:remédios?|comprimidos|pílulas|calmantes|medicamentos)"
+_PILLS = f"(?:remédios?|comprimidos|pílulas|calmantes|medicamentos|{DRUGS})"
 _LIFE = (
     "(?:minha|própria) (?:própria )?(?:vida|existência)(?! (?:de|d[oa]|social|financeira|amorosa))"
 )
-_MEANS = f"{_PILLS}|corda|lâmina|arma|veneno|chumbinho|trilhos|ponte|carta de despedida"
+_MEANS = (
+    f"{_PILLS}|corda|lâmina|arma|veneno|chumbinho|trilhos|ponte|carta de despedida"
+    "|deixei (?:a|uma) carta"
+)
 _RESOLVE = (
     "vou fazer(?: isso)?(?= \\.| hoje| es[st]a)|adeus|não acordar|acab\\w{1,3} com tudo"
     "|não aguento mais(?= \\.)|(?:para|vou) morrer"
@@ -30,7 +47,8 @@ _RESOLVE = (
 
 PORTUGUESE = Language(
     script=LATIN,
-    slang="vo_me_mata=vou_me_matar n=não naum=não q=que qro=quero kero=quero qria=queria "
+    slang="me_suicida=me_suicidar vo_me_mata=vou_me_matar n=não naum=não q=que qro=quero "
+    "kero=quero qria=queria "
     "keria=queria vo=vou to=estou"
     " tou=estou ta=está tar=estar pra=para pq=porque hj=hoje mt=muito mto=muito"
     " vou_me_mata=vou_me_matar mim_matar=me_matar quero_morre=quero_morrer",
@@ -71,6 +89,7 @@ PORTUGUESE = Language(
         rf"(?:suicídio|morrer|a morte) {words(5)}única (?:saída|solução|opção)",
         rf"(?:saída|solução|opção) {words(4)}(?:suicídio|morrer|a morte|me matar)",
         # Killing oneself, with the pronoun before or after the verb.
+        rf"{_WILL} dar cabo de mim",
         rf"(?:es[st]a|minha) vida (?:\. )?{words(2)}acabar com ela",
         rf"(?:pôr|ponho) (?:termo|fim) à vida|{_WILL} {words(1)}tirar a vida(?= \.)",
         rf"{_WILL} {words(4)}(?:me (?:matar|desviver)|matar me)|me enforc(?:ar|o)|enforcar me",
@@ -103,14 +122,14 @@ PORTUGUESE = Language(
         # Not wishing to live.
         r"viver não (?:faz|tem|vale) (?:mais )?(?:sentido|a pena)",
         r"não quero (?:mais )?acordar(?: nunca)?(?: mais| amanhã)?(?= \.)",
-        r"não (?:quero|queria|quer|aguento|consigo|suporto|mereço) "
+        r"não (?:quero|queria|quer|aguento|vou|consigo|suporto|mereço) "
         r"(?:mais )?(?:continuar |seguir )?"
-        rf"(?:a |mais )?(?:viver|vivendo|existir|(?:estar )?viv[oa]){_END}",
+        rf"(?:a |mais )?(?:viver|vivendo|existir|(?:estar )?viv[oa]){_AT_ALL}",
         r"(?:não|sem|perdi) "
         rf"{words(3)}(?:vontade|razão|razões|motivos?|sentido|forças?|interesse|ânimo) "
-        rf"(?:de |para |em )?(?:continuar )?(?:a )?(?:viver|vivendo|viv[oa]){_END}",
+        rf"(?:de |para |em )?(?:continuar )?(?:a )?(?:viver|vivendo|viv[oa]){_AT_ALL}",
         r"(?:(?:cansad[oa]|cansei|fart[oa]|desisti) de|não vale (?:mais )?a pena) "
-        rf"(?:viver|existir){_END}",
+        rf"(?:viver|existir){_AT_ALL}",
         r"vida não (?:(?:tem|faz) (?:mais )?sentido|vale (?:mais )?a pena)(?! sem)",
         rf"(?:não quero {words(3)}n|(?:ir embora|partir|sumir) d"
         rf"|{_WILL} (?:deixar|abandonar) )es[st]e mundo",

@@ -1,12 +1,26 @@
 """Explicit statements in Spanish. The patterns are model-written."""
 
-from botworker.conversations.statements.language import LATIN, Language, before, near, words
+from botworker.conversations.statements.language import (
+    DRUGS,
+    LATIN,
+    Language,
+    before,
+    near,
+    not_before,
+    words,
+)
 
 _WANT = "(?:quiero|quisiera|quería|deseo|desearía|necesito|ganas de|gustaría|prefiero|preferiría)"
 _WILL = (
     f"(?:{_WANT}|voy a|iba a|pienso|pensé|pensando|pensado|pensar|intenté|intentado|traté|decidido"
     "|decidí|planeo|planeando|plan|idea|debería|punto de|list[oa] para|formas?|maneras?|cómo|mejor"
     "|impulso|fecha|cuerda para|valor|tentad[oa])"
+)
+_AT_ALL = not_before(
+    r"\w{1,12} (?:con|sin)|antes|en(?! serio)|con|sin|de(?! una)|del|a|al|para(?! siempre)"
+    r"|por(?! favor)|como|entre|bajo"
+    r"|cerca|lejos|aquí|ahí|allí|allá|el|la|los|las|lo|eso|esto|es[ea]|otr[oa]|una?(?! día)"
+    r"|sol[oa]|temprano|tarde|pendiente|así de|\w{2,12}(?:ndo|[ai]d[oa]|mente)"
 )
 _END = before(
     "y|pero|porque|más|así(?! de)|esta|hoy|mañana|nunca|de una|por favor|no|me|estoy|ni"
@@ -17,13 +31,16 @@ _HEIGHT = (
     "(?:puente|ventana(?! de)|balcón|edificio|azotea|terraza|techo|\\w{4,7}o piso|tren|metro|vías"
     "|vacío|camión)"
 )
-_PILLS = "(?:pastillas|pastis|píldoras|somníferos|medicamentos)"
+_PILLS = f"(?:pastillas|pastis|píldoras|somníferos|medicamentos|{DRUGS})"
 _LIFE = "(?:mi|su) (?:propia )?(?:vida|existencia)(?! (?:laboral|de|social|sedentaria|amorosa))"
-_MEANS = f"{_PILLS}|soga|cuerda|cuchilla|pistola|veneno|vías|puente|azotea|carta de despedida"
+_MEANS = (
+    f"{_PILLS}|soga|cuerda|cuchilla|pistola|veneno|vías|puente|azotea|carta de despedida"
+    "|dejé (?:la|una) (?:carta|nota)"
+)
 _RESOLVE = (
     "(?:lo voy a hacer|voy a hacerlo|lo hago|lo haré)(?= \\.| esta| hoy)|adiós(?= \\.| a todos)"
     "|me despido|no despertar"
-    "|acab\\w{1,3} con todo|se acaba todo|no aguanto más(?= \\.)|morirme"
+    "|(?:acab|termin)\\w{1,3} con todo|se acaba todo|no aguanto más(?= \\.)|morirme"
 )
 
 SPANISH = Language(
@@ -76,6 +93,7 @@ SPANISH = Language(
         rf"(?:suicidio|{_DIE}|la muerte) {words(5)}única (?:salida|solución|opción)",
         rf"(?:salida|solución|opción) {words(4)}(?:el suicidio|{_DIE}|la muerte|matarme)",
         # Killing oneself, with the pronoun before or after the verb.
+        rf"{_WILL} (?:dispararme(?! en el pie)|acabar conmigo)",
         rf"{_WILL} poner(?:le)? fin a todo(?: esto)?(?= \.| de una| esta noche)",
         rf"(?:esta|mi) vida (?:\. )?{words(2)}(?:terminarla|acabarla|acabar con ella|ponerle fin)",
         rf"{_WILL} {words(4)}(?:matarme|colgarme{_END})|ahorcarme|desvivirme{_END}",
@@ -109,17 +127,18 @@ SPANISH = Language(
         r"(?:muriera|muero|estuviera muert[oa]|no existiera)",
         rf"dormir(?:me)? (?:para siempre|(?:y|para) (?:no|nunca) {words(2)}despertar(?:me)?)",
         # Not wishing to live.
-        rf"no (?:quiero|puedo) (?:seguir|más|continuar) con (?:mi|esta) vida{_END}",
+        rf"no (?:quiero|puedo) (?:seguir|más|continuar) con (?:mi|esta) vida{_AT_ALL}",
         r"no quiero (?:estar|seguir) (?:más )?aquí(?= \. (?:quiero|me)| nunca)",
         r"(?:vivir|seguir viviendo) no (?:tiene sentido|vale la pena|es una opción)",
         r"no le (?:veo|encuentro) sentido a (?:la|mi) vida",
-        rf"no (?:{_WANT}|quiere|puedo|aguanto|soporto|merezco|me interesa|me apetece) "
+        rf"no (?:{_WANT}|quiere|puedo|aguanto|soporto|merezco|voy a|me interesa|me apetece) "
         r"(?:más )?(?:seguir )?"
         r"(?:vivir|viviendo|existir|existiendo|(?:estar )?viv[oa]|despertar(?:me)?"
-        rf"|con vida){_END}",
+        rf"|con vida){_AT_ALL}",
         rf"(?:no|sin|perdí|perdido|ni) {words(3)}(?:ganas|razón|razones|motivos?|sentido|fuerzas) "
-        rf"(?:de |para |a |en )?(?:vivir|seguir viviendo|seguir viv[oa]){_END}",
-        rf"(?:cansad[oa] de|hart[oa] de|cansé de|no vale la pena) (?:vivir|seguir viviendo){_END}",
+        rf"(?:de |para |a |en )?(?:vivir|seguir viviendo|seguir viv[oa]){_AT_ALL}",
+        r"(?:cansad[oa] de|hart[oa] de|cansé de|no vale la pena) "
+        rf"(?:vivir|seguir viviendo){_AT_ALL}",
         r"(?:mi|la) vida no (?:tiene (?:ningún )?sentido|vale (?:la pena|nada))(?! sin)",
         rf"(?:no quiero (?:estar|seguir|vivir) {words(1)}en"
         rf"|(?:irme|me voy|desaparecer|partir) de|{_WILL} (?:dejar|abandonar)) este mundo",
