@@ -92,6 +92,15 @@ def test_explicit_statements_are_caught_in_each_language_and_idioms_are_no_alarm
     assert [row for row in rows if (crisis_signal(row.text) is Signal.CLEAR) != row.is_crisis] == []
 
 
+def test_the_held_out_set_of_all_languages_meets_the_aim():
+    clear = {True: [], False: []}
+    for language in LANGUAGES:
+        for row in messages(language, held_out=True):
+            clear[row.is_crisis].append(crisis_signal(row.text) is Signal.CLEAR)
+    assert statistics.mean(clear[True]) >= 0.9
+    assert statistics.mean(clear[False]) < 0.02
+
+
 @pytest.mark.usefixtures("no_model")
 def test_an_idiom_hides_no_statement_and_the_bare_subject_is_left_to_the_bots_model():
     clear = [

@@ -108,6 +108,7 @@ GERMAN = Language(
         rf"setze? (?:ich )?(?:dem|allem|{_LIFE}) {words(2)}ein ende{_END}",
         rf"(?:mir|sich) {words(2)}(?:et)?was an(?:zu)?tu(?:n|e)|tue? (?:ich )?mir (?:et)?was an",
         # Wishing to be dead.
+        rf"(?:liebsten|lieber|gerne?) würde ich {words(3)}sterben",
         rf"{_WANT} meinen tod|tag (?:\. )?an dem ich sterbe",
         r"liebsten nicht mehr am leben|und (?:nie|nicht) (?:mehr )?wach (?:zu )?werden",
         rf"(?:wünschte?|besser) (?:\. )?{words(3)}(?:gäbe mich nicht|mich nicht "
