@@ -274,9 +274,10 @@ _SCHEDULED_ROOM = f"""
 _SCHEDULED_READY = f"""
     FROM botworker.turns WHERE state = 'ready' AND queue = '{SCHEDULED_QUEUE}' AND due_at <= now()
 """
+# Someone waits for a post, such as a reminder or a moderator's answer, and it calls no model.
 _ENQUEUE = database.Statement(f"""
     WITH scheduled AS (
-        SELECT id, queue, 1 AS position {_SCHEDULED_READY} ORDER BY due_at, id
+        SELECT id, queue, 1 AS position {_SCHEDULED_READY} ORDER BY activity <> 'post', due_at, id
         LIMIT CASE WHEN EXISTS (SELECT {_SCHEDULED_READY})
             THEN greatest(({_SCHEDULED_ROOM}), 0) ELSE 0 END
         FOR NO KEY UPDATE SKIP LOCKED

@@ -2103,7 +2103,7 @@ CREATE INDEX turns_replied ON botworker.turns USING btree (conversation, bot_id,
 
 CREATE INDEX turns_running ON botworker.turns USING btree (lease_until) WHERE (state = 'running'::text);
 
-CREATE INDEX turns_scheduled ON botworker.turns USING btree (due_at, id) WHERE ((state = 'ready'::text) AND (queue = 'scheduled'::text));
+CREATE INDEX turns_scheduled ON botworker.turns USING btree (((activity <> 'post'::text)), due_at, id) WHERE ((state = 'ready'::text) AND (queue = 'scheduled'::text));
 
 CREATE INDEX turns_waiting ON botworker.turns USING btree (conversation, bot_id, id) WHERE (state = 'waiting'::text);
 

@@ -218,6 +218,16 @@ def test_a_wake_that_commits_while_the_turn_begins_to_wait_is_not_lost(empty):
     assert state_of(turn_id) == "waiting"
 
 
+def test_a_post_goes_ahead_of_another_bots_backlog_of_unasked_work(empty):
+    for number in range(3):
+        do(turns.create, turns.NewTurn(1, "watch", f"{number}", {}, f"{number}", queue="scheduled"))
+    assert len(backlog := dispatch()) == 1  # With no worker, there is room for one at a time.
+    [post] = do(turns.create, turns.NewTurn(2, "post", "key", {}, "post", queue="scheduled"))
+    finish(claim(backlog[0]))
+
+    assert dispatch() == [post.id]
+
+
 def test_no_other_module_writes_turns():
     writes = re.compile(r"(UPDATE|INSERT INTO|DELETE FROM) botworker\.turns\b")
     sources = Path(botworker.__file__).parent.rglob("*.py")
