@@ -54,8 +54,8 @@ def _listen() -> NoReturn:
         while True:
             if time.monotonic() >= next_sweep:
                 notifications.execute("SELECT 1")  # A dead connection looks like a quiet one.
-                charge_abandoned()
                 recovery.sweep(queues.oldest_in)
+                charge_abandoned()  # Before a released turn runs again and needs the money.
                 next_sweep = time.monotonic() + SWEEP_SECONDS
 
             tickets, more = dispatch.advance(roster)

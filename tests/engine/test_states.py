@@ -152,7 +152,7 @@ class Turns(RuleBasedStateMachine):
     @rule()
     def lose_workers_and_redis(self):
         sql("UPDATE botworker.turns SET lease_until = 'yesterday'")
-        do(turns.release_lost, "chat", 0, None)
+        do(turns.release_lost, "chat", 2**33)
         do(turns.release_expired, 0)
 
     @precondition(lambda self: self.rows)
@@ -221,9 +221,9 @@ def test_a_wake_that_commits_while_the_turn_begins_to_wait_is_not_lost(empty):
 def test_a_post_goes_ahead_of_another_bots_backlog_of_unasked_work(empty):
     for number in range(3):
         do(turns.create, turns.NewTurn(1, "watch", f"{number}", {}, f"{number}", queue="scheduled"))
-    assert len(backlog := dispatch()) == 1  # With no worker, there is room for one at a time.
+    [running] = dispatch()  # With no worker, there is room for one at a time.
     [post] = do(turns.create, turns.NewTurn(2, "post", "key", {}, "post", queue="scheduled"))
-    finish(claim(backlog[0]))
+    finish(claim(running))
 
     assert dispatch() == [post.id]
 

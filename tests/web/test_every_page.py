@@ -42,7 +42,7 @@ def test_no_page_has_a_serious_violation_or_is_wider_than_the_screen(web, open_a
     paths += ["/login", "/nowhere", invitation[invitation.index("/join") :]]
     pages = f"""bots bots/{bot.id} bots/{bot.id}/quality knowledge knowledge/club turns
         turns/{turn.id} handovers handovers/1 places costs insights status users rooms
-        reminders tokens"""
+        reminders tokens approvals drafts flags blocks answers"""
     paths += [f"/admin/{page}" for page in pages.split()]
 
     found = []

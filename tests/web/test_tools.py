@@ -41,6 +41,6 @@ def test_tools_are_ticked_in_the_editor_tried_there_and_changed_by_flags(web, si
     edit = site.cli("bots", "edit", bot.username, "--tool", "handover", "--tool", "typo")
     assert (tools(), "typo cannot be used" in edit.stderr) == (["handover", "typo"], True)
     assert (
-        "admin: Extra"
+        "admin: there is no such key"
         in site.cli("bots", "edit", bot.username, "--tool", "a,admin", ok=False).stderr
     )
