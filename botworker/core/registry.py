@@ -46,6 +46,12 @@ _BUILT_IN_TOOLS = {
 }
 
 
+def import_built_in_activities() -> None:
+    """Without those of other packages, whose imports may start threads or open connections."""
+    for path in (*_BUILT_IN, *_BUILT_IN_FOR_EVERY_BOT):
+        resolve_name(path)
+
+
 @cache
 def configurable_activities() -> dict[str, "Activity"]:
     """An instance of each activity that a bot can be given, by its type."""

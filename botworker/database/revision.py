@@ -10,7 +10,7 @@ from botworker.core.errors import BotworkerError
 
 def require_current_schema() -> None:
     with database.connect() as db:
-        if revision_of(db) != max(_known_revisions()):
+        if revision_of(db) != latest_revision():
             raise BotworkerError(
                 "The database is not set up for this release. Run `botworker migrate`."
             )
@@ -23,6 +23,10 @@ def require_current_schema() -> None:
 def is_fresh_from_backup(db: Connection) -> bool:
     """A restore creates every table anew, so this one's oid is no longer the one that it holds."""
     return bool(db.scalar(text("SELECT own_oid <> tableoid FROM botworker.original")))
+
+
+def latest_revision() -> str:
+    return max(_known_revisions())
 
 
 def _known_revisions() -> set[str]:

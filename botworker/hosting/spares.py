@@ -16,19 +16,23 @@ from pathlib import Path
 
 from setproctitle import setproctitle
 
+from botworker.core.registry import import_built_in_activities
 from botworker.hosting.child import stopping_with_parent
 from config.settings import reload_settings
 
 # What several programs need, and `up` itself does not.
 _SHARED = (
     "botworker.engine.run",
+    "botworker.operations.alerts.incidents",
     "botworker.operations.alerts.watch",
     "botworker.operations.housekeeping",
     "botworker.platforms.local.activity",
     "celery.app.base",
     "celery.bin.celery",
     "celery.events.state",
+    "genai_prices.data",
     "kombu.transport.redis",
+    "sqlalchemy.dialects.postgresql.psycopg",
 )
 
 
@@ -71,6 +75,7 @@ def fork_spares(count: int) -> list[Spare]:
     """Only the caller returns. Each copy leaves by `SystemExit`, as a program of its own would."""
     for name in _SHARED:
         import_module(name)
+    import_built_in_activities()
     gc.freeze()  # A collection writes to every object, which would end the sharing of its page.
     spares: list[Spare] = []
     for _ in range(count):

@@ -9,7 +9,7 @@ from botworker.accounts.names import is_standalone
 from botworker.bots.starter import seed_starter_bots
 from botworker.core.errors import BotworkerError
 from botworker.database.heartbeats import live_processes
-from botworker.database.revision import is_fresh_from_backup, revision_of
+from botworker.database.revision import is_fresh_from_backup, latest_revision, revision_of
 
 CHAT_TABLES = (
     "users",
@@ -30,24 +30,29 @@ def migrate(*, is_restored: bool = False) -> None:
 
 def upgrade(db: Connection, *, is_restored: bool = False) -> None:
     """Apply what is missing, all or nothing. Several callers at once take turns."""
-    # Imported here: every process checks the revision, and Alembic would slow the start of each.
-    from alembic import command
-    from alembic.config import Config
-
     db.execute(text("SET LOCAL idle_in_transaction_session_timeout = '5min'"))
     db.execute(text("SELECT pg_advisory_xact_lock(hashtext('botworker.migrate'))"))
     if revision_of(db) is None:
         _check_chat_tables(db)
         db.execute(text("CREATE SCHEMA IF NOT EXISTS botworker"))
-    config = Config()
-    config.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
-    config.attributes["connection"] = db
-    command.upgrade(config, "head")
+    if revision_of(db) != latest_revision():
+        _run_migrations(db)
     seed_starter_bots(db)
     if is_restored or is_fresh_from_backup(db):
         from botworker.operations.restoring import settle
 
         settle(db)
+
+
+def _run_migrations(db: Connection) -> None:
+    # Imported here, since most starts have nothing to migrate and Alembic would stay in memory.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config()
+    config.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
+    config.attributes["connection"] = db
+    command.upgrade(config, "head")
 
 
 def uninstall() -> None:

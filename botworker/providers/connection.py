@@ -160,7 +160,7 @@ def _in_batches(on_text: OnText) -> OnText:
         on_text(piece)
         now = time.monotonic()
         first_at = first_at or now
-        if now - last_at > 0.002:
+        if now - max(last_at, first_at) > 0.002:
             time.sleep(min((now - first_at) / 5, LONGEST_PAUSE_SECONDS))
         last_at = time.monotonic()
 
