@@ -15,6 +15,8 @@ PLATFORMS = ["matrix"]
 
 def test_an_encrypted_room_with_an_encrypted_image(site, bot, tmp_path):
     bot.model.always(Say("A **wall**."))
+    # On a busy machine, a preview would come first.
+    site.sql("""INSERT INTO botworker.bot_settings VALUES (%s, '{"stream": false}')""", bot.id)
     user = site.server.user()
 
     async def talk():
