@@ -212,8 +212,12 @@ class Erasures(Workload):
         tables = """SELECT schemaname || '.' || tablename FROM pg_tables
             WHERE schemaname IN ('public', 'botworker')"""
         holding = "SELECT t::text FROM {} t WHERE t::text ~ 'secret[0-9]+-'"
-        found = [self.site.sql(holding.format(table)) for (table,) in self.site.sql(tables)]
+        names = self.site.sql(tables)
+        found = [self.site.sql(holding.format(table)) for (table,) in names]
         kept = set(re.findall(r"secret(\d+)-", str(found)))
+        where = [table for (table,), rows in zip(names, found, strict=True) if rows]
+        if where:
+            print(f"Erased words are in {', '.join(where)}")
         return {"erasures": self.count, "erased_but_kept": len(kept)}
 
 

@@ -161,6 +161,11 @@ def begin_pass(db: Connection) -> None:
     _BEGIN.all(db)
 
 
+def hold_admissions(db: Connection) -> None:
+    """Until the transaction ends, no listener makes a turn of anything in the inbox."""
+    db.execute(text(f"SELECT pg_advisory_xact_lock_shared({_LOCK})"))
+
+
 def admit(db: Connection, inbox_ids: list[int], addressed: list[dict[str, Any]]) -> None:
     """Take events out of the inbox, and make a turn for each bot that one is addressed to."""
     _ADMIT.all(db, {"ids": inbox_ids, "turns": json.dumps(addressed)})

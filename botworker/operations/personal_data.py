@@ -268,6 +268,8 @@ def erase_subject(db: Connection, subject: Subject) -> dict[str, int]:
 
     The ledger names no user, and stays.
     """
+    # A turn that was made meanwhile would escape, read the message, and keep it in its trace.
+    turns.hold_admissions(db)
     quotations.hold_back(db)
     erase_copies(db, subject.person, subject.id)
     # A running turn loses its token before its thread goes, so it cannot write that back.

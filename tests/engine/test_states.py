@@ -228,6 +228,16 @@ def test_a_post_goes_ahead_of_another_bots_backlog_of_unasked_work(empty):
     assert dispatch() == [post.id]
 
 
+def test_no_turn_is_admitted_during_an_erasure(empty):
+    with database.transaction() as db:
+        turns.hold_admissions(db)
+        listener = threading.Thread(target=dispatch)
+        listener.start()
+        wait_for(lambda: sql("SELECT pid FROM pg_locks WHERE NOT granted"), "the pass to wait")
+        assert listener.is_alive()
+    listener.join()
+
+
 def test_no_other_module_writes_turns():
     writes = re.compile(r"(UPDATE|INSERT INTO|DELETE FROM) botworker\.turns\b")
     sources = Path(botworker.__file__).parent.rglob("*.py")
