@@ -33,9 +33,13 @@ _RESERVE = database.Statement("""
 # cost falls in the week that allowed it. A trigger on the ledger adds it to the week's total.
 # The bot is locked before the total, in the order that deleting a bot locks them. The commit
 # need not wait for the disk: the turn's own will, and a crash before it charges the reservation.
+# The turn is locked before all else, so that no answer enters the journal behind an erasure.
 _SETTLE = database.Statement("""
-    WITH held AS (
-        DELETE FROM botworker.reservations WHERE id = :id
+    WITH its_turn AS MATERIALIZED (
+        SELECT id, token FROM botworker.turns
+        WHERE id = (SELECT turn_id FROM botworker.reservations WHERE id = :id) FOR SHARE
+    ), held AS (
+        DELETE FROM botworker.reservations WHERE id = :id AND (SELECT count(*) FROM its_turn) >= 0
         RETURNING *, set_config('synchronous_commit', 'off', true)
     ), released AS (
         UPDATE botworker.weekly_spend total SET reserved = reserved - held.amount
@@ -69,7 +73,7 @@ _SETTLE = database.Statement("""
             spent = total.spent + excluded.spent, estimated = total.estimated + excluded.estimated
     ), journaled AS (
         INSERT INTO botworker.steps (turn_id, number, step)
-        SELECT t.id, :number, :step FROM held JOIN botworker.turns t ON t.id = held.turn_id
+        SELECT t.id, :number, :step FROM held JOIN its_turn t ON t.id = held.turn_id
         WHERE t.token = held.token AND CAST(:step AS text) IS NOT NULL
         ON CONFLICT (turn_id, number) DO UPDATE SET step = excluded.step
     ), attempt AS (

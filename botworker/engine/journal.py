@@ -32,7 +32,7 @@ FINAL, ROUND = 1, 100
 
 # The entries to write. There are none if another worker has taken the turn over.
 _ENTRIES_IF_OURS = """
-    FROM botworker.turns t,
+    FROM (SELECT * FROM botworker.turns WHERE id = :turn_id FOR SHARE) t,
         unnest(CAST(:numbers AS integer[]), CAST(:contents AS text[])) entry (number, content)
     WHERE t.id = :turn_id AND t.token = :token
 """
