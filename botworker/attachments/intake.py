@@ -67,7 +67,8 @@ def safe_name(name: str) -> str:
 
 def _read(content: bytes) -> Prepared:
     if (kind := kind_of(content)) is None:
-        return _with_text("text/plain", content, decoded(content))
+        text, left_out = decoded(content)
+        return _with_text("text/plain", content, text, left_out=left_out)
     read = read_in_child(kind, content, LIMITS)
     if read.whole_image:
         tiles = read.pictures if len(read.pictures) > 1 else None

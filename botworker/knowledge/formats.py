@@ -52,7 +52,11 @@ def chunks_in(
 
 
 def _text(read: Callable[[str], Parts]) -> Reader:
-    return lambda content: Document("text/plain", list(read(decoded(content))))
+    def reader(content: bytes) -> Document:
+        text, left_out = decoded(content)
+        return Document("text/plain", list(read(text)), left_out=left_out)
+
+    return reader
 
 
 def _in_child(kind: str) -> Reader:

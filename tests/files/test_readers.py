@@ -32,8 +32,11 @@ def png(image):
         ("Fehler: Datenträger voll\n", "utf-16"),
         ("error: disk full\n", "utf-16-le"),
         ("Größe", "utf-8-sig"),
+        ("Привет, мир 胃胃胃胃", "utf-16"),
+        ("„Viel Spaß“, grüßt Jörg", "cp1252"),  # The bytes of ß“ are also a letter of UTF-8.
         ("Ошибка: файл не найден", "cp1251"),
         ("错误：找不到文件，请重试。", "gbk"),
+        ("未找到", "gbk"),
     ],
     ids=lambda value: value[-12:],
 )
@@ -41,6 +44,23 @@ def test_text_is_read_in_the_encoding_that_it_was_saved_in(text, encoding):
     content = text.replace("\n", "\r\n").encode(encoding)
     assert prepare(content).text == text
     assert chunks_in("a.txt", content)[-1].content.endswith(text.strip()[-12:])
+
+
+@pytest.mark.parametrize("text", ["Größe: 9 €", "Ошибка: файл не найден", "错误：找不到文件"])
+def test_damage_to_utf8_costs_only_the_damaged_characters_and_is_named(text):
+    whole, euro = text.encode(), "€".encode()
+    for content, expected in [
+        (whole + b" caf\xe9 ok", f"{text} caf\ufffd ok"),
+        (b"\xef\xbb\xbf" + whole + b" \xff ok", f"{text} \ufffd ok"),
+        (whole + euro[:2], f"{text}\ufffd"),
+        (euro[1:] + whole, f"\ufffd\ufffd{text}"),
+    ]:
+        read, left_out = prepare(content), []
+        [chunk] = chunks_in("a.txt", content, on_left_out=left_out.append)
+        assert (read.text, chunk.content) == (expected, expected)
+        assert [read.left_out] == left_out == ["its damaged characters were not read"]
+    assert prepare(f"{text}\ufffd".encode()).left_out is None
+    assert prepare("José".encode() + b" \xff ok").text == "José \ufffd ok"
 
 
 def test_a_log_in_colour_is_text():
