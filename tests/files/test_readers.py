@@ -1,10 +1,15 @@
 """What a model gets of each format, as an attachment and in a knowledge base."""
 
 import io
+import zipfile
 from datetime import datetime
 from pathlib import Path
 
 import pytest
+from openpyxl import Workbook
+from openpyxl.chart import BarChart
+from openpyxl.comments import Comment
+from openpyxl.drawing.image import Image as SheetImage
 from PIL import Image, ImageDraw
 
 from botworker.attachments.intake import Unusable, prepare
@@ -133,6 +138,63 @@ def test_a_workbook_keeps_its_values_and_not_its_hidden_sheets():
 def test_a_word_file_is_an_attachment_with_its_table():
     content = docx("Shop", "Prices:", [("Artikel", "Preis"), ("Größe", "9,90 €")])
     assert prepare(content).text == f"# Shop\n\nPrices:\n\n{PRICES}"
+
+
+def test_a_word_file_keeps_its_margins_and_notes_and_names_what_is_left_out():
+    line = "<w:p><w:r><w:t>{}</w:t></w:r></w:p>".format
+    marks = """</w:t><w:footnoteReference w:id="7"/><w:endnoteReference w:id="2"/></w:r>
+        <oMath xmlns="http://schemas.openxmlformats.org/officeDocument/2006/math"/><w:r><w:t>"""
+    watermark = '<textpath xmlns="urn:schemas-microsoft-com:vml" string="DRAFT"/>'
+    content = docx(
+        "Fees",
+        f"5 €{marks}",
+        footer1=line("Valid</w:t><w:tab/><w:t>to Ma</w:t></w:r><w:r><w:t>y"),
+        header1=line("Boat club") + line(""),
+        header2=line("Boat club") + line(f"</w:t><w:pict>{watermark}</w:pict><w:t>"),
+        footnotes=f'<w:footnote w:id="7">{line("With tax.")}</w:footnote>',
+        endnotes=f'<w:endnote w:id="2">{line("Each month.")}</w:endnote>',
+        comments=f'<w:comment w:id="1">{line("Too cheap")}</w:comment>',
+    )
+
+    read = prepare(content)
+
+    assert read.text.split("\n\n") == [
+        *("Page header: Boat club", "Page header: DRAFT", "Page footer: Valid to May"),
+        *("# Fees", "5 €[1][2]", "# Notes", "[1] With tax.", "[2] Each month."),
+    ]
+    assert read.left_out == "its equations were not read; its comments were not read"
+    assert prepare(docx("Fees", "5 €", comments="")).left_out is None
+
+
+def test_a_workbook_keeps_its_errors_and_names_what_is_left_out():
+    book = Workbook()
+    for row in [("Plan", "Fee"), ("Basic", "#DIV/0!"), ('t="e"', "#SPILL!"), ("Sum", "=B2+B3")]:
+        book.active.append(row)
+    book.active["B3"].data_type = "e"
+    book.active["A2"].comment = Comment("Too cheap", "Ann")
+    book.active.add_chart(BarChart())
+    book.active.add_image(SheetImage(io.BytesIO(picture())))
+    book.save(written := io.BytesIO())
+
+    read = prepare(written.getvalue())
+
+    assert read.text.endswith('| Basic | #DIV/0! |\n| t="e" | #SPILL! |\n| Sum |  |')
+    assert read.left_out.split("; ") == [
+        "formulas with no saved result were not read",
+        "its pictures were not read",
+        "its comments were not read",
+        "its charts, drawings and embedded files were not read",
+    ]
+    # As a spreadsheet saves them: with a number, an error, or an empty text as the result.
+    results = [("n", "3"), ("e", "#N/A"), ("str", "")]
+    cells = "".join(f'<c t="{kind}"><f>A9</f><v>{value}</v></c>' for kind, value in results)
+    saved, plain = io.BytesIO(), zipfile.ZipFile(io.BytesIO(xlsx({"Fees": [["a", "b"]]})))
+    with zipfile.ZipFile(saved, "w") as archive:
+        for name in plain.namelist():
+            row = f'</row><row r="2">{cells}</row>'.encode()
+            archive.writestr(name, plain.read(name).replace(b"</row>", row))
+    read = prepare(saved.getvalue())
+    assert (read.text.splitlines()[-1], read.left_out) == ("| 3 | #N/A |", None)
 
 
 @pytest.mark.slow

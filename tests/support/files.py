@@ -72,7 +72,8 @@ def xlsx(sheets, hidden=(), merged=()):
     return written.getvalue()
 
 
-def docx(heading, paragraph, rows=()):
+def docx(heading, paragraph, rows=(), **parts):
+    """Each of `parts`, such as `header1`, is the XML inside that part of the file."""
     cell = "<w:tc><w:p><w:r><w:t>{}</w:t></w:r></w:p></w:tc>".format
     table = "".join(f"<w:tr>{''.join(map(cell, row))}</w:tr>" for row in rows)
     namespace = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
@@ -83,4 +84,7 @@ def docx(heading, paragraph, rows=()):
     written = io.BytesIO()
     with zipfile.ZipFile(written, "w") as archive:
         archive.writestr("word/document.xml", body)
+        for name, inside in parts.items():
+            root = {"header": "hdr", "footer": "ftr"}.get(name[:6], name)
+            archive.writestr(f"word/{name}.xml", f"<w:{root} {namespace}>{inside}</w:{root}>")
     return written.getvalue()
