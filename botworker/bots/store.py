@@ -8,6 +8,7 @@ from sqlalchemy import Connection, TextClause, text
 
 from botworker.accounts.names import system_user
 from botworker.bots import inheritance
+from botworker.bots.affordability import check_fallbacks
 from botworker.bots.masking import unmasked
 from botworker.bots.package_steps import with_package_steps_required
 from botworker.bots.spec import (
@@ -112,6 +113,7 @@ def create_bot(db: Connection, fields: Any) -> Record:
     check_providers(db, spec, {})
     check_staff_place(db, spec, {})
     check_catalogue(spec, {})
+    check_fallbacks(db, spec.model_dump(), {})
     user_id = system_user(db, spec.username)
     if find_bot(db, spec.username):
         raise Invalid({"username": f"there is already a bot named {spec.username!r}"})
@@ -141,6 +143,7 @@ def update_bot(
     check_providers(db, spec, bot)
     check_staff_place(db, spec, bot)
     check_catalogue(spec, bot)
+    check_fallbacks(db, spec.model_dump(), bot)
     # Tells the triggers that guard against a board's admin page that this save is ours.
     db.execute(text("SELECT set_config('botworker.is_saving', 'on', true)"))
     db.execute(_UPDATE, spec.model_dump() | {"id": bot["id"]})

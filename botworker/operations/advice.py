@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import ROUND_UP, Decimal
 
+from botworker.bots.affordability import OWN_CAPS, cap_problems
 from botworker.bots.store import Record
 from botworker.budget.caps import ordinary_cost
 from botworker.budget.prices import free_price_advice, price_advice, price_of
@@ -30,7 +31,7 @@ def warnings_for(record: Record, models: ModelSettings) -> list[str]:
     try:
         model = own_model(record, models)
         found = [*model_warnings(model, models), *turn_limit_warnings(record, model, models)]
-        found += cap_warnings(record, model, models, _guests_cap(record))
+        found += cap_problems(record, model, models, _guests_cap(record))
     except BotworkerError as error:
         found = [f"the bot's model cannot be used: {error}"]
     found += filter(None, [record["budget_problem"]])
@@ -107,25 +108,9 @@ def turn_limit_warnings(record: Record, model: Model, models: ModelSettings) -> 
         )
 
 
-def cap_warnings(
-    record: Record, model: Model, models: ModelSettings, caps: dict[str, Decimal | None]
-) -> Iterator[str]:
-    tokens = record.get("system_tokens") or Prompt(record["system_prompt"] or "", ()).most_tokens()
-    needs = ordinary_cost(model, price_of(model, models.botworker_prices), tokens)
-    for name, limit in caps.items():
-        if limit is not None and needs > limit:
-            yield (
-                f"{model.key} can never answer under {name} of {usd(limit)}, since one call could "
-                f"cost {usd(needs)}. Raise that, shorten the longest answer or choose another model"
-            )
-
-
 def _caps(record: Record, models: ModelSettings) -> dict[str, Decimal | None]:
-    return {
-        "the daily cap for each member": record["member_daily_budget_usd"],
-        "the weekly budget": record["weekly_budget_usd"],
-        "the site's weekly budget": models.botworker_weekly_budget_usd,
-    }
+    own = {name: record[key] for key, name in OWN_CAPS.items()}
+    return own | {"the site's weekly budget": models.botworker_weekly_budget_usd}
 
 
 def _guests_cap(record: Record) -> dict[str, Decimal | None]:
@@ -144,7 +129,7 @@ def fallback_warnings(record: Record, models: ModelSettings) -> Iterator[str]:
             for warning in (
                 *model_warnings(model, models),
                 *turn_limit_warnings(record, model, models),
-                *cap_warnings(record, model, models, _caps(record, models) | _guests_cap(record)),
+                *cap_problems(record, model, models, _caps(record, models) | _guests_cap(record)),
             ):
                 yield f"fallback {number}: {warning}"
         except BotworkerError as error:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 
@@ -90,3 +92,19 @@ def test_parameters_and_fallbacks_are_set_cleared_and_warned_about(cli, site):
     edited = cli("bots", "edit", name, "--temperature", "", "--fallback", "", "--json").json
     assert (edited["temperature"], edited["fallbacks"], edited["stream"]) == (None, [], False)
     assert "use one of openai" in cli("bots", "edit", name, "--fallback", "nope", code=1).err
+
+
+def test_a_fallback_that_can_never_answer_is_refused_in_a_command_and_a_file(cli, site, tmp_path):
+    name = f"capped{site.user().user_id}"
+    (file := tmp_path / "bots" / f"{name}.yaml").parent.mkdir()
+    fields = {"member_daily_budget_usd": 0.05, "fallbacks": [{"provider": "openai", "model": "x"}]}
+    file.write_text(json.dumps({"username": name} | fields))
+
+    for command in [
+        ("bots", "add", name, "--member-daily-budget", "0.05", "--fallback", "openai/x"),
+        ("bots", "apply", str(file)),
+        ("site", "apply", str(tmp_path)),
+    ]:
+        said = " ".join(cli(*command, code=1).err.split())
+        assert "the fallback openai/x can never answer under the daily cap for each" in said
+    assert name not in cli("bots", "list").out

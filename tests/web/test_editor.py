@@ -1,5 +1,6 @@
 """The editor does what its user means, and says what a change will do."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -114,14 +115,38 @@ def test_compare_asks_in_a_room_fails_silence_and_spares_the_admins_limit(web, s
     assert site.ask(admin, bot, f"@{bot.username} hi", room=room).reply == "Tuesday."
 
 
-def test_a_fallback_over_a_cap_is_named_and_a_single_post_that_went_out_is_no_fault(web, site):
-    bot, http = site.bot(), web.admin().http
-    changes = {"member_daily_budget_usd": 0.15, "fallbacks": [{"provider": "openai", "model": "x"}]}
-    api = f"/admin/api/ai-bots/{bot.id}"
-    assert "never answer" not in str(http.put(api, json=changes).json()["warnings"])
-    warnings = http.put(api, json={"member_daily_budget_usd": 0.05}).json()["warnings"]
-    assert "fallback 1: openai/x can never answer under the daily cap for each" in str(warnings)
+def test_a_fallback_over_a_cap_is_refused_unless_it_was_already_stored(web, site, open_as):
+    bot, admin = site.bot(), web.admin()
+    dear, cap = [{"provider": "openai", "model": "x"}], "member_daily_budget_usd"
+    never = "openai/x can never answer under the daily cap for each member of $0.05"
 
+    def put(**changes):
+        return admin.http.put(f"/admin/api/ai-bots/{bot.id}", json=changes)
+
+    assert put(**{cap: 0.05}).is_success
+    page = open_as(admin, f"/admin/bots/{bot.id}")
+    press(page, "Add fallback")
+    page.get_by_label("Provider").last.select_option("openai")
+    model = page.get_by_label("Model", exact=True).last
+    model.fill("x")
+    press(page, "Save")
+    expect(model).to_have_accessible_description(re.compile(re.escape(never)))
+    assert "never answer" not in str(put(fallbacks=dear, **{cap: 0.15}).json()["warnings"])
+    for changes in ({cap: 0.05}, {"max_output_tokens": 4000}):
+        assert (put(**changes).status_code, "never answer" in put(**changes).text) == (422, True)
+    assert put(weekly_budget_usd=0.01).is_success
+    assert put(fallbacks=[*dear, {"provider": "openai", "model": "y"}]).status_code == 422
+
+    stored = site.bot(fallbacks=dear, **{cap: 0.05})
+    blocking = {"local_chat": {"config_json": {"blocked_user_ids": [admin.user_id]}}}
+    assert site.ask(site.user(), stored, "hi").reply
+    for changes in ({"is_active": False}, {"activities": blocking}, {cap: 0.05}):
+        saved = admin.http.put(f"/admin/api/ai-bots/{stored.id}", json=changes)
+        assert f"fallback 1: {never}" in str(saved.json()["warnings"])
+
+
+def test_a_single_post_that_went_out_is_no_fault(web, site):
+    bot, http = site.bot(), web.admin().http
     at = (datetime.now(UTC) - timedelta(minutes=1)).isoformat()
     once = {"name": "launch", "at": at, "room_id": site.room(), "text": "Now"}
     site.configure(bot, {"schedules": [once]}, "scheduled_post")
