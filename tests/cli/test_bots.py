@@ -99,6 +99,7 @@ def test_a_fallback_that_can_never_answer_is_refused_in_a_command_and_a_file(cli
     (file := tmp_path / "bots" / f"{name}.yaml").parent.mkdir()
     fields = {"member_daily_budget_usd": 0.05, "fallbacks": [{"provider": "openai", "model": "x"}]}
     file.write_text(json.dumps({"username": name} | fields))
+    (tmp_path / "site.yaml").write_text("{}")
 
     for command in [
         ("bots", "add", name, "--member-daily-budget", "0.05", "--fallback", "openai/x"),
