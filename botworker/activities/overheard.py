@@ -49,6 +49,10 @@ class Hearing:
         """False while people may have written something that has not reached us yet."""
         return True
 
+    def is_open_to_all(self, db: Connection, bot_id: int, event: ChatEvent) -> bool:
+        """Whether every member, and so every moderator, can read it. In doubt they cannot."""
+        return False
+
     def person_in(self, db: Connection, bot: Bot, event: ChatEvent) -> Person:
         """With their name and their role."""
         return event.person

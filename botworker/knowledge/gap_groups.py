@@ -64,7 +64,9 @@ class Gap(BaseModel):
     times: int
     last_asked_at: datetime
     examples: list[str]
-    in_private: int = Field(description="How many were asked in a DM. Only admins see their words.")
+    in_private: int = Field(
+        description="How many were asked in a DM or a closed channel. Only admins see their words."
+    )
     rated_down: int = Field(description="How many got an answer that was rated down.")
     waiting: int = Field(description="How many people can be told when there is an answer.")
 

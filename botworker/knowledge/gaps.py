@@ -2,7 +2,8 @@
 
 import json
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, text
 
@@ -12,6 +13,7 @@ from botworker.core.turn import Turn
 from botworker.knowledge.conversation import is_small_talk
 
 if TYPE_CHECKING:
+    from botworker.activities.chat import ChatActivity
     from botworker.activities.posts import Origin
 
 MAX_QUESTION_CHARS = 500
@@ -73,7 +75,7 @@ def record_gap(
         "bot_id": turn.bot.id,
         "activity": origin and origin.activity,
         "event": origin and json.dumps(origin.payload),
-        "is_private": turn.is_private or turn.place is None,
+        "is_private": not _is_open(db, turn.bot.id, turn.activity, turn.event),
     }
     db.execute(_RECORD, values)
 
@@ -86,9 +88,17 @@ def note_rating(db: Connection, turn_id: int, question: str | None, *, is_rated_
     turn = db.execute(_RATED, {"turn_id": turn_id}).first()
     if not (turn and turn.base and turn.sender and question):
         return
-    if chat := chats_by_type().get(turn.activity) or chats_by_type().get(turn.event.get("via")):
-        event = chat.event_of(turn.event)
-        is_private = event.place.is_dm or event.is_hidden
-        if is_for_the_docs(question):
-            asked = {"question": question[:MAX_QUESTION_CHARS], "is_private": is_private}
-            db.execute(_RECORD_RATED, turn._asdict() | asked)
+    if _chat_of(turn.activity, turn.event) and is_for_the_docs(question):
+        is_private = not _is_open(db, turn.bot_id, turn.activity, turn.event)
+        asked = {"question": question[:MAX_QUESTION_CHARS], "is_private": is_private}
+        db.execute(_RECORD_RATED, turn._asdict() | asked)
+
+
+def _chat_of(activity: str, event: Mapping[str, Any]) -> "ChatActivity | None":
+    return chats_by_type().get(activity) or chats_by_type().get(event.get("via", ""))
+
+
+def _is_open(db: Connection, bot_id: int, activity: str, event: Mapping[str, Any]) -> bool:
+    """A moderator's account says nothing of which closed channels they are in."""
+    chat = _chat_of(activity, event)
+    return bool(chat and chat.is_open_to_all(db, bot_id, chat.event_of(event)))

@@ -55,6 +55,12 @@ class PlatformConfig(ChatConfig):
     blocked_user_ids: tuple[Id, ...] = id_list("Blocked users")
     admin_user_ids: tuple[Id, ...] = id_list("Admins, for tools")
     moderator_user_ids: tuple[Id, ...] = id_list("Moderators")
+    open_channel_ids: tuple[Id, ...] = Field(
+        (),
+        title="Channels that all moderators may read",
+        description="Moderators see the unanswered questions of public channels, and of these. "
+        "Ids, separated by commas.",
+    )
     trust_room_moderators: bool = Field(
         False,
         title="Trust a place's own moderators",
@@ -116,6 +122,16 @@ class PlatformConfig(ChatConfig):
         if id in config.admin_user_ids:
             return Role.ADMIN
         return Role.MODERATOR if id in config.moderator_user_ids else Role.MEMBER
+
+    def is_open(self, event: ChatEvent) -> bool:
+        """Whether the platform says that anyone can read it, or the operator that the staff may."""
+        payload = event.payload
+        if event.place.is_dm or event.is_hidden:
+            return False
+        wider = () if payload.get("is_private_thread") else ("current_id", "parent_id")
+        ids = {self.usual_spelling(payload.get(key) or "") for key in ("channel_id", *wider)}
+        named = map(self.usual_spelling, self.open_channel_ids)
+        return bool(payload.get("is_public")) or not ids.isdisjoint(named)
 
     def reason_to_block(self, event: Mapping[str, Any]) -> str | None:
         is_blocked = self.blocked_user_ids and self.as_for(event).blocks(event["user_id"])

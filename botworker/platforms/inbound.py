@@ -7,8 +7,9 @@ moved keeps its first id, and has the present one as `current_id`. The text is s
 apart from the event, so that it neither shows with the turn nor stays as long.
 
 Where the platform has them, a message also has `link`, `reply_to`, `reply_to_link`,
-`replies_to_bot`, `thread` and `is_room_moderator`. One for `overhear` has the other fields of a
-`ChatEvent` too, and `title_by` with its title.
+`replies_to_bot`, `thread` and `is_room_moderator`. `is_public` says that any member can read its
+channel, and `is_private_thread` that not all of the channel's readers can. One for `overhear` has
+the other fields of a `ChatEvent` too, and `title_by` with its title.
 """
 
 import asyncio

@@ -58,10 +58,12 @@ DISCARDED = N_("Discarded. I have kept nothing.")
 
 _LOOK_BACK = 10
 _AFTER_EVERY_MESSAGE = str(2**31 - 1)
-# Only a turn's conversation says where a gap was asked.
+# Only a turn's conversation says where a gap was asked. One from a closed channel may be repeated
+# in that channel, unless only its asker saw it.
 _LATEST_GAP = text("""
     SELECT question, person FROM botworker.knowledge_gaps g JOIN botworker.turns t ON t.id = turn_id
-    WHERE base = :base AND closed_as IS NULL AND NOT is_private AND person <> :author
+    WHERE base = :base AND closed_as IS NULL AND person <> :author
+        AND t.event #>> '{command,private}' IS DISTINCT FROM 'true'
         AND g.created_at > now() - interval '1 day'
         AND starts_with(regexp_replace(conversation, '^asks:', ''), :here)
     ORDER BY g.id DESC LIMIT 1

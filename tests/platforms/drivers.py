@@ -41,6 +41,13 @@ class DiscordDriver:
     def promote(self, member):
         self._app.roles_of[member["id"]].append(self._app.staff_role)
 
+    def set_open(self, is_open):
+        app, view = self._app, str(1 << 10)
+        everyone = {"id": app.guild_id, "type": 0, "allow": "0", "deny": "0" if is_open else view}
+        own = {"id": app.role_id, "type": 0, "allow": view, "deny": "0"}
+        changed = {"guild_id": app.guild_id, "permission_overwrites": [everyone, own]}
+        app.dispatch("CHANNEL_UPDATE", app.guild()["channels"][0] | changed)
+
     def edit(self, member, message, text):
         self._app.edit(message, text)
 
@@ -110,6 +117,9 @@ class TelegramDriver:
     def promote(self, member):
         self.app.admins.add(member["id"])
 
+    def set_open(self, is_open):
+        self.app.public_name = "club" if is_open else None
+
     def edit(self, member, message, text):
         self.app.update("edited_message", message | {"text": text})
 
@@ -171,6 +181,9 @@ class SlackDriver:
 
     def promote(self, member):
         self.app.users[member]["is_admin"] = True
+
+    def set_open(self, is_open):
+        self.app.channels[self.channel]["kind"] = "public_channel" if is_open else "private_channel"
 
     def edit(self, member, message, text):
         self.app.edit(message, text=text)
@@ -311,6 +324,10 @@ class MatrixDriver:
         path = f"rooms/{self.channel}/state/m.room.power_levels"
         levels = self.owner.call("GET", path)
         self.owner.call("PUT", path, levels | {"users": levels["users"] | {member.id: 50}})
+
+    def set_open(self, is_open):
+        rule = {"join_rule": "public" if is_open else "invite"}
+        self.owner.call("PUT", f"rooms/{self.channel}/state/m.room.join_rules", rule)
 
     def edit(self, member, message, text):
         new = {"m.new_content": {"msgtype": "m.text", "body": text}}

@@ -4,10 +4,13 @@ import json
 from contextlib import suppress
 
 import pytest
-from sqlalchemy import create_engine
+from sqlalchemy import NullPool, create_engine
 
 from botworker.activities.posts import post_to
 from botworker.core.event import Choice, Place
+from botworker.knowledge.answers.store import add_without_question
+from botworker.knowledge.bases.store import NewBase, create_base
+from botworker.knowledge.gap_groups import list_gaps
 from tests.operations.test_personal_data import tables_holding
 from tests.platforms.conftest import configure
 from tests.platforms.drivers import DRIVERS
@@ -205,3 +208,28 @@ def test_a_moderator_approves_and_answers_in_the_staff_place_or_the_room(
         wait_for(is_taken, "the answer in the room", 30)
 
     assert not any("earlier secret" in text for _, _, text in driver.posts())
+
+
+def test_moderators_read_a_gap_only_if_its_channel_is_open(site, bot, alice):
+    driver, base = bot.driver, f"gaps{bot.id}"
+    setting = json.dumps({"knowledge": base})
+    site.sql("INSERT INTO botworker.bot_settings VALUES (%s, %s)", bot.id, setting)
+    engine = create_engine("postgresql+psycopg://", creator=site.connect, poolclass=NullPool)
+    with engine.begin() as db:
+        create_base(db, NewBase(name=base))
+        add_without_question(db, base, "We meet on Tuesdays.")
+
+    def is_shown(word):
+        driver.say(alice, f"Where do I find the {word}?", mention=True)
+        query = "SELECT 1 FROM botworker.knowledge_gaps WHERE question ~ %s"
+        wait_for(lambda: site.sql(query, word), "the gap", 30)
+        with engine.connect() as db:
+            return word in str(list_gaps(db, base, with_private=False))
+
+    if hasattr(driver, "set_open"):
+        driver.set_open(True)
+        assert is_shown("loquats")
+        driver.set_open(False)
+    assert not is_shown("salaries")
+    configure(site, bot, open_to_anyone=False, open_channel_ids=[driver.channel])
+    assert is_shown("damsons")

@@ -307,6 +307,7 @@ class SlackApp:
     def _message_event(self, where, **fields):
         kind = _KINDS[self.channels[where]["kind"]]
         fields = {key: value for key, value in fields.items() if key != "metadata"}
+        fields["channel_type"] = kind.removesuffix("s")
         self._event(
             f"message.{kind}", where, **fields | {"channel": where, "event_ts": fields["ts"]}
         )

@@ -37,9 +37,11 @@ class TelegramBot:
         self.delivered = None
         self.admins, self.presses, self.alerts = set(), set(), []
         self._sent_at = defaultdict(list)
+        self.public_name = None
 
     def write(self, sender, text, *, in_group=False, **fields):
         chat = {"id": self.group, "type": "supergroup", "title": "Club"}
+        chat |= {"username": self.public_name} if self.public_name else {}
         chat = chat if in_group else {"id": sender["id"], "type": "private"}
         entities = [
             {"type": "mention", "offset": _units(text[: at.start()]), "length": len(at[0])}

@@ -26,13 +26,24 @@ def payload_of(
 
 def place_of(channel: Any, guild_id: int | None) -> dict[str, Any]:
     parent_id = channel.parent_id if isinstance(channel, discord.Thread) else None
-    return {
+    return _readers_of(channel) | {
         "channel_id": str(channel.id),
         "channel_name": storable(getattr(channel, "name", None) or ""),
         "parent_id": str(parent_id) if parent_id else None,
         "guild_id": str(guild_id) if guild_id else None,
         "is_dm": guild_id is None,
     }
+
+
+def _readers_of(channel: Any) -> dict[str, Any]:
+    if isinstance(channel, discord.Thread):
+        if channel.is_private():
+            return {"is_private_thread": True}
+        channel = channel.parent
+    everyone = isinstance(channel, discord.abc.GuildChannel) and channel.guild.default_role
+    return (
+        {"is_public": True} if everyone and channel.permissions_for(everyone).view_channel else {}
+    )
 
 
 def event_of(message: discord.Message) -> dict[str, Any]:

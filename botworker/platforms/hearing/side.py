@@ -52,6 +52,10 @@ class PlatformHearing(Hearing):
     def is_up_to_date(self, db: Connection, bot: Bot) -> bool:
         return bool(db.scalar(_IS_UP_TO_DATE, {"bot_id": bot.id, "platform": self.platform.name}))
 
+    def is_open_to_all(self, db: Connection, bot_id: int, event: ChatEvent) -> bool:
+        stored = db.execute(_ACTIVITY, {"bot_id": bot_id, "platform": self.platform.name}).first()
+        return self.platform.Config.usable_part(stored and stored.config_json).is_open(event)
+
     def person_in(self, db: Connection, bot: Bot, event: ChatEvent) -> Person:
         return self.with_role(db, bot, self._config_of(db, bot), event)
 

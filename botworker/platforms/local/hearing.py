@@ -23,7 +23,7 @@ from botworker.core.event import LOCAL, ChatEvent, Interest, Kind, Place, local_
 from botworker.core.turn import Turn
 from botworker.platforms.local import chat
 from botworker.staff import commands
-from botworker.staff.place import staff_place_of
+from botworker.staff.place import is_open_room, staff_place_of
 from config.settings import public_url, settings
 
 _MENTION = re.compile(r"(?<![\w@/])[@＠](\w+(?:[-.]\w+)*)")
@@ -112,6 +112,9 @@ class LocalHearing(Hearing):
             return f"user {event.person.id} is blocked"
         reason: str | None = chat.about(db, event.payload).why_not
         return reason
+
+    def is_open_to_all(self, db: Connection, bot_id: int, event: ChatEvent) -> bool:
+        return is_open_room(event.place)
 
     def heard_around(
         self, db: Connection, bot: Bot, place: Place, message_id: str, before: int, after: int

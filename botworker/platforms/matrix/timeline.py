@@ -104,6 +104,7 @@ class Timeline:
             "link": self._link_to(room, event.event_id),
         }
         facts |= {} if channel == room_id else {"current_id": room_id}
+        facts |= {"is_public": True} if room.join_rule == "public" else {}
         if isinstance(event := self._opened(room_id, event), nio.MegolmEvent):
             return await self._wait_for_key(facts, event, deadline)
         if isinstance(event, nio.RedactionEvent):

@@ -41,7 +41,12 @@ def mentions_in(message: Message) -> list[str]:
 
 def fields_of(workspace: Workspace, channel: str, message: Message) -> dict[str, Any]:
     ts, root = message["ts"], thread_of(message)
-    fields = {"id": key_of(channel, ts), "ts": ts, "link": workspace.link_to(channel, ts, root)}
+    fields: dict[str, Any] = {
+        "id": key_of(channel, ts),
+        "ts": ts,
+        "link": workspace.link_to(channel, ts, root),
+    }
+    fields |= {"is_public": True} if message.get("channel_type") == "channel" else {}
     return fields | ({"thread_ts": root, "thread": key_of(channel, root)} if root else {})
 
 

@@ -24,17 +24,22 @@ def payload_of(message: Message, first_chat_id: str) -> dict[str, Any]:
     chat, sender = message["chat"], _sender_of(message)
     topic = message.get("message_thread_id") if message.get("is_topic_message") else None
     moved = {} if first_chat_id == str(chat["id"]) else {"current_id": str(chat["id"])}
-    return moved | {
-        "id": key_of(message),
-        "message_id": message["message_id"],
-        "user_id": str(sender["id"]),
-        "username": _name_of(sender),
-        "channel_id": f"{first_chat_id}/{topic}" if topic else first_chat_id,
-        "channel_name": chat.get("title", ""),
-        "parent_id": first_chat_id if topic else None,
-        "is_dm": chat["type"] == "private",
-        "link": link_to(chat, message["message_id"]),
-    }
+    is_public = chat["type"] != "private" and "username" in chat
+    return (
+        moved
+        | ({"is_public": True} if is_public else {})
+        | {
+            "id": key_of(message),
+            "message_id": message["message_id"],
+            "user_id": str(sender["id"]),
+            "username": _name_of(sender),
+            "channel_id": f"{first_chat_id}/{topic}" if topic else first_chat_id,
+            "channel_name": chat.get("title", ""),
+            "parent_id": first_chat_id if topic else None,
+            "is_dm": chat["type"] == "private",
+            "link": link_to(chat, message["message_id"]),
+        }
+    )
 
 
 def reply_in(message: Message) -> dict[str, Any]:
