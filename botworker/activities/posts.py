@@ -162,8 +162,12 @@ def post_to(
     reply_to: ChatEvent | None = None,
     pings: Sequence[str] = (),
     about: str | None = None,
+    noting: Mapping[str, Any] | None = None,
 ) -> bool:
-    """False if the key has been used. The post's turn records it if the door refuses."""
+    """False if the key has been used. The post's turn records it if the door refuses.
+
+    `noting` is added to the turn's event.
+    """
     post: dict[str, Any] = {"place": str(place), "why": why, "choices": list(map(asdict, choices))}
     post |= {"pings": list(pings)} if pings else {}
     person = f"{place.platform}:{place.user}" if place.is_dm else None
@@ -172,7 +176,7 @@ def post_to(
             k: v for k, v in reply_to.payload.items() if k not in ("files", "title")
         }
         person = person or str(reply_to.person)
-    return _create(db, bot_id, key, {"post": post}, place, about or person, text)
+    return _create(db, bot_id, key, {**(noting or {}), "post": post}, place, about or person, text)
 
 
 def post_back(

@@ -1,10 +1,13 @@
 """Erasing the copies of a person's words that are in other people's conversations."""
 
+from typing import Any
+
 from sqlalchemy import Connection, text
 
 from botworker import turns
 from botworker.conversations.quotations import QUOTE_HEADING
 from botworker.engine.journal import FINAL, ROUND
+from botworker.staff import saving_sources
 
 REMOVED = "(This was removed, because it could repeat the words of someone who was erased.)"
 
@@ -83,11 +86,10 @@ _ERASURES = (
     """
     WITH gone AS (
         DELETE FROM chat_messages WHERE (SELECT owns_chat_tables FROM botworker.installation)
-            AND id IN (SELECT reply_id FROM botworker.turns
+            AND id IN (SELECT unnest(CAST(:drafts AS bigint[]))
+                UNION SELECT reply_id FROM botworker.turns
                 WHERE activity = 'post' AND event_key ~ '^(approval|handover|draft|flag|saving):'
-                    AND (sender = :person OR strpos(event_key, ':from:' || :person || ':') > 0
-                        OR event_key IN (SELECT 'saving:' || id FROM botworker.knowledge_answers
-                            WHERE asked_by = :person)))
+                    AND (sender = :person OR strpos(event_key, ':from:' || :person || ':') > 0))
         RETURNING id
     )
     DELETE FROM sse_events WHERE payload ->> 'id' IN (SELECT CAST(id AS text) FROM gone)
@@ -108,9 +110,10 @@ _ERASURES = (
 
 def erase_copies(db: Connection, person: str, user_id: int | None) -> None:
     """Call it before the person's own turns and messages go, since they show where to look."""
-    values = {"person": person, "platform": person.partition(":")[0], "id": user_id}
+    values: dict[str, Any] = {"person": person, "platform": person.partition(":")[0], "id": user_id}
     # These have the words in memory, and would store them again when they end.
     running = db.scalars(_RUNNING, values).all()
     turns.restart(db, running, "someone whose words it had read was erased")
+    values["drafts"] = saving_sources.erase_posts(db, person)
     for statement in _ERASURES:
         db.execute(text(statement), values | {"removed": REMOVED, "heading": QUOTE_HEADING})

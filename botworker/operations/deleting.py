@@ -15,6 +15,7 @@ from botworker.core.event import LOCAL, Place, conversation_of, local_person
 from botworker.core.language import N_, tr
 from botworker.engine.journal import ROUND
 from botworker.staff.handovers.records import CRISIS_REASON
+from botworker.staff.saving_sources import showing_message
 
 NOT_YOURS = N_("You can delete only a message of your own.")
 ON_A_BOARD = N_("These messages belong to the board, so they cannot be deleted here.")
@@ -40,7 +41,8 @@ _OWN_TURNS = text(f"""
 # A moderator who tidies their command away does not mean to take the answer back.
 _SAVED_AS_ANSWER = """person = :person AND link LIKE '%#message-' || :key
     AND strpos(:body, '!save') = 0"""
-_SAVED_AS_QUESTION = "asked_by = :person AND question <> '' AND strpos(:body, question) > 0"
+_SAVED_AS_QUESTION = f"""asked_by = :person AND question <> '' AND (strpos(:line, question) > 0
+    OR 'saving:' || id IN (SELECT event_key FROM {showing_message("question")}))"""
 # Every reply that is made of the words: a recap, a reminder, and what the staff were shown.
 _REPEATING = text(f"""
     SELECT id FROM botworker.turns WHERE sender = :person AND (
@@ -63,10 +65,7 @@ _REPEATING = text(f"""
             )
         )
     )
-    UNION SELECT id FROM botworker.turns WHERE activity = 'post' AND event_key IN (
-        SELECT 'saving:' || id FROM botworker.knowledge_answers
-        WHERE {_SAVED_AS_ANSWER} OR {_SAVED_AS_QUESTION}
-    )
+    UNION SELECT id FROM {showing_message()}
 """)
 # Whatever has had the message in its history, or in a digest.
 _MAY_HAVE_READ = f"""(
@@ -135,7 +134,10 @@ _COPIES = (
     UPDATE botworker.flagged_messages SET text = :removed, digest = md5(:key), link = NULL
     WHERE person = :person AND message_id = :key
     """,
-    f"DELETE FROM botworker.knowledge_answers WHERE {_SAVED_AS_ANSWER}",
+    f"""
+    DELETE FROM botworker.knowledge_answers WHERE {_SAVED_AS_ANSWER}
+        OR is_draft AND 'saving:' || id IN (SELECT event_key FROM {showing_message()})
+    """,
     f"""
     UPDATE botworker.knowledge_answers SET asked_by = NULL, question = '', vectors = NULL,
         revision = gen_random_uuid(), review_because = 'the member deleted the question'
@@ -199,6 +201,7 @@ def _described(db: Connection, user_id: int, message: Any) -> dict[str, Any]:
     notes = [command.text, *wordings] if command.action == "remember" else []
     return dict(message._mapping) | {
         "key": str(message.id),
+        "line": " ".join(message.body.split()),
         "person": str(person),
         "thread": conversation_of(person, place),
         "wordings": [one for one in wordings if one],

@@ -17,9 +17,10 @@ from botworker.core.stored_config import parse_config
 from botworker.knowledge.answers import store
 from botworker.knowledge.answers.store import Credit, Words
 from botworker.knowledge.gaps import MAX_QUESTION_CHARS
-from botworker.staff import commands, saving_handovers, teaching
+from botworker.staff import commands, saving_handovers, saving_sources, teaching
 from botworker.staff.commands import How, StaffCommand
 from botworker.staff.saving_handovers import NO_BASE
+from botworker.staff.saving_sources import Source, source
 
 BETWEEN = "=>"
 
@@ -61,7 +62,8 @@ _AFTER_EVERY_MESSAGE = str(2**31 - 1)
 # Only a turn's conversation says where a gap was asked. One from a closed channel may be repeated
 # in that channel, unless only its asker saw it.
 _LATEST_GAP = text("""
-    SELECT question, person FROM botworker.knowledge_gaps g JOIN botworker.turns t ON t.id = turn_id
+    SELECT question, person, turn_id
+    FROM botworker.knowledge_gaps g JOIN botworker.turns t ON t.id = turn_id
     WHERE base = :base AND closed_as IS NULL AND person <> :author
         AND t.event #>> '{command,private}' IS DISTINCT FROM 'true'
         AND g.created_at > now() - interval '1 day'
@@ -88,16 +90,17 @@ def save(db: Connection, command: StaffCommand) -> None:
     question, _, answer = (part.strip() for part in typed.partition(BETWEEN))
     if question and answer:
         link = None if command.place.is_dm else command.link
-        _offer(db, command, base, question, answer, Credit(command.person, link=link))
+        _offer(db, command, base, question, answer, Credit(command.person, link=link), [])
     elif handover := _handover_in(db, command):
         _offer_handover(db, command, base, handover, question)
     else:
         said = _answer_meant_by(db, command)
         credit = Credit(said.person, link=None if command.place.is_dm else said.link)
+        sources = [source("answer", said.person, message_id=said.id)]
         if not question:
-            question, asker = _question_before(db, command, base, said)
-            credit = replace(credit, asked_by=asker)
-        _offer(db, command, base, question, answer or said.text, credit)
+            question, asked = _question_before(db, command, base, said)
+            credit, sources = replace(credit, asked_by=asked["person"]), [*sources, asked]
+        _offer(db, command, base, question, answer or said.text, credit, sources)
 
 
 def reword(db: Connection, command: StaffCommand) -> None:
@@ -108,9 +111,11 @@ def reword(db: Connection, command: StaffCommand) -> None:
         raise BotworkerError(tr(HOW_TO_REWORD, id=id))
     _require_shown_here(db, command, id)
     old, credit = store.take_draft(db, base, id)
+    sources = saving_sources.of_draft(db, command.bot.id, id)
     if question and question != old.question:
         credit = replace(credit, asked_by=None)
-    _offer(db, command, base, question or old.question, answer or old.answer, credit)
+        sources = [one for one in sources if one["part"] != "question"]
+    _offer(db, command, base, question or old.question, answer or old.answer, credit, sources)
 
 
 def keep(db: Connection, command: StaffCommand) -> str:
@@ -134,7 +139,13 @@ def _keep(db: Connection, command: StaffCommand) -> store.SavedAnswer:
 
 
 def _offer(
-    db: Connection, command: StaffCommand, base: str, question: str, answer: str, credit: Credit
+    db: Connection,
+    command: StaffCommand,
+    base: str,
+    question: str,
+    answer: str,
+    credit: Credit,
+    sources: list[Source],
 ) -> None:
     try:
         words = parse_config(Words, {"question": question, "answer": answer})
@@ -152,10 +163,11 @@ def _offer(
         command.bot.id,
         command.place,
         tr(DRAFT, id=id, **vars(words)),
-        key=f"saving:{id}",  # Drafts of open questions have numbers of their own, under "draft".
+        key=saving_sources.key_of(id),
         why="a moderator wants to save an answer",
         choices=choices,
         about=str(command.person if command.place.is_dm else credit.author or command.person),
+        noting={saving_sources.KEY: sources},
     )
 
 
@@ -169,7 +181,7 @@ def _offer_handover(db: Connection, command: StaffCommand, base: str, id: int, a
     question, answer = asked or proposal.question, typed.text if typed else proposal.answer
     words = Words.model_construct(question=question, answer=answer)
     credit = saving_handovers.credit_for(db, id, words, command.person)
-    _offer(db, command, base, question, answer, credit)
+    _offer(db, command, base, question, answer, credit, saving_handovers.sources_of(db, id, words))
 
 
 def _base(db: Connection, command: StaffCommand) -> str | None:
@@ -237,8 +249,8 @@ def _said(message: ChatEvent | None) -> _Said:
 
 def _question_before(
     db: Connection, command: StaffCommand, base: str, answer: _Said
-) -> tuple[str, str]:
-    """And who asked. It is a guess, which the moderator sees before anything is kept."""
+) -> tuple[str, Source]:
+    """And where it is from. It is a guess, which the moderator sees before anything is kept."""
     heard = _heard(db, command, answer.id) if answer.id else []
     replied_to = next((one.reply_to for one in heard if one.message_id == answer.id), None)
     earlier = [one for one in heard if one.person != answer.person and one.text.strip()]
@@ -246,13 +258,14 @@ def _question_before(
     if replied_to:
         asking += [one for one in _heard(db, command, replied_to) if one.message_id == replied_to]
     if asking and (words := without_mentions_of(asking[-1].text, command.bot.username).strip()):
-        return words[:MAX_QUESTION_CHARS], str(asking[-1].person)
+        asked = source("question", asking[-1].person, message_id=asking[-1].message_id)
+        return words[:MAX_QUESTION_CHARS], asked
     here = f"{command.place.platform}:ch:{command.place.channel}:"
     values = {"base": base, "author": str(answer.person), "here": here}
     gap: Any = db.execute(_LATEST_GAP, values).first()
     if gap is None:
         raise BotworkerError(tr(WHICH_QUESTION))
-    return gap.question, gap.person
+    return gap.question, source("question", gap.person, turn_id=gap.turn_id)
 
 
 def _heard(db: Connection, command: StaffCommand, message_id: str) -> list[ChatEvent]:

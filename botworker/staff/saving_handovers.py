@@ -14,6 +14,7 @@ from botworker.core.mentions import without_mentions_of
 from botworker.knowledge.answers.store import Credit, Words
 from botworker.knowledge.gaps import is_for_the_docs
 from botworker.staff.handovers.records import get_handover
+from botworker.staff.saving_sources import Source, source
 
 NO_BASE = N_("This bot has no knowledge base, so it cannot keep answers. An admin can give it one.")
 NOT_ANSWERED = N_("Nobody has answered in handover {id} yet, so there is nothing to save.")
@@ -53,6 +54,17 @@ def credit_for(db: Connection, id: int, words: Words, saver: Person) -> Credit:
     origin = Origin(handover.bot_id, handover.activity, handover.event)
     link = None if handover.is_private else origin.event.link
     return Credit(author, handover.person if is_verbatim else None, link)
+
+
+def sources_of(db: Connection, id: int, words: Words) -> list[Source]:
+    """The handover's lines that the words repeat."""
+    handover, found = get_handover(db, id), []
+    for line in handover.transcript:
+        if line["is_admin"] and line["text"].strip() in words.answer:
+            found.append(source("answer", line.get("person"), turn_id=line.get("turn_id")))
+        elif any(words.question in one for one in _asked_in(handover, [line])):
+            found.append(source("question", handover.person, turn_id=line.get("turn_id")))
+    return found
 
 
 def _asked_in(handover: Any, lines: list[Any]) -> list[str]:

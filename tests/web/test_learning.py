@@ -189,6 +189,38 @@ def test_a_draft_is_shown_beside_an_open_questions_and_goes_with_either_message(
         assert tables_holding(site, word) == set(), word
 
 
+def test_every_post_of_a_draft_goes_whatever_became_of_the_draft(web, site, db):
+    base = store.create_base(db, store.NewBase(name=uuid4().hex)).name
+    bot, room, mod = site.bot(knowledge=base), site.room(), web.moderator()
+
+    def command(words):
+        count = len(site.replies(bot))
+        site.send(mod, room, f"@{bot.username} {words}")
+        return wait_for(lambda: site.replies(bot)[count:], "the bot's answer")[0]
+
+    for word, then, is_erased in (
+        ("dugong", "!reword {} Where is it? =>", False),
+        ("quetzal", "!reword {} Where is it? =>", True),
+        ("caracal", "!reword {} => Next door.", False),
+        ("serval", "!discard {}", False),
+        ("margay", "!keep {}", False),
+    ):
+        asker, helper = site.user(), site.user()
+        question = site.send(asker, room, f"Where is\nthe {word}?")
+        answer = site.send(helper, room, f"Beside the {word[::-1]}.")
+        command(then.format(re.search(r"!reword (\d+)", command("!save"))[1]))
+        with database.transaction() as transaction:
+            if not is_erased:
+                delete_message(transaction, asker.user_id, question)
+        if is_erased:
+            erase(asker)
+        assert tables_holding(site, word) == set(), word
+
+        with database.transaction() as transaction:
+            delete_message(transaction, helper.user_id, answer)
+        assert tables_holding(site, word[::-1]) == set(), word
+
+
 def test_a_handovers_answer_is_saved_after_a_warning(web, site, club, open_as):
     bot, member, mod = site.bot(knowledge=club, tools=["handover"]), site.user(), web.moderator()
     bot.model.then(use("handover", reason="Dogs."), Say("I have called someone."))

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 import botworker
+from botworker.operations.deleting import delete_message
 from botworker.operations.personal_data import erase_subject, find_subject
 from tests.open_questions.club import (
     ANSWER,
@@ -22,8 +23,10 @@ def test_moderators_post_edit_and_drop_drafts_in_the_staff_place_and_the_web_app
     staff, moderator, member = site.room(), web.moderator(), web.person()
     bot = helper(site, settings={"staff_place": f"local:{staff}"}, review=True, wait_seconds=600)
     askers = [site.user() for _ in range(6)]
-    for number, asker in enumerate(askers):
+    asked = [
         site.send(asker, bot.room, f"{QUESTION} I am medlar{number}.")
+        for number, asker in enumerate(askers)
+    ]
     paused(site, bot, 6)
     pass_time(site, bot, 600)
 
@@ -68,6 +71,11 @@ def test_moderators_post_edit_and_drop_drafts_in_the_staff_place_and_the_web_app
     assert len(bot.model.calls) == 6
     assert tables_holding(site, "medlar5") == set()
     wait_for(lambda: f"Draft {late} was not posted" in str(posts_in(staff)), "the notice")
+
+    with botworker.transaction() as connection:  # Both of these drafts were edited.
+        delete_message(connection, askers[1].user_id, asked[1])
+        erase_subject(connection, find_subject(connection, askers[2].username))
+    assert tables_holding(site, "medlar1") | tables_holding(site, "medlar2") == set()
 
 
 def test_an_unasked_answer_can_be_rated_like_any_other(web, site, open_as):
