@@ -30,7 +30,7 @@ from botworker.middleware.filters import let_through
 DIGEST_CHARS = 24_000
 DIGEST_MESSAGES = 500
 DIGEST_MESSAGE_CHARS = 2000
-NO_STAFF_PLACE = "the summary names no place, and the bot has no staff_place"
+NO_STAFF_PLACE = "the summary names no place, and the bot has no staff place"
 
 RowId = Annotated[int, Field(ge=1, lt=2**31)]
 Words = Annotated[str, Field(pattern=r"\S", max_length=16_000)]
@@ -75,7 +75,7 @@ class PostSchedule(Schedule):
         if ":@" in (self.place or ""):
             raise ValueError("to send a direct message, name the user and no place")
         if self.insights and (self.text or self.prompt or self.digest or self.checkin):
-            raise ValueError("insights goes with none of text, prompt, digest and checkin")
+            raise ValueError("the week's summary goes with no text, prompt, digest or check-in")
         faults = {
             "a digest needs a room or a channel": self.digest and not self.source.channel,
             "only a digest can sum up another room or channel": self.has_source and not self.digest,

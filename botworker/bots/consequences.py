@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from botworker.core import registry
+from botworker.bots.labels import activity_label
 from botworker.core.money import usd
 
 Named = dict[str, Any]
@@ -28,7 +28,7 @@ def _of_bot(before: Named, after: Named) -> Iterator[str]:
     if old != new:
         yield f"It changes the weekly budget from {usd(old)} to {usd(new)}."
     for kind in sorted(before["activities"].keys() | after["activities"].keys()):
-        label = getattr(registry.installed_activities().get(kind), "label", kind)
+        label = activity_label(kind)
         was, will = (bot["activities"].get(kind, {}) for bot in (before, after))
         if bool(was.get("is_enabled")) != bool(will.get("is_enabled")):
             yield f"It turns {'on' if will.get('is_enabled') else 'off'} {label}."

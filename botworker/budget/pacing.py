@@ -38,7 +38,7 @@ def count_post(turn: Turn) -> None:
     with database.transaction() as db:
         db.execute(_LOCK, values)
         if (seconds := db.scalar(_SECONDS_TO_WAIT, values | {"limit": limit})) is not None:
-            reason = f"{WAITS_FOR_LIMIT}, {limit} an hour (unasked_posts_per_hour)"
+            reason = f"{WAITS_FOR_LIMIT}, {limit} an hour"
             raise Wait(reason, float(seconds))
         db.execute(_COUNT_IN, values)
 

@@ -31,7 +31,7 @@ class Share:
 
     @property
     def problem(self) -> str | None:
-        advice = "raise unasked_budget_percent or the budget"
+        advice = "raise its share of the budget for unasked work, or the budget"
         return self.refusal and f"its unasked work has run out of money: {self.refusal}; {advice}"
 
 

@@ -152,7 +152,7 @@ def _ending_for(turn: Turn, context: BotContext, answer: ModelAnswer) -> Ending:
         return failure(
             turn,
             "the model used up its output limit before it wrote any text. Raise the bot's "
-            "max_output_tokens or BOTWORKER_MAX_OUTPUT_TOKENS, or lower its reasoning_effort",
+            "longest answer or BOTWORKER_MAX_OUTPUT_TOKENS, or lower its reasoning effort",
         )
     if not text:
         return failure(turn, "the model's answer was empty")

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from botworker.bots.labels import STEP_TITLES
 from botworker.bots.masking import scrubbed
 from botworker.bots.package_steps import ENTRY_POINT_GROUP
 from botworker.core.errors import BotworkerError, Invalid
@@ -82,7 +83,8 @@ def check_pipeline(config: Any) -> None:
         try:
             step.check(parse_config(step.Config, entry.config))
         except Invalid as error:
-            named = {field: f"{what} ({step.__name__})" for field, what in error.problems.items()}
+            title = STEP_TITLES.get(step.__name__, step.__name__)
+            named = {field: f"{what} ({title})" for field, what in error.problems.items()}
             raise Invalid(named).within(f"{where}.config") from None
 
 

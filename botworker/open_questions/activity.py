@@ -83,9 +83,9 @@ class OpenQuestions(UnaskedActivity, Checkup):
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         parsed = OpenQuestionsConfig.parse(config)
         if not parsed.places:
-            yield "places is empty, so it watches nothing"
+            yield "it has no places, so it watches nothing"
         if parsed.review and not staff_place_of(db, bot.id):
-            yield "the bot has no staff_place, so drafts show only in the web app"
+            yield "the bot has no staff place, so drafts show only in the web app"
         for place in map(Place.parse, parsed.places):
             if obstacle := _obstacle_at(db, bot, place):
                 yield obstacle
@@ -97,7 +97,7 @@ def _obstacle_at(db: Connection, bot: Bot, place: Place) -> str | None:
     place = chat.find_place(db, place)
     stored = db.execute(_CHAT, {"bot_id": bot.id, "activity": chat.type}).first()
     if stored is None and place.platform == LOCAL:
-        return f"askers in {place} cannot go on, because the bot has no {chat.type} activity"
+        return f"askers in {place} cannot go on, because the bot has no {chat.label} activity"
     if reason := chat.reason_not_to_post(db, bot, place):
         return f"it cannot answer in {place}: {reason}"
     if reason := chat.Config.usable_part(stored and stored.config_json).reason_to_avoid(place):

@@ -99,7 +99,7 @@ def _wait_until_due(
     # After an outage, the messages that were missed must arrive first: one may be the answer.
     left = max(config.wait_seconds - age, quiet_at - age, PAUSE_SECONDS - known_for)
     if left > 0:
-        reason = f"people have {config.wait_seconds} s to answer first (wait_seconds)"
+        reason = f"people have {config.wait_seconds} s to answer first"
         raise Wait(reason, left, passing=Passing.EVERYBODY)
     if records.has_earlier_line(db, turn):
         raise Wait("an earlier line of the asker's goes first", 1, passing=Passing.EVERYBODY)

@@ -51,9 +51,7 @@ def surprises(record: Record) -> Iterator[str]:
         name = record["name"]
         yield f"a member has the username {name}, so @{name} mentions them and not this bot"
     if (since := record.get("inherited_at")) and since > datetime.now(UTC) - timedelta(days=7):
-        dms = (
-            "sees them" if record["keep_old_dms"] else "does not, unless you let it (keep_old_dms)"
-        )
+        dms = "sees them" if record["keep_old_dms"] else "does not, unless you let it in the editor"
         yield (
             "a deleted bot had this username. Members still see their DMs with it, and this bot "
             f"{dms}. Its spend for this week starts at $0"

@@ -10,12 +10,13 @@ from sqlalchemy import Connection
 from botworker import database
 from botworker.activities.checkup import checkup_of
 from botworker.bots import store
+from botworker.bots.labels import STEP_TITLES, activity_label, labelled
 from botworker.bots.masking import scrubbed
 from botworker.budget.caps import Scope
 from botworker.budget.pacing import bots_holding_back
 from botworker.budget.share import shares
 from botworker.conversations.wording import check_wording
-from botworker.core.bot import APPROVALS, BOT_FIELDS, Bot, bot_in
+from botworker.core.bot import APPROVALS, BOT_FIELDS, Bot, BotSettings, bot_in
 from botworker.core.errors import BotworkerError, Invalid
 from botworker.core.money import usd
 from botworker.core.registry import chat_activities, installed_activities
@@ -187,24 +188,25 @@ def _bot(
 
 def _activities(db: Connection, bot: Bot, activities: dict[str, Any]) -> Remarks:
     if not activities:
-        yield "problem", "it has no activity, so it never speaks; add local_chat"
+        yield "problem", "it has no activity, so it never speaks; turn on Local chat"
     for kind, row in activities.items():
-        activity = installed_activities().get(kind)
+        activity, label = installed_activities().get(kind), activity_label(kind)
         if not row["is_enabled"]:
-            yield "warning", f"{kind}: it is turned off"
+            yield "warning", f"{label}: it is turned off"
         elif activity is None:
-            yield "problem", f"{kind}: no such activity is installed"
+            yield "problem", f"{label}: no such activity is installed"
         else:
             if trouble := checkup_of(kind).trouble(db, bot.id):
-                yield "problem", f"{kind}: {trouble}"
+                yield "problem", f"{label}: {trouble}"
             for name, fact in checkup_of(kind).facts(db, bot.id).items():
-                yield "ok", f"{kind}: {name}: {fact}"
+                yield "ok", f"{label}: {name}: {fact}"
             try:
                 for obstacle in checkup_of(kind).obstacles(db, bot, row["config_json"]):
-                    yield "warning", f"{kind}: {obstacle}"
+                    yield "warning", f"{label}: {obstacle}"
                 activity.check(db, row["config_json"])
             except Invalid as error:
-                yield "problem", f"{kind}: bad config_json: {scrubbed(str(error), row)}"
+                wrong = scrubbed(labelled(error, activity.Config), row)
+                yield "problem", f"{label}: a setting is wrong: {wrong}"
 
 
 def _places(db: Connection, record: store.Record) -> Remarks:
@@ -239,14 +241,14 @@ def _approvals(record: store.Record, sources: list[catalog.Source]) -> Remarks:
         if names := [tool.label for tool in tools if tool.approval == rule]:
             yield "ok", f"tools with approval {rule}: {', '.join(names)}"
     if not record["staff_place"] and any(tool.approval == "moderator" for tool in tools):
-        yield "warning", "it has no staff_place, so moderators see its requests only in the web app"
+        yield "warning", "it has no staff place, so moderators see its requests only in the web app"
 
 
 def _pipelines(record: store.Record) -> Remarks:
     try:
         check_pipeline({"middleware": record["middleware"]})
     except Invalid as error:
-        yield "problem", scrubbed(str(error), record["middleware"])
+        yield "problem", scrubbed(labelled(error, BotSettings), record["middleware"])
     chats = [chat.type for chat in chat_activities().values()]
     steps: dict[str, set[str]] = {}
     for kind, row in record["activities"].items():
@@ -256,11 +258,12 @@ def _pipelines(record: store.Record) -> Remarks:
                 steps[kind] = {short_name(entry.name) for entry in entries}
     for kind, own in steps.items():
         if missing := set().union(*steps.values()) - own:
+            titles = sorted(STEP_TITLES.get(name, name) for name in missing)
             yield (
                 "warning",
                 (
-                    f"{kind}: it lacks {', '.join(sorted(missing))}, which another chat "
-                    "activity has; steps in the bot's own `middleware` run for all of them"
+                    f"{activity_label(kind)}: it lacks {', '.join(titles)}, which another chat "
+                    'activity has; those under "Steps for every activity" run for all of them'
                 ),
             )
 
@@ -273,7 +276,10 @@ def _unasked_work(db: Connection, record: store.Record) -> Remarks:
         yield "ok", str(share.cap)
     if record["id"] in bots_holding_back(db):
         limit = record["unasked_posts_per_hour"]
-        yield "warning", f"posts wait for its limit of {limit} an hour (unasked_posts_per_hour)"
+        yield (
+            "warning",
+            f"posts wait for its limit of {limit} unasked posts an hour",
+        )
 
 
 def _model_and_budget(record: store.Record, models: ModelSettings) -> Remarks:

@@ -13,19 +13,19 @@ from botworker.middleware.entries import BUILT_IN, Entry, short_name, step_class
 
 
 def unread_keys(record: Record) -> Iterator[str]:
-    yield from _in_steps("middleware", record["middleware"])
+    yield from _in_steps("the steps for every activity", record["middleware"])
     for kind, row in record["activities"].items():
         activity, config = installed_activities().get(kind), row["config_json"]
         if activity and isinstance(config, dict):
             # A custom step may read keys of its own here, so only a near miss is reported.
-            yield from _unknown(kind, config, activity.Config, is_closed=False)
-            yield from _in_steps(f"{kind}.middleware", config.get("middleware"))
+            yield from _unknown(activity.label, config, activity.Config, is_closed=False)
+            yield from _in_steps(activity.label, config.get("middleware"))
 
 
-def _in_steps(path: str, entries: Any) -> Iterator[str]:
+def _in_steps(owner: str, entries: Any) -> Iterator[str]:
     for number, entry in enumerate(entries if isinstance(entries, list) else (), 1):
         with suppress(Exception):  # A broken entry is reported by the checks on saving.
-            name, where = short_name(entry["class"]), f"step {number} of {path}"
+            name, where = short_name(entry["class"]), f"step {number} of {owner}"
             yield from _unknown(where, entry, Entry, is_closed=False)
             config = entry.get("config") or {}
             yield from _unknown(where, config, step_class(name).Config, is_closed=name in BUILT_IN)

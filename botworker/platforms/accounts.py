@@ -10,6 +10,7 @@ from sqlalchemy import Connection, text
 from botworker import database
 from botworker.activities.interests import interests_in, passing_interests
 from botworker.activities.scheduled_post import PostSchedule, ScheduledPost
+from botworker.bots.labels import labelled
 from botworker.core.errors import Invalid
 from botworker.database.heartbeats import process_name
 from botworker.platforms.activity import installed_platforms
@@ -63,7 +64,7 @@ def enabled_accounts() -> list[Account]:
             account = replace(account, config=platform.Config.usable_part(stored))
             problem = _token_problem(account, accounts)
         except Invalid as error:
-            problem = f"bad config_json: {error}"
+            problem = f"a setting is wrong: {labelled(error, platform.Config)}"
         digests = _digests(platform, configs.get(ScheduledPost.type))
         wanted = [one for _, one in interests_in(configs)]
         wanted += [one for id, _, one in passing if id == bot_id]

@@ -144,7 +144,7 @@ class PlatformChat(PlatformHearing, ChatActivity):
         self, db: Connection, bot: Bot, place: Place, origin: ChatEvent | None = None
     ) -> str | None:
         if not db.scalar(_IS_ENABLED, {"bot_id": bot.id, "activity": self.type}):
-            return f"the bot needs the {self.type} activity to post on {self.label}"
+            return f"the bot needs the {self.label} activity to post there"
         where: Mapping[str, Any] = origin.payload if origin else {"channel_id": place.channel}
         if place.is_dm and not origin:
             where = {"is_dm": True, "user_id": place.user}

@@ -45,4 +45,4 @@ def test_doctor_names_a_step_that_only_one_chat_activity_has(site):
     bot = site.bot({"middleware": [{"class": "RagPromptInjectorMiddleware"}]})
     site.configure(bot, {}, "discord_chat")
 
-    assert "discord_chat: it lacks RagPromptInjectorMiddleware" in about(bot)
+    assert "Discord: it lacks Knowledge search" in about(bot)

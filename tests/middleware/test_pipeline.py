@@ -159,7 +159,7 @@ def test_read_only_fields_really_are(change):
     [
         ("Nope", {}, r"middleware\.0\.class: no step is named 'Nope'"),
         ("pathlib.Path", {}, "not a subclass"),
-        ("RegexFilterMiddleware", {"pattern": "/(/"}, r"0\.config\.pattern: .*RegexFilter"),
+        ("RegexFilterMiddleware", {"pattern": "/(/"}, r"0\.config\.pattern: .*Regex filter"),
         ("RegexFilterMiddleware", {"pattern": "/a/", "action": "x"}, r"0\.config\.action"),
         ("UrlPromptInjectorMiddleware", {"url": "file:///x"}, r"0\.config\.url: only http"),
         ("FilePromptInjectorMiddleware", {"path": ".env"}, r"0\.config\.path"),

@@ -160,10 +160,9 @@ def test_doctor_names_what_keeps_it_from_answering(site, db):
 
     assert "set its knowledge" in activity.trouble(db, bot.id)
     assert list(obstacles) == [
-        "the bot has no staff_place, so drafts show only in the web app",
+        "the bot has no staff place, so drafts show only in the web app",
         f"askers in local:{room} cannot go on: room {room} is not one of the bot's rooms",
-        "it cannot answer in discord:123: the bot needs the discord_chat activity "
-        "to post on Discord",
+        "it cannot answer in discord:123: the bot needs the Discord activity to post there",
     ]
 
 

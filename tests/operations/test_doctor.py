@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from botworker.hosting.ports import free_port
@@ -24,7 +26,7 @@ def about(bot):
         ({"config": {"respond_in_rooms": False}}, "it ignores mentions in rooms"),
         ({"config": {"allowed_room_ids": [1]}}, "only in Lobby"),
         ({"config": {"blocked_user_ids": [10**6]}}, "it has blocked"),
-        ({"config": {"blocked_user_ids": "bob"}}, "problem local_chat: bad config_json"),
+        ({"config": {"blocked_user_ids": "bob"}}, "Local chat: a setting is wrong: Blocked users"),
         ({"weekly_budget_usd": 0}, "problem the weekly budget is used up"),
         ({"provider": "openrouter"}, "OPENROUTER_API_KEY"),
         ({"model": "gpt-4o-mini"}, "warning gpt-4o-mini has an announced end, 2027-01-14"),
@@ -40,6 +42,35 @@ def test_doctor_names_a_disabled_activity(site):
     bot = site.bot()
     site.sql("UPDATE ai_bot_activities SET is_enabled = false WHERE bot_id = %s", bot.id)
     assert "it is turned off" in about(bot)
+
+
+@pytest.mark.usefixtures("db")
+def test_doctor_uses_the_editors_words_and_no_key(site):
+    step = {"class": "RegexFilterMiddleware", "config": {"pattern": "/a/", "acton": "reply"}}
+    bot = site.bot({"middleware": [step]}, middleware=[{"class": "UrlPromptInjectorMiddleware"}])
+    room = f"local:{site.room()}"
+    for kind, config in {
+        "widget_chat": {"guest_daily_budget_usd": 1000},
+        "open_questions": {"review": True},
+        "watch": {"places": [room, "slack:C0123456789"]},
+        "welcome": {"places": [room], "by_dm": "often"},
+        "feed": {"feeds": [{"name": "blog", "url": "", "every": 0, "place": room, "text": "a"}]},
+        "scheduled_post": {"schedules": [{"name": "weekly", "cron": "@weekly", "insights": True}]},
+    }.items():
+        site.configure(bot, config, kind)
+
+    said = about(bot)
+
+    assert re.findall(r"\w+_\w+|\w*[mM]iddleware", said) == []
+    for words in (
+        'Website widget: "Sites that may show it" is empty',
+        "Welcome: a setting is wrong: Greet by direct message: ",
+        "Feeds 1, Look every (seconds): use 1 or more",
+        "Website widget: it lacks Regex filter",
+        "step 1 of Local chat: nothing reads the key 'acton'",
+        "Steps for every activity 1, URL: ",
+    ):
+        assert words in said
 
 
 def test_doctor_judges_by_the_workers_keys_and_not_the_terminals(site, environment):

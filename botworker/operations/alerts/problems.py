@@ -140,7 +140,7 @@ def _unasked_work(db: Connection, bots: list[Record]) -> Iterator[Problem]:
         if share.problem:
             yield Problem(f"unasked:{own}", f"{name}: {share.problem}.")
         if bot["id"] in holding_back:
-            message = f"{name} has had posts waiting for an hour. Raise unasked_posts_per_hour."
+            message = f'{name} has had posts waiting for an hour. Raise "Unasked posts an hour".'
             yield Problem(f"pace:{bot['id']}", message, 3600)
 
 

@@ -113,9 +113,9 @@ class WidgetChat(DirectChat):
     def obstacles(self, db: Connection, bot: Bot, config: Any) -> Iterator[str]:
         parsed = WidgetConfig.parse(config)
         if not parsed.allowed_origins:
-            yield "allowed_origins is empty, so no site can show it"
+            yield '"Sites that may show it" is empty, so none can'
         if 7 * parsed.guest_daily_budget_usd >= bot.weekly_budget_usd:
-            yield "guest_daily_budget_usd lets guests spend the bot's whole week"
+            yield "the daily cap for all guests lets them spend the bot's whole week"
 
     def facts(self, db: Connection, bot_id: int) -> dict[str, str]:
         script, name = f"{public_url()}/static/widget.js", db.scalar(_USERNAME, {"id": bot_id})

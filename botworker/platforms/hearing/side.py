@@ -45,7 +45,7 @@ class PlatformHearing(Hearing):
     def reason_not_to_hear(self, db: Connection, bot: Bot, event: ChatEvent) -> str | None:
         stored, name = self._activity_of(db, bot), self.platform.name
         if not (stored and stored.is_enabled):
-            return f"the bot's {name}_chat activity is off"
+            return f"the bot's {self.platform.label} activity is off"
         config = self.platform.Config.usable_part(stored.config_json)
         return reason_not_to_hear(db, name, bot.id, config, event.payload)
 

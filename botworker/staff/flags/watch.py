@@ -127,7 +127,7 @@ class Watch(UnaskedActivity, Checkup):
         if not parsed.rules:
             yield "it has no rules, so it flags nothing"
         if (staff := staff_place_of(db, bot.id)) is None:
-            yield "the bot has no staff_place, so moderators see its flags only in the web app"
+            yield "the bot has no staff place, so moderators see its flags only in the web app"
         elif reason := door.outlet_for(staff).reason_not_to_post(db, bot, staff):
             yield f"it cannot post its flags in {staff}: {reason}"
 

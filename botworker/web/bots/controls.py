@@ -5,70 +5,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, get_args, get_origin
+from typing import Any
 
 from pydantic import BaseModel
-from pydantic.fields import FieldInfo
 
 from botworker.bots.directory import Directory
+from botworker.bots.labels import entry_lists, wording_of
 from botworker.bots.references import kind_of
 from botworker.core.event import LOCAL
-from botworker.core.setting import setting_of
 
-_WORDING = {
-    "respond_in_dm": ("Answer direct messages", ""),
-    "respond_in_rooms": ("Answer mentions in rooms", ""),
-    "allowed_room_ids": ("Only in these rooms", "With none ticked, every room."),
-    "blocked_user_ids": ("Blocked users", "The bot never answers them."),
-    "memory": ("Memory", "Shared: the room's or DM's last messages. Thread: one for each user."),
-    "default_mode": (
-        "Default mode",
-        "With threads: supportive, casual, practical or grounding, for a companion.",
-    ),
-    "channel_context": (
-        "Channel messages that it sees",
-        "With threads, this many of the latest. Each turn pays for them.",
-    ),
-    "guardrails": ("Guardrails", "Care for people in distress. By default, on with threads."),
-    "crisis_resources": ("Crisis resources", "Where a person in crisis can find help."),
-    "place": ("Or post on another platform", "The platform and a channel's id: discord:123."),
-    "places": ("Places on other platforms", "Such as discord:123, separated by commas."),
-    "commands": (
-        "Commands",
-        "Start a line with /command or !command, then its reply. A reply can go on for lines.",
-    ),
-    "pattern": (
-        "Pattern",
-        r"With its slashes and flags, such as /\bspam\b/i. Saving adds u, for letters like ü.",
-    ),
-    "action": ("If it matches", ""),
-    "replacement": (
-        "Replacement",
-        "The reply, or what a rewrite puts for the match. $1 is the first group.",
-    ),
-    "separator": ("Separator (JSON)", "Between the prompt and what is added."),
-    "ttl": ("Keep the page for (seconds)", ""),
-    "timeout": ("Time-out (seconds)", ""),
-    "max_bytes": ("At most (bytes)", "0 for no limit."),
-    "url": ("URL", ""),
-    "cron": ("Cron", "Such as 0 9 * * MON-FRI, or @daily."),
-    "every": ("Or every (seconds)", ""),
-    "at": ("Or once, at", "Such as 2027-01-31 18:00."),
-    "timezone": ("Time zone", "Such as Europe/Berlin."),
-    "grace": ("Grace (seconds)", "How late a run may still start."),
-    "room_id": ("Post in room", ""),
-    "to_user_id": ("Or send to user", ""),
-    "text": ("Fixed text", "Posted as it is, at no cost."),
-    "prompt": ("Or a prompt", "Sent to the model."),
-    "digest": ("Add what the room said since the last digest", ""),
-    "source_room_id": (
-        "Digest another room",
-        "With none, it sums up the room that it is posted in.",
-    ),
-    "source_place": ("Or digest a channel elsewhere", "Such as discord:123."),
-    "insights": ("Post the week's summary", "With no room or place, it goes to the staff place."),
-    "checkin": ("Lead a check-in with the user", ""),
-}
 _BY_NAME = {"room_id": "room", "room_ids": "rooms", "user_id": "user", "user_ids": "users"}
 
 
@@ -158,29 +103,10 @@ def controls_of(model: type[BaseModel], *, local_ids: bool = True) -> Iterator[C
         named = _BY_NAME.get("_".join(key.split("_")[-2:])) if local_ids else None
         if kind_of(key) == "place":
             named = "places" if shape.get("type") == "array" else "place"
-        label, hint = _wording(key, model.model_fields[key])
+        label, hint = wording_of(key, model.model_fields[key])
         kind = named or _kind(shape, optional="anyOf" in schema)
         options = ("on", "off") if kind == "tristate" else tuple(map(str, shape.get("enum", ())))
         yield Control(key, kind, label, hint, schema.get("default"), options)
-
-
-def entry_lists(model: type[BaseModel]) -> dict[str, type[BaseModel]]:
-    """The fields that are lists of models, each with the model of its entries."""
-    lists = {
-        key: get_args(field.annotation)[0]
-        for key, field in model.model_fields.items()
-        if get_origin(field.annotation) is list
-    }
-    return {
-        k: one for k, one in lists.items() if isinstance(one, type) and issubclass(one, BaseModel)
-    }
-
-
-def _wording(key: str, field: FieldInfo) -> tuple[str, str]:
-    if setting := setting_of(field):
-        return setting.label, setting.help
-    own = field.title or key.replace("_", " ").capitalize(), field.description or ""
-    return own if field.title else _WORDING.get(key, own)
 
 
 def parse_json(text: str) -> Any:

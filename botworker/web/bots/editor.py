@@ -10,6 +10,7 @@ from botworker import database
 from botworker.activities.announcements.deliveries import latest_deliveries
 from botworker.bots import store
 from botworker.bots.directory import Directory
+from botworker.bots.labels import STEP_TITLES
 from botworker.bots.masking import masked
 from botworker.bots.spec import SETTINGS, parse_spec
 from botworker.bots.versions import difference, sign_as
@@ -135,5 +136,5 @@ def _editor(request: Request, bot: store.Record) -> Response:
         step_fields=form.step_fields(),
         sections=form.sections(),
         offered=list(steps.offered_steps()),
-        titles=steps.TITLES,
+        titles=STEP_TITLES,
     )

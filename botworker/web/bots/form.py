@@ -15,12 +15,13 @@ from pydantic import BaseModel, Field
 from botworker.activities.scheduled import ScheduledActivity
 from botworker.activities.unasked import UnaskedActivity
 from botworker.bots.directory import Directory
+from botworker.bots.labels import entry_lists
 from botworker.bots.spec import BotSpec
 from botworker.bots.store import Record, editable_fields
 from botworker.core.errors import Invalid
 from botworker.core.registry import configurable_activities
 from botworker.middleware.entries import BUILT_IN, short_name, step_class
-from botworker.web.bots.controls import Control, controls_of, entry_lists, parse_json
+from botworker.web.bots.controls import Control, controls_of, parse_json
 from botworker.web.bots.tools import read_tools
 from botworker.web.bots.typed_steps import meant_commands, meant_pattern
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from botworker import database
 from botworker.bots import store
 from botworker.bots.directory import Directory
+from botworker.bots.labels import STEP_TITLES
 from botworker.engine.records import get_turn
 from botworker.middleware.steps.regex_filter import RegexFilterConfig, RegexFilterMiddleware
 from botworker.network import previews
@@ -17,7 +18,7 @@ from botworker.operations import questions
 from botworker.operations.playground import try_draft
 from botworker.staff.approvals.records import State, requests_of_turn
 from botworker.web.access import Admin
-from botworker.web.bots import form, steps
+from botworker.web.bots import form
 from botworker.web.bots.typed_steps import meant_pattern
 from botworker.web.pages import RowId, render
 
@@ -80,7 +81,7 @@ def trial_result(
     if turn["state"] != "done":
         return PlainTextResponse(previews.text_so_far(turn_id), 202)
     trace = turn["trace"] or {}
-    return render(request, "bots/result.html", turn=turn, trace=trace, titles=steps.TITLES)
+    return render(request, "bots/result.html", turn=turn, trace=trace, titles=STEP_TITLES)
 
 
 @router.post("/admin/api/bot-editor/tests")

@@ -5,20 +5,19 @@ from typing import Any
 
 import structlog
 
+from botworker.bots.labels import STEP_TITLES
 from botworker.middleware.entries import named_steps, step_class
 
 log = structlog.get_logger()
 
-_BUILT_IN: dict[str, tuple[str, dict[str, Any]]] = {
-    "SlashCommandMiddleware": ("Slash commands", {"commands": {"/rules": "Be kind."}}),
-    "RegexFilterMiddleware": ("Regex filter", {"pattern": "/spam/iu"}),
-    "FilePromptInjectorMiddleware": ("Prompt from a file", {"path": "prompts/notes.md"}),
-    "UrlPromptInjectorMiddleware": ("Prompt from a URL", {"url": "https://example.com/news.txt"}),
-    "RagPromptInjectorMiddleware": ("Knowledge search", {"db_path": "knowledge.db"}),
+_BUILT_IN: dict[str, dict[str, Any]] = {
+    "SlashCommandMiddleware": {"commands": {"/rules": "Be kind."}},
+    "RegexFilterMiddleware": {"pattern": "/spam/iu"},
+    "FilePromptInjectorMiddleware": {"path": "prompts/notes.md"},
+    "UrlPromptInjectorMiddleware": {"url": "https://example.com/news.txt"},
+    "RagPromptInjectorMiddleware": {"db_path": "knowledge.db"},
 }
 _EMPTY = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
-
-TITLES = {name: title for name, (title, _) in _BUILT_IN.items()}
 
 
 def offered_steps() -> Iterator[tuple[str, dict[str, Any]]]:
@@ -29,7 +28,7 @@ def offered_steps() -> Iterator[tuple[str, dict[str, Any]]]:
         except Exception:  # One broken package must not take the editor down.
             log.exception("step_not_offered", name=name)
             continue
-        title, example = _BUILT_IN.get(name, (name, {}))
+        title, example = STEP_TITLES.get(name, name), _BUILT_IN.get(name, {})
         shape = {
             key: schema.get("default", _EMPTY.get(schema.get("type")))
             for key, schema in properties.items()
