@@ -683,7 +683,7 @@ CREATE TABLE botworker.handovers (
     ends_at timestamp with time zone CONSTRAINT escalations_ends_at_not_null NOT NULL,
     state text DEFAULT 'waiting'::text NOT NULL,
     is_relayed boolean DEFAULT false NOT NULL,
-    CONSTRAINT handovers_state_check CHECK ((state = ANY (ARRAY['waiting'::text, 'taken'::text, 'missed'::text, 'crisis'::text, 'ended'::text])))
+    CONSTRAINT handovers_state_check CHECK ((state = ANY (ARRAY['waiting'::text, 'taken'::text, 'missed'::text, 'restored'::text, 'crisis'::text, 'ended'::text])))
 );
 
 ALTER TABLE botworker.handovers ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (

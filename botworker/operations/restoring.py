@@ -34,8 +34,10 @@ _SETTLE = f"""
     UPDATE botworker.knowledge_gaps SET event = NULL WHERE event IS NOT NULL;
     UPDATE botworker.inbound_messages SET awaits_answer = false WHERE awaits_answer;
     UPDATE botworker.reminders SET has_fired = true WHERE due_at <= now();
-    UPDATE botworker.handovers SET state = CASE state WHEN 'waiting' THEN 'missed' ELSE 'ended' END
-    WHERE state IN ('waiting', 'taken') AND ends_at <= now();
+    UPDATE botworker.handovers SET state = CASE state WHEN 'taken' THEN 'ended' ELSE 'restored' END
+    WHERE state = 'missed' OR state IN ('waiting', 'taken') AND ends_at <= now();
+    -- Beat closes these, and tells their members why.
+    UPDATE botworker.handovers SET ends_at = now() WHERE state IN ('waiting', 'taken');
     UPDATE botworker.schedules SET next_at = NULL WHERE next_at <= now();
     UPDATE botworker.feeds SET stage = 'restored', conditions = '{{}}', lease_until = NULL,
         due_at = now();
@@ -115,6 +117,12 @@ _ADD_DELETIONS = """
     SELECT * FROM json_populate_recordset(NULL::botworker.deleted_messages, CAST(:rows AS json))
     ON CONFLICT DO NOTHING
 """
+# Their members have been told that the bot is back.
+_ADD_HANDOVER_ENDS = """
+    UPDATE botworker.handovers h SET state = known.state
+    FROM json_to_recordset(CAST(:rows AS json)) known (id bigint, state text)
+    WHERE h.id = known.id AND known.state IN ('missed', 'restored', 'ended')
+"""
 _POSTED_BY_KEY = text("""
     SELECT bot_id, event_key FROM botworker.turns t
     WHERE activity = 'post' AND event_key ^@ 'key:' AND outcome = 'replied'
@@ -161,6 +169,9 @@ def carry_over(old: Connection, db: Connection) -> bool:
         keys = old.scalars(text("SELECT key FROM botworker.reminders WHERE NOT has_fired")).all()
         still_due = text("UPDATE botworker.reminders SET has_fired = key <> ALL(:keys)")
         db.execute(still_due, {"keys": list(keys)})
+    if _has(old, "handovers"):
+        handovers = _rows(old, "SELECT to_jsonb(h) - 'transcript' FROM botworker.handovers h")
+        db.execute(text(_ADD_HANDOVER_ENDS), {"rows": handovers})
     if _has(old, "feeds"):
         _carry_over_announcements(old, db)
     if _has(old, "opt_outs"):

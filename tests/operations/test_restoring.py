@@ -14,6 +14,7 @@ from tests.operations.test_personal_data import tables_holding
 from tests.support.provider import Say, use
 from tests.support.site import Site
 from tests.support.waiting import wait_for
+from tests.web.test_handovers import gets, hand_over, posts, stored
 
 
 def run(program, *arguments):
@@ -47,6 +48,11 @@ def test_nothing_runs_again_by_itself_and_erasures_and_spend_are_carried_over(
         bot.model.then(use("reminders__add", text=words, in_minutes=60), Say("Set."))
         site.ask(alice, bot, "remind me")
     site.sql("UPDATE botworker.reminders SET due_at = now()")
+    desk, callers = site.bot(tools=["handover"]), [site.user() for _ in range(3)]
+    answered, ended, missed = (hand_over(site, one, desk) for one in callers)
+    site.finished(desk, 6)
+    change = "UPDATE botworker.handovers SET state = %s WHERE id = %s"
+    site.sql(change, "missed", missed)
     worker.kill()
     unfinished = site.send(alice, bot, "close the ticket")
     wait_for(lambda: len(site.turns(bot)) == 5, "the turn")
@@ -57,6 +63,8 @@ def test_nothing_runs_again_by_itself_and_erasures_and_spend_are_carried_over(
     with transaction(site) as db:
         botworker.post(*notice, key="once", db=db)
     site.finished(bot, 6)
+    for state, id in (("taken", answered), ("ended", ended), ("taken", missed)):
+        site.sql(change, state, id)
     site.cli("users", "erase", bob.username, "--yes")
     with transaction(site) as db:
         delete_message(db, alice.user_id, regretted)
@@ -81,7 +89,15 @@ def test_nothing_runs_again_by_itself_and_erasures_and_spend_are_carried_over(
     assert restored.sql(week, bot.id) == site.sql(week, bot.id) == [(site.spent(bot), 0)]
     assert restored.sql(usage) == site.sql(usage)
     assert (tables_holding(restored, "tapir-1"), restored.sql(pending)) == (set(), [("still due",)])
-    restored.start("listener", "worker")
+    restored.sql("UPDATE botworker.handovers SET ends_at = least(ends_at, now())")
+    restored.start("listener", "worker", "beat")
     calls = len(bot.model.calls)
     assert restored.ask(alice, bot, "hello").outcome == "replied"
     assert len(bot.model.calls) == calls + 1
+
+    gets(restored, desk, callers[0], "I will answer your messages again")
+    told = [posts(restored, desk, one) for one in callers]
+    assert ["restored from a backup" in one for one in told] == [True, False, False]
+    assert "Nobody" not in str([told, restored.sql("SELECT note FROM botworker.tool_notes")])
+    states = [stored(restored, id).state for id in (answered, ended, missed)]
+    assert states == ["restored", "ended", "restored"]

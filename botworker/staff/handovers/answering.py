@@ -29,6 +29,13 @@ IS_BLOCKED = N_("this member is blocked")
 ONLY_TEXT = N_("I can pass on only text, and no files")
 ALREADY_ENDED = N_("Handover {id} has already ended.")
 
+# What the staff are told of an end, and what the member is in private and in a room.
+_NOTICES = {
+    State.ENDED: (notices.ENDED, notices.BACK, notices.BACK_IN_ROOM),
+    State.MISSED: (notices.MISSED, notices.NOBODY_CAME, notices.NOBODY_CAME_IN_ROOM),
+    State.RESTORED: (notices.IN_DOUBT, notices.RESTORED, notices.RESTORED_IN_ROOM),
+}
+
 _OVERDUE = f"{HOLDS_BOT} AND ends_at <= now()"
 _ANY_OVERDUE = database.Statement(f"SELECT true FROM botworker.handovers WHERE {_OVERDUE} LIMIT 1")
 _TELL_THE_MODEL = text("""
@@ -85,7 +92,8 @@ def close_overdue() -> None:
             return
     with database.transaction() as db:
         for handover in records.find(db, _OVERDUE, "LIMIT 500 FOR NO KEY UPDATE SKIP LOCKED"):
-            _close(db, handover, State.MISSED if handover.state == State.WAITING else State.ENDED)
+            state = State.MISSED if handover.state == State.WAITING else State.ENDED
+            _close(db, handover, State.RESTORED if handover.has_ended_by_restore else state)
 
 
 def answer_command(db: Connection, command: StaffCommand) -> str:
@@ -126,18 +134,15 @@ def _close(db: Connection, handover: Any, state: State) -> None:
     records.set_state(db, handover, state)
     if handover.bot is None:
         return
-    is_missed = state is State.MISSED
-    notices.tell_moderators(db, handover, state, notices.MISSED if is_missed else notices.ENDED)
+    to_staff, in_private, in_room = _NOTICES[state]
+    notices.tell_moderators(db, handover, state, to_staff)
     if handover.state not in (State.WAITING, State.TAKEN):
         return  # The bot was not quiet.
     _tell_the_model(db, handover)
     same = f"(person, bot_id, place) = (:person, :bot_id, :place) AND {IS_QUIET}"
     if records.find(db, same, person=handover.person, bot_id=handover.bot_id, place=handover.place):
         return
-    if handover.is_private:
-        sentence = notices.NOBODY_CAME if is_missed else notices.BACK
-    else:
-        sentence = notices.NOBODY_CAME_IN_ROOM if is_missed else notices.BACK_IN_ROOM
+    sentence = in_private if handover.is_private else in_room
     notices.tell_member(db, handover, state, sentence, values={"name": handover.username})
 
 
@@ -145,6 +150,8 @@ def _tell_the_model(db: Connection, handover: Any) -> None:
     """Otherwise it would go on as if the person it called were still to come."""
     said = "\n".join(line["text"] for line in reversed(handover.transcript) if line["is_admin"])
     result = f"A person took over and wrote: {said}" if said else "Nobody from the team answered."
+    if handover.has_ended_by_restore and not said:
+        result = "The site was restored from a backup, so it is unknown whether a person answered."
     note = note_of("handover", "{}", "ended, so you answer again", result)
     is_hidden = notices.origin_of(handover).event.is_hidden
     db.execute(_TELL_THE_MODEL, {"turn_id": handover.turn_id, "note": note, "is_hidden": is_hidden})

@@ -44,6 +44,14 @@ NOBODY_CAME_IN_ROOM = N_(
     "@{name} Nobody from the team has come yet, so I will answer your messages again. "
     "They can still see your request, and may answer it later."
 )
+RESTORED = N_(
+    "This site was restored from a backup, so I cannot tell what became of your request for a "
+    "person. I will answer your messages again, and the team can still see the request."
+)
+RESTORED_IN_ROOM = N_(
+    "@{name} This site was restored from a backup, so I cannot tell what became of your request "
+    "for a person. I will answer your messages again, and the team can still see the request."
+)
 
 CALLED_IN_PRIVATE = N_("Handover {id}: {name} needs a person, in a private chat with me.\n<{page}>")
 CALLED_IN_ROOM = N_("Handover {id}: {name} needs a person, in {place}. My note:\n{words}\n<{page}>")
@@ -58,6 +66,10 @@ TAKEN = N_("Handover {id}: {moderator} has answered {name}.")
 MISSED = N_(
     "Handover {id}: nobody has answered {name}, so I am back. You can still answer.\n<{page}>"
 )
+IN_DOUBT = N_(
+    "Handover {id} was open in the backup that was restored, so I cannot tell what became of it. "
+    "I am back, and you can still answer.\n<{page}>"
+)
 ENDED = N_("Handover {id} with {name} has ended.")
 
 # What an open room is told of a handover that began where its readers could not see it.
@@ -71,6 +83,7 @@ IS_URGENT = N_(
 HAS_NEWS = N_("Handover {id} has a new message at <{page}>")
 _IN_AN_OPEN_ROOM = {
     CRISIS_TO_STAFF: IS_URGENT,
+    IN_DOUBT: IN_DOUBT,
     WROTE: HAS_NEWS,
     WROTE_WITH_FILES: HAS_NEWS,
     TAKEN: N_("Handover {id}: {moderator} has answered."),

@@ -25,6 +25,8 @@ class State(StrEnum):
     """A person has answered."""
     MISSED = "missed"
     """Nobody came in time. The bot is back, and a person can still answer."""
+    RESTORED = "restored"
+    """Like `MISSED`, but a person may have come after the backup that was restored."""
     CRISIS = "crisis"
     """The guardrails have called. The bot goes on answering, and no words are shared."""
     ENDED = "ended"
@@ -36,6 +38,7 @@ IS_QUIET = f"({HOLDS_BOT} AND ends_at > now())"
 
 _RECORDS = f"""
     SELECT h.*, {IS_QUIET} AS is_open, place = person AS is_private,
+        ends_at <= (SELECT restored_at FROM botworker.installation) AS has_ended_by_restore,
         (SELECT u.username FROM ai_bots b JOIN users u ON u.id = b.user_id WHERE b.id = bot_id) bot
     FROM botworker.handovers h
 """
