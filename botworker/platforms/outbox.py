@@ -13,7 +13,8 @@ from botworker.bots.languages import speaking_as
 from botworker.core.event import Choice
 from botworker.core.language import N_, tr
 from botworker.core.turn import Outcome
-from botworker.platforms.platform import Platform
+from botworker.platforms.config import Account
+from botworker.platforms.platform import Part, Platform
 
 NO_ANSWER = N_("I have no answer to that right now.")
 
@@ -80,6 +81,14 @@ _SENT = text("""
     replaced AS (DELETE FROM botworker.previews WHERE turn_id = (SELECT turn_id FROM sent))
     INSERT INTO botworker.sent_messages (turn_id, part, platform, channel_id, message_id)
     SELECT turn_id, part, platform, channel_id, :message_id FROM sent
+""")
+
+_MARK_UNDER_WAY = text(f"""
+    UPDATE botworker.outbox
+    SET extras = coalesce(extras, '{{}}') || jsonb_build_object('is_under_way', :is_under_way)
+    WHERE id IN (
+        SELECT id {_UNSENT} AND bot_id = :bot_id AND channel_id = :channel_id AND nonce = :nonce
+    ) AND coalesce(CAST(extras -> 'is_under_way' AS boolean), false) <> :is_under_way
 """)
 
 _PARK = text("UPDATE botworker.outbox SET parked_at = now() WHERE turn_id = :id")
@@ -154,6 +163,14 @@ def close_unanswered_commands(platform: Platform, bots: list[int]) -> None:
         for turn in db.execute(_UNANSWERED, {"platform": platform.name, "bots": bots}).all():
             with speaking_as(db, turn[1]):
                 enqueue(db, platform, turn[0], turn[1], turn[2], tr(NO_ANSWER))
+
+
+def mark_under_way(account: Account, part: Part, is_under_way: bool) -> bool:
+    """For a part that can be neither repeated safely nor looked for. False if it already was so."""
+    where = {"platform": account.platform, "bot_id": account.bot_id, "channel_id": part.channel_id}
+    with database.connect() as db:
+        values = where | {"nonce": part.nonce, "is_under_way": is_under_way}
+        return bool(db.execute(_MARK_UNDER_WAY, values).rowcount)
 
 
 def record_sent(row: Any, message_id: str) -> None:

@@ -169,6 +169,26 @@ def test_an_event_is_acknowledged_after_its_commit_and_nothing_is_posted_twice(s
     assert (len(app.posts), len(bot.model.calls)) == (3, 3)
 
 
+def test_a_private_answer_outlasts_refusals_and_is_not_repeated_after_a_crash(site, bot, alice):
+    app = bot.driver.app
+    limit, outage = Rejected("ratelimited", 429, retry_after=1), Rejected("service_unavailable")
+    app.failures["chat.postEphemeral"] += [limit, outage]
+    with site.connect() as holder:
+        holder.execute("LOCK botworker.sent_messages IN SHARE MODE")
+        app.type_command(alice, "/chat remember I keep bees", app.channel)
+        said(bot, "I'll remember that.")
+        wait_for(lambda: site.sql(f"SELECT 1 {WAITING_TO_WRITE}", "sent_messages"), "the record")
+        site.gateway.kill()
+        site.sql(f"SELECT pg_terminate_backend(pid) {WAITING_TO_WRITE}", "sent_messages")
+        wait_for(lambda: not site.sql(f"SELECT 1 {WAITING_TO_WRITE}", "sent_messages"), "its end")
+    assert site.sql("SELECT 1 FROM botworker.outbox WHERE bot_id = %s", bot.id)
+    site.sql("UPDATE botworker.connections SET lease_until = now()")
+    site.gateway.start().ready()
+
+    until_all_is_sent(site, bot)
+    assert [(shown(one), one["only_for"]) for one in app.posts] == [("I'll remember that.", alice)]
+
+
 def test_approvals_open_questions_and_saved_answers_work(site, bot, alice):
     app, place, runs = bot.driver.app, f"slack:{bot.driver.channel}", site.folder / "runs"
     mo = app.person("mo", is_admin=True)

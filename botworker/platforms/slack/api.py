@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 import aiohttp
@@ -57,6 +58,10 @@ class NoAnswer(PlatformError):
     """The request has left, so Slack may have carried it out."""
 
 
+class RateLimited(PlatformError):
+    pass
+
+
 class WebApi:
     def __init__(self, config: SlackConfig) -> None:
         # At the level of debugging, the library logs what members write.
@@ -88,22 +93,30 @@ class WebApi:
     async def call(self, method: str, **given: Any) -> AsyncSlackResponse:
         """Waits out a rate limit, and repeats nothing else."""
         while True:
-            await asyncio.sleep(self._free_at.get(method, 0) - time.monotonic())
-            if self.session.closed:  # Another gateway may be sending by now.
-                raise PlatformError("the connection to Slack has ended")
-            body = {key: value for key, value in given.items() if value is not None}
-            # Only the methods that write take JSON.
-            arguments: Any = {"json" if method.startswith("chat.") else "params": body}
-            try:
-                return await self._client.api_call(method, **arguments)
-            except aiohttp.ClientConnectorError as error:
-                raise PlatformError(f"Slack cannot be reached ({type(error).__name__})") from None
-            except (aiohttp.ClientError, OSError) as error:
-                raise NoAnswer(f"Slack gave no answer ({type(error).__name__})") from None
-            except SlackApiError as error:
-                if not (wait := _retry_after(error.response)):
-                    raise self._explained(method, error.response) from None
-                self._free_at[method] = time.monotonic() + wait
+            await self.until_free(method)
+            with suppress(RateLimited):
+                return await self.call_once(method, **given)
+
+    async def until_free(self, method: str) -> None:
+        await asyncio.sleep(self._free_at.get(method, 0) - time.monotonic())
+
+    async def call_once(self, method: str, **given: Any) -> AsyncSlackResponse:
+        if self.session.closed:  # Another gateway may be sending by now.
+            raise PlatformError("the connection to Slack has ended")
+        body = {key: value for key, value in given.items() if value is not None}
+        # Only the methods that write take JSON.
+        arguments: Any = {"json" if method.startswith("chat.") else "params": body}
+        try:
+            return await self._client.api_call(method, **arguments)
+        except aiohttp.ClientConnectorError as error:
+            raise PlatformError(f"Slack cannot be reached ({type(error).__name__})") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise NoAnswer(f"Slack gave no answer ({type(error).__name__})") from None
+        except SlackApiError as error:
+            if not (wait := _retry_after(error.response)):
+                raise self._explained(method, error.response) from None
+            self._free_at[method] = time.monotonic() + wait
+            raise RateLimited(f"Slack asks for a pause of {wait} s") from None
 
     async def pages(self, method: str, key: str, **given: Any) -> AsyncIterator[list[Any]]:
         cursor = None

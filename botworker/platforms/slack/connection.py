@@ -36,7 +36,7 @@ class SlackConnection(Connection):
         self._workspace = Workspace(self, self._api)
         self._events = Events(self, self._workspace)
         self._catch_up = CatchUp(self, self._api, self._workspace, self._events)
-        self._posting = Posting(self._api, self._workspace)
+        self._posting = Posting(account, self._api, self._workspace)
         self._is_greeted = False
         self._next_look, self._had_lease_at = 0.0, time.monotonic()
         self._watched: list[str] = []

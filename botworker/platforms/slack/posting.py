@@ -1,7 +1,8 @@
 """Posting each part once, and within Slack's rate limits.
 
 Slack takes no idempotency key. So each message carries its part's nonce as metadata, and wherever
-an earlier try may have arrived, we read the place back before we post there.
+an earlier try may have arrived, we read the place back before we post there. A private answer
+cannot be read back, so the outbox records that it is under way before it leaves.
 """
 
 import asyncio
@@ -11,6 +12,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from botworker.platforms import outbox
+from botworker.platforms.config import Account
 from botworker.platforms.platform import Part, PlatformError
 from botworker.platforms.slack import blocks
 from botworker.platforms.slack.api import NoAnswer, Refused, WebApi
@@ -24,6 +27,7 @@ MOST_REMEMBERED = 10_000
 CLOCKS_APART_SECONDS = 60
 
 _METADATA_TYPE = "botworker_part"
+_WHISPER = "chat.postEphemeral"
 _BAD_BLOCKS = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long")
 
 Target = tuple[str, str | None]
@@ -31,8 +35,10 @@ Target = tuple[str, str | None]
 
 
 class Posting:
-    def __init__(self, api: WebApi, workspace: Workspace) -> None:
-        self._api, self._workspace = api, workspace
+    def __init__(self, account: Account, api: WebApi, workspace: Workspace) -> None:
+        self._account, self._api, self._workspace = account, api, workspace
+        self._wrongly_under_way: set[str] = set()
+        """The nonces of private answers that failed, until the outbox has recorded that."""
         self._posted: dict[tuple[str, str], str] = {}
         """The `ts` of each message, by its channel and its mark."""
         self._unanswered: set[tuple[str, str]] = set()
@@ -107,22 +113,37 @@ class Posting:
         if "id" not in part.event:  # It is a later post, and they may have left long ago.
             return False
         where = {"channel": part.channel_id, "thread_ts": part.event.get("thread_ts")}
+        if part.nonce in self._wrongly_under_way:
+            await self._take_back(part)
+        await self._api.until_free(_WHISPER)
+        if not await asyncio.to_thread(outbox.mark_under_way, self._account, part, True):
+            return True  # A gateway died as it sent this, and it has most likely arrived.
         try:
-            await self._write("chat.postEphemeral", part, user=part.event["user_id"], **where)
+            await self._write(_WHISPER, part, user=part.event["user_id"], **where)
         except NoAnswer:
             return True  # It cannot be read back, and has most likely arrived.
-        except Refused:
-            return False
+        except PlatformError as error:
+            await self._take_back(part)
+            if isinstance(error, Refused):
+                return False
+            raise
         return True
 
+    async def _take_back(self, part: Part) -> None:
+        self._wrongly_under_way.add(part.nonce)
+        await asyncio.to_thread(outbox.mark_under_way, self._account, part, False)
+        self._wrongly_under_way.discard(part.nonce)
+
     async def _write(self, method: str, part: Part, **more: Any) -> Any:
+        # A private answer must not wait out a rate limit while it is marked: a crash would lose it.
+        call = self._api.call_once if method == _WHISPER else self._api.call
         try:
-            return await self._api.call(method, **_content_of(part), **more)
+            return await call(method, **_content_of(part), **more)
         except Refused as error:
             if error.code not in _BAD_BLOCKS or part.is_preview:
                 raise
         plain = blocks.plain_content_of(part.content, part.choices)
-        return await self._api.call(method, **plain, **more)
+        return await call(method, **plain, **more)
 
     async def _target_of(self, part: Part) -> Target:
         """In a channel, an answer goes into the thread of its question."""
