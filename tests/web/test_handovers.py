@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from botworker.operations.alerts.problems import site_problems
 from botworker.staff.handovers import calling, notices
 from botworker.staff.handovers.answering import close_overdue
+from tests.approvals.cast import Scene
 from tests.operations.test_personal_data import tables_holding
 from tests.support.docs_site import DocsSite, page
 from tests.support.provider import Say, use
@@ -264,3 +265,27 @@ def test_a_moderator_blocks_and_unblocks_without_seeing_the_config(web, site):
     gets(site, bot, staff, "I now ignore")
     assert blocked() == {alice.username}
     site.sql("DELETE FROM ai_bots WHERE id = %s", bot.id)
+
+
+def test_a_block_or_a_ban_ends_a_members_handovers_and_requests(web, site, db, tmp_path):
+    scene, mod, room = Scene(site, tmp_path), web.moderator(), site.room()
+    request, staff = scene.ask(), scene.staff_room
+    bot, other = (site.bot(tools=["handover"], staff_place=f"local:{staff}") for _ in "12")
+    blocked, listed, banned, stays = scene.member, site.user(), site.user(), site.user()
+    ending = [hand_over(site, one, bot, room) for one in (blocked, listed, banned)]
+    staying = [hand_over(site, stays, bot, room), hand_over(site, blocked, other)]
+    run_out(site, ending[1])
+
+    site.configure(bot, {"blocked_user_ids": [listed.user_id]})
+    for one in (bot, scene.bot):
+        mod.http.put(f"/admin/api/blocks/{one.username}/{blocked.username}")
+    ban = "INSERT INTO chat_room_bans (room_id, user_id, banned_by) VALUES (%s, %s, %s)"
+    site.sql(ban, room, banned.user_id, mod.user_id)
+    close_overdue()
+
+    assert scene.told(f"Request {request.id} is closed", staff=True)
+    for id in ending:
+        gets(site, bot, staff, notices.SHUT_OUT.format(id=id))
+    states = [stored(site, id).state for id in ending + staying]
+    assert (states, scene.runs) == (["ended"] * 3 + ["waiting"] * 2, [])
+    assert "I am back" not in posts(site, bot, room)

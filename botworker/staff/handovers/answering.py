@@ -37,7 +37,24 @@ _NOTICES = {
 }
 
 _OVERDUE = f"{HOLDS_BOT} AND ends_at <= now()"
-_ANY_OVERDUE = database.Statement(f"SELECT true FROM botworker.handovers WHERE {_OVERDUE} LIMIT 1")
+_USER_ID = "CAST(substring(h.person FROM '^local:([0-9]{1,9})$') AS integer)"
+# A block can come from a command, the editor, a file or a board, so we look for its result.
+# The notice of a crisis stays until a moderator has seen it.
+_SHUT_OUT = f"""state <> '{State.ENDED}' AND state <> '{State.CRISIS}' AND (
+    (SELECT true FROM ai_bot_activities a,
+        jsonb_path_query(a.config_json, '$.{blocks.KEY}[*]') AS blocked
+     WHERE a.bot_id = h.bot_id AND a.activity_type = h.activity
+        AND lower(blocked #>> '{{}}') = lower(substring(h.person FROM ':(.*)')) LIMIT 1)
+    OR (SELECT NOT is_active FROM users WHERE id = {_USER_ID})
+    OR (SELECT true FROM chat_room_bans ban
+        WHERE ban.user_id = {_USER_ID} AND h.place = 'local:ch:' || ban.room_id
+            AND coalesce(ban.expires_at > now(), true) LIMIT 1)
+)"""
+_ANY_OVERDUE = database.Statement(f"""
+    SELECT true FROM botworker.handovers WHERE {_OVERDUE}
+    UNION ALL SELECT true FROM botworker.handovers h WHERE {_SHUT_OUT} LIMIT 1
+""")
+_BATCH = "LIMIT 500 FOR NO KEY UPDATE SKIP LOCKED"
 _TELL_THE_MODEL = text("""
     INSERT INTO botworker.tool_notes (bot_id, conversation, person, turn_id, is_hidden, note)
     SELECT bot_id, conversation, sender, id, :is_hidden, :note FROM botworker.turns
@@ -87,11 +104,14 @@ def hand_back(db: Connection, id: int) -> bool:
 
 
 def close_overdue() -> None:
+    """Also those whose member can no longer be answered."""
     with database.connect() as db:
         if not _ANY_OVERDUE.all(db):
             return
     with database.transaction() as db:
-        for handover in records.find(db, _OVERDUE, "LIMIT 500 FOR NO KEY UPDATE SKIP LOCKED"):
+        for handover in records.find(db, _SHUT_OUT, _BATCH):
+            _close(db, handover, State.ENDED, is_shut_out=True)
+        for handover in records.find(db, _OVERDUE, _BATCH):
             state = State.MISSED if handover.state == State.WAITING else State.ENDED
             _close(db, handover, State.RESTORED if handover.has_ended_by_restore else state)
 
@@ -130,15 +150,17 @@ def _named_in(db: Connection, command: StaffCommand) -> Any:
     raise BotworkerError(tr(NOT_MINE, id=command.subject))
 
 
-def _close(db: Connection, handover: Any, state: State) -> None:
+def _close(db: Connection, handover: Any, state: State, *, is_shut_out: bool = False) -> None:
     records.set_state(db, handover, state)
     if handover.bot is None:
         return
     to_staff, in_private, in_room = _NOTICES[state]
-    notices.tell_moderators(db, handover, state, to_staff)
+    notices.tell_moderators(db, handover, state, notices.SHUT_OUT if is_shut_out else to_staff)
     if handover.state not in (State.WAITING, State.TAKEN):
         return  # The bot was not quiet.
     _tell_the_model(db, handover)
+    if is_shut_out:
+        return
     same = f"(person, bot_id, place) = (:person, :bot_id, :place) AND {IS_QUIET}"
     if records.find(db, same, person=handover.person, bot_id=handover.bot_id, place=handover.place):
         return

@@ -70,6 +70,7 @@ IN_DOUBT = N_(
     "Handover {id} was open in the backup that was restored, so I cannot tell what became of it. "
     "I am back, and you can still answer.\n<{page}>"
 )
+SHUT_OUT = N_("Handover {id} has ended, because its member is blocked, banned or deactivated.")
 ENDED = N_("Handover {id} with {name} has ended.")
 
 # What an open room is told of a handover that began where its readers could not see it.
@@ -84,6 +85,7 @@ HAS_NEWS = N_("Handover {id} has a new message at <{page}>")
 _IN_AN_OPEN_ROOM = {
     CRISIS_TO_STAFF: IS_URGENT,
     IN_DOUBT: IN_DOUBT,
+    SHUT_OUT: SHUT_OUT,
     WROTE: HAS_NEWS,
     WROTE_WITH_FILES: HAS_NEWS,
     TAKEN: N_("Handover {id}: {moderator} has answered."),
@@ -136,7 +138,7 @@ def tell_of_message(
 def tell_moderators(
     db: Connection, handover: Any, key: str, sentence: str, words: str = "", moderator: str = ""
 ) -> None:
-    origin, has_choices = origin_of(handover).event, sentence not in (TAKEN, ENDED)
+    origin, has_choices = origin_of(handover).event, sentence not in (TAKEN, ENDED, SHUT_OUT)
     if _is_discreet(db, handover):
         sentence = _IN_AN_OPEN_ROOM.get(sentence, NEEDS_STAFF)
     with speaking_as(db, handover.bot_id):
