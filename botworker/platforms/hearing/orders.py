@@ -8,7 +8,7 @@ from sqlalchemy import Connection, text
 from botworker.activities import offers
 from botworker.core.event import Place
 from botworker.platforms.config import Account, event_of
-from botworker.staff import commands
+from botworker.staff import commands, subjects
 from botworker.staff.commands import How
 from botworker.staff.place import staff_place_of
 
@@ -25,6 +25,7 @@ _POSTED_BY = text("""
         AND split_part(channel_id, '/', 1) IN (split_part(:channel_id, '/', 1), '@' || :dm_with)
     ORDER BY turn_id DESC LIMIT 1
 """)
+_IS_ACTIVE = text("SELECT is_active FROM ai_bots WHERE id = :id")
 
 
 def in_message(
@@ -72,8 +73,14 @@ def _is_for_us(
         return account.bot_id in bots
     if event.get("reply_to"):
         return not event.get("replies_to_bot")
-    staff = staff_place_of(db, account.bot_id)
-    return staff in (place, Place(account.platform, event.get("parent_id") or place.channel))
+    here = (place, Place(account.platform, event.get("parent_id") or place.channel))
+    if staff_place_of(db, account.bot_id) not in here:
+        return False
+    owner = subjects.owner_of(db, typed.name, typed.subject) or account.bot_id
+    # Another bot's number is left to that bot, if it can hear the command too.
+    return owner == account.bot_id or not (
+        staff_place_of(db, owner) in here and db.scalar(_IS_ACTIVE, {"id": owner})
+    )
 
 
 def _turn_behind(db: Connection, account: Account, event: Mapping[str, Any]) -> int | None:

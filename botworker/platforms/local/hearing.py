@@ -22,7 +22,7 @@ from botworker.core.chat import ChatMessage
 from botworker.core.event import LOCAL, ChatEvent, Interest, Kind, Place, local_person
 from botworker.core.turn import Turn
 from botworker.platforms.local import chat
-from botworker.staff import commands
+from botworker.staff import commands, subjects
 from botworker.staff.place import is_open_room, staff_place_of
 from config.settings import public_url, settings
 
@@ -105,6 +105,8 @@ class LocalHearing(Hearing):
             return []
         bots = offers.offered_by(db, event.place, typed.name, typed.subject or 0)
         bots += db.scalars(_WITH_STAFF_PLACE, {"place": str(event.place)})
+        if bots and (owner := subjects.owner_of(db, typed.name, typed.subject)) in roster.by_id:
+            return [owner]
         return sorted(bots, key=lambda id: not _is_on(roster.by_id.get(id)))[:1]
 
     def reason_not_to_hear(self, db: Connection, bot: Bot, event: ChatEvent) -> str | None:
