@@ -34,9 +34,11 @@ def switched_off(turn: Turn) -> Ending | None:
     given_up = _given_up(turn) if turn.crashes > MAX_CRASHES else None
     if turn.activity == PostActivity.type:
         return given_up  # A post waits until its bot is on again.
+    if turn.activity == CommandActivity.type:
+        return given_up  # A bot that is off still takes a moderator's commands.
     if not turn.bot.is_active:
         return Ending(Outcome.SKIPPED, "the bot is inactive")
-    if turn.activity in (CommandActivity.type, RoomTalk.type):
+    if turn.activity == RoomTalk.type:
         return given_up
     if turn.is_enabled is None:
         return Ending(Outcome.SKIPPED, f"the bot has no {turn.activity} activity")

@@ -43,6 +43,8 @@ class CommandActivity(Activity):
             if (typed := chat.typed_in(db, turn)) is None:
                 return Ending(Outcome.SKIPPED, "the message was deleted, or is no longer kept")
             person = chat.person_in(db, turn.bot, event)
+            if not (turn.bot.is_active or person.role.is_staff):
+                return Ending(Outcome.SKIPPED, "the bot is inactive")
             key = f"{event.place.platform}:{turn.id}"
             blank = StaffCommand(
                 "", turn.bot, person, event.place, key, about=typed[1], link=event.link

@@ -17,6 +17,7 @@ from botworker.core.mentions import without_leading_mentions
 
 DONE = N_("Done.")
 UNKNOWN = N_("I no longer know that command.")
+SWITCHED_OFF = N_("I am switched off, so I cannot do that. An admin can switch me on.")
 
 _TYPED = re.compile(r"!([a-z][a-z_-]{0,30})(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 _SUBJECT = re.compile(r"#?([0-9]{1,18})(?:[:,]?\s+(.*))?", re.DOTALL)
@@ -96,6 +97,9 @@ HANDLERS: dict[str, str] = {
     "optin": "botworker.open_questions.opt_outs:opt_in",
 }
 
+_NEED_A_POST = frozenset({"save", "reword", "tell", "post", "edit", "approve"})
+"""The commands that lead to a post or an answer, which a bot that is off would not make."""
+
 # These three name a command in `HANDLERS`. An emoji is written as `plain_emoji` gives it.
 ON_REPLY: dict[str, str] = {"answer": "answer"}
 """What a plain reply to a post means, by the command of one of the post's choices."""
@@ -131,8 +135,12 @@ def run(db: Connection, command: StaffCommand) -> str | None:
     """Call it in a transaction. Returns what to tell the person. A refusal changes nothing."""
     if (handler := handler_for(command.name)) is None:
         return tr(UNKNOWN)
+    is_off = not command.bot.is_active
+    if is_off and command.name in _NEED_A_POST:
+        return tr(SWITCHED_OFF)
     try:
         with db.begin_nested():
-            return handler(db, command)
+            # Where a handler says nothing, a post speaks for it, and a bot that is off posts none.
+            return handler(db, command) or (tr(DONE) if is_off else None)
     except BotworkerError as refusal:
         return str(refusal)

@@ -5,7 +5,7 @@ from psycopg.types.json import Jsonb
 from botworker.platforms.config import Account
 from botworker.platforms.hearing import orders
 from tests.approvals.cast import Scene
-from tests.web.test_handovers import gets, hand_over, posts
+from tests.web.test_handovers import gets, hand_over, posts, stored
 
 
 def test_in_a_shared_staff_room_a_number_leads_to_its_own_bot(web, site, db, tmp_path):
@@ -39,3 +39,23 @@ def test_in_a_shared_staff_room_a_number_leads_to_its_own_bot(web, site, db, tmp
         for one in (first, desk)
     ]
     assert list(map(bool, heard)) == [False, True]
+
+
+def test_a_disabled_bot_obeys_a_moderator_or_says_why_not(web, site, db):
+    staff, mod, alice, bob = site.room(), web.moderator(), site.user(), site.user()
+    bot = site.bot(tools=["handover"], staff_place=f"local:{staff}")
+    id = hand_over(site, alice, bot)
+    site.sql("UPDATE ai_bots SET is_active = false WHERE id = %s", bot.id)
+
+    ignored = site.send(bob, staff, f"!block {alice.username}")
+    for words, answer in (
+        (f"!answer {id} Hello", "Nothing was sent, because the bot is switched off."),
+        ("!save Where? => Here.", "I am switched off"),
+        (f"!handback {id}", "Done."),
+        (f"!block {bob.username}", "I now ignore"),
+    ):
+        site.send(mod, staff, words)
+        gets(site, bot, staff, answer)
+
+    assert (stored(site, id).state, site.turn_for(bot, ignored).outcome) == ("ended", "skipped")
+    assert "Only a moderator" not in posts(site, bot, staff)
