@@ -76,14 +76,7 @@ class ChatActivity(Activity, Outlet, Hearing, Checkup):
 
     def handle(self, turn: Turn, respond: Respond) -> Ending:
         config, thread = self.Config.parse(turn.config), turn.incoming.thread
-        context = BotContext(
-            system_prompt=turn.bot.system_prompt,
-            incoming_message=turn.text,
-            bot=turn.bot,
-            from_username=turn.incoming.username,
-            activity_config=turn.config or {},
-            **self.ids_for_steps(turn),
-        )
+        context = context_of(turn, **self.ids_for_steps(turn))
         if thread and config.memory == "thread":
             return answer_in_thread(turn, self.command_of(turn), context, thread, respond)
         history = let_through(steps_of(turn, turn.config), turn.incoming.history, turn.bot)
@@ -156,6 +149,18 @@ class ChatActivity(Activity, Outlet, Hearing, Checkup):
     def deliver(self, db: Connection, turn: Turn, text: str) -> int | None:
         """Also an apology for a turn that failed before its message was read."""
         return door.say(db, turn, self.event_of(turn.event).place, text)
+
+
+def context_of(turn: Turn, **more: Any) -> BotContext:
+    """For answering the turn's own message."""
+    return BotContext(
+        system_prompt=turn.bot.system_prompt,
+        incoming_message=turn.text,
+        bot=turn.bot,
+        from_username=turn.incoming.username,
+        activity_config=turn.config or {},
+        **more,
+    )
 
 
 def _as_history(message: ChatMessage, context: BotContext) -> dict[str, str]:

@@ -7,11 +7,11 @@ from sqlalchemy import Connection
 
 from botworker import database
 from botworker.activities import door, overheard
+from botworker.activities.chat import context_of
 from botworker.activities.posts import Origin
 from botworker.conversations import threads
 from botworker.conversations.crisis import Signal, crisis_signal
 from botworker.core.chat import Thread
-from botworker.core.context import BotContext
 from botworker.core.event import LOCAL
 from botworker.core.turn import Ending, Mode, Outcome, Respond, Result, Turn, Undeliverable
 from botworker.knowledge.chunks import Chunk
@@ -76,15 +76,8 @@ def post_if_open(db: Connection, turn: Turn, text: str) -> int | None:
 
 def _from_documents(turn: Turn, respond: Respond) -> Ending:
     """A reply with its sources, or else silence, with the question as a gap."""
-    context = BotContext(
-        system_prompt=turn.bot.system_prompt,
-        incoming_message=turn.text,
-        bot=turn.bot,
-        from_username=turn.incoming.username,
-        activity_config=turn.config or {},
-        needs_passages=True,
-        **({} if turn.is_dry_run else chat_of(turn).ids_for_steps(turn)),
-    )
+    ids = {} if turn.is_dry_run else chat_of(turn).ids_for_steps(turn)
+    context = context_of(turn, needs_passages=True, **ids)
     ending = respond(context, guidance=[GUIDANCE])
     if ending.outcome not in (Outcome.REPLIED, Outcome.SILENT) or turn.mode is Mode.DRY_RUN:
         return ending

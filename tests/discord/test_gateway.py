@@ -24,7 +24,7 @@ from tests.discord.conftest import (
     switched_off_afterwards,
 )
 from tests.support.discord_application import Hold
-from tests.support.discord_server import save_command
+from tests.support.discord_routes import save_command
 from tests.support.provider import Say
 from tests.support.site import Site
 from tests.support.waiting import wait_for

@@ -1,25 +1,17 @@
 """A receiver for Apprise's `json://` URLs."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
+from tests.support.loopback import LoopbackServer
 from tests.support.waiting import wait_for
 
 
-class AlertTarget(ThreadingHTTPServer):
+class AlertTarget(LoopbackServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.bodies, self.status = [], 200
         self.url = f"json://127.0.0.1:{self.server_port}/secret-path"
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def about(self, words, *, is_over=False):
         return [b for b in self.bodies if words in b and b.startswith("This is over") == is_over]

@@ -1,8 +1,9 @@
 """A small documentation site on loopback."""
 
-import threading
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from tests.support.loopback import LoopbackServer
 
 
 def page(body, head=""):
@@ -17,11 +18,11 @@ class Answer:
     status: int = 200
 
 
-class DocsSite(ThreadingHTTPServer):
+class DocsSite(LoopbackServer):
     """A page is its text, a status, a redirect as a tuple of one address, or an `Answer`."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url, self.asked = f"http://127.0.0.1:{self.server_port}", []
         self.otherwise = 404
         links = "boats.html#top private/a.html ../shop.html gone.html old.html draft.html ?page=2"
@@ -40,14 +41,6 @@ class DocsSite(ThreadingHTTPServer):
             "/docs/old.html": ("/shop.html",),
             "/docs/draft.html": page("<p>Unfinished</p>", "<meta name=robots content=noindex>"),
         }
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,10 +1,11 @@
 """A feed on loopback that answers conditional requests."""
 
-import threading
 import zlib
 from email.utils import format_datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from xml.sax.saxutils import escape
+
+from tests.support.loopback import LoopbackServer
 
 
 def item(title, date=None, *, id=None, link=None):
@@ -21,19 +22,11 @@ def rss(*items):
     )
 
 
-class FeedServer(ThreadingHTTPServer):
+class FeedServer(LoopbackServer):
     def __init__(self, body):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/feed.xml"
         self.body, self.status, self.answered = body, 200, []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):
