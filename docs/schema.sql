@@ -4,15 +4,29 @@
 
 CREATE SCHEMA botworker;
 
+CREATE FUNCTION botworker.announce_settled() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+        BEGIN
+            PERFORM pg_notify('botworker_settled', OLD.id::text);
+            RETURN NULL;
+        END $$;
+
 CREATE FUNCTION botworker.cancel_approvals() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
-BEGIN
-    UPDATE botworker.approvals a SET state = 'cancelled', reason = NEW.reason, is_announced = false
-    WHERE turn_id = NEW.id AND state IN ('pending', 'approved')
-        AND NOT EXISTS (SELECT FROM botworker.steps WHERE turn_id = NEW.id AND number = a.step);
-    RETURN NEW;
-END $$;
+        BEGIN
+            UPDATE botworker.approvals a
+            SET state = 'cancelled', reason = NEW.reason, is_announced = false
+            WHERE turn_id = NEW.id AND state IN ('pending', 'approved') AND NOT EXISTS (
+                SELECT FROM botworker.steps WHERE turn_id = NEW.id AND number = a.step);
+            -- A draft closes with its turn too. A trigger of its own would cost every turn.
+            IF NEW.activity = 'open_questions' THEN
+                PERFORM pg_notify('botworker_settled', id::text) FROM botworker.open_questions
+                WHERE turn_id = NEW.id AND state = 'in_review';
+            END IF;
+            RETURN NEW;
+        END $$;
 
 CREATE FUNCTION botworker.capture_message() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER
@@ -65,6 +79,30 @@ BEGIN
         AND NEW.weekly_budget_usd IS DISTINCT FROM OLD.weekly_budget_usd;
     RETURN NULL;
 END $$;
+
+CREATE FUNCTION botworker.is_on_offer(choices jsonb) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+    AS $$
+        DECLARE
+            command text := choices #>> '{0,command}';
+            subject bigint := choices #>> '{0,subject}';
+        BEGIN
+            IF command IN ('approve', 'deny', 'withdraw') THEN
+                RETURN EXISTS (
+                    SELECT FROM botworker.approvals WHERE id = subject AND state = 'pending');
+            ELSIF command IN ('answer', 'handback') THEN
+                RETURN EXISTS (
+                    SELECT FROM botworker.handovers WHERE id = subject AND state <> 'ended');
+            ELSIF command IN ('post', 'drop') THEN
+                RETURN EXISTS (
+                    SELECT FROM botworker.open_questions q JOIN botworker.turns t ON t.id = turn_id
+                    WHERE q.id = subject AND q.state = 'in_review' AND t.state <> 'done');
+            ELSIF command IN ('keep', 'tell', 'discard') THEN
+                RETURN EXISTS (
+                    SELECT FROM botworker.knowledge_answers WHERE id = subject AND is_draft);
+            END IF;
+            RETURN NULL;
+        END $$;
 
 CREATE FUNCTION botworker.keep_version(p_bot integer, p_author text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
@@ -1084,7 +1122,8 @@ CREATE TABLE botworker.offers (
     turn_id bigint NOT NULL,
     bot_id integer NOT NULL,
     place text NOT NULL,
-    choices jsonb NOT NULL
+    choices jsonb NOT NULL,
+    is_to_be_removed boolean DEFAULT false NOT NULL
 );
 
 CREATE TABLE botworker.open_questions (
@@ -2047,6 +2086,10 @@ CREATE INDEX login_attempts_by_address ON botworker.login_attempts USING btree (
 
 CREATE INDEX offers_by_place ON botworker.offers USING btree (place);
 
+CREATE INDEX offers_by_subject ON botworker.offers USING btree (((choices #>> '{0,subject}'::text[])));
+
+CREATE INDEX offers_to_be_removed ON botworker.offers USING btree (bot_id) WHERE is_to_be_removed;
+
 CREATE INDEX open_questions_by_asker ON botworker.open_questions USING btree (person, place);
 
 CREATE INDEX open_questions_by_draft ON botworker.open_questions USING btree (drafted_at) WHERE (drafted_at IS NOT NULL);
@@ -2122,6 +2165,14 @@ CREATE INDEX chat_messages_to_user_id_id_idx ON public.chat_messages USING btree
 CREATE UNIQUE INDEX users_real_name_key ON public.users USING btree (lower((real_name)::text));
 
 CREATE UNIQUE INDEX users_username_key ON public.users USING btree (lower((username)::text));
+
+CREATE TRIGGER announce_settled AFTER UPDATE OF state ON botworker.approvals FOR EACH ROW WHEN ((old.state = 'pending'::text)) EXECUTE FUNCTION botworker.announce_settled();
+
+CREATE TRIGGER announce_settled AFTER UPDATE OF state ON botworker.handovers FOR EACH ROW WHEN ((new.state = 'ended'::text)) EXECUTE FUNCTION botworker.announce_settled();
+
+CREATE TRIGGER announce_settled AFTER DELETE OR UPDATE OF is_draft ON botworker.knowledge_answers FOR EACH ROW WHEN (old.is_draft) EXECUTE FUNCTION botworker.announce_settled();
+
+CREATE TRIGGER announce_settled AFTER UPDATE OF state ON botworker.open_questions FOR EACH ROW WHEN ((old.state = 'in_review'::text)) EXECUTE FUNCTION botworker.announce_settled();
 
 CREATE TRIGGER cancel_approvals BEFORE UPDATE OF state ON botworker.turns FOR EACH ROW WHEN (((new.state = 'done'::text) AND (old.state <> 'done'::text) AND ((old.reason IS NOT NULL) OR (new.outcome <> 'replied'::text)))) EXECUTE FUNCTION botworker.cancel_approvals();
 

@@ -17,6 +17,10 @@ _RECORD = text("""
     INSERT INTO botworker.offers (turn_id, bot_id, place, choices)
     VALUES (:turn_id, :bot_id, :place, CAST(:choices AS jsonb)) ON CONFLICT DO NOTHING
 """)
+_REMOVE_LATER = text("""
+    UPDATE botworker.offers SET is_to_be_removed = botworker.is_on_offer(choices) IS NOT NULL
+    WHERE turn_id = :turn_id
+""")
 _OF_TURN = text("SELECT choices FROM botworker.offers WHERE turn_id = :turn_id")
 _OFFERED_BY = text("""
     SELECT DISTINCT bot_id FROM botworker.offers
@@ -27,6 +31,11 @@ _OFFERED_BY = text("""
 def record(db: Connection, turn: Turn, place: Place, choices: Sequence[Choice]) -> None:
     values = {"turn_id": turn.id, "bot_id": turn.bot.id, "place": str(place)}
     db.execute(_RECORD, values | {"choices": json.dumps(list(map(asdict, choices)))})
+
+
+def remove_when_settled(db: Connection, turn_id: int) -> None:
+    """Have a gateway take the post's buttons away, if they are of a kind that closes."""
+    db.execute(_REMOVE_LATER, {"turn_id": turn_id})
 
 
 def choices_of(db: Connection, turn_id: int | None) -> list[Choice]:

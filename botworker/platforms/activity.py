@@ -160,6 +160,8 @@ class PlatformChat(PlatformHearing, ChatActivity):
         choosing, channel = self.platform.abilities.choosing, _channel_of(place)
         if extras.choices and choosing != "buttons":
             text = offers.with_directions(text, extras.choices, can_react=choosing == "reactions")
+        if extras.choices and self.platform.abilities.removes_buttons:
+            offers.remove_when_settled(db, turn.id)
         event = extras.reply_to.payload if extras.reply_to else turn.event
         is_a_message_here = event.get("channel_id") == channel and event.get("kind") in _WRITTEN
         answers = event if extras.reply_to else None

@@ -33,6 +33,8 @@ class Abilities:
     """How often the previews in one channel may change."""
     choosing: Literal["buttons", "reactions", "typing"] = "typing"
     """The best way in which a member can take one of a post's choices."""
+    removes_buttons: bool = False
+    """Its connection has `remove_choices`."""
     whispers: bool = False
     """A DM reaches anyone who has just written, so the answer to a command can be one."""
 
@@ -91,6 +93,10 @@ class Connection(ABC):
 
     async def delete(self, part: Part, message_id: str) -> None:
         """Needed along with `edit`, for a preview that no reply has replaced."""
+        raise NotImplementedError
+
+    async def remove_choices(self, part: Part, message_id: str) -> None:
+        """Take the buttons off a message and leave its text. The part says only where it is."""
         raise NotImplementedError
 
     async def has_member(self, place_id: str, user_id: str) -> bool | None:

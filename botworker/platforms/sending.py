@@ -13,7 +13,7 @@ import structlog
 from botworker import database
 from botworker.core.event import Choice
 from botworker.network import previews
-from botworker.platforms import outbox
+from botworker.platforms import buttons, outbox
 from botworker.platforms.platform import Connection, Part, Platform, PlatformError
 from botworker.platforms.previews import Channel, Previews
 from config.settings import settings
@@ -39,6 +39,12 @@ class Sender:
         self._follows_previews = False
 
     async def send_forever(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            if self._platform.abilities.removes_buttons:
+                group.create_task(buttons.remove_forever(self._platform.name, self._connections))
+            await self._send_forever()
+
+    async def _send_forever(self) -> None:
         next_round = 0.0
         while True:
             self._progress.clear()

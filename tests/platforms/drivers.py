@@ -65,6 +65,9 @@ class DiscordDriver:
     def choose(self, member, id):
         self._app.press(member, self._post(id))
 
+    def has_buttons(self, id):
+        return bool(self._post(id).body.get("components"))
+
     def _post(self, id):
         return next(post for post in self._app.posts if post.id == id)
 
@@ -132,6 +135,9 @@ class TelegramDriver:
 
     def choose(self, member, id):
         self.app.press(member, self._post(id))
+
+    def has_buttons(self, id):
+        return "reply_markup" in self._post(id)
 
     def _post(self, id):
         return next(post for post in self.app.posts if post["message_id"] == int(id))

@@ -198,7 +198,7 @@ def test_a_moderator_approves_and_answers_in_the_staff_place_or_the_room(
         assert not said(bot, "Water it")[1]
 
         driver.say(alice, "a person here too", mention=True)
-        said(bot, "My note")
+        note, _ = said(bot, "My note")
 
         def is_taken():  # The gateway begins to follow the room a moment after the call.
             driver.say(moderator, "I am here", mention=False)
@@ -207,6 +207,9 @@ def test_a_moderator_approves_and_answers_in_the_staff_place_or_the_room(
 
         wait_for(is_taken, "the answer in the room", 30)
 
+    if site.platform.abilities.removes_buttons:
+        wait_for(lambda: not driver.has_buttons(request), "the buttons to go", 60)
+        assert (said(bot, "asks in")[0], driver.has_buttons(note)) == (request, True)
     assert not any("earlier secret" in text for _, _, text in driver.posts())
 
 

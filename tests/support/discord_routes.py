@@ -98,7 +98,7 @@ def edit_message(app, body, channel, id):
     post = next((post for post in app.posts if (post.channel_id, post.id) == (channel, id)), None)
     if post is None:
         raise Rejected(404, 10008, "Unknown Message")
-    _check_content(body)
+    _check_content(post.body | body)
     post.earlier.append(post.content)
     post.body |= body
     return _shown(app, post)

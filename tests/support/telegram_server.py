@@ -128,6 +128,12 @@ class TelegramBot:
         post |= {"text": text, "entities": entities}
         return post
 
+    async def edit_message_reply_markup(self, chat_id, message_id):
+        self._check_chat(int(chat_id))
+        if not (post := self._post(message_id)).pop("reply_markup", None):
+            raise Rejected(400, "Bad Request: message is not modified")
+        return post
+
     async def delete_message(self, chat_id, message_id):
         self.posts.remove(self._post(message_id))
         return True

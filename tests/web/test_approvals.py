@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from botworker.accounts.credentials import create_token
 from tests.approvals.cast import Scene
+from tests.web.test_chat import listening
 from tests.web.test_widget import ORIGIN, ask
 
 
@@ -28,9 +29,18 @@ def test_a_moderator_decides_by_a_button_in_the_chat_and_on_the_page(web, site, 
     expect(page.get_by_role("log").locator("pre").first).to_have_text(first.arguments)
     page.get_by_role("button", name="Approve").first.click()
     assert (scene.ended(first).reply, scene.runs) == (f"re: {trap}", [trap])
-    page.get_by_role("button", name="Deny").first.click()
-    expect(page.get_by_role("log")).to_contain_text("Nothing has changed")
+    for tab in (page, own):  # Only the second request still has its buttons.
+        expect(tab.locator(".choices button")).to_have_count(2)
+    expect(page.locator(".choices [role=status]").first).to_be_focused()
     look_at(page, "chat")
+    post = int(page.locator("article").first.get_attribute("data-id"))
+    stale = {"message_id": post, "command": "deny", "subject": first.id}
+    assert "Nothing has changed" in web.moderator().http.post("/api/chat/choices", json=stale).text
+    own.reload()
+    expect(own.locator(".choices button")).to_have_count(2)
+    expect(own.locator("article").first.get_by_role("button")).to_have_count(0)
+    with listening(scene.member) as was_away:
+        assert post in was_away.next("settled")["ids"]
 
     page.get_by_role("navigation", name="Main").get_by_role("link", name="Approvals").click()
     look_at(page, "list")
@@ -41,6 +51,7 @@ def test_a_moderator_decides_by_a_button_in_the_chat_and_on_the_page(web, site, 
     page.keyboard.press("Enter")
     expect(page.locator(".notice")).to_contain_text("was denied")
     assert (scene.told("The reason: Too long") != [], scene.runs) == (True, [trap])
+    expect(own.locator(".choices button")).to_have_count(0)
 
 
 def test_the_api_decides_once_and_hides_what_a_member_confirms(web, site, tmp_path):

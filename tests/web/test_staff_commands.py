@@ -1,10 +1,14 @@
-"""Typed commands where the bot that they are for is not plain to see."""
+"""Typed commands for a bot that shares its room or is off, and buttons that are settled."""
 
 from psycopg.types.json import Jsonb
 
 from botworker.platforms.config import Account
 from botworker.platforms.hearing import orders
+from botworker.web.chat import messages
 from tests.approvals.cast import Scene
+from tests.open_questions.club import QUESTION, helper, pass_time, paused
+from tests.support.waiting import wait_for
+from tests.web.test_chat import listening
 from tests.web.test_handovers import gets, hand_over, posts, stored
 
 
@@ -59,3 +63,46 @@ def test_a_disabled_bot_obeys_a_moderator_or_says_why_not(web, site, db):
 
     assert (stored(site, id).state, site.turn_for(bot, ignored).outcome) == ("ended", "skipped")
     assert "Only a moderator" not in posts(site, bot, staff)
+
+
+def test_the_buttons_of_a_draft_or_a_handover_go_however_it_ends(web, site, db):
+    staff, mod, alice = site.room(), web.moderator(), site.user()
+    bot = helper(
+        site,
+        settings={"staff_place": f"local:{staff}", "tools": ["handover"]},
+        review=True,
+        wait_seconds=600,
+    )
+    offered = """SELECT reply_id, CAST(choices #>> '{0,subject}' AS bigint) FROM botworker.offers o
+        JOIN botworker.turns t ON t.id = turn_id
+        WHERE o.bot_id = %s AND place = %s AND choices #>> '{0,command}' = %s ORDER BY 1"""
+
+    def offers(command, count=1):
+        wait_for(
+            lambda: len(site.sql(offered, bot.id, f"local:{staff}", command)) == count, command
+        )
+        return site.sql(offered, bot.id, f"local:{staff}", command)
+
+    hand_over(site, alice, bot)
+    site.send(mod, staff, "!save Where? => Here.")
+    for _ in "12":
+        site.send(site.user(), bot.room, QUESTION)
+    paused(site, bot, 2)
+    pass_time(site, bot, 600)
+    [call], [saving], [dropped, left] = offers("answer"), offers("keep"), offers("post", 2)
+
+    with listening(mod) as stream:
+        for command, (post, id) in (
+            ("handback", call),
+            ("discard", saving),
+            ("drop", dropped),
+            (None, left),
+        ):
+            assert messages.by_id(db, post).choices
+            if command:
+                site.send(mod, staff, f"!{command} {id}")
+            else:
+                site.sql("UPDATE ai_bots SET is_active = false WHERE id = %s", bot.id)
+            while post not in stream.next("settled")["ids"]:
+                pass
+            assert messages.by_id(db, post).choices == []

@@ -103,6 +103,13 @@ class DiscordConnection(Connection):
             channel = await self._channel_for(part)
             await channel.get_partial_message(int(message_id)).delete()
 
+    async def remove_choices(self, part: Part, message_id: str) -> None:
+        with _explained():
+            channel = await self._channel_for(part)
+            await channel.get_partial_message(int(message_id)).edit(
+                view=None, allowed_mentions=discord.AllowedMentions.none()
+            )
+
     async def has_member(self, place_id: str, user_id: str) -> bool | None:
         client = self._client
         if not place_id.isdecimal():

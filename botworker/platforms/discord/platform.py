@@ -31,6 +31,7 @@ class Discord(Platform):
         idempotent_send=True,
         catch_up=True,
         choosing="buttons",
+        removes_buttons=True,
     )
 
     def connect(self, account: Account, inbound: Inbound) -> Connection:

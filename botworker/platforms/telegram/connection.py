@@ -201,6 +201,11 @@ class TelegramConnection(Connection):
         chat = part.channel_id.partition("/")[0]
         await self._call("deleteMessage", chat_id=chat, message_id=int(message_id))
 
+    async def remove_choices(self, part: Part, message_id: str) -> None:
+        chat = part.channel_id.removeprefix("@").partition("/")[0]
+        await self._wait_for_turn(chat)
+        await self._call("editMessageReplyMarkup", chat_id=chat, message_id=int(message_id))
+
     @property
     def is_backed_up(self) -> bool:
         return self._all_free_at > time.monotonic() + 0.25

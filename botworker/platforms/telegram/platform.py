@@ -27,6 +27,7 @@ class Telegram(Platform):
         listens_alone=True,
         seconds_between_edits=3,
         choosing="buttons",
+        removes_buttons=True,
     )
 
     def connect(self, account: Account, inbound: Inbound) -> Connection:

@@ -188,7 +188,8 @@ async def stream_events(
     """Server-sent events, without end: `ready`, each `message`, `working` when the list of
     bots that owe a reply changes, and `draft` with all of an answer so far. A draft with an empty
     `body` takes the preview away. Drafts may be skipped; the reply itself is a `message`.
-    `deleted` has the `ids` of deleted messages, and `stopped` those whose answer was stopped.
+    `deleted` has the `ids` of deleted messages, `stopped` those whose answer was stopped, and
+    `settled` those whose choices are no longer open.
 
     To resume with nothing missing or doubled, send the last event's id as `Last-Event-ID` or
     `after`. A message's id works too, but misses a lower id that commits later. One user may

@@ -18,9 +18,11 @@ from botworker.staff import commands
 from botworker.staff.command_turns import NO_LONGER_OFFERED
 from botworker.staff.commands import How, StaffCommand
 
-OF_MESSAGE = """coalesce((SELECT choices FROM botworker.offers JOIN botworker.turns t
-    ON t.id = turn_id WHERE t.reply_id = m.id LIMIT 1), '[]')"""
-"""For a query that has the chat message as `m`."""
+OF_MESSAGE = """nullif(coalesce((
+    SELECT CASE WHEN botworker.is_on_offer(choices) IS FALSE THEN 'null' ELSE choices END
+    FROM botworker.offers JOIN botworker.turns t ON t.id = turn_id WHERE t.reply_id = m.id LIMIT 1
+), '[]'), 'null')"""
+"""For a query that has the chat message as `m`. It is NULL once the choices are settled."""
 
 _POST = text("""
     SELECT t.id AS turn_id, m.room_id, m.from_user_id, m.body, u.username

@@ -128,10 +128,9 @@ class Hub:
         return cursor, len(page) == PAGE
 
     def _relay_changes(self, loop: asyncio.AbstractEventLoop, notices: Iterable[Notify]) -> None:
-        if changes := [
-            Change.notified(n.channel, n.payload) for n in notices if n.channel in CHANNELS
-        ]:
+        if ours := [one for one in notices if one.channel in CHANNELS]:
             with database.connect() as db:
+                changes = [c for one in ours for c in Change.notified(db, one.channel, one.payload)]
                 rooms = messages.open_rooms(db)
             loop.call_soon_threadsafe(self._show_changes, changes, rooms)
 

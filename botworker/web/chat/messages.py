@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import Connection, Row, text
 
 from botworker.accounts import names
@@ -106,11 +106,18 @@ class Message(BaseModel):
     choices: list[Choice] = Field(
         default_factory=list, description="Buttons. Press one with `POST /api/chat/choices`."
     )
+    is_settled: bool = Field(False, description="It had choices, and they are no longer open.")
     rating: Verdict | None = Field(None, description="Your own, in a page of history.")
     rating_comment: str = Field("", description="What you wrote with your rating.")
     is_stopped: bool = Field(
         False, description="In a page of history: its sender has stopped a bot's answer to it."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _settled(cls, row: Any) -> Any:
+        is_settled = isinstance(row, dict) and row.get("choices", ()) is None
+        return row | {"choices": [], "is_settled": True} if is_settled else row
 
     def is_for(self, user_id: int, open_rooms: frozenset[int]) -> bool:
         if self.room_id is None:

@@ -55,8 +55,9 @@ class Stream:
         """Send what the hub has read and the client has not. The queue brings the rest."""
         subscriber.is_behind = False
         goal, scanned = hub.cursor, self._cursor
-        if deleted := await run_in_threadpool(self._deleted_lately):
-            yield self._event("deleted", json.dumps({"ids": deleted}))
+        for kind, ids in (await run_in_threadpool(self._changed_lately)).items():
+            if ids:
+                yield self._event(kind, json.dumps({"ids": ids}))
         while True:
             page, rooms = await run_in_threadpool(self._read, scanned)
             for message in page:
@@ -75,9 +76,12 @@ class Stream:
         with database.connect() as db:
             return messages.unread(db, cursor, PAGE, self._user_id), messages.open_rooms(db)
 
-    def _deleted_lately(self) -> list[int]:
+    def _changed_lately(self) -> dict[changes.Kind, list[int]]:
         with database.connect() as db:
-            return changes.deleted_lately(db, self._user_id)
+            return {
+                "deleted": changes.deleted_lately(db, self._user_id),
+                "settled": changes.settled_lately(db, self._user_id),
+            }
 
     async def _is_allowed(self) -> bool:
         if time.monotonic() >= self._next_check:

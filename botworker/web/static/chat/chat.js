@@ -138,6 +138,7 @@ function connect() {
   on("message", receive);
   on("deleted", ({ ids }) => conversation.remove(ids));
   on("stopped", ({ ids }) => conversation.markStopped(ids));
+  on("settled", ({ ids }) => conversation.removeChoices(ids));
   on("draft", (text) => progress.showDraft(text));
   on("working", (list) => {
     progress.showWork(list);

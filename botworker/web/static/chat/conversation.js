@@ -1,7 +1,7 @@
 // The messages of the open place: reading them page by page, and keeping them up to date.
 
 import { api, fieldOf, me, remove } from "./api.js";
-import { choicesElement } from "./choices.js";
+import { choicesElement, removeButtons } from "./choices.js";
 import { byId, element, messageElement } from "./elements.js";
 import { ratingElement } from "./rating.js";
 import { distanceToEnd, isFollowing, keepingScroll, scrollTo } from "./scrolling.js";
@@ -16,6 +16,7 @@ export class Conversation {
   /** `before` and `after` say where the next page begins, or are null at an end. `held` has what arrives during a load. */
   #view = null;
   #deleted = new Set();
+  #settled = new Set(); // A page of history that was read before the news may arrive after it.
 
   constructor({ complain }) {
     this.complain = complain;
@@ -77,6 +78,11 @@ export class Conversation {
       }
     }, !this.#view?.after);
     if (this.#view?.isLoaded) byId("nothing").hidden = log.childElementCount > 0;
+  }
+
+  removeChoices(ids) {
+    for (const id of ids) this.#settled.add(id);
+    keepingScroll(() => ids.map(articleOf).forEach(removeButtons), !this.#view?.after);
   }
 
   markStopped(ids) {
@@ -161,9 +167,9 @@ export class Conversation {
       header.appendChild(element("span", { className: "answers" }, said)).dataset.answers = message.reply_to;
     }
     if (message.is_stopped) article.append(stoppedMark());
-    if (message.choices?.length) article.append(choicesElement(message));
+    if (message.choices?.length && !this.#settled.has(message.id)) article.append(choicesElement(message));
     // A post that asks for a decision is no answer. One that only offers to opt out is.
-    const asksToDecide = message.choices?.some(({ command }) => command !== "optout");
+    const asksToDecide = message.is_settled || message.choices?.some(({ command }) => command !== "optout");
     if (message.is_bot && message.from_name && !asksToDecide) article.append(ratingElement(message, this.complain));
     return article;
   }
