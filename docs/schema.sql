@@ -1217,7 +1217,8 @@ CREATE TABLE botworker.place_members (
 
 CREATE TABLE botworker.place_parents (
     place text NOT NULL,
-    parent text NOT NULL
+    parent text NOT NULL,
+    seen_at timestamp with time zone DEFAULT now() NOT NULL
 );
 
 CREATE TABLE botworker.places (

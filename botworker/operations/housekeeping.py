@@ -51,6 +51,8 @@ def keep_house() -> None:
     for table in ("botworker.places", "botworker.place_members", "botworker.known_members"):
         _prune(table, "NOT EXISTS (SELECT FROM ai_bots WHERE id = bot_id)", timedelta(0))
     _prune("botworker.places", "state = 'requested' AND changed_at < now() - :age", retention)
+    # A gateway notes the channels that it sees each day, and whenever it connects.
+    _prune("botworker.place_parents", "seen_at < now() - :age", timedelta(days=90))
     _prune("botworker.links", "expires_at < now() - :age", timedelta(0))
     _prune("botworker.done_once", "created_at < now() - :age", timedelta(days=14))
     # A turn's end deletes its journal, unless the turn was ended from outside. One that can be

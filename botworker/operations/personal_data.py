@@ -63,6 +63,28 @@ _EXPORTS = {
         SELECT bot_id, place, message_ids, question, answer, state FROM botworker.open_questions
         WHERE person = :person ORDER BY id
     """,
+    # The question is the asker's. The answer is what this moderator had posted, or dropped.
+    "reviews": """
+        SELECT id, bot_id, state, answer FROM botworker.open_questions
+        WHERE decided_by = :person ORDER BY id
+    """,
+    "handover_answers": """
+        SELECT id AS handover, line ->> 'text' AS text, line ->> 'at' AS created_at
+        FROM botworker.handovers, jsonb_array_elements(transcript) line
+        WHERE line ->> 'person' = :person AND person <> :person ORDER BY 1, 3
+    """,
+    "deletions": """
+        SELECT id, room_id, from_user_id, to_user_id, sent_at, deleted_at
+        FROM botworker.deleted_messages WHERE :id IN (from_user_id, to_user_id) ORDER BY id
+    """,
+    "read_marks": """
+        SELECT room_id, partner_id, message_id FROM botworker.read_marks WHERE user_id = :id
+    """,
+    "logins": """
+        SELECT kind, name, created_at, seen_at, expires_at FROM botworker.credentials
+        WHERE user_id = :id ORDER BY id
+    """,
+    "exemption": "SELECT true AS is_exempt FROM botworker.exempt_members WHERE person = :person",
     "opt_out": """
         SELECT true AS of_unasked_answers FROM botworker.opt_outs
         WHERE digest = botworker.digest_of(:person)
@@ -217,7 +239,11 @@ _PLATFORM_EXPORTS = {
         UNION SELECT key, text, created_at FROM botworker.channel_messages WHERE {_ON_PLATFORM}
         UNION SELECT key, text, sent_at FROM botworker.overheard WHERE {_ON_PLATFORM}
         ORDER BY created_at
-    """
+    """,
+    "reactions": f"""
+        SELECT event ->> 'emoji' AS emoji, event ->> 'reply_to' AS message_id, created_at
+        FROM botworker.reactions WHERE {_ON_PLATFORM} ORDER BY created_at
+    """,
 }
 # A platform may deliver a message again, so its key stays for as long as it would have.
 _PLATFORM_ERASURES = {

@@ -40,6 +40,8 @@ log = structlog.get_logger()
 MAX_HELD = 10_000
 MAX_WAIT_SECONDS = 3
 MAX_BATCH = 200
+NOTE_PARENTS_SECONDS = 24 * 3600
+"""This often a connection notes its channels again. Housekeeping forgets those that nobody does."""
 
 _ADD_MESSAGE = text("""
     INSERT INTO botworker.inbound_messages
@@ -85,7 +87,8 @@ _ADD_PARENTS = text("""
     INSERT INTO botworker.place_parents AS old
     SELECT :platform || ':' || key, :platform || ':' || value
     FROM json_each_text(CAST(:parents AS json)) ORDER BY key
-    ON CONFLICT (place) DO UPDATE SET parent = excluded.parent WHERE old.parent <> excluded.parent
+    ON CONFLICT (place) DO UPDATE SET parent = excluded.parent, seen_at = now()
+    WHERE old.parent <> excluded.parent OR old.seen_at < now() - interval '12 hours'
 """)
 
 _OURS = "WHERE platform = :platform AND bot_id = :bot_id"

@@ -1,8 +1,10 @@
+import re
 import threading
 
 import pytest
 
 from botworker import database
+from botworker.operations import personal_data
 from botworker.operations.housekeeping import keep_house
 from botworker.operations.personal_data import erase_subject, find_subject
 from tests.support.provider import Say
@@ -44,6 +46,16 @@ def test_export_has_the_users_words_and_erase_leaves_them_nowhere(site):
     assert tables_holding(site, "zebra-") == set()
     assert "botworker.thread_messages" in tables_holding(site, "yak-dm")
     assert len(site.ledger(remembering)) == 2
+
+
+def test_every_table_that_an_erasure_changes_is_in_the_export():
+    def tables_in(*groups):
+        return {name for one in groups for name in re.findall(r"botworker\.(\w+)", str(one))}
+
+    erased = tables_in(personal_data._ERASURES, personal_data._PLATFORM_ERASURES)
+    exported = tables_in(personal_data._EXPORTS, personal_data._PLATFORM_EXPORTS)
+    # These last for moments, or hold only a key or a secret's digest.
+    assert erased - exported == {"inbox", "reservations", "notices", "links"}
 
 
 def test_erasing_in_mid_call_writes_nothing_back_and_frees_the_room(site, db):

@@ -5,6 +5,7 @@ from threading import Event
 from playwright.sync_api import expect
 
 from botworker.operations.alerts.problems import site_problems
+from botworker.operations.personal_data import export_subject, find_subject
 from botworker.staff.handovers import calling, notices
 from botworker.staff.handovers.answering import close_overdue
 from tests.approvals.cast import Scene
@@ -78,6 +79,8 @@ def test_a_dm_is_answered_from_a_staff_room_whose_other_readers_learn_nothing(we
     assert "Pay me" not in posts(site, bot, alice)
     assert "nothing was sent" in mod.http.post(f"/admin/handovers/{id}", data={"text": "Hi"}).text
 
+    [answer] = export_subject(db, find_subject(db, mod.username))["handover_answers"]
+    assert (answer["handover"], answer["text"]) == (id, "Sent a numbat.")
     site.cli("users", "erase", mod.username, "--yes")
     assert tables_holding(site, "numbat") == set()
     site.cli("users", "erase", alice.username, "--yes")

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 import botworker
 from botworker.operations.deleting import delete_message
-from botworker.operations.personal_data import erase_subject, find_subject
+from botworker.operations.personal_data import erase_subject, export_subject, find_subject
 from tests.open_questions.club import (
     ANSWER,
     QUESTION,
@@ -72,10 +72,17 @@ def test_moderators_post_edit_and_drop_drafts_in_the_staff_place_and_the_web_app
     assert tables_holding(site, "medlar5") == set()
     wait_for(lambda: f"Draft {late} was not posted" in str(posts_in(staff)), "the notice")
 
+    reviews = export_subject(db, find_subject(db, moderator.username))["reviews"]
+    decided = {one["id"]: (one["state"], one["answer"]) for one in reviews}
+    assert (decided[formed], decided[dropped][0]) == (("approved", "Come on\nTuesday."), "dropped")
+    assert "medlar" not in str(reviews)
+
     with botworker.transaction() as connection:  # Both of these drafts were edited.
         delete_message(connection, askers[1].user_id, asked[1])
         erase_subject(connection, find_subject(connection, askers[2].username))
     assert tables_holding(site, "medlar1") | tables_holding(site, "medlar2") == set()
+    deletions = export_subject(db, find_subject(db, askers[1].username))["deletions"]
+    assert [one["id"] for one in deletions] == [asked[1]]
 
 
 def test_an_unasked_answer_can_be_rated_like_any_other(web, site, open_as):

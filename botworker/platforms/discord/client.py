@@ -21,7 +21,7 @@ from botworker.platforms.discord.happenings import DiscordHappenings
 from botworker.platforms.discord.messages import file_of, payload_of, quoted_in, with_names
 from botworker.platforms.discord.openings import Openings
 from botworker.platforms.discord.pacing import Pacer
-from botworker.platforms.inbound import looks_like_command
+from botworker.platforms.inbound import NOTE_PARENTS_SECONDS, looks_like_command
 from botworker.platforms.places.members import Members
 from botworker.platforms.platform import Connection
 
@@ -52,7 +52,7 @@ class BotClient(discord.Client):
         self._owner, self._inbound = connection, connection.inbound
         self._position: dict[str, float] | None = None
         self._caught_up, self._is_connected = asyncio.Event(), False
-        self._sessions = 0
+        self._sessions, self._noted_at = 0, time.monotonic()
         self._members, self._openings = Members(connection), Openings()
         self.happenings = DiscordHappenings(connection, self, self._members)
         self._author_locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
@@ -135,6 +135,12 @@ class BotClient(discord.Client):
 
     async def on_guild_available(self, guild: discord.Guild) -> None:
         self._note_parents(*guild.channels, *guild.threads)
+
+    def keep_parents(self) -> None:
+        if time.monotonic() > self._noted_at + NOTE_PARENTS_SECONDS:
+            self._noted_at = time.monotonic()
+            for guild in self.guilds:
+                self._note_parents(*guild.channels, *guild.threads)
 
     async def on_guild_channel_create(self, channel: discord.abc.GuildChannel) -> None:
         self._note_parents(channel)

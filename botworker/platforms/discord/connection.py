@@ -139,6 +139,7 @@ class DiscordConnection(Connection):
     async def upkeep(self, state: Mapping[str, Any]) -> Mapping[str, Any]:
         path, client = self.account.config.command_path, self._client
         await client.keep_position()
+        client.keep_parents()
         self.missing_rights = list(client.happenings.missing_rights())
         if (
             definition := (path, tuple(wording().modes), self.account.language)

@@ -111,6 +111,7 @@ class SlackConnection(Connection):
 
     async def upkeep(self, state: Mapping[str, Any]) -> Mapping[str, Any]:
         self._had_lease_at = self._mind_the_lease()
+        self._workspace.keep_parents()
         channels = {one.place.channel or "" for one in self.account.interests}
         channels |= self.account.digest_channels
         watched = sorted(id for id in channels if id.startswith(("C", "G")))

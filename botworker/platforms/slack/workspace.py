@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from botworker.platforms.inbound import NOTE_PARENTS_SECONDS
 from botworker.platforms.platform import Connection
 from botworker.platforms.slack.api import BAD_BOT_TOKEN, Refused, WebApi
 from botworker.platforms.slack.config import SCOPES
@@ -32,6 +33,7 @@ class Workspace:
         self._scopes: set[str] = set()
         self._people: dict[str, _Person] = {}
         self._channels: dict[str, str] = {}
+        self._noted_at = time.monotonic()
 
     async def log_in(self) -> None:
         me = await self._api.call("auth.test")
@@ -111,6 +113,11 @@ class Workspace:
         return (
             f"{link}?thread_ts={thread_ts}&cid={channel}" if thread_ts not in (None, ts) else link
         )
+
+    def keep_parents(self) -> None:
+        if time.monotonic() > self._noted_at + NOTE_PARENTS_SECONDS:
+            self._noted_at = time.monotonic()
+            self._note({"id": id, "name": name} for id, name in self._channels.items())
 
     def _note(self, channels: Iterable[Message]) -> None:
         if new := {one["id"]: one.get("name", "") for one in channels}:
