@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from botworker import database
 from botworker.accounts import links, people, roles
 from botworker.accounts.credentials import create_token
 from botworker.accounts.passwords import new_password
@@ -13,7 +14,7 @@ from botworker.cli.output import AsJson, print_fields, print_json, say
 from botworker.cli.session import session
 from botworker.core.event import Role
 from botworker.core.stored_config import parse_config
-from botworker.operations.personal_data import erase_subject, export_subject, find_subject
+from botworker.operations.personal_data import Subject, erase_subject, export_subject, find_subject
 
 app = typer.Typer(
     help="Add people, set roles, reset passwords, and export or erase their data.",
@@ -122,14 +123,19 @@ def erase(
     if not yes:
         also = ", their messages and their account" if subject.has_our_account else ""
         typer.confirm(f"Erase the threads and turns of {user}{also}, for good?", abort=True)
-    with session() as db:
-        counts = erase_subject(db, subject)
+    counts = _erase(subject)
     if as_json:
         print_json(counts)
         return
     print_fields(counts)
     if subject.id and not subject.has_our_account:
         say("The account and its chat messages belong to the board. Delete them there.")
+
+
+@database.retried  # It locks many rows, so it can meet a turn that ends in a deadlock, and lose.
+def _erase(subject: Subject) -> dict[str, int]:
+    with session() as db:
+        return erase_subject(db, subject)
 
 
 def _password(ask: bool) -> str:

@@ -26,7 +26,11 @@ _SHOWN_IN = f"""(
         WHERE id IN (SELECT turn_id FROM botworker.handovers WHERE {_HAS_THEIR_LINE})
     ) OR conversation LIKE 'schedule:%'
 )"""
-_RUNNING = text(f"SELECT id FROM botworker.turns WHERE state = 'running' AND {_SHOWN_IN}")
+# The lock keeps a worker from claiming one of them, and so from reading the words before they go.
+_HOLD_TURNS = text(f"""
+    SELECT id FROM botworker.turns WHERE {turns.UNFINISHED} AND {_SHOWN_IN}
+    ORDER BY id FOR NO KEY UPDATE
+""")
 _IN_THEIR_TURNS = f"(SELECT {_SHOWN_IN} FROM botworker.turns WHERE id = turn_id)"
 
 _ERASURES = (
@@ -111,9 +115,9 @@ _ERASURES = (
 def erase_copies(db: Connection, person: str, user_id: int | None) -> None:
     """Call it before the person's own turns and messages go, since they show where to look."""
     values: dict[str, Any] = {"person": person, "platform": person.partition(":")[0], "id": user_id}
-    # These have the words in memory, and would store them again when they end.
-    running = db.scalars(_RUNNING, values).all()
-    turns.restart(db, running, "someone whose words it had read was erased")
+    unfinished = db.scalars(_HOLD_TURNS, values).all()
+    # Those that are running have the words in memory, and would store them again when they end.
+    turns.restart(db, unfinished, "someone whose words it had read was erased")
     values["drafts"] = saving_sources.erase_posts(db, person)
     for statement in _ERASURES:
         db.execute(text(statement), values | {"removed": REMOVED, "heading": QUOTE_HEADING})

@@ -1,5 +1,6 @@
 import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -73,6 +74,77 @@ def test_erasing_in_mid_call_writes_nothing_back_and_frees_the_room(site, db):
     assert site.turn_for(bot, behind).outcome == "replied"
     wait_for(lambda: f"lease_lost         bot={bot.username} " in site.logs(), "the first to end")
     assert "okapi" not in site.replies(bot)
+
+
+def waits_for(site, holder):
+    """Whether a statement is blocked by that connection."""
+    blocked = "SELECT count(*) FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid))"
+    return site.value(blocked, holder)
+
+
+def backend_of(db):
+    return db.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+
+
+def test_an_answer_that_comes_during_an_erasure_stays_out_of_the_journal(site, db):
+    bot, user, gate = site.bot(), site.user(), threading.Event()
+    bot.model.then(Say("quagga", hold=gate))
+    site.send(user, bot, "hello")
+    wait_for(lambda: bot.model.calls, "the call")
+
+    with database.transaction() as erasing:
+        erase_subject(erasing, find_subject(db, user.username))
+        holder = backend_of(erasing)
+        gate.set()
+        wait_for(lambda: waits_for(site, holder), "the answer to meet the erasure")
+
+    wait_for(lambda: site.ledger(bot), "the call to be paid for")
+    assert tables_holding(site, "quagga") == set()
+
+
+def test_no_turn_can_be_claimed_in_a_room_while_a_member_of_it_is_erased(site, db):
+    bot, user, other, room = site.bot(), site.user(), site.user(), site.room()
+    site.send(user, room, "tapir")
+    later = """INSERT INTO botworker.turns (bot_id, activity, event_key, event, conversation,
+        sender, queue, state, created_at, due_at)
+        VALUES (%s, 'local_chat', 'later', '{}', %s, %s, 'chat', 'ready', now(), 'infinity')
+        RETURNING id"""
+    turn_id = site.value(later, bot.id, f"local:room:{room}", f"local:{other.user_id}")
+    is_free = "SELECT FROM botworker.turns WHERE id = %s FOR NO KEY UPDATE SKIP LOCKED"
+
+    with database.transaction() as erasing:
+        erase_subject(erasing, find_subject(db, user.username))
+        assert not site.sql(is_free, turn_id)
+
+    assert site.sql("DELETE FROM botworker.turns WHERE id = %s RETURNING id", turn_id)
+
+
+def test_an_erasure_that_loses_a_deadlock_tries_again(site):
+    bot, user = site.bot(THREADS), site.user()
+    site.ask(user, bot, "wombat")
+    person = f"local:{user.user_id}"
+
+    of_thread = "SELECT FROM botworker.threads WHERE person = %s FOR UPDATE"
+    of_turn = "SELECT FROM botworker.turns WHERE sender = %s FOR UPDATE"
+
+    with ThreadPoolExecutor() as pool, site.connect() as gate, site.connect() as ending:
+        # Postgres undoes whichever looks for the deadlock first.
+        ending.execute("SET deadlock_timeout = '10min'")
+        ending.execute(of_thread, [person])
+        gate.execute("LOCK botworker.greetings IN SHARE MODE")  # It is erased before the threads.
+        erasure = pool.submit(site.cli, "users", "erase", user.username, "--yes")
+        wait_for(lambda: waits_for(site, gate.info.backend_pid), "the erasure to hold the turn")
+        locked = pool.submit(ending.execute, of_turn, [person])
+        wait_for(
+            lambda: site.value("SELECT pg_blocking_pids(%s)", ending.info.backend_pid),
+            "the wait for the turn",
+        )
+        gate.commit()
+        locked.result()
+        ending.commit()
+        erasure.result()
+
+    assert tables_holding(site, "wombat") == set()
 
 
 def test_the_threads_of_a_deleted_account_are_pruned(site, db):
