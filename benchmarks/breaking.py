@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import nullcontext
 
 from tests.support.provider import Fail, Raw, Say
 
@@ -26,7 +27,10 @@ def plain_and_covered(site, lease):
 
 
 class Faults:
-    def __init__(self, site, postgres, redis, model, first_choice, lease, web=None):
+    def __init__(
+        self, site, postgres, redis, model, first_choice, lease, web=None, in_mid_turn=nullcontext
+    ):
+        self.in_mid_turn = in_mid_turn
         self.site, self.postgres, self.redis, self.web = site, postgres, redis, web
         self.model, self.first_choice, self.lease = model, first_choice, lease
         roles = ("listener", "beat", "worker", "worker", "worker")
@@ -81,14 +85,9 @@ class Faults:
         process.start().ready()
 
     def kill_workers(self):
-        # Once some turns are sure to be in the middle of its steps.
-        begun = "SELECT 1 FROM botworker.steps WHERE number = 200"
-        deadline = time.monotonic() + 10
-        with self.site.connect(autocommit=True) as db:
-            while db.execute(begun).rowcount < 2 and time.monotonic() < deadline:
-                time.sleep(0.05)
-        for worker in self.workers:
-            worker.kill()
+        with self.in_mid_turn():
+            for worker in self.workers:
+                worker.kill()
         for worker in [worker.start() for worker in self.workers]:
             worker.ready()
 

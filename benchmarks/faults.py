@@ -14,12 +14,13 @@ import psycopg
 
 from benchmarks.audit import audit, longest_wait
 from benchmarks.breaking import Faults, plain_and_covered
+from benchmarks.errands import Errands
 from benchmarks.moderation import Moderation
 from benchmarks.restore import Backup
 from benchmarks.stack import migrated_site
 from benchmarks.workloads import Erasures, OpenQuestions, Reminders, Webhooks, free_bot
-from tests.support.provider import Say, use
-from tests.tools.custom_tools import NOTE, lines_in
+from tests.support.provider import Say
+from tests.tools.custom_tools import NOTE
 from tests.web.conftest import Web
 
 # These bots' calls cost $0.10 each. One has a weekly budget, one a cap for each member, and the
@@ -82,38 +83,6 @@ restoring.turns.skip_unfinished = restoring.carry_over = lambda *_: False
 APPROVALS_EVERY = 13
 
 
-class Errands:
-    """A model that calls a tool twice, one call after the other, and then answers."""
-
-    def __init__(self, file):
-        self.file, self.told = file, {}
-
-    def __call__(self, call):
-        question = [m["content"] for m in call.messages if m["role"] == "user"][-1].split()[-1]
-        self.told |= {f"{question}/{step}": text for step, text in enumerate(call.results)}
-        if (step := len(call.results)) == 2:
-            return Say(f"re: {question}", delay=0.05)
-        return use("Note", file=str(self.file), result=f"{question}/{step}", seconds=0.3)
-
-    def audit(self, site, bot):
-        """A model call that was in flight at a crash is made again. One that had ended is not.
-
-        A tool that a crash cut off is not run again, and the model must be told so.
-        """
-        runs = Counter(line["result"] for line in lines_in(self.file))
-        unknown = {step for step, text in self.told.items() if "is unknown" in text}
-        paid = """SELECT count(*) FROM ai_requests WHERE bot_id = %s AND status = 'success'
-            GROUP BY metadata_json ->> 'turn_id'"""
-        return {
-            "tool_runs": runs.total(),
-            "unknown_outcomes": len(unknown),
-            "unknown_and_never_ran": len(unknown - set(runs)),
-            "skipped_unsaid": len(set(self.told) - unknown - set(runs)),
-            "ran_twice": runs.total() - len(runs),
-            "paid_twice": sum(max(turn.count - 3, 0) for turn in site.sql(paid, bot.id)),
-        }
-
-
 def send_all(site, bots, users, count, rate, *, first=0):
     """`bots` says every how many messages each bot gets one.
 
@@ -152,15 +121,14 @@ class Trial:
         self.paid = [site.bot(**cap) for cap in caps]
         for one in self.paid:
             one.model.always(PAID_ANSWER)
-        self.errands = Errands(site.folder / "runs")
-        self.handy = free_bot(site, "tools", self.errands, tools=[NOTE])
+        self.errands = Errands(site)
         self.moderation = Moderation(site.folder / "approved-runs", seed)
         needs_a_yes, staff = {"name": NOTE, "approval": "moderator"}, f"local:{site.room()}"
         self.careful = free_bot(
             site, "careful", self.moderation, tools=[needs_a_yes], staff_place=staff
         )
         self.users = [site.user() for _ in range(conversations)]
-        self.every = {self.bot: 1, self.covered: 5, self.handy: tools_every}
+        self.every = {self.bot: 1, self.covered: 5, self.errands.bot: tools_every}
         self.every[self.careful] = APPROVALS_EVERY
         self.workloads = [kind(site, messages) for kind in beside]
         self.web = Web(site)
@@ -191,7 +159,7 @@ class Trial:
         rows = self.rows()
         audits = [audit(rows, b.user_id, waits_for_people=b is self.careful) for b in self.every]
         found = {key: sum(one[key] for one in audits) for key in audits[0]}
-        found |= self.errands.audit(self.site, self.handy) | self.moderation.audit()
+        found |= self.errands.audit() | self.moderation.audit()
         for one in self.workloads:
             found |= one.audit(rows)
         bots = {one.user_id for one in (*self.every, *self.paid)}
@@ -239,12 +207,15 @@ def run(
         sizes = {"messages": messages, "conversations": conversations, "tools_every": tools_every}
         trial = Trial(site, seed, lease=lease, beside=beside, **sizes)
         models, backup = (trial.bot.model, trial.covered.model), Backup(site, postgres)
-        faults = Faults(site, postgres, redis, *models, lease, trial.web.process).all(chance)
+        # So that these two never happen to fall between turns.
+        at_kill, at_backup = (partial(trial.errands.one_under_way, site.user()) for _ in range(2))
+        breaker = Faults(site, postgres, redis, *models, lease, trial.web.process, at_kill)
+        faults = breaker.all(chance)
         moderator = pool.submit(trial.moderation.decide_until_over, trial.web.moderator().http)
         try:
             sending = [pool.submit(sender) for sender in trial.senders(rate)]
             if restores:
-                sending.append(pool.submit(backup.take, after_seconds=messages / rate / 2))
+                sending.append(pool.submit(backup.take, messages / rate / 2, at_backup))
             # Every fault at least once, and more for as long as messages are being sent.
             kinds, upcoming, ends = only or list(faults), [], []
             while len(ends) < len(kinds) or not all(one.done() for one in sending):

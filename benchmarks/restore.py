@@ -26,9 +26,10 @@ class Backup:
         self._env = {"DATABASE_URL": "", "REDIS_URL": "", "BOTWORKER_HOME": str(site.folder)}
         self._env["BOTWORKER_PROGRAMS"] = str(programs_folder())
 
-    def take(self, after_seconds):
+    def take(self, after_seconds, in_mid_turn):
         time.sleep(after_seconds)
-        wait_for(lambda: succeeds(self.site, "backup", self.file, **self._env), "a backup", 600)
+        with in_mid_turn():
+            wait_for(lambda: succeeds(self.site, "backup", self.file, **self._env), "a backup", 600)
 
     def restore(self):
         """Returns how many turns the backup held as unfinished."""

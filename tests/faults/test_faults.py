@@ -4,9 +4,7 @@ from benchmarks.faults import PROMISES, run
 from benchmarks.workloads import Erasures
 
 # Each starts a whole site, and two of them start it again from a backup.
-pytestmark = pytest.mark.timeout(480)
-
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(480)]
 
 SMALL = {"messages": 100, "conversations": 50, "rate": 20, "lease": 3}
 
