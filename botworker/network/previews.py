@@ -41,12 +41,15 @@ class Preview:
 def publish(previews: Iterable[Preview]) -> None:
     with suppress(*_UNAVAILABLE):
         batch, channel = _client(service_url("REDIS_URL")).pipeline(transaction=False), _channel("")
+        by_activity: dict[str, list[dict[str, Any]]] = {}
         for preview in previews:
             if preview.text:
                 batch.setex(f"{PREFIX}{preview.turn_id}", KEEP_SECONDS, preview.text)
             else:
                 batch.delete(f"{PREFIX}{preview.turn_id}")
-            batch.publish(channel + preview.activity, json.dumps(vars(preview)))
+            by_activity.setdefault(preview.activity, []).append(vars(preview))
+        for activity, some in by_activity.items():
+            batch.publish(channel + activity, json.dumps(some))
         batch.execute()
 
 
@@ -70,7 +73,8 @@ def follow(activity: str, receive: Callable[[Preview], object]) -> None:
                 channel.subscribe(_channel(activity))
                 while True:
                     if message := channel.get_message(ignore_subscribe_messages=True, timeout=10):
-                        loop.call_soon_threadsafe(receive, Preview(**json.loads(message["data"])))
+                        for fields in json.loads(message["data"]):
+                            loop.call_soon_threadsafe(receive, Preview(**fields))
             time.sleep(1)
 
     threading.Thread(target=run, name="previews", daemon=True).start()

@@ -1,7 +1,6 @@
 """What every provider's client does alike: streams, the limits of time and size, and errors."""
 
 import json
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -17,9 +16,9 @@ from botworker.network.deadline import BoundedClient, TooLarge
 from botworker.providers.completion import Completion, ProviderError, Stop
 from botworker.providers.failures import failure_in
 from botworker.providers.selection import Model
+from botworker.providers.streams import event_data_in, in_batches, lines_in
 
 CONNECT_SECONDS = 5
-LONGEST_PAUSE_SECONDS = 0.25
 # A response may have this many bytes, or more if the output limit is very high.
 MAX_BODY_BYTES = 1_000_000
 BODY_BYTES_PER_TOKEN = 32
@@ -117,7 +116,8 @@ class Connection(ABC):
         try:
             # A server that cannot stream may ignore the wish, and answer in one piece.
             if kind.startswith(_STREAMS):
-                body = self.assemble(_events(model, response), _in_batches(on_text))
+                with in_batches(response, on_text) as add:
+                    body = self.assemble(_events(model, response), add)
                 completion = self.read(model, response, body) if body else None
                 if completion is None or completion.stop is Stop.FAILED:
                     message = f"the stream from {model.provider} ended before the answer did"
@@ -147,42 +147,12 @@ def object_in(arguments: str) -> Body:
     return {}
 
 
-def _in_batches(on_text: OnText) -> OnText:
-    """Waking a thread costs far more than reading a piece, so pieces are left to pile up.
-
-    After each piece that it had to wait for, the reader pauses. That delays the end of an answer
-    by at most a fifth of its time, and never by more than `LONGEST_PAUSE_SECONDS`.
-    """
-    first_at = last_at = 0.0
-
-    def add(piece: str) -> None:
-        nonlocal first_at, last_at
-        on_text(piece)
-        now = time.monotonic()
-        first_at = first_at or now
-        if now - max(last_at, first_at) > 0.002:
-            time.sleep(min((now - first_at) / 5, LONGEST_PAUSE_SECONDS))
-        last_at = time.monotonic()
-
-    return add
-
-
 def _events(model: Model, response: httpx2.Response) -> Iterator[Body]:
-    if response.headers["content-type"].startswith("text/event-stream"):
-        texts = (event.data for event in httpx2.EventSource(response, max_event_size=None))
-    else:
-        texts = (line.decode() for line in _lines(response))
-    for text in filter(None, texts):
-        data = DONE if text == "[DONE]" else json.loads(text)
+    is_of_events = response.headers["content-type"].startswith("text/event-stream")
+    chunks = response.stream  # `BoundedClient` has decompressed it.
+    assert isinstance(chunks, httpx2.SyncByteStream)
+    for text in filter(None, (event_data_in if is_of_events else lines_in)(chunks)):
+        data = DONE if text == b"[DONE]" else json.loads(text.decode(errors="replace"))
         if data.get("error") or data.get("type") == "error":
             raise replace(failure_in(model, response, data), may_be_billed=True)
         yield data
-
-
-def _lines(response: httpx2.Response) -> Iterator[bytes]:
-    """`iter_lines` also breaks at characters such as U+0085, which JSON leaves in its strings."""
-    rest = b""
-    for chunk in response.iter_bytes():
-        *lines, rest = (rest + chunk).split(b"\n")
-        yield from lines
-    yield rest

@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from botworker.providers.openai_pieces import add_call_piece
+from botworker.providers.streams import event_data_in, pause_for
 from tests.support.provider import OPENAI_KEY, SECOND_KEY, Fail, Raw, Say
 
 PROVIDERS = ["openai", "anthropic", "responses"]
@@ -57,6 +58,21 @@ def test_a_stream_that_is_done_needs_no_finish_reason(site, tokens, reply):
 
     assert site.ask(site.user(), bot, "hi").reply == reply
     assert site.spent(bot) == tokens * Decimal("0.0001")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("size", [1, 2, 7, 1000])
+def test_events_are_read_however_their_lines_end_and_their_bytes_arrive(newline, size):
+    stream = ": ping\n\nevent: x\ndata:one\x85\n\ndata: two\ndata:  lines\nid: 1\n\n\ndata: cut off"
+    sent = stream.replace("\n", newline).encode()
+    chunks = [sent[start : start + size] for start in range(0, len(sent), size)]
+
+    assert [data.decode() for data in event_data_in(chunks)] == ["one\x85", "two\n lines"]
+
+
+def test_a_reader_pauses_little_for_a_young_answer_and_never_long():
+    assert pause_for(0.1, other_streams=0) == pytest.approx(0.02)
+    assert pause_for(0.1, other_streams=200) == pause_for(60, other_streams=0) == 0.25
 
 
 ONE, TWO = '{"x": 1}', '{"x": 2}'
