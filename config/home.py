@@ -5,8 +5,6 @@ import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 
 @dataclass(frozen=True)
 class Home:
@@ -21,6 +19,8 @@ class Home:
 
     def secret_file(self, name: str) -> Path:
         """A file with a random secret that stays the same for the life of this home."""
+        from filelock import FileLock  # Slow to import, and most commands read no secret.
+
         file = self.folder("secrets") / name
         with FileLock(self.folder("run") / "secrets.lock"):
             if not file.exists():

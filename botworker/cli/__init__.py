@@ -10,7 +10,6 @@ import logging
 import sys
 from importlib import import_module
 
-import structlog
 import typer
 from typer.main import get_group
 
@@ -90,8 +89,8 @@ def _assembled(modules: list[str]) -> typer.Typer:
 
 def main() -> None:
     atexit.register(gc.freeze)  # Or the collector walks all that was imported, again and again.
-    # Commands say what matters themselves, and stdout is for their results.
-    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL))
+    if sys.argv[1:] != ["bots", "list"]:  # That logs nothing, and structlog is slow to import.
+        _silence_logs()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A reply may hold what the locale cannot.
     try:
@@ -104,6 +103,13 @@ def main() -> None:
         _fail(postgres_problem(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _silence_logs() -> None:
+    """Commands say what matters themselves, and stdout is for their results."""
+    import structlog
+
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL))
 
 
 def _fail(message: str) -> None:

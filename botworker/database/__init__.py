@@ -8,8 +8,6 @@ from typing import Any, ParamSpec, TypeVar
 
 import psycopg
 import sqlalchemy
-import structlog
-import tenacity
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import namedtuple_row
 from sqlalchemy import Connection, Engine
@@ -17,8 +15,6 @@ from sqlalchemy.dialects.postgresql.base import PGDialect
 
 from botworker.core.text import explanation
 from config.settings import service_url, settings
-
-log = structlog.get_logger()
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -127,17 +123,13 @@ def outage_logged(**fields: object) -> Iterator[None]:
     except Exception as error:
         if not may_pass(error):
             raise
-        log.warning("postgres_unavailable", cause=cause_of(error), **fields)
+        import structlog  # Slow to import, and a short command needs it for nothing else.
+
+        structlog.get_logger().warning("postgres_unavailable", cause=cause_of(error), **fields)
 
 
 def retried(write: Callable[P, T]) -> Callable[P, T]:
     """Repeat an idempotent write through a restart of Postgres, so that paid work is kept."""
-    repeated = tenacity.retry(
-        retry=tenacity.retry_if_exception(is_unavailable),
-        stop=tenacity.stop_after_delay(30),
-        wait=tenacity.wait_random_exponential(0.1, max=2),
-        reraise=True,
-    )(write)
 
     @wraps(write)
     def first_try(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -147,7 +139,14 @@ def retried(write: Callable[P, T]) -> Callable[P, T]:
         except ERRORS as error:
             if not may_pass(error):
                 raise
-        return repeated(*args, **kwargs)
+        import tenacity
+
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(is_unavailable),
+            stop=tenacity.stop_after_delay(30),
+            wait=tenacity.wait_random_exponential(0.1, max=2),
+            reraise=True,
+        )(write, *args, **kwargs)
 
     return first_try
 
