@@ -13,7 +13,6 @@ import structlog
 
 from botworker import database
 from botworker.bots.roster import Roster
-from botworker.budget.ledger import charge_abandoned
 from botworker.database.heartbeats import start_heartbeat
 from botworker.engine import dispatch, recovery
 from botworker.operations.status import RESTART
@@ -55,7 +54,6 @@ def _listen() -> NoReturn:
             if time.monotonic() >= next_sweep:
                 notifications.execute("SELECT 1")  # A dead connection looks like a quiet one.
                 recovery.sweep(queues.oldest_in)
-                charge_abandoned()  # Before a released turn runs again and needs the money.
                 next_sweep = time.monotonic() + SWEEP_SECONDS
 
             tickets, more = dispatch.advance(roster)

@@ -8,16 +8,23 @@ from celery.beat import Scheduler
 
 from botworker import database
 from botworker.activities.announcements.feed_clock import LEASE_SECONDS, FeedClock
-from botworker.built_in_tools.reminders import fire_due_reminders
+from botworker.built_in_tools.reminders import ANY_REMINDER_DUE, fire_due_reminders
 from botworker.engine.schedules.sync import outdate_all
-from botworker.engine.schedules.tick import BATCH, tick
-from botworker.knowledge.bases.schedule import Refresher
-from botworker.staff.handovers.answering import close_overdue
+from botworker.engine.schedules.tick import ANY_SCHEDULE_TO_HANDLE, BATCH, tick
+from botworker.knowledge.bases.schedule import NEXT_BASE_DUE, Refresher
+from botworker.staff.handovers.answering import ANY_HANDOVER_OVERDUE, close_overdue
 from tasks.application import POLL_FEED
 
 log = structlog.get_logger()
 
 TICK_SECONDS = 0.5
+
+# With nothing due, this is all that a tick asks of Postgres.
+_WHAT_IS_DUE = database.Statement(f"""
+    SELECT {ANY_SCHEDULE_TO_HANDLE} AS schedules, {ANY_REMINDER_DUE} AS reminders,
+        {ANY_HANDOVER_OVERDUE} AS handovers, {NEXT_BASE_DUE} AS base, roster_version
+    FROM botworker.installation
+""")
 
 
 class DatabaseScheduler(Scheduler):
@@ -39,8 +46,8 @@ class DatabaseScheduler(Scheduler):
     def _feeds(self) -> FeedClock:
         return FeedClock()
 
-    def _hand_out_feeds(self) -> None:
-        for feed_id in self._feeds.due():
+    def _hand_out_feeds(self, roster_version: int) -> None:
+        for feed_id in self._feeds.due(roster_version):
             try:
                 self.app.send_task(POLL_FEED, [feed_id], expires=LEASE_SECONDS, retry=False)
             except Exception as error:  # Redis is away. The feed is due again when its lease ends.
@@ -49,15 +56,18 @@ class DatabaseScheduler(Scheduler):
 
     def tick(self, *args: Any, **kwargs: Any) -> float:
         with database.outage_logged():
-            if not self._has_read_all:
-                with database.connect() as db:
+            with database.connect() as db:
+                if not self._has_read_all:
                     outdate_all(db)
-                self._has_read_all = True
-            while tick() == BATCH:
+                    self._has_read_all = True
+                due = _WHAT_IS_DUE.first(db, {})
+            while due.schedules and tick() == BATCH:
                 pass
-            fire_due_reminders()
-            close_overdue()
-            self._refresher.tick()
-            self._hand_out_feeds()
+            if due.reminders:
+                fire_due_reminders()
+            if due.handovers:
+                close_overdue()
+            self._refresher.tick(due.base)
+            self._hand_out_feeds(due.roster_version)
             return min(super().tick(*args, **kwargs), TICK_SECONDS)
         return 4 * TICK_SECONDS

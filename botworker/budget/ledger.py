@@ -96,7 +96,7 @@ _LOST = text("""
     SET usd = old.usd + excluded.usd, calls = old.calls + 1
 """)
 
-_ABANDONED = text("""
+ABANDONED = """
     SELECT r.id, r.turn_id, r.amount, t.outcome,
         t.crashes = 0 AND r.expires_at >= now() AS was_called_off
     FROM botworker.reservations r
@@ -104,7 +104,7 @@ _ABANDONED = text("""
         SELECT token, outcome, crashes FROM botworker.turns WHERE id = r.turn_id
     ) t ON true
     WHERE r.token IS DISTINCT FROM t.token OR r.expires_at < now()
-""")
+"""
 
 
 class BudgetSpent(Exception):
@@ -241,7 +241,7 @@ def record_loss(reservation: int, cost: Decimal | None) -> None:
 def charge_abandoned() -> None:
     """Charge the reservations of calls that nobody waits for. They may have been billed."""
     with database.connect() as db:
-        abandoned = db.execute(_ABANDONED).all()
+        abandoned = db.execute(text(ABANDONED)).all()
     for reservation in abandoned:
         if reservation.outcome == Outcome.STOPPED or reservation.was_called_off:
             settle(reservation.id, INTERRUPTED)

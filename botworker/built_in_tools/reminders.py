@@ -44,7 +44,7 @@ _FIRE = text(f"""
         SELECT id {_DUE} ORDER BY due_at LIMIT {BATCH} FOR UPDATE OF r SKIP LOCKED
     )) RETURNING *, now() - due_at AS lateness
 """)
-_ANY_DUE = database.Statement(f"SELECT true {_DUE} LIMIT 1")
+ANY_REMINDER_DUE = f"EXISTS (SELECT {_DUE})"
 
 
 class _Reminders(Tool):
@@ -122,9 +122,6 @@ TOOLS = {"add": Add, "list": List, "cancel": Cancel}
 
 
 def fire_due_reminders() -> None:
-    with database.connect() as db:
-        if not _ANY_DUE.all(db):
-            return
     with database.transaction() as db:
         for row in sorted(db.execute(_FIRE), key=lambda row: (row.due_at, row.id)):
             with speaking_as(db, row.bot_id):

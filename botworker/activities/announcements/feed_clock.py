@@ -16,7 +16,6 @@ LEASE_SECONDS = 30
 # Slow servers must not take the threads that answer members.
 AT_ONCE = 4
 
-_VERSION = database.Statement("SELECT roster_version FROM botworker.installation")
 _CONFIGS = text("SELECT bot_id, config_json FROM ai_bot_activities WHERE activity_type = 'feed'")
 # With another address it is another feed, of which nothing that is there already is posted.
 _STORE = text("""
@@ -51,13 +50,14 @@ class FeedClock:
         self._has_feeds = False
         self._next_look = 0.0
 
-    def due(self) -> list[int]:
-        if time.monotonic() < self._next_look:
+    def due(self, roster_version: int) -> list[int]:
+        is_changed = roster_version != self._version
+        if time.monotonic() < self._next_look or not (is_changed or self._has_feeds):
             return []
         self._next_look = time.monotonic() + LOOK_SECONDS
         with database.connect() as db:
-            if (version := _VERSION.first(db, {}).roster_version) != self._version:
-                self._has_feeds, self._version = store_feeds(db), version
+            if is_changed:
+                self._has_feeds, self._version = store_feeds(db), roster_version
             return [row.id for row in _HAND_OUT.all(db, {})] if self._has_feeds else []
 
 

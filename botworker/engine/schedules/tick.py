@@ -19,6 +19,9 @@ BATCH = 500
 # After a long downtime, the last of these records stands for all the times after it.
 MAX_MISSED_RECORDS = 20
 
+ANY_SCHEDULE_TO_HANDLE = """(EXISTS (SELECT FROM botworker.schedule_changes)
+    OR (SELECT min(next_at) FROM botworker.schedules) <= now())"""
+
 _DUE = text("""
     SELECT s.*, (SELECT state FROM botworker.turns WHERE id = s.last_turn_id) AS last_state
     FROM botworker.schedules s

@@ -5,18 +5,16 @@ import subprocess
 import sys
 import time
 
-from botworker import database
-
 LOOK_SECONDS = 2
 # So that a program which fails before it has claimed its base is not started without pause.
 PAUSE_AFTER_CRASH_SECONDS = 20
 
 # One whose refresh has died still has a token, and no `due_at`.
-_DUE = database.Statement("""
+NEXT_BASE_DUE = """(
     SELECT name FROM botworker.knowledge_bases
     WHERE CASE WHEN token IS NULL THEN due_at ELSE lease_until END < now()
     ORDER BY due_at NULLS LAST LIMIT 1
-""")
+)"""
 
 
 class Refresher:
@@ -25,14 +23,13 @@ class Refresher:
         self._next_look = 0.0
         atexit.register(lambda: self._running.terminate() if self._running else None)
 
-    def tick(self) -> None:
+    def tick(self, due: str | None) -> None:
+        """`due` is the result of `NEXT_BASE_DUE`."""
         if time.monotonic() < self._next_look or (self._running and self._running.poll() is None):
             return
         has_crashed, self._running = bool(self._running and self._running.returncode), None
         pause = PAUSE_AFTER_CRASH_SECONDS if has_crashed else LOOK_SECONDS
         self._next_look = time.monotonic() + pause
-        with database.connect() as db:
-            due = None if has_crashed else _DUE.first(db, {})
-        if due:
-            program = [sys.executable, "-P", "-m", "botworker.knowledge.bases.refresh", due.name]
+        if due and not has_crashed:
+            program = [sys.executable, "-P", "-m", "botworker.knowledge.bases.refresh", due]
             self._running = subprocess.Popen(program, stdin=subprocess.DEVNULL)

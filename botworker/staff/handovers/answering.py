@@ -50,10 +50,8 @@ _SHUT_OUT = f"""state <> '{State.ENDED}' AND state <> '{State.CRISIS}' AND (
         WHERE ban.user_id = {_USER_ID} AND h.place = 'local:ch:' || ban.room_id
             AND coalesce(ban.expires_at > now(), true) LIMIT 1)
 )"""
-_ANY_OVERDUE = database.Statement(f"""
-    SELECT true FROM botworker.handovers WHERE {_OVERDUE}
-    UNION ALL SELECT true FROM botworker.handovers h WHERE {_SHUT_OUT} LIMIT 1
-""")
+ANY_HANDOVER_OVERDUE = f"""(EXISTS (SELECT FROM botworker.handovers WHERE {_OVERDUE})
+    OR EXISTS (SELECT FROM botworker.handovers h WHERE {_SHUT_OUT}))"""
 _BATCH = "LIMIT 500 FOR NO KEY UPDATE SKIP LOCKED"
 _TELL_THE_MODEL = text("""
     INSERT INTO botworker.tool_notes (bot_id, conversation, person, turn_id, is_hidden, note)
@@ -105,9 +103,6 @@ def hand_back(db: Connection, id: int) -> bool:
 
 def close_overdue() -> None:
     """Also those whose member can no longer be answered."""
-    with database.connect() as db:
-        if not _ANY_OVERDUE.all(db):
-            return
     with database.transaction() as db:
         for handover in records.find(db, _SHUT_OUT, _BATCH):
             _close(db, handover, State.ENDED, is_shut_out=True)
