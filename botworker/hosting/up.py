@@ -1,6 +1,8 @@
 """`botworker up`: the services, the migration, then every process."""
 
 import os
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -15,6 +17,7 @@ from botworker.accounts.people import ensure_admin
 from botworker.bots.store import list_bots
 from botworker.core.errors import BotworkerError
 from botworker.database.heartbeats import has_heartbeat
+from botworker.database.revision import latest_revision, revision_of
 from botworker.hosting.board_daemon import refuse_beside_board_daemon
 from botworker.hosting.child import Child
 from botworker.hosting.docs_index import refreshing_docs_index
@@ -115,8 +118,21 @@ def _start_services(supervisor: Supervisor) -> dict[str, str]:
     os.environ.update(urls)
     reload_settings()
     check_redis()
-    migrate()
+    _migrate()
     return urls
+
+
+def _migrate() -> None:
+    """New migrations run in a process of their own, or Alembic would stay in our memory."""
+    with database.connect() as db:
+        is_current = revision_of(db) == latest_revision()
+    if is_current:
+        migrate()
+        return
+    command = [sys.executable, "-P", "-m", "botworker", "migrate"]
+    done = subprocess.run(command, capture_output=True, errors="replace", check=False)
+    if done.returncode:
+        raise BotworkerError(done.stderr.strip().removeprefix("Error: ") or "The migration failed.")
 
 
 def _start_local_model(supervisor: Supervisor) -> dict[str, str]:
