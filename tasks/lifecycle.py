@@ -1,8 +1,10 @@
 """Logs and heartbeats for Celery's processes, however they were started."""
 
 import gc
+import os
 import sys
 import warnings
+from contextlib import suppress
 from typing import Any
 
 from celery import signals
@@ -25,6 +27,9 @@ def _worker_starting(**_: Any) -> None:
     gc.freeze()
     # Each thread that waits for the GIL wakes once per interval. Turns yield at every query anyway.
     sys.setswitchinterval(0.1)
+    # A thread that wakes must not push aside the one that holds the GIL. Only Linux has this.
+    with suppress(AttributeError, OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 @signals.worker_ready.connect

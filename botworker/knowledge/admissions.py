@@ -39,6 +39,12 @@ _ADMITS = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+# Every admission has one of these, and this is far quicker to look for.
+_DENIES = re.compile(
+    r"""n't | [不没未] | ません | \bnicht | \bpas
+    | \b(?:no|not|nothing|cannot|unable|silent|keine|ne|aucune|não|нет?)\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?\]])\s+(?=[^\sa-z\[])|\n+|(?<=[。！？])")
 # A model that does not know says so early, and a long text costs time.
 _READ_CHARS = 2000
@@ -48,7 +54,7 @@ _OPENING_CHARS = 120
 def opens_with_not_knowing(answer: str) -> bool:
     """Cheap enough to ask of every reply."""
     opening = _SENTENCE_END.split(answer[:_OPENING_CHARS].replace("’", "'").strip(), 1)[0]
-    return bool(_ADMITS.search(opening))
+    return _admits(opening)
 
 
 def admits_not_knowing(answer: str, question: str) -> bool:
@@ -59,4 +65,8 @@ def admits_not_knowing(answer: str, question: str) -> bool:
     sentences = _SENTENCE_END.split(answer[:_READ_CHARS].replace("’", "'").replace("*", "").strip())
     asked = stems_in(question)
     closest = max(sentences, key=lambda sentence: len(asked & stems_in(sentence)))
-    return any(_ADMITS.search(sentence) for sentence in (sentences[0], closest))
+    return _admits(sentences[0]) or _admits(closest)
+
+
+def _admits(sentence: str) -> bool:
+    return bool(_DENIES.search(sentence) and _ADMITS.search(sentence))

@@ -61,7 +61,7 @@ def _latest(column: str, value: str, also: str = "true") -> str:
     )"""
 
 
-def _conversation(earlier: str) -> str:
+def _conversation(earlier: str, room: str) -> str:
     # In a burst, replies are posted after later questions. Each is put back behind its question.
     # The answer to a question that a filter dropped goes too, since it may quote the question.
     return f"""
@@ -92,23 +92,24 @@ def _conversation(earlier: str) -> str:
             FROM found WHERE is_the_turns
                 OR (length(body) <= :max_chars AND from_user_id <> ALL(CAST(:blocked AS bigint[])))
         )
-        SELECT id, from_user_id, {_about("m.from_user_id", "m.room_id")},
+        SELECT id, from_user_id, {_about("m.from_user_id", room)},
             body, is_filtered, ARRAY(SELECT id {OF_MESSAGE}) AS attachments,
             CASE WHEN is_the_turns THEN coalesce(
-                {_why_not(":bot_user_id", "m.room_id", "the bot")},
-                {_why_not("m.from_user_id", "m.room_id", "the sender")}
+                {_why_not(":bot_user_id", room, "the bot")},
+                {_why_not("m.from_user_id", room, "the sender")}
             ) END AS why_not
         FROM usable m WHERE is_the_turns OR chars_from_here <= :history_chars
         ORDER BY is_the_turns, place, id
     """
 
 
-_ROOM = database.Statement(_conversation(_latest("room_id", ":room_id")))
+_ROOM = database.Statement(_conversation(_latest("room_id", ":room_id"), "m.room_id"))
 _DM = database.Statement(
     _conversation(
         _latest("from_user_id", ":to_user_id", also="to_user_id + 0 = :bot_user_id")
         + " UNION ALL "
-        + _latest("to_user_id", ":to_user_id", also="from_user_id + 0 = :bot_user_id")
+        + _latest("to_user_id", ":to_user_id", also="from_user_id + 0 = :bot_user_id"),
+        "CAST(NULL AS integer)",  # As a constant, it takes every check of a room out of the plan.
     )
 )
 
@@ -165,7 +166,7 @@ def read_conversation(
     """The row of the turn's message, or None if it is deleted, and the history before it."""
     rows = (_DM if target.room_id is None else _ROOM).all(
         db,
-        asdict(target)
+        vars(target)
         | {
             "message_id": turn.event["message_id"],
             "turn_id": turn.id,
