@@ -113,8 +113,8 @@ def caps_passed(weekly, by_member, unlimited):
 class Trial:
     """A site with a bot for each kind of work, the load on them, and the checker."""
 
-    def __init__(self, site, seed, *, messages, conversations, lease, tools_every, beside):
-        self.site, self.messages = site, messages
+    def __init__(self, site, seed, *, messages, conversations, lease, tools_every, rarer, beside):
+        self.site, self.messages, self.rarer = site, messages, rarer
         site.env["BOTWORKER_WEEKLY_BUDGET_USD"] = str(SITE_CAP)
         self.bot, self.covered = plain_and_covered(site, lease)
         caps = ({"weekly_budget_usd": BOT_CAP}, {"member_daily_budget_usd": MEMBER_CAP}, {})
@@ -129,8 +129,8 @@ class Trial:
         )
         self.users = [site.user() for _ in range(conversations)]
         self.every = {self.bot: 1, self.covered: 5, self.errands.bot: tools_every}
-        self.every[self.careful] = APPROVALS_EVERY
-        self.workloads = [kind(site, messages) for kind in beside]
+        self.every[self.careful] = APPROVALS_EVERY * rarer
+        self.workloads = [kind(site, messages // rarer) for kind in beside]
         self.web = Web(site)
         self.forgotten = []
         """The messages that a restore has taken out of the chat, which members have seen."""
@@ -138,7 +138,10 @@ class Trial:
     def senders(self, rate):
         bots = self.every | dict.fromkeys(self.paid, len(self.users))
         chat = partial(send_all, self.site, bots, self.users, self.messages, rate)
-        return [chat, *(partial(one.send_all, rate, self.web) for one in self.workloads)]
+        return [
+            chat,
+            *(partial(one.send_all, rate / self.rarer, self.web) for one in self.workloads),
+        ]
 
     def rows(self):
         """Told apart by their times too, since a careless restore uses an id again."""
@@ -196,6 +199,7 @@ def run(
     without=(),
     only=None,
     tools_every=2,
+    rarer=1,
     beside=(OpenQuestions, Webhooks, Reminders, Erasures),
     restores=True,
 ):
@@ -205,7 +209,7 @@ def run(
             (site.folder / "sitecustomize.py").write_text("".join(map(WITHOUT.get, without)))
             site.env["PYTHONPATH"] = f"{site.folder}:{Path(__file__).parents[1]}"
         sizes = {"messages": messages, "conversations": conversations, "tools_every": tools_every}
-        trial = Trial(site, seed, lease=lease, beside=beside, **sizes)
+        trial = Trial(site, seed, lease=lease, rarer=rarer, beside=beside, **sizes)
         models, backup = (trial.bot.model, trial.covered.model), Backup(site, postgres)
         # So that these two never happen to fall between turns.
         at_kill, at_backup = (partial(trial.errands.one_under_way, site.user()) for _ in range(2))
@@ -246,14 +250,17 @@ def main():
         parser.add_argument(f"--without-{part}", **into_list, help="the audit must then fail")
     parser.add_argument("--rate", type=int, default=30, help="messages a second")
     parser.add_argument("--tools-every", type=int, default=2, help="which also go to the tools bot")
+    parser.add_argument("--rarer", type=int, default=1, help="thins out approvals and the like")
+    parser.add_argument("--conversations", type=int, default=200)
     options = parser.parse_args()
     found = run(
         options.seed,
         messages=options.messages,
-        conversations=200,
+        conversations=options.conversations,
         rate=options.rate,
         without=options.without or (),
         tools_every=options.tools_every,
+        rarer=options.rarer,
     )
     print(f"seed {options.seed}: {found}")
     sys.exit(any(found[key] for key in (*PROMISES, "broken_by_restore")))
