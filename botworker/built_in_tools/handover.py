@@ -23,6 +23,7 @@ class Handover(Tool):
     def is_offered(self, context: ToolContext) -> bool:
         return bool(context.turn and calling.way_back(context.turn))
 
+    @database.retried
     def run(self, arguments: Arguments, context: ToolContext) -> str:
         if context.is_trial or context.turn is None:
             return "This is a trial, so nobody was called."

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from botworker import database
 from botworker.core.errors import BotworkerError
 from botworker.knowledge.bases.lookup import look_up
 from botworker.knowledge.bases.upload_links import Readers
@@ -32,6 +33,7 @@ class Knowledge(Tool):
     def is_offered(self, context: ToolContext) -> bool:
         return bool(context.turn and context.turn.settings.knowledge)
 
+    @database.retried
     def run(self, arguments: Arguments, context: ToolContext) -> Any:
         base = (context.turn.settings.knowledge if context.turn else None) or ""
         try:

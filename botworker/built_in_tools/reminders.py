@@ -75,6 +75,7 @@ class Add(_Reminders):
                 raise ValueError("give exactly one of in_minutes and at")
             return self
 
+    @database.retried
     def run(self, arguments: Arguments, context: ToolContext) -> str:
         values = _whose(context) | {"key": context.idempotency_key}
         with database.transaction() as db:
@@ -96,6 +97,7 @@ class Add(_Reminders):
 class List(_Reminders):
     description = "List the user's reminders, with their ids."
 
+    @database.retried
     def run(self, arguments: Any, context: ToolContext) -> Any:
         with database.connect() as db:
             rows = db.execute(_LIST, _whose(context)).all()
@@ -109,6 +111,7 @@ class Cancel(_Reminders):
     class Arguments(BaseModel):
         id: int = Field(ge=1, lt=2**53)
 
+    @database.retried
     def run(self, arguments: Arguments, context: ToolContext) -> str:
         if context.is_trial:
             return "This is a trial, so nothing was cancelled."

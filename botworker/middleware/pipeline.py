@@ -7,6 +7,7 @@ from traceback import format_exc
 
 import structlog
 
+from botworker import database
 from botworker.bots.masking import scrubbed
 from botworker.core.context import BotContext
 from botworker.core.errors import BotworkerError
@@ -109,6 +110,8 @@ class Pipeline:
         except Wait:
             raise
         except Exception as error:
+            if database.is_unavailable(error) and _is_built_in(entry):
+                raise  # The turn waits. An operator's own step may use another database.
             known = isinstance(error, BotworkerError)
             said = str(error) if known else f"{type(error).__name__}: {error}"
             cause = scrubbed(said, entry.config)
@@ -135,6 +138,10 @@ def leaves_answers_alone(entries: Sequence[Entry]) -> bool:
             if not vars(nearest).get("leaves_answer_alone"):
                 return False
     return True
+
+
+def _is_built_in(entry: Entry) -> bool:
+    return step_class(entry.name).__module__.startswith("botworker.")
 
 
 def _verdict(ctx: BotContext) -> str | None:

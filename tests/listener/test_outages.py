@@ -10,7 +10,8 @@ from botworker.engine.recovery import PICKUP_SECONDS
 from botworker.hosting.postgres import embedded_postgres
 from botworker.turns import WINDOW
 from tests.conftest import running
-from tests.support.provider import Say
+from tests.open_questions import club
+from tests.support.provider import Say, use
 from tests.support.site import Site
 from tests.support.waiting import wait_for
 
@@ -87,6 +88,7 @@ def test_redis_restarted_empty_loses_no_turn(own_site, celery_broker):
 
     celery_broker.kill("SIGKILL")
     send_many(own_site, during)
+    wait_for(lambda: "Connection to broker lost" in own_site.logs(), "the worker to notice")
     gate.set()
     wait_for(lambda: "redis_unavailable" in own_site.logs(), "the outage to be noticed")
     celery_broker.container.start().ready()
@@ -94,6 +96,7 @@ def test_redis_restarted_empty_loses_no_turn(own_site, celery_broker):
     assert_answered_once_each(own_site, bot)
     assert_answered_once_each(own_site, during)
     assert "tasks_lost" in own_site.logs()
+    assert "UNABLE TO RESTORE" not in own_site.logs()
 
 
 def test_a_task_that_a_worker_has_just_taken_from_a_long_backlog_is_not_lost(own_site, monkeypatch):
@@ -153,3 +156,40 @@ def test_a_backlog_with_no_worker_is_published_once(own_site, celery_broker):
     assert in_state(own_site, bot, "queued") == before
     own_site.spawn("worker")
     assert_answered_once_each(own_site, bot, count)
+
+
+def cut_those_who_wait_for(site, holder):
+    cut = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+        WHERE %s = ANY(pg_blocking_pids(pid))"""
+    return site.sql(cut, holder.info.backend_pid)
+
+
+def test_a_turn_waits_when_its_search_loses_postgres(site):
+    bot = site.bot(knowledge=club.add_knowledge(site))
+    bot.model.always(Say(club.ANSWER))
+
+    with site.connect() as holder:
+        holder.execute("LOCK botworker.knowledge_bases")
+        message = site.send(site.user(), bot, club.QUESTION)
+
+        def has_met_the_outage():
+            cut_those_who_wait_for(site, holder)
+            return any(turn.reason for turn in site.turns(bot))
+
+        wait_for(has_met_the_outage, "the search to be cut off")
+
+    assert site.turn_for(bot, message).outcome == "replied"
+
+
+def test_a_built_in_tool_that_loses_postgres_tries_again(site):
+    bot = site.bot(tools=["reminders"])
+    bot.model.then(use("reminders__add", text="Tea", in_minutes=600), Say("Done."))
+
+    with site.connect() as holder:
+        holder.execute("LOCK botworker.reminders IN SHARE MODE")
+        message = site.send(site.user(), bot, "Remind me")
+        wait_for(lambda: cut_those_who_wait_for(site, holder), "the tool to be cut off")
+
+    site.turn_for(bot, message)
+    assert "is set" in bot.model.calls[-1].results[0]
+    assert site.value("SELECT count(*) FROM botworker.reminders WHERE bot_id = %s", bot.id) == 1
