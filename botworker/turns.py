@@ -649,7 +649,7 @@ _PRUNE = text(f"""
         DELETE FROM botworker.turns WHERE state = 'done' AND id = ANY(ARRAY(
             SELECT id FROM botworker.turns
             WHERE state = 'done' AND finished_at < now() - :age LIMIT :limit
-        )) RETURNING bot_id, {DAY} AS day, {RESULT} AS result
+        )) RETURNING bot_id, activity, event_key, reply_id, {DAY} AS day, {RESULT} AS result
     ), counted AS (
         INSERT INTO botworker.question_counts AS total
         SELECT bot_id, day, result, count(*) FROM gone WHERE result IS NOT NULL
@@ -657,7 +657,7 @@ _PRUNE = text(f"""
         ON CONFLICT (bot_id, day, result)
         DO UPDATE SET questions = total.questions + excluded.questions
     )
-    SELECT count(*) FROM gone
+    SELECT activity, event_key, reply_id FROM gone
 """)
 
 
@@ -677,6 +677,9 @@ def drop_from_event(db: Connection, turn_id: int, key: str) -> None:
     db.execute(update, {"id": turn_id, "key": key})
 
 
-def prune(db: Connection, age: timedelta, limit: int) -> int:
-    """Delete up to `limit` turns that ended longer ago than `age`."""
-    return int(db.scalar(_PRUNE, {"age": age, "limit": limit}))
+def prune(db: Connection, age: timedelta, limit: int) -> Sequence[Any]:
+    """Delete up to `limit` turns that ended longer ago than `age`.
+
+    Returns the `activity`, `event_key` and `reply_id` of each.
+    """
+    return db.execute(_PRUNE, {"age": age, "limit": limit}).all()

@@ -1,5 +1,6 @@
 """Deleting what is past its retention. The ledger is kept."""
 
+import re
 from datetime import timedelta
 
 from sqlalchemy import text
@@ -12,12 +13,19 @@ from config.settings import settings
 
 BATCH = 5000
 
+# The keys of the posts that show a member's words to the staff, or a request to its asker.
+_COPY = re.compile(r"(draft|flag|saving):|(approval|handover):\d+:staff:|approval:\d+:asker:\d+$")
+_DELETE_MESSAGES = text("""
+    DELETE FROM chat_messages
+    WHERE id = ANY(:ids) AND (SELECT owns_chat_tables FROM botworker.installation)
+""")
+
 
 def keep_house() -> None:
     retention = timedelta(days=settings().turn_retention_days)
+    while _prune_turns(retention) == BATCH:
+        pass
     with database.connect() as db:
-        while turns.prune(db, retention, BATCH) == BATCH:
-            pass
         old_words = "asked_by IS NOT NULL AND created_at < now() - :age"
         db.execute(text(f"{FORGET_RATED_WORDS} WHERE {old_words}"), {"age": retention})
     # A wake matters only to turns that were running when it came.
@@ -114,6 +122,16 @@ def keep_house() -> None:
     _prune("botworker.inbound_messages", unread, unanswerable)
     _prune("botworker.processes", "seen_at < now() - :age", timedelta(days=1))
     sort_all_gaps()
+
+
+def _prune_turns(age: timedelta) -> int:
+    """Posts that copy members' words go too, since an erasure finds them by their turns."""
+    with database.transaction() as db:
+        gone = turns.prune(db, age, BATCH)
+        posts = (turn for turn in gone if turn.activity == "post" and turn.reply_id)
+        if ids := [post.reply_id for post in posts if _COPY.match(post.event_key)]:
+            db.execute(_DELETE_MESSAGES, {"ids": ids})
+    return len(gone)
 
 
 def _prune_attachments() -> None:

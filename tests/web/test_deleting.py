@@ -2,6 +2,8 @@
 
 from threading import Event
 
+import pytest
+
 from botworker.operations.housekeeping import keep_house
 from botworker.web.chat.messages import SENDS_PER_MINUTE
 from tests.approvals.cast import Scene
@@ -85,6 +87,37 @@ def test_the_staff_keep_no_copy_and_a_waiting_request_runs_nothing(web, site, tm
     assert tables_holding(site, "markhor") == set()
     assert (scene.now(request).state, scene.runs) == ("cancelled", [])
     assert [line["text"] for line in stored(site, id).transcript] == ["this stays"]
+
+
+@pytest.mark.usefixtures("db")
+def test_the_staffs_copies_do_not_outlive_the_turns_that_find_them(web, site, tmp_path):
+    alice, mod, room = web.person(), web.moderator(), site.room()
+    scene = Scene(site, tmp_path, member=alice)
+    scene.ask("numbat", room=room)
+    scene.told("numbat", staff=True)
+    bot = site.bot(tools=["handover"], staff_place=f"local:@{mod.user_id}")
+    id = hand_over(site, alice, bot, words="help", reason="About a numbat")
+    site.ask(alice, bot, "my numbat")
+    gets(site, bot, mod, "my numbat")
+    site.send(mod, bot, f"!answer {id} Feed it termites")
+    gets(site, bot, alice, "Feed it termites")
+    rules = [{"name": "scam", "pattern": "/^free /"}]
+    site.configure(bot, {"places": [f"local:{room}"], "rules": rules}, "watch")
+    watched = "SELECT 1 FROM botworker.watched_rooms WHERE room_id = %s"
+    wait_for(lambda: site.sql(watched, room), "the watch")
+    site.send(alice, room, "free numbat")
+    gets(site, bot, mod, "free numbat")
+    hers = "SELECT id FROM chat_messages WHERE %s IN (from_user_id, to_user_id) ORDER BY id"
+    before = site.sql(hers, alice.user_id)
+
+    aging = """UPDATE botworker.turns SET finished_at = '2001-01-01'
+        WHERE bot_id = ANY(%s) AND state = 'done'"""
+    site.sql(aging, [bot.id, scene.bot.id])
+    keep_house()
+
+    assert site.sql(hers, alice.user_id) == before
+    site.cli("users", "erase", alice.username, "--yes")
+    assert tables_holding(site, "numbat") == set()
 
 
 def test_deleting_does_not_lift_the_rate_limit(web, site):

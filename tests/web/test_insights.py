@@ -54,7 +54,7 @@ def test_questions_are_counted_shown_without_private_words_and_summed_up(web, si
     aging = """UPDATE botworker.turns SET created_at = created_at - interval '2 days',
         finished_at = '2001-01-01' WHERE bot_id = %s AND state = 'done'"""
     site.sql(aging, bot.id)
-    assert turns.prune(db, timedelta(days=7000), 100) >= 8
+    assert len(turns.prune(db, timedelta(days=7000), 100)) >= 8
     assert mod.get(api).json()["totals"] == totals
     weekly = {"schedules": [{"name": "week", "cron": "0 9 1 1 MON", "insights": True}]}
     site.configure(bot, weekly, "scheduled_post")
