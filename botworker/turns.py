@@ -643,12 +643,16 @@ RESULT = f"""CASE WHEN mode <> 'normal' THEN NULL
     WHEN outcome IN ('{Outcome.FAILED}', '{Outcome.EXPIRED}', '{Outcome.OVER_BUDGET}')
         AND right(activity, 5) = '_chat' THEN '{Result.FAILED}' END"""
 DAY = "CAST(created_at AT TIME ZONE 'UTC' AS date)"
+# The bot posts a moderator's answer, and only this turn tells an erasure whose words those are.
+_SIGNS_A_MESSAGE = """activity = 'post' AND event_key LIKE 'handover:%:member:from:%'
+    AND EXISTS (SELECT FROM chat_messages WHERE id = reply_id)"""
 # A question is counted in the statement that deletes its turn, so it is always in just one table.
 _PRUNE = text(f"""
     WITH gone AS (
         DELETE FROM botworker.turns WHERE state = 'done' AND id = ANY(ARRAY(
             SELECT id FROM botworker.turns
-            WHERE state = 'done' AND finished_at < now() - :age LIMIT :limit
+            WHERE state = 'done' AND finished_at < now() - :age AND NOT ({_SIGNS_A_MESSAGE})
+            LIMIT :limit
         )) RETURNING bot_id, activity, event_key, reply_id, {DAY} AS day, {RESULT} AS result
     ), counted AS (
         INSERT INTO botworker.question_counts AS total

@@ -120,6 +120,31 @@ def test_the_staffs_copies_do_not_outlive_the_turns_that_find_them(web, site, tm
     assert tables_holding(site, "numbat") == set()
 
 
+@pytest.mark.usefixtures("db")
+def test_a_moderators_answer_is_erased_with_them_however_old_it_is(web, site):
+    alice, mod = web.person(), web.moderator()
+    bot = site.bot(tools=["handover"], staff_place=f"local:@{mod.user_id}")
+    id = hand_over(site, alice, bot, words="help", reason="Stuck")
+    for words in ("Feed the dunnart", "Never mind"):
+        site.send(mod, bot, f"!answer {id} {words}")
+        gets(site, bot, alice, words)
+    deletion = "DELETE FROM chat_messages WHERE from_user_id = %s AND body ~ 'Never mind'"
+    site.sql(deletion, bot.user_id)
+    site.sql("DELETE FROM botworker.handovers WHERE id = %s", id)
+
+    aging = """UPDATE botworker.turns SET finished_at = '2001-01-01'
+        WHERE bot_id = %s AND state = 'done'"""
+    site.sql(aging, bot.id)
+    keep_house()
+
+    old = """SELECT (SELECT body FROM chat_messages WHERE id = reply_id) FROM botworker.turns
+        WHERE bot_id = %s AND finished_at < '2002-01-01'"""
+    [(kept,)] = site.sql(old, bot.id)
+    assert kept.endswith("Feed the dunnart")
+    site.cli("users", "erase", mod.username, "--yes")
+    assert tables_holding(site, "dunnart") == set()
+
+
 def test_deleting_does_not_lift_the_rate_limit(web, site):
     alice, room = web.person(), site.room()
     site.sql(MANY, alice.user_id, room, SENDS_PER_MINUTE - 1)
