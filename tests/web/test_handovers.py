@@ -270,12 +270,12 @@ def test_a_moderator_blocks_and_unblocks_without_seeing_the_config(web, site):
     site.sql("DELETE FROM ai_bots WHERE id = %s", bot.id)
 
 
-def test_a_block_or_a_ban_ends_a_members_handovers_and_requests(web, site, db, tmp_path):
+def test_shutting_a_member_out_ends_their_handovers_and_requests(web, site, db, tmp_path):
     scene, mod, room = Scene(site, tmp_path), web.moderator(), site.room()
     request, staff = scene.ask(), scene.staff_room
     bot, other = (site.bot(tools=["handover"], staff_place=f"local:{staff}") for _ in "12")
-    blocked, listed, banned, stays = scene.member, site.user(), site.user(), site.user()
-    ending = [hand_over(site, one, bot, room) for one in (blocked, listed, banned)]
+    blocked, listed, banned, deactivated, stays = scene.member, *(site.user() for _ in range(4))
+    ending = [hand_over(site, one, bot, room) for one in (blocked, listed, banned, deactivated)]
     staying = [hand_over(site, stays, bot, room), hand_over(site, blocked, other)]
     run_out(site, ending[1])
 
@@ -284,11 +284,12 @@ def test_a_block_or_a_ban_ends_a_members_handovers_and_requests(web, site, db, t
         mod.http.put(f"/admin/api/blocks/{one.username}/{blocked.username}")
     ban = "INSERT INTO chat_room_bans (room_id, user_id, banned_by) VALUES (%s, %s, %s)"
     site.sql(ban, room, banned.user_id, mod.user_id)
+    site.sql("UPDATE users SET is_active = false WHERE id = %s", deactivated.user_id)
     close_overdue()
 
     assert scene.told(f"Request {request.id} is closed", staff=True)
     for id in ending:
         gets(site, bot, staff, notices.SHUT_OUT.format(id=id))
     states = [stored(site, id).state for id in ending + staying]
-    assert (states, scene.runs) == (["ended"] * 3 + ["waiting"] * 2, [])
+    assert (states, scene.runs) == (["ended"] * 4 + ["waiting"] * 2, [])
     assert "I am back" not in posts(site, bot, room)
