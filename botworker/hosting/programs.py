@@ -51,8 +51,11 @@ async def _download(prefix: Path, packages: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    status = 0
     try:
         asyncio.run(_download(Path(sys.argv[1]), sys.argv[2:]))
     except Exception as error:  # rattler's errors share no base class.
-        print(error)
-        sys.exit(1)
+        print(error, flush=True)
+        status = 1
+    # rattler's threads cannot be stopped, and at times they crash an interpreter that shuts down.
+    os._exit(status)
