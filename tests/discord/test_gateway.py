@@ -25,6 +25,7 @@ from tests.discord.conftest import (
 )
 from tests.support.discord_application import Hold
 from tests.support.discord_routes import save_command
+from tests.support.previews import until_previews_are_shown
 from tests.support.provider import Say
 from tests.support.site import Site
 from tests.support.waiting import wait_for
@@ -215,6 +216,7 @@ def test_after_a_crash_of_the_worker_and_the_gateway_the_same_preview_is_edited(
     gateway = spawn_gateway(own_site, discord, bot)
     _, worker = own_site.start("listener", "worker")
     connected(bot)
+    until_previews_are_shown(own_site, "discord", bot)
     bot.model.then(Say("First try", pause=("First", Event())), Say("Second try", pace=0.1))
     bot.app.faults["message"].append(Hold())  # The gateway never learns the message's id.
     bot.app.dm(alice, "hi")

@@ -2,10 +2,18 @@
 
 from threading import Event
 
+import pytest
+
 from botworker.activities.chat import RETRYING_NOTICE
 from tests.discord.conftest import settled
+from tests.support.previews import until_previews_are_shown
 from tests.support.provider import Fail, Say
 from tests.support.waiting import wait_for
+
+
+@pytest.fixture(autouse=True)
+def _previews_are_shown(site, bot):
+    until_previews_are_shown(site, "discord", bot)
 
 
 def previewing(bot, text, after):

@@ -13,6 +13,7 @@ from tests.open_questions import club
 from tests.platforms.conftest import configure, texts
 from tests.platforms.test_happenings import said
 from tests.support.files import picture
+from tests.support.previews import until_previews_are_shown
 from tests.support.provider import Say, use
 from tests.support.slack_app import MANIFEST, Rejected, elements_of, shown
 from tests.support.waiting import wait_for
@@ -77,6 +78,7 @@ def test_the_token_goes_only_to_slack(provider):
 
 
 def test_a_thread_is_answered_as_it_is_written_and_nothing_pings_or_unfurls(site, bot, alice):
+    until_previews_are_shown(site, "slack", bot)
     app, go, again = bot.driver.app, threading.Event(), threading.Event()
     bob, start = app.person("bob"), f"{CALLS} https://a.example/1"
     bot.model.then(Say(f"{start} and more", pause=(f"{start} and", go)))
